@@ -81,6 +81,154 @@ __global__ void conflicting_banks(float* out) {
   out[thread_index()] = sum;
 }
 
+__global__ void write_every_eighth(const float* in, float* out) {
+  out[8 * thread_index()] = in[thread_index()];
+}
+
+__global__ void write_anywhere(double* out, unsigned length) { out[mixed(thread_index()) % length] = 1; }
+
+__global__ void swap_axes(const double* in, double* out) {
+  out[thread_index() % 512 * 8192 + thread_index() / 512] = in[thread_index()];
+}
+
+__global__ void negate_in_loop(float* values) {
+#pragma unroll 1
+  for (unsigned i = thread_index(); i < kLength; i += thread_count()) values[i] = -values[i];
+}
+
+__global__ void add_in_cache(const float* a, const float* b, float* out) {
+  out[thread_index()] = a[thread_index()] + b[thread_index()];
+}
+
+__global__ void look_up_in_cache(const double* table, double* out) {
+  out[thread_index()] = table[mixed(thread_index()) % (1U << 18U)];
+}
+
+__global__ void sum_own_row(const float* in, float* out) {
+  float sum = 0;
+  for (unsigned k = 0; k < 64; ++k) sum += in[64 * thread_index() + k];
+  out[thread_index()] = sum;
+}
+
+__global__ void sum_own_column(const float* in, float* out) {
+  float sum = 0;
+  for (unsigned row = 0; row < 512; ++row) sum += in[row * thread_count() + thread_index()];
+  out[thread_index()] = sum;
+}
+
+__global__ void smooth_cross(const float* in, float* out) {
+  const unsigned i = thread_index() + 4 * kSide;
+  float sum = in[i];
+  for (unsigned r = 1; r <= 4; ++r) sum += in[i - r] + in[i + r] + in[i - r * kSide] + in[i + r * kSide];
+  out[i] = sum;
+}
+
+__global__ void nearest_centre(const float* points, const float* centres, unsigned* out) {
+  const float x = points[thread_index()];
+  const float y = points[thread_index() + thread_count()];
+  float least = 9;
+  unsigned best = 0;
+  for (unsigned k = 0; k < 256; ++k) {
+    const float distance = fabsf(x - centres[2 * k]) + fabsf(y - centres[2 * k + 1]);
+    if (distance < least) least = distance, best = k;
+  }
+  out[thread_index()] = best;
+}
+
+__global__ void sort_in_block(const float* in, float* out) {
+  __shared__ float keys[kBlock];
+  keys[threadIdx.x] = in[thread_index()];
+  for (unsigned run = 2; run <= kBlock; run *= 2) {
+    for (unsigned gap = run / 2; gap > 0; gap /= 2) {
+      __syncthreads();
+      const float own = keys[threadIdx.x];
+      const float other = keys[threadIdx.x ^ gap];
+      __syncthreads();
+      const bool is_lower = ((threadIdx.x & gap) == 0) == ((threadIdx.x & run) == 0);
+      keys[threadIdx.x] = is_lower ? fminf(own, other) : fmaxf(own, other);
+    }
+  }
+  out[thread_index()] = keys[threadIdx.x];
+}
+
+__global__ void rank_in_warp(const float* in, unsigned* out) {
+  const float own = in[thread_index()];
+  unsigned below = 0;
+  for (int lane = 0; lane < 32; ++lane) below += __shfl_sync(~0U, own, lane) < own ? 1 : 0;
+  out[thread_index()] = below;
+}
+
+__global__ void add_to_many(const float* in, float* out) {
+  atomicAdd(&out[mixed(thread_index()) % (1U << 16U)], in[thread_index()]);
+}
+
+__global__ void greatest_of_each_kind(const unsigned* keys, unsigned* out) {
+  atomicMax(&out[keys[thread_index()] % 512], thread_index());
+}
+
+__global__ void add_to_shared(const float* in, float* out) {
+  __shared__ float sums[kBlock];
+  sums[threadIdx.x] = 0;
+  __syncthreads();
+  for (unsigned i = 0; i < 16; ++i)
+    atomicAdd(&sums[mixed(16 * thread_index() + i) % kBlock], in[thread_index()]);
+  __syncthreads();
+  out[thread_index()] = sums[threadIdx.x];
+}
+
+__global__ void greatest_divisor(const unsigned* keys, unsigned* out) {
+  unsigned a = keys[thread_index()];
+  for (unsigned b = thread_index(); b != 0;) {
+    const unsigned rest = a % b;
+    a = b;
+    b = rest;
+  }
+  out[thread_index()] = a;
+}
+
+__global__ void hash_rounds(const unsigned* keys, unsigned* out) {
+  unsigned key = keys[thread_index()];
+  for (unsigned round = 0; round < 64; ++round) key = mixed(key + round);
+  out[thread_index()] = key;
+}
+
+__global__ void waves(const float* in, float* out) {
+  float value = in[thread_index()];
+  for (int round = 0; round < 16; ++round) value = sinf(3 * value) + expf(-value) / (2 + value);
+  out[thread_index()] = value;
+}
+
+__global__ void newton_roots(const double* in, double* out) {
+  const double square = 1 + in[thread_index()];
+  double root = 1;
+  for (int round = 0; round < 8; ++round) root = (root + square / root) / 2;
+  out[thread_index()] = root;
+}
+
+__global__ void iterate_alone(const float* in, float* out) {
+  float value = in[thread_index()];
+  for (int step = 0; step < 50'000; ++step) value = value * value + 0.1f;
+  out[thread_index()] = value;
+}
+
+__global__ void step_springs_alone(const double* in, double* out) {
+  double place = in[thread_index()];
+  double speed = 0;
+  for (int step = 0; step < 10'000; ++step) {
+    speed -= 0.01 * place;
+    place += 0.01 * speed;
+  }
+  out[thread_index()] = place;
+}
+
+__global__ void walk_in_cache(const unsigned* next, unsigned* out) {
+  unsigned place = thread_index();
+  for (unsigned step = 0; step < 500; ++step) place = next[(place ^ step) % (1U << 18U)];
+  out[thread_index()] = place;
+}
+
+__global__ void few_blocks(const float* in, float* out) { out[thread_index()] = sqrtf(in[thread_index()]); }
+
 }  // namespace fitting
 
 namespace held_out {
@@ -309,6 +457,29 @@ int main() {
   repeat(add_to_few, 4096, kBlock, a, out);
   repeat(walk_alone, 64, 32, keys, counts);
   repeat(conflicting_banks, 2048, kBlock, out);
+  repeat(write_every_eighth, kBlocks / 8, kBlock, a, out);
+  repeat(write_anywhere, kBlocks / 16, kBlock, wide_out, kLength / 2);
+  repeat(swap_axes, 512 * 8192 / kBlock, kBlock, wide_a, wide_out);
+  repeat(negate_in_loop, 1056, kBlock, out);
+  repeat(add_in_cache, 4096, kBlock, a, b, out);
+  repeat(look_up_in_cache, kBlocks / 4, kBlock, wide_a, wide_out);
+  repeat(sum_own_row, kBlocks / 64, kBlock, a, out);
+  repeat(sum_own_column, kBlocks / 512, kBlock, a, out);
+  repeat(smooth_cross, kBlocks / 2, kBlock, a, out);
+  repeat(nearest_centre, kBlocks / 16, kBlock, a, b, counts);
+  repeat(sort_in_block, kBlocks / 8, kBlock, a, out);
+  repeat(rank_in_warp, kBlocks / 4, kBlock, a, counts);
+  repeat(add_to_many, kBlocks / 8, kBlock, a, out);
+  repeat(greatest_of_each_kind, kBlocks / 32, kBlock, keys, counts);
+  repeat(add_to_shared, kBlocks / 16, kBlock, a, out);
+  repeat(greatest_divisor, kBlocks / 8, kBlock, keys, counts);
+  repeat(hash_rounds, kBlocks / 8, kBlock, keys, counts);
+  repeat(waves, kBlocks / 8, kBlock, a, out);
+  repeat(newton_roots, kBlocks / 8, kBlock, wide_a, wide_out);
+  repeat(iterate_alone, 64, 32, a, out);
+  repeat(step_springs_alone, 256, 32, wide_a, wide_out);
+  repeat(walk_in_cache, 132, 128, keys, counts);
+  repeat(few_blocks, 64, kBlock, a, out);
 
   using namespace held_out;
   repeat(streaming_triad, kBlocks / 2, kBlock, wide_a, wide_b, wide_out);
