@@ -23,9 +23,9 @@ std::optional<double> LineMeasures::activity_factor() const {
   return share(count("thread_executions"), kWarpSize * count("executions"));
 }
 
-// A branch at which a warp splits has two targets, and any other has one.
+// Despite their names, both count a branch once for each warp.
 std::optional<double> LineMeasures::branch_divergence() const {
-  const double split = count("divergent_branch_targets") / 2;
+  const double split = count("divergent_branch_targets");
   return share(split, split + count("uniform_branch_targets"));
 }
 
@@ -70,7 +70,7 @@ std::vector<LineFault> KernelLines::faults() const {
     if (line.source.line == 0) continue;
     const double splits = line.count("divergent_branch_targets");
     const double divergence =
-        std::max(splits / 2, idle_slots * share(splits, total.count("divergent_branch_targets")).value_or(0));
+        std::max(splits, idle_slots * share(splits, total.count("divergent_branch_targets")).value_or(0));
     for (const auto& [kind, waste] : {std::pair(Kind::divergence, divergence),
                                       {Kind::uncoalesced, line.excess_sectors() / kSectorsPerRequest},
                                       {Kind::bank_conflicts, line.bank_conflicts()},

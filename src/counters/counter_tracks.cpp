@@ -8,8 +8,6 @@
 namespace gpuprof::counters {
 namespace {
 
-constexpr uint64_t kNanosecondsPerDrift = 20'000;
-
 // Drains come four times a second, but one can take half a second.
 uint32_t capacity_for(std::chrono::nanoseconds period) {
   return static_cast<uint32_t>(std::clamp<int64_t>(std::chrono::seconds(1) / period, 64, 8192));
@@ -20,14 +18,6 @@ uint64_t host_now() {
 }
 
 }  // namespace
-
-void GpuClock::observe(uint64_t gpu_time, uint64_t host_time) {
-  const uint64_t seen = host_time - gpu_time;
-  const uint64_t allowed =
-      offset_.value_or(seen) + (offset_ ? (host_time - observed_at_) / kNanosecondsPerDrift : 0);
-  offset_ = static_cast<int64_t>(seen - allowed) < 0 ? seen : allowed;
-  observed_at_ = host_time;
-}
 
 template <class Step>
 void CounterTracks::guarded(Step step) {
@@ -84,35 +74,30 @@ void CounterTracks::suspend() {
 
 void CounterTracks::drain_locked() {
   if (sampler_ == nullptr) return;
-  // With the GPU's time in place of ticks.
-  std::vector<events::TrackSample> samples;
+  const double ticks_per_second =
+      1e9 * static_cast<double>(sink_.ticks() - first_ticks_) / static_cast<double>(host_now() - first_time_);
+  const bool is_recording = sink_.is_recording();
   const bool is_whole = sampler_->drain([&](const cuda::Image& counts, size_t index) {
     const cuda::PmSampler::Span span = sampler_->span_of(index);
-    clock_.observe(span.end, sampler_->decoded_at());
-    if (span.end <= span.start) return;
+    if (!is_recording || span.end <= span.start) return;
+    if (span.end < first_ticks_ || span.start > sink_.ticks() + std::llround(ticks_per_second))
+      throw std::runtime_error("this CUPTI does not give their times on the trace's clock");
     const std::vector<double> metrics =
         catalogue_->metrics().evaluate(counts, index, turn_->configuration.metrics);
+    const double per_second = ticks_per_second / static_cast<double>(span.end - span.start);
     std::vector<double> values;
     for (const Column& column : turn_->columns) {
-      const double value = column.value(turn_->configuration, metrics) *
-                           (column.event.is_additive ? 1e9 / static_cast<double>(span.end - span.start) : 1);
+      const double value =
+          column.value(turn_->configuration, metrics) * (column.event.is_additive ? per_second : 1);
       values.push_back(std::isfinite(value) ? value : 0);
     }
     // An idle GPU then takes no room.
     if (values == last_values_) return;
     last_values_ = values;
-    samples.push_back({span.start, device_, {ids_, std::move(values)}});
+    sink_.add(events::TrackSample{std::max(span.start, first_ticks_), device_, {ids_, std::move(values)}});
   });
   if (!is_whole) sink_.note("times that samples of the counters were lost; a longer period avoids that", 1);
-  if (!sink_.is_recording()) return last_values_.clear();
-  const uint64_t now = host_now();
-  const uint64_t now_ticks = sink_.ticks();
-  const double rate = static_cast<double>(now_ticks - first_ticks_) / static_cast<double>(now - first_time_);
-  for (events::TrackSample& sample : samples) {
-    const uint64_t age = now - std::clamp(clock_.host_time(sample.ticks), first_time_, now);
-    sample.ticks = now_ticks - static_cast<uint64_t>(static_cast<double>(age) * rate);
-    sink_.add(sample);
-  }
+  if (!is_recording) last_values_.clear();
 }
 
 }  // namespace gpuprof::counters

@@ -19,6 +19,8 @@ using Ranges = cuda::RangeProfiler::Ranges;
 
 // A new pass costs as much as 15 kernels.
 constexpr size_t kRangesPerPass = 512;
+// Each change of turn sets the profiler up anew, which takes 1.5 ms for each range that it has room for.
+constexpr size_t kRangesPerTurn = 96;
 constexpr size_t kPatience = 64;
 
 // They are counted by patching a kernel as it is launched.
@@ -51,7 +53,7 @@ class KernelCounters final : public Inspector {
     served.resize(plan_.turns.size());
     const size_t turn = turn_for(served);
     if (launch.context != context_) release();
-    if (turn != turn_ || launches_.size() == kRangesPerPass) rest();
+    if (turn != turn_ || launches_.size() == room()) rest();
     prepare(launch.context, turn);
     if (!profiler_->in_pass()) profiler_->begin_pass();
     if (!replays()) profiler_->push();
@@ -93,6 +95,8 @@ class KernelCounters final : public Inspector {
 
   bool replays() const { return plan_.gathering == events::Gathering::replayed; }
 
+  size_t room() const { return replays() ? 4 : plan_.turns.size() > 1 ? kRangesPerTurn : kRangesPerPass; }
+
   // Changing turns is slow, so each may get twice as far ahead as the last time.
   size_t turn_for(const std::vector<uint64_t>& served) const {
     const auto least = std::ranges::min_element(served);
@@ -103,9 +107,8 @@ class KernelCounters final : public Inspector {
     const cuda::Configuration& configuration = plan_.turns[turn].configuration;
     if (turn != turn_) profiler_.reset();
     if (profiler_ == nullptr) {
-      profiler_ = std::make_unique<cuda::RangeProfiler>(context, configuration,
-                                                        replays() ? Ranges::each_kernel : Ranges::pushed,
-                                                        replays() ? 4 : kRangesPerPass);
+      profiler_ = std::make_unique<cuda::RangeProfiler>(
+          context, configuration, replays() ? Ranges::each_kernel : Ranges::pushed, room());
     }
     context_ = context;
     turn_ = turn;

@@ -42,6 +42,21 @@ std::vector<Column> resolve(std::span<const WishedEvent> wished, const Catalogue
   return columns;
 }
 
+// Joining many columns one by one takes seconds, so that is only to find those that CUPTI refuses.
+void plan_replay(const std::vector<Column>& columns, const Catalogue& catalogue, Plan& plan) {
+  plan.gathering = events::Gathering::replayed;
+  Turn turn;
+  if (std::optional<cuda::Configuration> all = configure(columns, catalogue, Plan::kDuration)) {
+    turn = {columns, std::move(*all)};
+  } else {
+    for (const Column& column : columns) {
+      if (!join(turn, column, catalogue, true))
+        plan.refusals.push_back(column.name + " is not counted: CUPTI cannot count it with the others");
+    }
+  }
+  if (!turn.columns.empty()) plan.turns.push_back(std::move(turn));
+}
+
 }  // namespace
 
 double Column::value(const cuda::Configuration& configuration, std::span<const double> values) const {
@@ -55,26 +70,22 @@ double Column::value(const cuda::Configuration& configuration, std::span<const d
 Plan plan_kernel_counts(std::span<const WishedEvent> wished, const Catalogue& catalogue, bool allow_replay) {
   Plan plan;
   const std::vector<Column> columns = resolve(wished, catalogue, plan);
-  std::vector<std::string> need_replay;
+  if (columns.empty()) return plan;
+  if (std::optional<cuda::Configuration> all = configure(columns, catalogue); all && all->passes <= 1) {
+    plan.turns.push_back({columns, std::move(*all)});
+    return plan;
+  }
+  if (allow_replay) {
+    plan_replay(columns, catalogue, plan);
+    return plan;
+  }
   for (const Column& column : columns) {
     if (std::ranges::any_of(plan.turns, [&](Turn& turn) { return join(turn, column, catalogue); })) continue;
     if (join(plan.turns.emplace_back(), column, catalogue)) continue;
     plan.turns.pop_back();
-    need_replay.push_back(column.name);
-  }
-  if (allow_replay && (plan.turns.size() > 1 || !need_replay.empty())) {
-    plan.gathering = events::Gathering::replayed;
-    plan.turns.assign(1, {});
-    for (const Column& column : columns) {
-      if (!join(plan.turns.front(), column, catalogue, true))
-        plan.refusals.push_back(column.name + " is not counted: CUPTI cannot count it with the others");
-    }
-    if (plan.turns.front().columns.empty()) plan.turns.clear();
-    return plan;
-  }
-  for (const std::string& name : need_replay)
-    plan.refusals.push_back(name +
+    plan.refusals.push_back(column.name +
                             " is not counted: it needs several passes by itself, so set GPUPROF_REPLAY=1");
+  }
   if (plan.turns.size() > 1) plan.gathering = events::Gathering::in_turns;
   return plan;
 }

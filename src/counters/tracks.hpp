@@ -11,18 +11,6 @@
 
 namespace gpuprof::counters {
 
-// Puts a GPU's times on the host's monotonic clock. A sample cannot have ended after it was read, so the
-// least difference seen is the best, and it may creep up as fast as two clocks drift.
-class GpuClock {
- public:
-  void observe(uint64_t gpu_time, uint64_t host_time);
-  uint64_t host_time(uint64_t gpu_time) const { return gpu_time + offset_.value_or(0); }
-
- private:
-  std::optional<uint64_t> offset_;
-  uint64_t observed_at_ = 0;
-};
-
 // One GPU's counters over time. Any thread may call it. A failure is explained, and ends the tracks.
 class CounterTracks {
  public:
@@ -46,7 +34,6 @@ class CounterTracks {
   std::optional<Turn> turn_;
   std::vector<uint32_t> ids_;
   std::unique_ptr<cuda::PmSampler> sampler_;
-  GpuClock clock_;
   std::vector<double> last_values_;
   // The host's clock beside the sink's, from when sampling first began.
   uint64_t first_time_ = 0;

@@ -72,7 +72,6 @@ bool PmSampler::drain(const std::function<void(const Image&, size_t)>& receive) 
     decode.pCounterDataImage = counts_.data();
     decode.counterDataImageSize = counts_.size();
     GPUPROF_CALL(profiler(), cuptiPmSamplingDecodeData, &decode);
-    decoded_at_ = std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
     if (decode.overflow != 0) throw Error(Fault::other, "the GPU's sample buffer overflowed");
     more = decode.decodeStopReason == CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL;
 

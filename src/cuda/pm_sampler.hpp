@@ -24,14 +24,12 @@ class PmSampler {
   // it does with those beyond the capacity.
   bool drain(const std::function<void(const Image& counts, size_t index)>& receive);
 
-  // These two are for `receive`. A span is in nanoseconds of the GPU's clock.
+  // For `receive`. It is on the clock that activity records have: the tracer's, if there is one.
   struct Span {
     uint64_t start;
     uint64_t end;
   };
   Span span_of(size_t index) const;
-  // When the host had the sample, in nanoseconds of its monotonic clock.
-  uint64_t decoded_at() const { return decoded_at_; }
 
  private:
   void set_up(std::chrono::nanoseconds period);
@@ -43,7 +41,6 @@ class PmSampler {
   std::optional<uint64_t> end_of_full_image_;
   CUpti_PmSampling_Object* object_ = nullptr;
   Image counts_;
-  uint64_t decoded_at_ = 0;
   bool started_ = false;
 };
 

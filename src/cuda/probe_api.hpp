@@ -38,7 +38,9 @@ struct ProbeApi {
   GPUPROF_FUNCTION(cuMemHostGetDevicePointer);
   GPUPROF_FUNCTION(cuMemcpyDtoHAsync);
   GPUPROF_FUNCTION(cuMemcpyHtoDAsync);
+  GPUPROF_FUNCTION(cuModuleEnumerateFunctions);
   GPUPROF_FUNCTION(cuModuleGetFunction);
+  GPUPROF_FUNCTION(cuModuleGetFunctionCount);
   GPUPROF_FUNCTION(cuModuleLoadData);
   GPUPROF_FUNCTION(cuOccupancyMaxActiveBlocksPerMultiprocessor);
   GPUPROF_FUNCTION(cuStreamCreateWithPriority);

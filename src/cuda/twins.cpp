@@ -13,13 +13,17 @@ uint32_t attribute_of(CUfunction function, CUfunction_attribute which) {
   return value;
 }
 
-std::vector<size_t> parameter_sizes_of(CUfunction function) {
-  std::vector<size_t> sizes;
-  for (size_t offset = 0, size = 0;; sizes.push_back(size)) {
-    const CUresult result = probe_api().cuFuncGetParamInfo(function, sizes.size(), &offset, &size);
-    if (result == CUDA_ERROR_INVALID_VALUE) return sizes;
-    check(result, "cuFuncGetParamInfo");
-  }
+std::vector<size_t> parameter_sizes_of(CUfunction function, size_t parameters) {
+  std::vector<size_t> sizes(parameters);
+  for (size_t i = 0, offset = 0; i < parameters; ++i)
+    GPUPROF_CALL(probe_api(), cuFuncGetParamInfo, function, i, &offset, &sizes[i]);
+  return sizes;
+}
+
+const char* name_of(CUfunction function) {
+  const char* name = nullptr;
+  GPUPROF_CALL(probe_api(), cuFuncGetName, &name, function);
+  return name;
 }
 
 // Those that were set by calls that are not wrapped. Not every GPU has each.
@@ -119,33 +123,42 @@ void* function_of_kernel(const void* kernel) {
   return probe_api().cuKernelGetFunction(&function, handle) == CUDA_SUCCESS ? function : nullptr;
 }
 
-std::optional<Twin> find_twin(void* function) {
+void* module_of(const void* function) {
   const BesideCaptures beside_captures;
-  const auto kernel = static_cast<CUfunction>(function);
-  const char* name = nullptr;
   CUmodule module = nullptr;
-  GPUPROF_CALL(probe_api(), cuFuncGetName, &name, kernel);
-  GPUPROF_CALL(probe_api(), cuFuncGetModule, &module, kernel);
-  for (const std::string_view suffix : {events::kTwinSuffix, events::kBlocksTwinSuffix}) {
-    CUfunction twin = nullptr;
-    const CUresult result =
-        probe_api().cuModuleGetFunction(&twin, module, (name + std::string(suffix)).c_str());
-    if (result == CUDA_ERROR_NOT_FOUND) continue;
-    check(result, "cuModuleGetFunction");
-    GPUPROF_CALL(probe_api(), cuFuncLoad, twin);
-    std::vector<size_t> sizes = parameter_sizes_of(twin);
-    if (sizes.empty() || sizes.back() != sizeof(events::ProbeArgument)) return {};
-    sizes.pop_back();
-    copy_attributes(kernel, twin);
-    return Twin{twin,
-                name,
-                std::move(sizes),
-                suffix == events::kBlocksTwinSuffix,
-                attribute_of(twin, CU_FUNC_ATTRIBUTE_NUM_REGS),
-                attribute_of(twin, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
-                register_steps(twin) > register_steps(kernel) ? kernel : nullptr};
+  GPUPROF_CALL(probe_api(), cuFuncGetModule, &module, static_cast<CUfunction>(const_cast<void*>(function)));
+  return module;
+}
+
+ModuleTwins::ModuleTwins(void* module) {
+  const BesideCaptures beside_captures;
+  unsigned count = 0;
+  GPUPROF_CALL(probe_api(), cuModuleGetFunctionCount, &count, static_cast<CUmodule>(module));
+  std::vector<CUfunction> functions(count);
+  GPUPROF_CALL(probe_api(), cuModuleEnumerateFunctions, functions.data(), count,
+               static_cast<CUmodule>(module));
+  for (CUfunction function : functions) {
+    if (const auto name = events::TwinName::parse(name_of(function)))
+      twins_[name->kernel] = {function, *name};
   }
-  return {};
+}
+
+std::optional<Twin> ModuleTwins::find(const void* function) const {
+  const BesideCaptures beside_captures;
+  const auto kernel = static_cast<CUfunction>(const_cast<void*>(function));
+  const auto found = twins_.find(name_of(kernel));
+  if (found == twins_.end()) return {};
+  const auto twin = static_cast<CUfunction>(found->second.first);
+  const events::TwinName& name = found->second.second;
+  GPUPROF_CALL(probe_api(), cuFuncLoad, twin);
+  copy_attributes(kernel, twin);
+  return Twin{twin,
+              std::string(name.kernel),
+              parameter_sizes_of(twin, name.parameters),
+              name.stamps_blocks,
+              attribute_of(twin, CU_FUNC_ATTRIBUTE_NUM_REGS),
+              attribute_of(twin, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
+              register_steps(twin) > register_steps(kernel) ? kernel : nullptr};
 }
 
 void set_attribute(const Twin& twin, int attribute, int value) {

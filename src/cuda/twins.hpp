@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "cuda/devices.hpp"
@@ -43,7 +44,20 @@ struct Twin {
 
 // The function of a cudaKernel_t in the current context, or null.
 void* function_of_kernel(const void* kernel);
-std::optional<Twin> find_twin(void* function);
+void* module_of(const void* function);
+
+// They are listed, as asking for a name that a module lacks is an error which compute-sanitizer reports.
+class ModuleTwins {
+ public:
+  explicit ModuleTwins(void* module);
+  // Loads it. `function` belongs to the module.
+  std::optional<Twin> find(const void* function) const;
+
+ private:
+  // By the kernel's name. The names last as long as the module.
+  std::unordered_map<std::string_view, std::pair<void*, events::TwinName>> twins_;
+};
+
 // These take the numbers of cudaFuncSetAttribute and cudaFuncSetCacheConfig.
 void set_attribute(const Twin& twin, int attribute, int value);
 void set_cache_preference(const Twin& twin, int preference);

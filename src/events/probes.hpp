@@ -2,21 +2,46 @@
 #pragma once
 
 #include <array>
+#include <charconv>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 
 namespace gpuprof::events {
 
-// A twin's name is its kernel's with one of these. Programs hold them, so a change to slots, arguments or
-// stamps needs new ones.
-inline constexpr std::string_view kTwinSuffix = "__gpuprof1";
-inline constexpr std::string_view kBlocksTwinSuffix = "__gpuprof1_blocks";
+// Programs hold it, so a change to slots, arguments or stamps needs a new one.
+inline constexpr std::string_view kTwinMark = "__gpuprof1_";
+
+// As in KERNEL__gpuprof1_3 or KERNEL__gpuprof1_3_blocks.
+struct TwinName {
+  static constexpr std::string_view kBlocks = "_blocks";
+
+  std::string_view kernel;
+  // Those of the kernel. The driver tells their number only by failing, which compute-sanitizer reports.
+  size_t parameters = 0;
+  bool stamps_blocks = false;
+
+  std::string text() const {
+    return std::string(kernel)
+        .append(kTwinMark)
+        .append(std::to_string(parameters))
+        .append(stamps_blocks ? kBlocks : "");
+  }
+
+  static std::optional<TwinName> parse(std::string_view text) {
+    const size_t mark = text.rfind(kTwinMark);
+    if (mark == std::string_view::npos) return {};
+    TwinName name{text.substr(0, mark), 0, text.ends_with(kBlocks)};
+    std::from_chars(text.data() + mark + kTwinMark.size(), text.data() + text.size(), name.parameters);
+    return name.text() == text ? std::optional(name) : std::nullopt;
+  }
+};
 
 // The note of a run in which kernels timed themselves.
 inline constexpr const char* kSelfTimedNote =
     "kernels timed themselves, so those of libraries not built with --gpucc-probe are not seen, copies show "
-    "only "
-    "on the host, and the GPU seems idle during both; GPUPROF_KERNEL_TIMER=cupti records them";
+    "only on the host, and the GPU seems idle during both; GPUPROF_KERNEL_TIMER=cupti records them";
 
 // A slot is the kernel's start, and then cells of which the greatest is its end. All are %globaltimer
 // readings, or 0. Each cell has a sector of the L2 cache to itself.

@@ -78,7 +78,7 @@ std::string without_our_lines(std::string_view report, bool is_verbose) {
   std::string kept;
   bool is_of_twin = false;
   for (const std::string_view line : split(report, '\n')) {
-    const bool names_twin = contains(line, events::kTwinSuffix);
+    const bool names_twin = contains(line, events::kTwinMark);
     if (contains_any(line, {kHeading, "Function properties for"})) is_of_twin = names_twin;
     const bool is_information = line.starts_with("ptxas info") || contains(line, "bytes stack frame");
     if (line.empty() || names_twin || (is_information && (is_of_twin || !is_verbose))) continue;

@@ -133,7 +133,8 @@ void add_parameter(Editor& editor, const Function& kernel) {
 
 std::string twin_of(const Function& kernel, Detail detail) {
   Editor editor(kernel.text);
-  editor.add_after(kernel.name, detail == Detail::blocks ? events::kBlocksTwinSuffix : events::kTwinSuffix);
+  const size_t parameters = std::ranges::count(kernel.parameters, ".param");
+  editor.replace(kernel.name, events::TwinName{kernel.name, parameters, detail == Detail::blocks}.text());
   add_parameter(editor, kernel);
   editor.add_after(kernel.opening_brace, entry_probe(detail));
 
@@ -161,10 +162,7 @@ std::string twin_of(const Function& kernel, Detail detail) {
 }  // namespace
 
 std::string_view kernel_of_twin(std::string_view name) {
-  for (const std::string_view suffix : {events::kTwinSuffix, events::kBlocksTwinSuffix}) {
-    if (name.ends_with(suffix)) return name.substr(0, name.size() - suffix.size());
-  }
-  return "";
+  return events::TwinName::parse(name).value_or(events::TwinName()).kernel;
 }
 
 Twinned add_twins(std::string_view text, Detail detail) {

@@ -60,8 +60,7 @@ std::string describe(const LineFault& fault, const KernelLines& kernel) {
   switch (fault.kind) {
     case LineFault::Kind::divergence:
       return fmt::format("warps split at {:.0f} branches, {} of those here",
-                         line.count("divergent_branch_targets") / 2,
-                         readable_share(line.branch_divergence()));
+                         line.count("divergent_branch_targets"), readable_share(line.branch_divergence()));
     case LineFault::Kind::uncoalesced:
       return fmt::format("{:.0f} sectors of global memory, where {:.0f} would do",
                          line.count("global_sectors"), line.count("ideal_global_sectors"));

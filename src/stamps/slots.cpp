@@ -30,6 +30,7 @@ uint32_t Slot::bytes() const {
 
 events::ProbeArgument Slot::argument() const {
   events::ProbeArgument argument{.cell_mask = cells() - 1};
+  if (grid.volume() <= kLateBlocks) return argument;
   uint32_t wanted = kLateBlocks;
   uint32_t* late = argument.late.data();
   for (const uint32_t size : {grid.x, grid.y, grid.z}) {

@@ -50,7 +50,7 @@ class OnGpu(CounterCases, ProfileCase, TracingCase):
             self.assertAlmostEqual(ours[metrics[1]] / expected, 1, delta=0.02)
 
     def test_every_group_is_counted_in_turns(self):
-        counts = counts_of(self.steps("launch*12", GPUPROF_METRICS="all"))
+        counts = counts_of(self.steps("launch*20", GPUPROF_METRICS="all"))
         seen = {name: value for each in counts for name, value in each.items()}
         self.assertEqual(seen["flops_fp32"], 2 * 1024 * 256 * 100)
         self.assertLessEqual({"dram_read_bytes", "bank_conflicts", "occupancy", "stall_wait"}, set(seen))
@@ -60,7 +60,7 @@ class OnGpu(CounterCases, ProfileCase, TracingCase):
         branch, stride, conflict = (
             line_of(PLANTED, f"// planted {what}") for what in ("branch", "stride", "conflict")
         )
-        self.assertEqual(lines_of(trace, "divergent")[branch]["divergent_branch_targets"], 2 * PLANTED_WARPS)
+        self.assertEqual(lines_of(trace, "divergent")[branch]["divergent_branch_targets"], PLANTED_WARPS)
         load = lines_of(trace, "strided")[stride]
         self.assertEqual(
             (load["global_sectors"], load["ideal_global_sectors"]), (32 * PLANTED_WARPS, 4 * PLANTED_WARPS)

@@ -47,7 +47,7 @@ def entries(ptx):
 
 
 def twins_in(path):
-    return set(re.findall(rb"\.text\.(\w+__gpuprof1)\0", path.read_bytes()))
+    return set(re.findall(rb"\.text\.(\w+__gpuprof1_\d+)\0", path.read_bytes()))
 
 
 class Building(TracingCase):
@@ -63,9 +63,9 @@ class Building(TracingCase):
                 )
                 self.assertEqual(built.stderr, "")
                 names = entries((self.folder / "k.ptx").read_text())
-                suffix = "__gpuprof1_blocks" if detail == "blocks" else "__gpuprof1"
+                suffix = r"__gpuprof1_\d+" + "_blocks" * (detail == "blocks")
                 self.assertGreater(len(names), 0)
-                self.assertEqual(names[1::2], [name + suffix for name in names[::2]])
+                self.assertEqual([re.fullmatch(f"(.*){suffix}", name)[1] for name in names[1::2]], names[::2])
                 self.call("ptxas", "-arch=sm_90", "-O1", "k.ptx", "-o", "k.cubin")
 
     def test_each_target_has_twins_and_the_kernels_own_ptx_is_unchanged(self):
@@ -77,7 +77,7 @@ class Building(TracingCase):
         self.call("nvcc", "-arch=compute_90", "-lineinfo", "-ptx", "k.cu", "-o", "plain.ptx")
         probed = (self.folder / "k.compute_90.ptx").read_text()
         without_twins = re.sub(
-            r"\n(\.visible )?\.entry \w+__gpuprof1\(.*?_done:\n\tret;\n}", "", probed, flags=re.S
+            r"\n(\.visible )?\.entry \w+__gpuprof1_\d+\(.*?_done:\n\tret;\n}", "", probed, flags=re.S
         )
         self.assertEqual(without_twins, (self.folder / "plain.ptx").read_text())
 

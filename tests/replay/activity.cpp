@@ -46,11 +46,8 @@ void visit_work(ActivityRecord& record, Visit visit) {
   }
 }
 
-void stamp(PendingRecord& pending, double ticks_per_nanosecond) {
-  const auto ticks = [&](uint64_t time) {
-    return delivery().first_ticks +
-           static_cast<uint64_t>(static_cast<double>(time - delivery().first_time) * ticks_per_nanosecond);
-  };
+void stamp(PendingRecord& pending, double rate) {
+  const auto ticks = [&](uint64_t time) { return ticks_at(time, rate); };
   void* fields = pending.record.bytes.data();
   if (kind_of(pending.record) == CUPTI_ACTIVITY_KIND_MEMORY2)
     static_cast<CUpti_ActivityMemory3*>(fields)->timestamp = ticks(pending.start);
@@ -69,10 +66,7 @@ void stamp(PendingRecord& pending, double ticks_per_nanosecond) {
 
 // Each record is preceded by its size.
 void deliver(std::deque<PendingRecord> records) {
-  const double ticks_per_nanosecond = delivery().clock == nullptr
-                                          ? 1
-                                          : static_cast<double>(delivery().clock() - delivery().first_ticks) /
-                                                static_cast<double>(now() - delivery().first_time);
+  const double rate = ticks_per_nanosecond();
   while (!records.empty()) {
     uint8_t* buffer = nullptr;
     size_t size = 0;
@@ -81,7 +75,7 @@ void deliver(std::deque<PendingRecord> records) {
     size_t used = 0;
     for (; !records.empty() && used + sizeof(size_t) + records.front().record.bytes.size() <= size;
          records.pop_front()) {
-      stamp(records.front(), ticks_per_nanosecond);
+      stamp(records.front(), rate);
       const std::vector<uint8_t>& bytes = records.front().record.bytes;
       const size_t length = bytes.size();
       std::memcpy(buffer + used, &length, sizeof length);
@@ -93,6 +87,17 @@ void deliver(std::deque<PendingRecord> records) {
 }
 
 }  // namespace
+
+double ticks_per_nanosecond() {
+  if (delivery().clock == nullptr) return 1;
+  return static_cast<double>(delivery().clock() - delivery().first_ticks) /
+         static_cast<double>(now() - delivery().first_time);
+}
+
+uint64_t ticks_at(uint64_t time, double ticks_per_nanosecond) {
+  return delivery().first_ticks +
+         static_cast<uint64_t>(static_cast<double>(time - delivery().first_time) * ticks_per_nanosecond);
+}
 
 void queue_record(ActivityRecord record, Context& context, uint32_t correlation, bool in_graph) {
   uint64_t start = now();

@@ -24,8 +24,6 @@ constexpr size_t kMaxSummedRanges = 64;
 thread_local const uint8_t* image_of_ranges = nullptr;
 thread_local std::vector<uint64_t> kernels_of_ranges;
 constexpr double kReplayedNanoseconds = 2000;
-// How far the GPU's clock is ahead.
-constexpr uint64_t kGpuEpoch = 1'700'000'000'000'000'000;
 
 // The image has room for few ranges, so the last takes the kernels of any more.
 void compose_image(uint8_t* image, std::vector<uint64_t> kernels_of_range) {
@@ -308,8 +306,9 @@ CUptiResult cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInf
 CUptiResult cuptiPmSamplingCounterDataGetSampleInfo(
     CUpti_PmSampling_CounterData_GetSampleInfo_Params* params) {
   const auto lock = lock_machine();
-  params->startTimestamp = kGpuEpoch + device_of(params).sample_start;
-  params->endTimestamp = kGpuEpoch + device_of(params).sample_end;
+  const double rate = ticks_per_nanosecond();
+  params->startTimestamp = ticks_at(device_of(params).sample_start, rate);
+  params->endTimestamp = ticks_at(device_of(params).sample_end, rate);
   return CUPTI_SUCCESS;
 }
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

@@ -90,6 +90,9 @@ std::vector<Context*>& context_stack();
 Context* current_context();
 
 uint64_t now();
+// CUPTI gives the times of records and of samples on the clock that it was handed, if any.
+double ticks_per_nanosecond();
+uint64_t ticks_at(uint64_t time, double ticks_per_nanosecond);
 int device_count();
 bool records_are(std::string_view fate);
 const std::string& cubin();

@@ -4,7 +4,7 @@
 // Its GPU has four multiprocessors that each run one block at a time, and a timer that runs 50 ppm fast.
 // STAND_IN_FAIL names a function that fails. With STAND_IN_GREEDY a twin has 40 registers, and room for one
 // block on a multiprocessor where its kernel has room for two. With STAND_IN_NO_WAITING a load that would
-// wait for running kernels is fatal.
+// wait for running kernels is fatal. So is a lookup that fails, as compute-sanitizer would report it.
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -164,6 +164,16 @@ CUfunction function_named(const std::string& name) {
   return &function;
 }
 
+std::vector<CUfunction> all_functions() {
+  constexpr std::string_view kEntry = ".entry ";
+  std::vector<CUfunction> functions;
+  for (std::string_view rest = gpu().ptx; rest.find(kEntry) != std::string_view::npos;) {
+    rest.remove_prefix(rest.find(kEntry) + kEntry.size());
+    functions.push_back(function_named(std::string(rest.substr(0, rest.find('(')))));
+  }
+  return functions;
+}
+
 bool is_greedy(CUfunction function) {
   return std::getenv("STAND_IN_GREEDY") != nullptr && function->name.find("__gpuprof") != std::string::npos;
 }
@@ -283,8 +293,7 @@ DRIVER(cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction fun
        *value = which != CU_FUNC_ATTRIBUTE_NUM_REGS ? 0 : is_greedy(function) ? 40 : 16)
 DRIVER(cuFuncGetModule(CUmodule*, CUfunction), )
 DRIVER(cuFuncGetName(const char** name, CUfunction function), *name = function->name.c_str())
-DRIVER(cuFuncGetParamInfo(CUfunction function, size_t index, size_t*, size_t* size),
-       return index < function->sizes.size() ? (*size = function->sizes[index], CUDA_SUCCESS) : CUDA_ERROR_INVALID_VALUE)
+DRIVER(cuFuncGetParamInfo(CUfunction function, size_t index, size_t*, size_t* size), *size = function->sizes.at(index))
 DRIVER(cuFuncLoad(CUfunction), require(std::getenv("STAND_IN_NO_WAITING") == nullptr || gpu().future.empty()))
 DRIVER(cuFuncSetAttribute(CUfunction function, CUfunction_attribute, int bytes), function->max_shared_bytes = bytes)
 DRIVER(cuFuncSetCacheConfig(CUfunction, CUfunc_cache), )
@@ -309,8 +318,9 @@ DRIVER(cuMemHostAlloc(void** memory, size_t bytes, unsigned), *memory = allocate
 DRIVER(cuMemHostGetDevicePointer(CUdeviceptr* address, void* memory, unsigned), *address = reinterpret_cast<CUdeviceptr>(memory))
 DRIVER(cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream), std::memcpy(to, reinterpret_cast<void*>(from), bytes))
 DRIVER(cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream), std::memcpy(reinterpret_cast<void*>(to), from, bytes))
-DRIVER(cuModuleGetFunction(CUfunction* function, CUmodule, const char* name),
-       return (*function = function_named(name)) != nullptr ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND)
+DRIVER(cuModuleEnumerateFunctions(CUfunction* functions, unsigned, CUmodule), std::ranges::copy(all_functions(), functions))
+DRIVER(cuModuleGetFunction(CUfunction* function, CUmodule, const char* name), require((*function = function_named(name)) != nullptr))
+DRIVER(cuModuleGetFunctionCount(unsigned* count, CUmodule), *count = all_functions().size())
 DRIVER(cuModuleLoadData(CUmodule*, const void*), refuse_during_capture())
 DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int, size_t), *blocks = is_greedy(function) ? 1 : 2)
 DRIVER(cuStreamCreateWithPriority(CUstream* stream, unsigned, int), *stream = new_stream())

@@ -33,10 +33,20 @@ TEST(Ptx, ATwinKeepsLinkageAndBoundsAndHasOneMoreParameter) {
   const std::string text = kernel_with("ret;", ".param .u64 p");
   const std::string twinned = add_twins(text, Detail::blocks).text;
   EXPECT_TRUE(twinned.starts_with(text));
-  EXPECT_THAT(twinned, HasSubstr(".visible .entry k__gpuprof1_blocks(.param .u64 p\t, .param .align 8 .b8 "
+  EXPECT_THAT(twinned, HasSubstr(".visible .entry k__gpuprof1_1_blocks(.param .u64 p\t, .param .align 8 .b8 "
                                  "gpuprof_probe[40]\n)\n.maxntid 32, 1, 1\n{"));
   EXPECT_EQ(add_twins(twinned, Detail::kernels).text, twinned);
   EXPECT_EQ(remove_twins(twinned, "").text, text + "\n");
+}
+
+TEST(Ptx, ATwinsNameTellsHowManyParametersItsKernelHas) {
+  for (const auto& [parameters, name] :
+       {std::pair("", "k__gpuprof1_0("),
+        {".param .align 8 .b8 a[40], .param .u64 .ptr .align 1 b", "k__gpuprof1_2("}})
+    EXPECT_THAT(add_twins(kernel_with("ret;", parameters), Detail::kernels).text, HasSubstr(name));
+  EXPECT_EQ(kernel_of_twin("k__gpuprof1_12_blocks"), "k");
+  for (const char* name : {"k", "k__gpuprof1_", "k__gpuprof1_blocks", "k__gpuprof1_2x"})
+    EXPECT_EQ(kernel_of_twin(name), "") << name;
 }
 
 TEST(Ptx, WaysOutShareAProbeUnlessThreadsMayWaitForEachOther) {
@@ -94,7 +104,7 @@ std::string report_of(const std::string& name, const std::string& target, int re
 
 TEST(Ptx, ATwinIsReportedOnlyIfItsRegistersCostWarps) {
   const auto costs = [](const char* target, int before, int after, int spilled = 0) {
-    return costs_of_twins(report_of("_Z1kv__gpuprof1", target, after, spilled) +
+    return costs_of_twins(report_of("_Z1kv__gpuprof1_0", target, after, spilled) +
                           report_of("_Z1kv", target, before));
   };
   // 65,536 registers hold 64 warps at 32 a thread, and 51 at 40, of which four schedulers take 48.
@@ -110,7 +120,7 @@ TEST(Ptx, ATwinIsReportedOnlyIfItsRegistersCostWarps) {
 TEST(Ptx, TheUserSeesWhatPtxasSaysOfTheirOwnKernels) {
   const std::string warning =
       "ptxas warning : Stack size for entry function 'k' cannot be statically determined\n";
-  const std::string report = report_of("k__gpuprof1", "sm_90", 12) + "ptxas warning : 'k__gpuprof1'\n" +
+  const std::string report = report_of("k__gpuprof1_0", "sm_90", 12) + "ptxas warning : 'k__gpuprof1_0'\n" +
                              report_of("k", "sm_90", 8) + warning;
   EXPECT_EQ(without_our_lines(report, true), report_of("k", "sm_90", 8) + warning);
   EXPECT_EQ(without_our_lines(report, false), warning);

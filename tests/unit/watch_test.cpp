@@ -4,7 +4,6 @@
 
 #include "common/kernel_selection.hpp"
 #include "counters/plan.hpp"
-#include "counters/tracks.hpp"
 
 namespace gpuprof::counters {
 namespace {
@@ -80,16 +79,6 @@ TEST(Plan, EveryNamedTrackOfHopperFitsInOnePass) {
   const Plan plan = plan_tracks(wishes.sampled_events, Catalogue::of("GH100", cuda::Facility::sampling));
   ASSERT_EQ(plan.turns.size(), 1U);
   EXPECT_EQ(plan.turns.front().columns.size(), 5U);
-}
-
-TEST(GpuClock, TakesTheQuickestDeliveryAndFollowsDrift) {
-  constexpr uint64_t kGpuEpoch = 1'700'000'000'000'000'000;
-  GpuClock clock;
-  // The GPU's clock loses 20 parts in a million, and every fourth sample is read after only 30 us.
-  for (uint64_t second = 1; second <= 1000; ++second)
-    clock.observe(kGpuEpoch + second * 999'980'000,
-                  second * 1'000'000'000 + (second % 4 == 0 ? 30'000 : 900'000));
-  EXPECT_EQ(clock.host_time(kGpuEpoch + 999'980'000'000), 1'000'000'030'000U);
 }
 
 }  // namespace

@@ -82,16 +82,15 @@ void Collector::collect(bool is_last) {
 }
 
 void Collector::read_ended_launches(bool is_last) {
-  std::vector<PendingLaunch> added;
   std::vector<Ring::Span> pages;
   {
     const std::lock_guard lock(mutex_);
-    added.reserve(added_.size());
-    added.swap(added_);
+    taken_.swap(added_);
     for (const auto& [scope, call] : std::exchange(new_waits_, {})) keep_later(waits_, scope, call);
-    if (!added.empty() || !pending_.empty()) pages = ring_.in_use();
+    if (!taken_.empty() || !pending_.empty()) pages = ring_.in_use();
   }
-  std::ranges::move(added, std::back_inserter(pending_));
+  std::ranges::move(taken_, std::back_inserter(pending_));
+  taken_.clear();
   if (pending_.empty()) return waits_.clear();
 
   copy_.resize(std::max<size_t>(copy_.size(), pages.back().offset + pages.back().bytes));

@@ -71,6 +71,8 @@ class Collector {
   Waits new_waits_;
 
   // The rest is the collecting thread's.
+  // It changes places with added_, so that launches write to memory that they have had before.
+  std::vector<PendingLaunch> taken_;
   std::vector<PendingLaunch> pending_;
   Waits waits_;
   // By stream.

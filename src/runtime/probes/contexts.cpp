@@ -22,6 +22,7 @@ std::atomic<TimedContexts*> contexts_for_exit = nullptr;
 TimedContext* TimedContexts::current() {
   const std::optional<uint32_t> id = were_any_ ? cuda::id_of_current_context() : std::nullopt;
   if (!id) return nullptr;
+  if (TimedContext* newest = newest_; newest != nullptr && newest->id() == *id) return newest;
   const std::lock_guard lock(mutex_);
   const auto known = contexts_.find(*id);
   return known != contexts_.end() ? known->second : nullptr;
@@ -41,7 +42,7 @@ TimedContext* TimedContexts::current_or_new(const gpuprof_cuda_function& caller)
   if (!context) return nullptr;
   if (!were_any_.exchange(true)) start_collecting();
   lock.lock();
-  return contexts_[*id] = owned_.emplace_back(std::move(context)).get();
+  return newest_ = contexts_[*id] = owned_.emplace_back(std::move(context)).get();
 }
 
 // Only a primary context's end can be seen coming.
@@ -94,6 +95,7 @@ void TimedContexts::give_up(TimedContext& context, const std::string& why) {
     spool_.add(spool::Loss{"launches whose stamps were not read, as " + why, launches});
   const std::lock_guard lock(mutex_);
   contexts_[context.id()] = nullptr;
+  if (newest_ == &context) newest_ = nullptr;
 }
 
 void TimedContexts::drain(TimedContext& context) {

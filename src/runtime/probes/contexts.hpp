@@ -42,6 +42,8 @@ class TimedContexts {
   std::map<uint32_t, TimedContext*> contexts_;
   // None is freed, as another thread may be launching in it.
   std::vector<std::unique_ptr<TimedContext>> owned_;
+  // Most programs have one, which is found without the lock.
+  std::atomic<TimedContext*> newest_ = nullptr;
   bool has_ended_ = false;
   std::atomic<bool> were_any_ = false;
 

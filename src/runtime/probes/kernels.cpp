@@ -9,6 +9,11 @@ namespace {
 
 // The first is seldom typical.
 constexpr const char* kUsualSelection = "3";
+// A prime, as handles are aligned.
+constexpr size_t kRecentKernels = 31;
+
+// A forked child has kernels of its own, and still what its thread remembers.
+std::atomic<uint64_t> generations = 0;
 
 }  // namespace
 
@@ -18,18 +23,37 @@ bool ProbedKernels::Name::selects_next_launch() {
 }
 
 ProbedKernels::ProbedKernels(spool::Writer& spool, const std::string& selection)
-    : spool_(spool), selection_(selection.empty() ? kUsualSelection : selection) {}
+    : spool_(spool),
+      selection_(selection.empty() ? kUsualSelection : selection),
+      generation_(++generations) {}
 
 // `find` runs outside the lock, as loading a kernel may wait for the GPU.
 template <class Find>
 const ProbedKernels::Kernel* ProbedKernels::known_or(const Key& key, Find find) {
   if (key.handle == nullptr) return nullptr;
+  // Threads that launch at once would otherwise queue for the lock.
+  static thread_local std::array<Recent, kRecentKernels> recents;
+  Recent& recent = recents[reinterpret_cast<uintptr_t>(key.handle) % kRecentKernels];
+  const uint64_t generation = generation_.load(std::memory_order_relaxed);
+  if (recent.generation == generation && recent.key == key) return recent.kernel;
+
   std::unique_lock lock(mutex_);
-  if (const auto known = known_.find(key); known != known_.end()) return known->second;
-  lock.unlock();
-  const Kernel* kernel = find();
-  lock.lock();
-  return known_[key] = kernel;
+  auto known = known_.find(key);
+  if (known == known_.end()) {
+    lock.unlock();
+    const Kernel* kernel = find();
+    lock.lock();
+    known = known_.insert_or_assign(key, kernel).first;
+  }
+  recent = {key, generation, known->second};
+  return known->second;
+}
+
+std::shared_ptr<const cuda::ModuleTwins> ProbedKernels::twins_in(uint32_t context, void* module) {
+  const std::lock_guard lock(modules_mutex_);
+  auto& twins = modules_[{context, module}];
+  if (!twins) twins = std::make_shared<cuda::ModuleTwins>(module);
+  return twins;
 }
 
 const ProbedKernels::Kernel* ProbedKernels::of_handle(uint32_t context, const void* handle,
@@ -50,7 +74,7 @@ const ProbedKernels::Kernel* ProbedKernels::of_handle(uint32_t context, const vo
 
 const ProbedKernels::Kernel* ProbedKernels::of_function(uint32_t context, const void* function) {
   return known_or({function, context, Kind::function}, [&]() -> const Kernel* {
-    const std::optional<cuda::Twin> twin = cuda::find_twin(const_cast<void*>(function));
+    const std::optional<cuda::Twin> twin = twins_in(context, cuda::module_of(function))->find(function);
     if (!twin) return nullptr;
     const std::lock_guard lock(mutex_);
     return kernels_.emplace_back(new Kernel{*twin, name_for(twin->kernel_name)}).get();
@@ -68,8 +92,10 @@ ProbedKernels::Name& ProbedKernels::name_for(const std::string& mangled) {
 }
 
 void ProbedKernels::forget_handles() {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_, modules_mutex_);
   known_.clear();
+  modules_.clear();
+  generation_ = ++generations;
 }
 
 }  // namespace gpuprof::runtime

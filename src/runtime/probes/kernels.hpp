@@ -48,12 +48,23 @@ class ProbedKernels {
     auto operator<=>(const Key&) const = default;
   };
 
+  struct Recent {
+    Key key;
+    uint64_t generation;
+    const Kernel* kernel;
+  };
+
+  std::shared_ptr<const cuda::ModuleTwins> twins_in(uint32_t context, void* module);
   template <class Find>
   const Kernel* known_or(const Key& key, Find find);
   Name& name_for(const std::string& mangled);
 
   spool::Writer& spool_;
   const KernelSelection selection_;
+  // It changes whenever handles are forgotten.
+  std::atomic<uint64_t> generation_;
+  std::mutex modules_mutex_;
+  std::map<std::pair<uint32_t, void*>, std::shared_ptr<const cuda::ModuleTwins>> modules_;
   std::mutex mutex_;
   std::map<Key, const Kernel*> known_;
   std::unordered_map<std::string, Name> names_;
