@@ -14,50 +14,29 @@ from measure import BIN, INSTALLED, Word, run
 GPUPROF = INSTALLED / "gpuprof"
 PAIRS = BIN / "advice_pairs"
 TUNED = ("copy", "cub", "cublas")
+ADVICE_GROUPS = "roofline,memory,occupancy,stalls,limits"
 MODELS = {"predicted_s": "gpuprof", "roofline_s": "roofline", "paper_s": "2009"}
 # A finding below this is not shown to users.
 LEAST_GAIN = 0.01
 
 
-def record_runs(folder: Path, metrics: str, launches: str, *command: Word, **variables: Word) -> float:
-    """Leaves the runs `plain` and `counted`, and returns what the first printed as its time, if anything."""
+def record_runs(folder: Path, metrics: str, launches: str, *command: Word, **variables: Word) -> None:
     folder.mkdir(parents=True)
-    plain = run(
-        GPUPROF,
-        "run",
-        "--",
-        *command,
-        folder=None,
-        may_fail=False,
-        GPUPROF_OUTPUT=folder / "plain",
-        **variables,
-    )
     counting = "--metrics", metrics, "--replay", "1", "--kernels", launches
-    run(
-        GPUPROF,
-        "run",
-        *counting,
-        "--",
-        *command,
-        folder=None,
-        may_fail=False,
-        GPUPROF_OUTPUT=folder / "counted",
-        **variables,
-    )
-    return plain.result if "RESULT" in plain.output else 0
+    for name, options in ("plain", ()), ("counted", counting):
+        words: list[Word] = [GPUPROF, "run", "--output", folder / name, *options, "--", *command]
+        run(*words, folder=None, may_fail=False, **variables)
 
 
 def record_program(folder: Path, *words: str) -> None:
-    traced = record_runs(folder, "all", "1", PAIRS, *words, GPUPROF_WINDOW="work")
-    (folder / "seconds.json").write_text(
-        json.dumps({"traced": traced, "untraced": run(PAIRS, *words).result})
-    )
+    record_runs(folder, ADVICE_GROUPS, "1", PAIRS, *words, GPUPROF_WINDOW="work")
+    (folder / "untraced-seconds").write_text(f"{run(PAIRS, *words).result}\n")
 
 
 def record(folder: Path, part: str) -> None:
     if part == "model":
         run(GPUPROF, "calibrate", "-o", folder / "machine.json")
-        record_runs(folder / "model", "model", "3", BIN / "model_kernels")
+        record_runs(folder / "model", "model", "*:3-3", BIN / "model_kernels")
     else:
         for version in TUNED if part == "tuned" else ("before", "after"):
             record_program(folder / part / version, part, version)
@@ -91,7 +70,8 @@ def judge_model(folder: Path) -> None:
 
 
 def findings(folder: Path) -> list[dict[str, Any]]:
-    return [row for row in ask("advise", folder)["findings"] if row["gain"] >= LEAST_GAIN]
+    advice = ask("advise", folder, "--machine", folder.parent.parent / "machine.json")
+    return [row for row in advice["findings"] if row["gain"] >= LEAST_GAIN]
 
 
 def judge_pairs(folder: Path, rules: list[str]) -> None:
@@ -99,13 +79,12 @@ def judge_pairs(folder: Path, rules: list[str]) -> None:
     firsts, gone, errors = 0, 0, []
     for rule in rules:
         before, after = (
-            json.loads((folder / rule / v / "seconds.json").read_text()) for v in ("before", "after")
+            float((folder / rule / v / "untraced-seconds").read_text()) for v in ("before", "after")
         )
         found = findings(folder / rule / "before")
         first = found[0]["rule"] if found else "none"
-        saved = next((row["saved_s"] for row in found if row["rule"] == rule), 0)
-        estimate = before["traced"] / max(before["traced"] - saved, 1e-9)
-        measured = before["untraced"] / after["untraced"]
+        estimate = 1 / (1 - next((row["gain"] for row in found if row["rule"] == rule), 0))
+        measured = before / after
         is_gone = all(row["rule"] != rule for row in findings(folder / rule / "after"))
         firsts, gone = firsts + (first == rule), gone + is_gone
         errors.append(abs(estimate / measured - 1))

@@ -65,6 +65,13 @@ struct ReadAnywhere {
     return __ldcg(array + (scrambled(index) & mask));
   }
 };
+struct WriteAnywhere {
+  float* array;
+  __device__ float operator()(unsigned index, unsigned mask) const {
+    __stcg(array + (scrambled(index) & mask), 1.0f);
+    return 0;
+  }
+};
 struct Add {
   float* array;
   __device__ float operator()(unsigned index, unsigned mask) const {
@@ -123,6 +130,10 @@ inline void measure_caches(Machine& machine, size_t l2_bytes) {
   machine.coalesced_departure_cycles = kWarp * cycles_per_thread(1);
   machine.uncoalesced_departure_cycles = cycles_per_thread(kLineBytes / sizeof(float));
 
+  machine.l2_scattered_reads_per_ns =
+      accesses_per_ns(ReadAnywhere{words}, length, grid, kThreads, kRounds / 8);
+  machine.l2_scattered_writes_per_ns =
+      accesses_per_ns(WriteAnywhere{words}, length, grid, kThreads, kRounds / 8);
   machine.atomic_sectors_per_ns =
       accesses_per_ns(Add{words}, length, grid, kThreads, kRounds) * sizeof(float) / kSectorBytes;
   machine.contended_atomic_cycles = machine.clock_ghz / accesses_per_ns(Add{words}, 1, grid, kThreads, 1);
@@ -145,8 +156,22 @@ inline void measure_dram(Machine& machine) {
   machine.dram_copy_gb_per_s = 2.0 * bytes / nanoseconds_of([&] {
                                  copy_vectors<<<length / kThreads, kThreads>>>(from.get(), to.get());
                                });
-  machine.dram_scattered_sectors_per_ns = accesses_per_ns(ReadAnywhere{reinterpret_cast<float*>(from.get())},
-                                                          bytes / sizeof(float), blocks, kThreads, 1);
+  auto* const words = reinterpret_cast<float*>(from.get());
+  machine.dram_scattered_reads_per_ns =
+      accesses_per_ns(ReadAnywhere{words}, bytes / sizeof(float), blocks, kThreads, 1);
+  machine.dram_scattered_writes_per_ns =
+      accesses_per_ns(WriteAnywhere{words}, bytes / sizeof(float), blocks, kThreads, 1);
+}
+
+inline void measure_bus(Machine& machine) {
+  constexpr size_t kBytes = 64 << 20;
+  const auto on_gpu = allocate<char>(kBytes);
+  void* pinned = nullptr;
+  CHECKED(cudaMallocHost, &pinned, kBytes);
+  machine.pinned_copy_gb_per_s =
+      kBytes /
+      nanoseconds_of([&] { CHECKED(cudaMemcpyAsync, on_gpu.get(), pinned, kBytes, cudaMemcpyHostToDevice); });
+  CHECKED(cudaFreeHost, pinned);
 }
 
 }  // namespace gpuprof::calibrate

@@ -32,6 +32,7 @@ Machine measure(int device) {
   measure_latencies(machine, properties.l2CacheSize);
   measure_caches(machine, properties.l2CacheSize);
   measure_dram(machine);
+  measure_bus(machine);
   measure_launches(machine, properties.sharedMemPerBlockOptin);
   return machine;
 }

@@ -108,16 +108,24 @@ __global__ void multiply_tiles(int rounds) {
   }
 }
 
+template <class Chain>
 __global__ void one_chain(int rounds, long long* cycles) {
-  float value = static_cast<float>(rounds);
+  Chain chain{static_cast<decltype(Chain::value)>(rounds)};
   const long long start = clock64();
 #pragma unroll 1
   for (int round = 0; round < rounds; ++round) {
 #pragma unroll
-    for (int i = 0; i < kChains * kUnrolled; ++i) value = fmaf(value, value, 0.25f);
+    for (int i = 0; i < kChains * kUnrolled; ++i) chain.step(chain, chain);
   }
-  keep(value);
+  keep(result_of(chain));
   *cycles = clock64() - start;
+}
+
+template <class Chain>
+double latency_cycles() {
+  constexpr int kRounds = 2048;
+  return own_cycles_of([&](long long* cycles) { one_chain<Chain><<<1, 1>>>(kRounds, cycles); }) /
+         (kRounds * kChains * kUnrolled);
 }
 
 __global__ void barriers(int count, long long* cycles) {
@@ -132,9 +140,9 @@ inline void measure_pipes(Machine& machine) {
   constexpr int kRounds = 2048;
   machine.clock_ghz =
       kSpinCycles / nanoseconds_of([&] { spin<<<full_grid(machine), kThreads>>>(kSpinCycles); });
-  machine.instruction_latency_cycles =
-      own_cycles_of([&](long long* cycles) { one_chain<<<1, 1>>>(kRounds, cycles); }) /
-      (kRounds * kChains * kUnrolled);
+  machine.instruction_latency_cycles = latency_cycles<Fp32>();
+  machine.fp64_latency_cycles = latency_cycles<Fp64>();
+  machine.special_latency_cycles = latency_cycles<Special>();
   machine.barrier_latency_cycles =
       own_cycles_of([&](long long* cycles) { barriers<<<1, kThreads>>>(kRounds, cycles); }) / kRounds;
   machine.fp32_per_cycle = instructions_per_cycle<Fp32>(machine);

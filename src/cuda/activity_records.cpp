@@ -76,6 +76,8 @@ template <class Record>
 GpuWork copy_of(const Record& record) {
   GpuWork work = common_part(record, WorkKind::copy);
   work.copy_kind = copy_kind(record.copyKind);
+  work.is_pageable = record.srcKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE ||
+                     record.dstKind == CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE;
   work.bytes = record.bytes;
   return work;
 }

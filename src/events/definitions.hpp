@@ -140,4 +140,7 @@ struct Definitions {
   }
 };
 
+// As Score-P names the region that each thread is in while nothing is recorded.
+inline constexpr std::string_view kPauseRegion = "MEASUREMENT OFF";
+
 }  // namespace gpuprof::events

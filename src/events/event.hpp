@@ -64,6 +64,7 @@ struct TransferBegin {
   uint64_t matching_id;
   CopyKind kind = CopyKind::unknown;
   Link link{};
+  bool is_pageable = false;
 };
 
 struct TransferEnd {

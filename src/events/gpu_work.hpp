@@ -60,6 +60,8 @@ struct GpuWork {
   uint64_t bytes = 0;
   // The other side of a peer copy.
   uint32_t peer_context = 0;
+  // A copy's memory on the host is not pinned.
+  bool is_pageable = false;
 
   // Kernels only.
   uint32_t name = 0;

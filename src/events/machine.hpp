@@ -14,6 +14,8 @@
   FIELD(reserved_shared_bytes_per_block, zero_or_positive) \
   FIELD(clock_ghz, positive)                               \
   FIELD(instruction_latency_cycles, positive)              \
+  FIELD(fp64_latency_cycles, positive)                     \
+  FIELD(special_latency_cycles, positive)                  \
   FIELD(barrier_latency_cycles, positive)                  \
   FIELD(shared_latency_cycles, positive)                   \
   FIELD(l1_latency_cycles, positive)                       \
@@ -26,7 +28,11 @@
   FIELD(dram_read_gb_per_s, positive)                      \
   FIELD(dram_write_gb_per_s, positive)                     \
   FIELD(dram_copy_gb_per_s, positive)                      \
-  FIELD(dram_scattered_sectors_per_ns, positive)           \
+  FIELD(pinned_copy_gb_per_s, positive)                    \
+  FIELD(l2_scattered_reads_per_ns, positive)               \
+  FIELD(l2_scattered_writes_per_ns, positive)              \
+  FIELD(dram_scattered_reads_per_ns, positive)             \
+  FIELD(dram_scattered_writes_per_ns, positive)            \
   FIELD(coalesced_departure_cycles, positive)              \
   FIELD(uncoalesced_departure_cycles, positive)            \
   FIELD(atomic_sectors_per_ns, positive)                   \

@@ -119,7 +119,8 @@ void GpuFollower::emit(const GpuWork& work, const trace::Launch* launch) {
     link.source_line = launch->source_line;
   const auto add = [&](const auto& what) { process_.add(lane.location, {start, what}); };
   if (work.kind == WorkKind::copy) {
-    add(events::TransferBegin{0, 0, work.bytes, ++copies_, trace::known_copy_kind(work), link});
+    add(events::TransferBegin{0, 0, work.bytes, ++copies_, trace::known_copy_kind(work), link,
+                              work.is_pageable});
     running_.emplace(span.last, Ending{lane.location, {span.last, events::TransferEnd{0, copies_}}});
     return;
   }

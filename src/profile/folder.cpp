@@ -16,6 +16,7 @@ uint64_t pair_of(uint32_t high, uint32_t low) { return uint64_t{high} << 32U | l
 
 // cudaStreamWaitEvent also says what it waits for, but there it is a stream that waits.
 Role role_of_call(const Region& region) {
+  if (region.name == kPauseRegion) return Role::pauses;
   if (region.kind == RegionKind::annotation) return Role::annotates;
   if (region.kind != RegionKind::api_call) return Role::other;
   if (contains(region.name, "Synchronize")) return Role::waits;

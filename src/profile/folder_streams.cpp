@@ -91,6 +91,7 @@ void Folder::start_copy(LocationIndex index, Ticks time, const TransferBegin& co
   }
   Work work = start_work(index, time, region->second, copy.link);
   work.bytes = copy.bytes;
+  if (copy.is_pageable) nodes_[work.visit.node].measures.pageable_bytes += copy.bytes;
   work.stays_on_gpu = copy.kind == CopyKind::device_to_device || copy.kind == CopyKind::peer_to_peer;
 
   Track& track = tracks_[index];

@@ -33,7 +33,12 @@ void GpuTimeline::end_gap(Ticks time, LocationIndex thread, NodeId root, Nodes& 
   const double scale = held > left ? static_cast<double>(left) / static_cast<double>(held) : 1;
   for (const NodeId node : suspects) {
     const Ticks share = std::min(left, static_cast<Ticks>(static_cast<double>(held_[node]) * scale));
-    nodes[node].measures.gpu_idle += share;
+    // What the GPU did in a pause is not known.
+    if (nodes[node].role == Role::pauses) {
+      use_.idle -= share;
+    } else {
+      nodes[node].measures.gpu_idle += share;
+    }
     left -= share;
   }
   nodes[root].measures.gpu_idle += left;

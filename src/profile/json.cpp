@@ -31,7 +31,7 @@ void for_each_field(Field field) {
   } else if constexpr (std::is_same_v<T, Measures>) {
     FIELD(calls), FIELD(inclusive), FIELD(exclusive), FIELD(duration), FIELD(bytes), FIELD(counts);
     FIELD(gpu_idle), FIELD(blocks), FIELD(threads_per_block), FIELD(registers), FIELD(host_waited);
-    FIELD(launch_delay), FIELD(notice_delay), FIELD(serialised), FIELD(overlapped);
+    FIELD(launch_delay), FIELD(notice_delay), FIELD(serialised), FIELD(overlapped), FIELD(pageable_bytes);
     FIELD(kernel_counts), FIELD(energy), FIELD(static_shared_bytes), FIELD(dynamic_shared_bytes);
   } else if constexpr (std::is_same_v<T, KernelCount>) {
     FIELD(values), FIELD(sum), FIELD(ticks), FIELD(weighted), FIELD(is_additive);

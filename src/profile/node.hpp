@@ -20,6 +20,7 @@ enum class Role : uint8_t {
   copies_async,
   launches_graph,
   annotates,
+  pauses,
   computes,
   moves_data
 };

@@ -17,6 +17,7 @@ void Measures::include(const Measures& other) {
     counts[i].inclusive += other.counts[i].inclusive;
     counts[i].exclusive += other.counts[i].exclusive;
   }
+  pageable_bytes += other.pageable_bytes;
   gpu_idle += other.gpu_idle;
   late_sender += other.late_sender;
   collective_wait += other.collective_wait;

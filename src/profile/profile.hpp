@@ -92,6 +92,8 @@ struct Measures {
   Spread duration{};
   // Copied, set or sent.
   uint64_t bytes = 0;
+  // Copied from or to memory of the host that is not pinned. Other tools do not record it.
+  uint64_t pageable_bytes = 0;
   // By the index in Profile::counters. Those beyond its end were not counted.
   std::vector<Count> counts{};
 

@@ -65,7 +65,8 @@ auto fields(events::GpuContext& f) { return std::tie(f.id, f.device, f.null_stre
 auto fields(events::GpuWork& f) {
   return std::tie(f.kind, f.copy_kind, f.device, f.context, f.stream, f.correlation, f.start, f.end, f.bytes,
                   f.peer_context, f.name, f.grid.x, f.grid.y, f.grid.z, f.block.x, f.block.y, f.block.z,
-                  f.static_shared_bytes, f.dynamic_shared_bytes, f.registers, f.was_serialised);
+                  f.static_shared_bytes, f.dynamic_shared_bytes, f.registers, f.was_serialised,
+                  f.is_pageable);
 }
 
 template <class T>

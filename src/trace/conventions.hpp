@@ -50,7 +50,8 @@ enum Attribute : OTF2_AttributeRef {
   kCopyKind,
   kWaitedFor,
   kStream,
-  kKernel
+  kKernel,
+  kPageable
 };
 
 inline constexpr std::array kAttributes = {
@@ -65,6 +66,7 @@ inline constexpr std::array kAttributes = {
                         OTF2_TYPE_UINT64},
     AttributeDefinition{"CUDA_STREAM_REF", "Referenced CUDA stream", OTF2_TYPE_LOCATION},
     AttributeDefinition{"kernel", "The kernel whose source line or thread block this is", OTF2_TYPE_REGION},
+    AttributeDefinition{"pageable", "1 if the host's side of a copy is not pinned", OTF2_TYPE_UINT64},
 };
 
 // Indexes of kParameters, and so the ids in our traces. All are UINT64.

@@ -7,10 +7,12 @@ EVENTS = {
     "dram": "dram__throughput.avg" + PEAK,
     "l2": "lts__t_sectors.avg" + PEAK,
     "l1": "l1tex__data_pipe_lsu_wavefronts.avg" + PEAK,
+    "integer": "sm__pipe_alu_cycles_active.avg" + PEAK,
     "fp64": "sm__pipe_fp64_cycles_active.avg" + PEAK,
     "tensor": "sm__pipe_tensor_cycles_active.avg" + PEAK,
     "special": "sm__inst_executed_pipe_xu.avg" + PEAK,
     "atomic": "lts__d_atomic_input_cycles_active.max" + PEAK,
+    "mean_atomic": "lts__d_atomic_input_cycles_active.avg" + PEAK,
     "busiest_sm": "sm__cycles_active.max" + PEAK,
     "load_efficiency": "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct",
     "store_efficiency": "smsp__sass_average_data_bytes_per_sector_mem_global_op_st.pct",
@@ -29,6 +31,7 @@ class Made:
     def __init__(self):
         self.regions, self.paths, self.lines, self.host, self.gpu = [], [{}], [], [], []
         self.metadata = [["GPU multiprocessors", "100"]]
+        self.creator = "gpuprof"
         self.main = self.add(0, "main", "function", 1, 0)
 
     def add(self, parent, name, kind, calls, time, **measures):
@@ -71,8 +74,8 @@ class Made:
         self.add(call, name, "kernel", calls, time, kernel_counts=list(counts.items()), **shape)
         return self
 
-    def copy(self, call, name, calls, time, size, overlapped=0):
-        self.add(call, name, "copy", calls, time, bytes=size, overlapped=overlapped)
+    def copy(self, call, name, calls, time, size, overlapped=0, pageable=0):
+        self.add(call, name, "copy", calls, time, bytes=size, overlapped=overlapped, pageable_bytes=pageable)
         return self
 
     def line(self, line, **counts):
@@ -85,7 +88,12 @@ class Made:
         process = {"length": 100000, "gpus": [{"busy": busy}], "metadata": self.metadata}
         return json.dumps(
             {"format": "gpuprof profile", "version": 1, "ticks_per_second": 10**6, "lines": self.lines}
-            | {"regions": self.regions, "paths": self.paths, "processes": [process] * ranks}
+            | {
+                "creator": self.creator,
+                "regions": self.regions,
+                "paths": self.paths,
+                "processes": [process] * ranks,
+            }
             | {
                 "locations": [
                     {"process": rank, "kind": kind, "paths": paths}

@@ -64,13 +64,15 @@ class HostRules(AdviceCase):
         run.gpu[1]["measures"]["blocks"] = exactly(999)
         self.assertEqual(self.savings(run), [("launch-bound", 5990)])
 
-    def test_fusing_long_kernels_saves_the_second_read(self):
+    def test_fusing_long_kernels_saves_a_write_and_a_read(self):
         def pair(counts=None):
             run = one_kernel(name="a", time=20000, counts=counts)
             return run.kernel(run.paths[-1]["parent"], "b", time=20000, counts=counts)
 
         self.assertEqual(self.savings(pair()), [])
-        self.assertEqual(self.savings(pair(), pair(CALM | {"dram": 90})), [("fusible-kernels", 20000 / 4)])
+        self.assertEqual(
+            self.savings(pair(), pair(CALM | {"dram": 90})), [("fusible-kernels", 2 * 20000 / 4)]
+        )
 
     def test_a_wait_for_a_result_is_not_needless(self):
         run = self.loop(launches=50, work=20000)
@@ -115,24 +117,45 @@ class HostRules(AdviceCase):
         self.assertEqual((finding["rule"], finding["caller"]), ("needless-waits", "step"))
         self.assertAlmostEqual(finding["gain"], (40 * 5 - 1) / 400)
 
+    def test_a_pause_is_neither_idle_time_nor_a_part_of_the_run(self):
+        with self.made(ticks_per_second=10**6) as run:
+            thread = run.thread()
+            stream = run.stream(thread)
+            run.visit(thread, "MEASUREMENT OFF", 0, 9000)
+            run.visit(thread, "assemble", 9000, 9300)
+            run.launch(thread, 9300, 1)
+            run.kernel(stream, "k", 9300, 10000, 1)
+            run.wait(thread, 9301, 10000, 1)
+            run.visit(thread, "MEASUREMENT OFF", 10000, 20000)
+        [finding] = self.advise("run")["findings"]
+        self.assertEqual((finding["subject"], finding["gain"]), ("assemble", 300 / 1000))
+        self.assertEqual(self.table("gpus")[0]["idle_s"], 300e-6)
+
 
 class CopyRules(AdviceCase):
     def transfer(self, call="cudaMemcpy", blocked=30000, pinned=False, overlapped=0):
-        run = one_kernel(time=20000)
-        if pinned:
-            run.call("cudaHostAlloc", 1, 10)
-        return run.copy(run.call(call, 3, blocked), UPLOAD, 3, 30000, 3 * 10**8, overlapped)
+        run, size = one_kernel(time=20000), 3 * 10**8
+        return run.copy(run.call(call, 3, blocked), UPLOAD, 3, 30000, size, overlapped, 0 if pinned else size)
 
     def test_pageable_memory_and_overlap(self):
         both = [("pageable-copies", 30000), ("missing-overlap", 20000)]
         self.assertEqual(self.savings(self.transfer()), both)
         self.assertIn("at 10 GB/s", self.advice(self.transfer())["findings"][0]["evidence"])
-        self.assertEqual(self.savings(self.transfer("cudaMemcpyAsync", pinned=True)), both)
-        self.assertEqual(self.savings(self.transfer(pinned=True)), both[1:])
+        self.assertEqual(self.savings(self.transfer("cudaMemcpyAsync", pinned=True)), both[1:])
         self.assertEqual(
             self.savings(self.transfer("cudaMemcpyAsync", 30, True, 3000)), [("missing-overlap", 17000)]
         )
         self.assertEqual(self.savings(self.transfer("cudaMemcpyAsync", 30, True, 7000)), [])
+
+    def test_in_another_tools_trace_an_async_copy_that_blocks_is_pageable(self):
+        for call, blocked, is_found in (
+            ("cudaMemcpyAsync", 30000, 1),
+            ("cudaMemcpyAsync", 30, 0),
+            ("cudaMemcpy", 30000, 0),
+        ):
+            run = self.transfer(call, blocked, pinned=True)
+            run.creator = "Score-P"
+            self.assertEqual(self.savings(run).count(("pageable-copies", 30000)), is_found)
 
     def test_small_copies(self):
         run = one_kernel()
@@ -148,14 +171,15 @@ class CopyRules(AdviceCase):
 
 # The rule, what differs from CALM, the kernel's shape, and the share of its time that would go.
 FAULTS = [
-    ("uncoalesced-access", {"load_efficiency": 20, "dram": 90}, {}, (1 - (3 * 0.2 + 1) / 4) * 0.9),
-    ("bank-conflicts", {"shared_wavefronts": 100, "bank_conflicts": 50, "l1": 80}, {}, 0.5 * 0.8),
-    ("local-memory", {"local_loads": 300, "local_stores": 100, "dram": 70}, {}, 0.5 * 0.7),
+    ("uncoalesced-access", {"load_efficiency": 20, "dram": 90}, {}, (1 - (3 * 0.2 + 1) / 4)),
+    ("bank-conflicts", {"shared_wavefronts": 100, "bank_conflicts": 50, "l1": 80}, {}, 0.5 * 80 / 90),
+    ("local-memory", {"local_loads": 300, "local_stores": 100, "dram": 70}, {}, 0.5 * 70 / 90),
     ("repeated-reads", {"l2": 80, "l2_read_bytes": 3e7}, {}, 0.8 * 0.9),
     ("load-bound", {"l1": 90}, {}, 0.45),
     ("narrow-accesses", {"stall_lg_throttle": 40}, {}, 0.4 * 0.75),
     ("memory-latency", {"stall_long_scoreboard": 90}, {}, 1 - 0.2),
-    ("contended-atomics", {"atomic": 70}, {}, 0.7),
+    ("contended-atomics", {"atomic": 70, "mean_atomic": 60}, {}, 0.7),
+    ("contended-atomics", {"atomic": 25, "mean_atomic": 1}, {}, 3 * 0.25),
     ("partial-warps", {"warp_efficiency": 75}, {"threads": 48}, 16 / 64),
     ("small-grid", {"sm_activity": 25, "occupancy": 12}, {"blocks": 25}, 0.75),
     ("uneven-load", {"sm_activity": 60}, {}, 0.4),
@@ -165,6 +189,7 @@ FAULTS = [
     ("divergence", {"warp_efficiency": 50}, {}, 0.5),
     ("slow-functions", {"special": 90, "issue_activity": 40}, {}, 1 - 0.4),
     ("mixed-precision", {"fp64": 50, "flops_fp64": 8e6}, {}, 0.5),
+    ("mixed-precision", {"fp64": 10, "special": 60, "flops_fp64": 4e6}, {}, 0.7),
     ("barrier-waits", {"stall_barrier": 35, "stall_membar": 10}, {}, 0.45),
     ("shared-memory-waits", {"stall_short_scoreboard": 35, "shared_wavefronts": 9}, {}, 0.35),
     ("dependent-instructions", {"stall_wait": 30, "stall_branch_resolving": 20}, {}, 0.5),
@@ -181,7 +206,13 @@ class KernelRules(AdviceCase):
     def test_kernels_at_a_peak_get_no_finding(self):
         streaming = {"dram": 92, "stall_long_scoreboard": 90, "instructions": 16e6}
         matrix = {"tensor": 90, "occupancy": 12, "stall_wait": 45, "stall_barrier": 35}
-        for counts in {}, streaming, matrix, {"fp64": 90, "flops_fp64": 1e9}:
+        for counts in (
+            {},
+            streaming,
+            matrix,
+            {"fp64": 90, "flops_fp64": 1e9},
+            {"integer": 95, "occupancy": 12},
+        ):
             self.assertEqual(self.savings(one_kernel(registers=200), one_kernel(counts=CALM | counts)), [])
 
     def test_a_kernel_is_latency_bound_only_if_every_unit_was_measured(self):
@@ -209,7 +240,7 @@ class KernelRules(AdviceCase):
         lines.line(5, executions=20, thread_executions=160, divergent_branch_targets=8)
         lines.line(6, shared_wavefronts=10, ideal_shared_wavefronts=9)
         samples = one_kernel().line(8, stall_barrier=5, stall_selected=55).line(9, stall_barrier=40)
-        found = self.advice(one_kernel(), lines, samples, one_kernel(counts=CALM | {"l1": 40}))
+        found = self.advice(one_kernel(), lines, samples, one_kernel(counts=CALM | {"l1": 36}))
         self.assertEqual(
             [(row["rule"], row["line"], round(row["kernel_gain"], 9)) for row in found["findings"]],
             [
@@ -229,7 +260,7 @@ class KernelRules(AdviceCase):
 
 class Command(AdviceCase):
     def test_a_counted_run_gives_no_times(self):
-        run = one_kernel(time=30000, counts=CALM | {"atomic": 70})
+        run = one_kernel(time=30000, counts=CALM | {"atomic": 70, "mean_atomic": 60})
         run.kernel(run.paths[-1]["parent"], "other", time=10000, blocks=500)
         run.copy(run.call("cudaMemcpy", 1, 30000), UPLOAD, 1, 30000, 10**8)
         advice = self.advice(run)

@@ -31,7 +31,9 @@ class OnGpu(Case):
         ):
             with self.subTest(field):
                 self.assertTrue(least <= machine[field] / peak <= 1.02, (machine[field], peak))
-        latencies = [machine[f"{level}_latency_cycles"] for level in ("instruction", "l1", "l2", "dram")]
+        latencies = [
+            machine[f"{level}_latency_cycles"] for level in ("instruction", "special", "l1", "l2", "dram")
+        ]
         self.assertEqual(latencies, sorted(latencies))
 
 

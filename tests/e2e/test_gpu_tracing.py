@@ -97,6 +97,7 @@ class OnGpu(CudaCases, PapiUserCases, ProfileCase, TracingCase):
         for trace in self.routes("copies"):
             self.assertEqual({copy.bytes: copy.attributes["copy kind"] for copy in trace.copies}, expected)
             self.assertEqual([visit.parameters["bytes"] for visit in trace.named("memset")], [1010, 1012])
+            self.assertEqual([copy.bytes for copy in trace.copies if "pageable" in copy.attributes], [1002])
             in_graph = (
                 max(trace.copies, key=lambda copy: copy.bytes),
                 trace.named("memset")[1],

@@ -1,6 +1,7 @@
 """`gpuprof model DIR`, and what `calibrate` does without a GPU. The machine's figures are made up."""
 
 import json
+import math
 import re
 import shutil
 import unittest
@@ -20,6 +21,8 @@ MACHINE = {
     "reserved_shared_bytes_per_block": 1024,
     "clock_ghz": 1,
     "instruction_latency_cycles": 3,
+    "fp64_latency_cycles": 8,
+    "special_latency_cycles": 18,
     "barrier_latency_cycles": 40,
     "shared_latency_cycles": 20,
     "l1_latency_cycles": 30,
@@ -32,7 +35,11 @@ MACHINE = {
     "dram_read_gb_per_s": 1250,
     "dram_write_gb_per_s": 800,
     "dram_copy_gb_per_s": 1000,
-    "dram_scattered_sectors_per_ns": 10,
+    "pinned_copy_gb_per_s": 40,
+    "l2_scattered_reads_per_ns": 100,
+    "l2_scattered_writes_per_ns": 25,
+    "dram_scattered_reads_per_ns": 10,
+    "dram_scattered_writes_per_ns": 4,
     "coalesced_departure_cycles": 2.5,
     "uncoalesced_departure_cycles": 1,
     "atomic_sectors_per_ns": 50,
@@ -71,7 +78,9 @@ def reading(warps=WARPS, loads=4, sectors=4, **more):
     size = 32 * sectors * requests
     lines = requests * (1 if sectors == 4 else sectors)
     counts = dict.fromkeys(["global_load_bytes", "l2_read_bytes", "dram_read_bytes"], size)
-    return counted(global_load_requests=requests, l2_requests=lines, l1_wavefronts=lines, **counts | more)
+    return counted(
+        global_load_requests=requests, l2_read_requests=lines, l1_wavefronts=lines, **counts | more
+    )
 
 
 class ModelCase(Case):
@@ -104,10 +113,20 @@ class Predictions(ModelCase):
             (many | {"special_pipe_instructions": 2e8}, "special functions", 2e8 / 100 / 0.5),
             ({"tensor_instructions": 0.5e8}, "tensor cores", 1e6),
             ({"shared_wavefronts": 1e8, "l1_wavefronts": 1e8}, "L1 and shared memory", 1e6),
-            ({"l2_read_bytes": 4e9, "l2_write_bytes": 4e9, "l2_requests": 8e9 / 128}, "L2 cache", 1e6 + 2e6),
-            ({"dram_read_bytes": 2e9, "dram_write_bytes": 1e9}, "DRAM", 2e9 / 1000 + 1e9 / 1250),
+            ({"l2_read_bytes": 4e9, "l2_write_bytes": 4e9}, "L2 cache", 1e6 + 2e6),
+            ({"l2_write_bytes": 32e8, "l2_write_requests": 1e8}, "L2 cache", 1e8 / 25),
             (
-                {"l2_reduction_sectors": 1e6, "busiest_slice_reduction_sectors": 1e6},
+                {
+                    "dram_read_bytes": 2e9,
+                    "dram_write_bytes": 1e9,
+                    "l2_read_bytes": 2e9,
+                    "l2_write_bytes": 1e9,
+                },
+                "DRAM",
+                2e9 / 1000 + 1e9 / 1250,
+            ),
+            (
+                {"l2_reduction_sectors": 1e6, "busiest_slice_reductions": 1e6},
                 "atomics",
                 1e6 / 50 + 2e6,
             ),
@@ -117,12 +136,15 @@ class Predictions(ModelCase):
 
     def test_a_stream_is_bound_by_dram_and_its_warps_outnumber_those_that_memory_serves(self):
         row = self.kernel(reading(registers=24))
+        wait = 600 * (1 + 0.15 * math.log(4))
         dram = WARPS * 4 * 128 / 1250
-        latency = 100 * (600 + 10 * 3 / 1.5 + 100)
+        latency = 100 * (wait + 10 * 3 + 100)
         self.expect(row, "DRAM", dram)
         self.assertAlmostEqual(row["memory latency"], latency)
-        self.assertAlmostEqual(1e9 * row["predicted_s"], 1000 + (dram**4 + latency**4) ** 0.25)
-        self.assertAlmostEqual(row["mwp"], 600 / (dram / (WARPS / 100)))
+        issue, l1, starts = 10 * WARPS / 100 / 4, 4 * WARPS / 100, 80_000 / 10
+        overlapped = sum(bound**3 for bound in (issue, l1, dram, starts, latency)) ** (1 / 3)
+        self.assertAlmostEqual(1e9 * row["predicted_s"], 1000 + overlapped)
+        self.assertAlmostEqual(row["mwp"], wait / (dram / (WARPS / 100)))
         self.assertEqual((row["cwp"], row["resident_warps"]), (64, 64))
         self.assertAlmostEqual(1e9 * row["roofline_s"], WARPS * 4 * 128 / 1000)
         self.assertAlmostEqual(row["error"], row["predicted_s"] / 1e-3 - 1)
@@ -132,6 +154,11 @@ class Predictions(ModelCase):
         self.expect(
             self.kernel(reading(loads=1, sectors=32, dram_read_bytes=64 * sectors)), "DRAM", sectors / 10
         )
+        written = dict.fromkeys(["l2_write_bytes", "dram_write_bytes", "dram_read_bytes"], 32 * sectors)
+        self.expect(self.kernel(counted(l2_write_requests=sectors, **written)), "DRAM", sectors / 4)
+
+    def test_dram_traffic_that_the_kernel_cannot_have_caused_is_left_out(self):
+        self.assertEqual(self.kernel(reading(dram_write_bytes=1e12))["DRAM"], self.kernel(reading())["DRAM"])
 
     def test_one_warp_waits_for_each_level_that_it_reaches(self):
         for misses, latency in (
@@ -139,12 +166,19 @@ class Predictions(ModelCase):
             ({"dram_read_bytes": 0}, 200),
             ({"dram_read_bytes": 0, "l2_read_bytes": 0}, 30),
         ):
-            run = reading(warps=1, loads=1000, blocks=1, threads=32, registers=12, **misses)
-            self.expect(self.kernel(run), "memory latency", 1000 * latency + 20 + 100)
+            run = reading(warps=1, loads=1000, blocks=1, threads=32, branches=1001, **misses)
+            self.expect(self.kernel(run), "memory latency", 1000 * latency + 30 + 1001 * 20 + 100)
+
+    def test_a_lone_warp_waits_for_each_instruction(self):
+        counts = {"instructions": 9e4, "fp64_pipe_instructions": 2e4, "special_pipe_instructions": 1e4}
+        row = self.kernel(
+            counted(blocks=1, threads=32, barrier_pipe_instructions=30, constant_loads=20, **counts)
+        )
+        self.expect(row, "instruction latency", 6e4 * 3 + 2e4 * 8 + 1e4 * 18 + 10 * 40 + 100)
 
     def test_a_last_wave_of_one_block_costs_a_whole_one(self):
         def waves(blocks):
-            return self.kernel(counted(blocks=blocks))["instruction latency"] / (20 + 100)
+            return self.kernel(counted(blocks=blocks))["instruction latency"] / (30 + 100)
 
         self.assertEqual([waves(blocks) for blocks in (1, 800, 801, 1600)], [1, 1, 2, 2])
 
@@ -275,7 +309,9 @@ class MachineFiles(ModelCase):
         self.assertIn("--metrics model", self.model(one_kernel(), status=1).stderr)
 
     def test_advice_places_a_kernel_under_the_measured_roof(self):
-        use = dict.fromkeys(["dram", "l2", "l1", "fp64", "tensor", "special", "atomic", "issue_activity"], 10)
+        use = dict.fromkeys(
+            ["dram", "l2", "l1", "integer", "fp64", "tensor", "special", "atomic", "issue_activity"], 10
+        )
         work = {"dram_read_bytes": 5e8, "dram_write_bytes": 0, "flops_fp32": 1e9, "flops_fp64": 0}
         runs = [
             self.write(f"{i}.json", one_kernel(time=1000, counts=c).text())
@@ -286,6 +322,15 @@ class MachineFiles(ModelCase):
         )
         self.assertAlmostEqual(advice["kernels"][0]["share_of_roof"], 5e8 / 1250e9 / 1e-3)
         self.assertEqual(advice["ceilings"][0]["fp32_flops_per_second"], 100 * 4 * 64 * 1e9)
+
+    def test_pinning_gains_up_to_the_measured_rate(self):
+        run = one_kernel(time=10)
+        run.copy(run.call("cudaMemcpy", 1, 30000), "copy host to device", 1, 30000, 3 * 10**8, 0, 3 * 10**8)
+        options = "--machine", self.machine(), "--format", "json"
+        advice = json.loads(
+            self.call("gpuprof", "advise", self.write("run.json", run.text()), *options).stdout
+        )
+        self.assertAlmostEqual(advice["findings"][0]["saved_s"], 0.03 - 3e8 / 40e9)
 
 
 class Calibrate(ModelCase):

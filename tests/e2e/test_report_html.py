@@ -207,6 +207,7 @@ class Page(ReportCase):
         for unit in (
             "lts__t_sectors.avg",
             "l1tex__data_pipe_lsu_wavefronts.avg",
+            "sm__pipe_alu_cycles_active.avg",
             "sm__pipe_fp64_cycles_active.avg",
             "sm__pipe_tensor_cycles_active.avg",
             "sm__inst_executed_pipe_xu.avg",

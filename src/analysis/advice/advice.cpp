@@ -71,13 +71,16 @@ Ceilings ceilings_of(const events::Machine& machine) {
 class Adviser {
  public:
   Adviser(std::span<const Profile> runs, const std::optional<events::Machine>& machine)
-      : timeline_(run_with_times(runs)), kernels_(kernels_of(timeline_)) {
+      : timeline_(run_with_times(runs), machine), kernels_(kernels_of(timeline_)) {
     if (machine) advice_.ceilings = ceilings_of(*machine);
     kernel_seconds_ = timeline_.gpu_seconds(timeline_.all(&Caller::kernels));
     for (const Profile& run : runs) {
       if (std::ranges::count(run.notes, events::kSelfTimedNote) > 0)
         advice_.notes.push_back(std::string("In this run ") + events::kSelfTimedNote + ".");
-      for (const std::string& gap : gaps_of(run)) advice_.notes.push_back("The run is incomplete: " + gap);
+      for (const std::string& gap : gaps_of(run)) {
+        const std::string note = "The run is incomplete: " + gap;
+        if (std::ranges::count(advice_.notes, note) == 0) advice_.notes.push_back(note);
+      }
       if (const size_t strangers = add_counts(run, kernels_); strangers > 0)
         advice_.notes.push_back(
             "Counted, but not in the run that gives the times: " + counted(strangers, "kernel") + ".");

@@ -26,6 +26,7 @@ double exposed_seconds(const Timeline& run, const Site& copy) {
 struct Copies {
   const Site* longest = nullptr;
   uint64_t bytes = 0;
+  events::Ticks ticks = 0;
   double seconds = 0;
   double exposed = 0;
 };
@@ -38,6 +39,7 @@ Copies copies_of(const Timeline& run, Wanted wanted) {
     if (copies.longest == nullptr || copy->measures.inclusive > copies.longest->measures.inclusive)
       copies.longest = copy;
     copies.bytes += copy->measures.bytes;
+    copies.ticks += copy->measures.inclusive;
     copies.seconds += run.gpu_seconds(copy->measures.inclusive);
     copies.exposed += exposed_seconds(run, *copy);
   }
@@ -45,24 +47,23 @@ Copies copies_of(const Timeline& run, Wanted wanted) {
 }
 
 Findings pageable_copies(const Timeline& run, const Kernels& /*kernels*/) {
-  // An Async copy of pinned memory returns at once.
+  // Other tools do not say which memory it is, but an Async copy of pinned memory returns at once.
   constexpr double kMinBlockedShare = 0.8;
-  const bool pins = std::ranges::any_of(run.all(&Caller::calls), [](const Site* call) {
-    return call->is_named({"HostAlloc", "MallocHost", "AllocHost", "HostRegister"});
-  });
+  const bool knows_memory = run.profile().creator.starts_with("gpuprof");
   const Copies copies = copies_of(run, [&](const Site& copy) {
-    if (!crosses_the_bus(copy) || mean_bytes(copy) < kLargeCopyBytes || copy.call == nullptr) return false;
-    return !pins || (copy.call->is_named({"Async"}) &&
-                     run.blocked(*copy.call) >= kMinBlockedShare * run.gpu_seconds(copy.measures.inclusive));
+    if (!crosses_the_bus(copy) || mean_bytes(copy) < kLargeCopyBytes) return false;
+    if (knows_memory) return 2 * copy.measures.pageable_bytes > copy.measures.bytes;
+    return copy.call != nullptr && copy.call->is_named({"Async"}) &&
+           run.blocked(*copy.call) >= kMinBlockedShare * run.gpu_seconds(copy.measures.inclusive);
   });
   if (copies.exposed == 0) return {};
-  const profile::Measures& longest = copies.longest->measures;
+  const double gb_per_s = static_cast<double>(copies.bytes) / run.profile().seconds(copies.ticks) / 1e9;
+  const double share = run.machine() ? 1 - gb_per_s / run.machine()->pinned_copy_gb_per_s : 1;
   return {bounded_finding(
-      *copies.longest, copies.exposed,
-      fmt::format("Copies of {} take {} of the run, these at {:.3g} GB/s. {}, so the memory is pageable.",
-                  readable_bytes(copies.bytes), percent(copies.seconds / run.length()),
-                  static_cast<double>(longest.bytes) / run.profile().seconds(longest.inclusive) / 1e9,
-                  pins ? "Their Async calls block" : "No recorded call pins memory"),
+      *copies.longest, share * copies.exposed,
+      fmt::format("Copies of {} take {} of the run, at {:.3g} GB/s. {} pageable.",
+                  readable_bytes(copies.bytes), percent(copies.seconds / run.length()), gb_per_s,
+                  knows_memory ? "The host's memory is" : "Their Async calls block, so the memory is"),
       "Allocate the host's buffers with cudaMallocHost, or pin them with cudaHostRegister. Pinning takes "
       "time too, so "
       "it pays for buffers that are copied more than once.")};

@@ -22,13 +22,13 @@ Fault partial_warps(const Kernel& kernel) {
   constexpr double kMaxFilled = 0.9;
   const double filled = filled_lanes(kernel);
   if (filled > kMaxFilled) return {};
-  return KernelFault{
-      std::min(1 - filled, kernel.headroom({Unit::issue, Unit::l1, Unit::fp64, Unit::special})),
-      fmt::format("Blocks of {} threads fill {} of their warps' lanes.",
-                  kernel.measures.threads_per_block.least, percent(filled)),
-      "Make the block a multiple of 32 threads, such as 128 or 256.",
-      {},
-      true};
+  return KernelFault{std::min(1 - filled, kernel.headroom({Unit::issue, Unit::l1, Unit::integer, Unit::fp64,
+                                                           Unit::special})),
+                     fmt::format("Blocks of {} threads fill {} of their warps' lanes.",
+                                 kernel.measures.threads_per_block.least, percent(filled)),
+                     "Make the block a multiple of 32 threads, such as 128 or 256.",
+                     {},
+                     true};
 }
 
 Fault small_grid(const Kernel& kernel) {
@@ -146,38 +146,46 @@ Fault divergence(const Kernel& kernel) {
   // Lanes that the block never fills are another rule's.
   if (!active || *active / filled_lanes(kernel) > kMaxActive) return {};
   return KernelFault{
-      std::min(1 - *active / filled_lanes(kernel), kernel.headroom({Unit::issue, Unit::fp64, Unit::special})),
+      std::min(1 - *active / filled_lanes(kernel),
+               kernel.headroom({Unit::issue, Unit::integer, Unit::fp64, Unit::special})),
       fmt::format("An instruction has {:.1f} of 32 threads active on average.", *active * kWarpSize),
       "Let a warp's threads take the same path: branch on the warp's index, sort the work by kind, or "
       "give a whole warp to each item of uneven length.",
       kernel.worst_line(LineFault::Kind::divergence), true};
 }
 
-Fault slow_functions(const Kernel& kernel) {
-  constexpr double kMinUse = 0.6;
-  const double use = kernel.utilisation(Unit::special).value_or(0);
-  if (use < kMinUse) return {};
-  return KernelFault{
-      std::min(use, kernel.headroom({Unit::special})),
-      fmt::format("The pipe for divisions, roots, transcendentals and conversions is {} busy.", percent(use)),
-      "Multiply by a reciprocal, use rsqrtf for 1 / sqrtf, and move conversions out of loops. Try "
-      "--use_fast_math if its accuracy will do.",
-      kernel.most_stalled_line({"math_pipe_throttle"}), true};
-}
-
+// Conversions to and from doubles take the special function pipe, and may cost more than the arithmetic.
 Fault mixed_precision(const Kernel& kernel) {
   constexpr double kMinUse = 0.3;
   // With less, double precision is what the kernel is meant to use.
   constexpr double kMinSingleShare = 0.25;
-  const double use = kernel.utilisation(Unit::fp64).value_or(0);
+  constexpr double kMinDoubleShare = 0.01;
+  const double use = std::min(
+      1.0, kernel.utilisation(Unit::fp64).value_or(0) + kernel.utilisation(Unit::special).value_or(0));
   const double singles = kernel.count(kFlopsFp32).value_or(0);
   const double doubles = kernel.count(kFlopsFp64).value_or(0);
-  if (use < kMinUse || doubles == 0 || singles < kMinSingleShare * (singles + doubles)) return {};
-  return KernelFault{std::min(use, kernel.headroom({Unit::fp64})),
-                     fmt::format("The FP64 pipe is {} busy, though {} of the flops are single precision.",
+  if (use < kMinUse || doubles <= kMinDoubleShare * singles ||
+      singles < kMinSingleShare * (singles + doubles))
+    return {};
+  return KernelFault{std::min(use, kernel.headroom({Unit::fp64, Unit::special})),
+                     fmt::format("The pipes for doubles and conversions are together {} busy, though {} of "
+                                 "the flops are single precision.",
                                  percent(use), percent(singles / (singles + doubles))),
                      "If doubles are not meant, write 0.5f for 0.5, and call sqrtf or powf for sqrt or pow.",
-                     kernel.most_stalled_line({"math_pipe_throttle"}), true};
+                     kernel.most_stalled_line({"math_pipe_throttle", "mio_throttle"}), true};
+}
+
+Fault slow_functions(const Kernel& kernel) {
+  constexpr double kMinUse = 0.6;
+  const double use = kernel.utilisation(Unit::special).value_or(0);
+  if (use < kMinUse || mixed_precision(kernel)) return {};
+  return KernelFault{
+      std::min(use, kernel.headroom({Unit::special})),
+      fmt::format("The pipe for divisions, roots, transcendentals and conversions is {} busy.", percent(use)),
+      "Multiply by a reciprocal, avoid / and % by an integer variable, use rsqrtf for 1 / sqrtf, and move "
+      "conversions out of loops. Try "
+      "--use_fast_math if its accuracy will do.",
+      kernel.most_stalled_line({"math_pipe_throttle"}), true};
 }
 
 Fault stalled_on(const Kernel& kernel, Stalls reasons, double min_share, const char* what,

@@ -67,15 +67,17 @@ bool could_fuse(const Site& first, const Site& second) {
          same(first.measures.threads_per_block, second.measures.threads_per_block);
 }
 
-// The share of the reader's time that goes to fetching as much as the writer stored.
-double reread_share(const Kernel& writer, const Kernel& reader) {
+// The shares of the two kernels' times that go to passing data through DRAM.
+std::pair<double, double> passing_shares(const Kernel& writer, const Kernel& reader) {
   constexpr double kMinDramUse = 0.6;
   const auto stored = writer.count(kDramWriteBytes);
-  const auto read = reader.count(kDramReadBytes);
-  const auto written = reader.count(kDramWriteBytes);
-  if (reader.utilisation(Unit::dram).value_or(0) < kMinDramUse || !stored || !read || !written || *read == 0)
-    return 0;
-  return std::min(*stored, *read) / (*read + *written);
+  const auto fetched = reader.count(kDramReadBytes);
+  const auto share_of = [&](const Kernel& kernel) {
+    const double bytes = kernel.count(kDramReadBytes).value_or(0) + kernel.count(kDramWriteBytes).value_or(0);
+    const bool is_bound = kernel.utilisation(Unit::dram).value_or(0) >= kMinDramUse;
+    return is_bound && stored && fetched && bytes > 0 ? std::min(*stored, *fetched) / bytes : 0;
+  };
+  return {share_of(writer), share_of(reader)};
 }
 
 Findings fusible_kernels(const Timeline& run, const Kernels& kernels) {
@@ -91,12 +93,14 @@ Findings fusible_kernels(const Timeline& run, const Kernels& kernels) {
       const bool is_short =
           is_launched_singly(second) && second.calls() >= kMinLaunches * run.processes() &&
           std::max(run.mean_microseconds(first), run.mean_microseconds(second)) < kMaxMicroseconds;
-      const double reread = reread_share(kernels.at(first.region->name), kernels.at(second.region->name));
+      const auto [stored, reread] =
+          passing_shares(kernels.at(first.region->name), kernels.at(second.region->name));
       if (!is_short && reread == 0) continue;
       Finding& finding = findings.emplace_back(bounded_finding(
           first,
           (is_short ? launches.idle * second.calls() / launches.count : 0) +
-              run.saving_from(reread * run.gpu_seconds(second.measures.inclusive)),
+              run.saving_from(stored * run.gpu_seconds(first.measures.inclusive) +
+                              reread * run.gpu_seconds(second.measures.inclusive)),
           fmt::format("Both run {} times on the same grid and stream, for {:.1f} us and {:.1f} us.",
                       second.measures.calls, run.mean_microseconds(first), run.mean_microseconds(second)),
           "If the second needs only what the same thread or block wrote in the first, make them one kernel "

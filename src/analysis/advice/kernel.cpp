@@ -16,6 +16,7 @@ constexpr UnitFacts kUnits[] = {{Unit::dram, "DRAM", kDramUse},
                                 {Unit::l2, "L2 cache", kL2Use},
                                 {Unit::l1, "L1 and shared memory", kL1Use},
                                 {Unit::issue, "issue slots", kIssueActivity},
+                                {Unit::integer, "integer pipe", kIntegerUse},
                                 {Unit::fp64, "FP64 pipe", kFp64Use},
                                 {Unit::tensor, "tensor cores", kTensorUse},
                                 {Unit::special, "special functions", kSpecialUse},
@@ -67,10 +68,24 @@ std::optional<double> Kernel::stalled(Stalls reasons) const {
   return std::min(1.0, sum);
 }
 
-// Issue slots are counted only while their multiprocessor has work.
 std::optional<double> Kernel::utilisation(Unit unit) const {
+  // Floats that are added to one address keep their unit busy for only a third of the time that they hold it.
+  constexpr double kHeldPerBusyCycle = 3;
+  constexpr double kMinContention = 4;
   const std::optional<double> use = share(kUnits[static_cast<size_t>(unit)].counter);
-  return use && unit == Unit::issue ? *use * share(kSmActivity).value_or(1) : use;
+  if (!use) return {};
+  // Issue slots are counted only while their multiprocessor has work.
+  if (unit == Unit::issue) return *use * share(kSmActivity).value_or(1);
+  if (unit == Unit::atomic && *use > kMinContention * share(kMeanAtomicUse).value_or(1))
+    return std::min(1.0, kHeldPerBusyCycle * *use);
+  return use;
+}
+
+std::optional<double> Kernel::pressure(Unit unit) const {
+  // A kernel's start and end keep a unit from its peak.
+  constexpr double kFullUse = 0.9;
+  const std::optional<double> use = utilisation(unit);
+  return use ? std::optional(std::min(1.0, *use / kFullUse)) : std::nullopt;
 }
 
 std::optional<Unit> Kernel::busiest_unit() const {

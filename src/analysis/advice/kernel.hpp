@@ -37,11 +37,15 @@ inline constexpr Counter kL2Use{"lts__t_sectors.avg.pct_of_peak_sustained_elapse
 inline constexpr Counter kL1Use{"l1tex__data_pipe_lsu_wavefronts.avg.pct_of_peak_sustained_elapsed",
                                 "limits"};
 inline constexpr Counter kFp64Use{"sm__pipe_fp64_cycles_active.avg.pct_of_peak_sustained_elapsed", "limits"};
+inline constexpr Counter kIntegerUse{"sm__pipe_alu_cycles_active.avg.pct_of_peak_sustained_elapsed",
+                                     "limits"};
 inline constexpr Counter kTensorUse{"sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed",
                                     "limits"};
 inline constexpr Counter kSpecialUse{"sm__inst_executed_pipe_xu.avg.pct_of_peak_sustained_elapsed", "limits"};
 inline constexpr Counter kAtomicUse{"lts__d_atomic_input_cycles_active.max.pct_of_peak_sustained_elapsed",
                                     "limits"};
+inline constexpr Counter kMeanAtomicUse{"lts__d_atomic_input_cycles_active.avg.pct_of_peak_sustained_elapsed",
+                                        "limits"};
 inline constexpr Counter kBusiestSmActivity{"sm__cycles_active.max.pct_of_peak_sustained_elapsed", "limits"};
 inline constexpr Counter kLoadEfficiency{"smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct",
                                          "limits"};
@@ -51,7 +55,7 @@ inline constexpr Counter kLocalLoads{"smsp__inst_executed_op_local_ld.sum", "lim
 inline constexpr Counter kLocalStores{"smsp__inst_executed_op_local_st.sum", "limits"};
 
 // A part of the GPU whose share of its peak was measured.
-enum class Unit { dram, l2, l1, issue, fp64, tensor, special, atomic };
+enum class Unit { dram, l2, l1, issue, integer, fp64, tensor, special, atomic };
 
 std::string_view name_of(Unit unit);
 
@@ -77,6 +81,8 @@ class Kernel {
   // The share of warps' time that goes to these reasons, by counters or else by samples.
   std::optional<double> stalled(Stalls reasons) const;
   std::optional<double> utilisation(Unit unit) const;
+  // The share of its time that a unit decides.
+  std::optional<double> pressure(Unit unit) const;
   // Empty unless the use of every unit is known.
   std::optional<Unit> busiest_unit() const;
   // The share of its time that could go before a unit reaches its peak. `relieved` are those that a change

@@ -11,7 +11,7 @@ using Fault = std::optional<KernelFault>;
 
 // The share of the kernel's time that global memory decides, by its bandwidth or by its latency.
 std::optional<double> memory_share(const Kernel& kernel) {
-  return std::max({kernel.utilisation(Unit::dram), kernel.utilisation(Unit::l2), kernel.utilisation(Unit::l1),
+  return std::max({kernel.pressure(Unit::dram), kernel.pressure(Unit::l2), kernel.pressure(Unit::l1),
                    kernel.stalled({"long_scoreboard", "lg_throttle"})});
 }
 
@@ -54,7 +54,7 @@ Fault bank_conflicts(const Kernel& kernel) {
   const double conflicts = has_lines ? lines.bank_conflicts() : kernel.count(kBankConflicts).value_or(0);
   if (passes == 0 || conflicts < kMinConflictShare * passes) return {};
   const double share = std::min(1.0, conflicts / passes);
-  const std::optional<double> weight = kernel.utilisation(Unit::l1);
+  const std::optional<double> weight = kernel.pressure(Unit::l1);
   return KernelFault{
       std::min(share * weight.value_or(1), kernel.headroom({Unit::l1})),
       fmt::format("{} of its passes over shared memory are due to bank conflicts.", percent(share)),
@@ -145,8 +145,11 @@ Fault contended_atomics(const Kernel& kernel) {
   if (use < kMinAtomicUse) return {};
   return KernelFault{
       std::min(use, kernel.headroom({Unit::atomic})),
-      fmt::format("The busiest atomic unit of the L2 cache is {} busy.", percent(use)),
-      "Combine values within the warp or block first, and let one thread make the atomic update."};
+      fmt::format("The busiest atomic unit of the L2 cache is taken for {} of the time.", percent(use)),
+      "Make fewer atomic updates: combine values within the warp or block first, and give each block more "
+      "values.",
+      {},
+      true};
 }
 
 constexpr KernelRule kMemoryRules[] = {

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 #include <set>
 
+#include "events/machine.hpp"
 #include "profile/profile.hpp"
 
 namespace gpuprof::analysis::advice {
@@ -39,13 +41,15 @@ struct Caller {
 class Timeline {
  public:
   // The profile must outlive it.
-  explicit Timeline(const profile::Profile& profile);
+  Timeline(const profile::Profile& profile, std::optional<events::Machine> machine);
   Timeline(const Timeline&) = delete;
 
   const profile::Profile& profile() const { return profile_; }
+  const std::optional<events::Machine>& machine() const { return machine_; }
   const std::map<profile::PathId, Caller>& callers() const { return callers_; }
   Sites all(Sites Caller::*kind) const;
   bool uses_gpu() const { return gpus_ > 0; }
+  // Without pauses.
   double length() const { return length_; }
   double processes() const { return processes_; }
 
@@ -67,6 +71,7 @@ class Timeline {
   void add_sites();
 
   const profile::Profile& profile_;
+  std::optional<events::Machine> machine_;
   std::vector<Site> sites_;
   std::map<profile::PathId, Caller> callers_;
   double processes_ = 0;

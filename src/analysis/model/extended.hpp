@@ -26,7 +26,9 @@ struct Estimate {
 
 // What belongs to the compiled code, and so stays when only the launch or the machine changes.
 struct Habits {
-  double loads_in_flight;
+  // How many it issues before it needs the first.
+  double loads_at_once;
+  double shared_loads_at_once;
   // The busiest scheduler's instructions, over what its multiprocessor's share of the blocks would give it.
   double unevenness;
 };

@@ -27,8 +27,8 @@ void coalesce(Work& work) {
       work.shared_wavefronts + std::max(work.loads + work.stores, (loaded + stored) / kSectorsPerLine));
   cap(work.l2_read_sectors, loaded);
   cap(work.l2_write_sectors, stored);
-  cap(work.l2_requests,
-      (work.l2_read_sectors + work.l2_write_sectors) / kSectorsPerLine + work.atomic_sectors);
+  cap(work.l2_read_requests, work.l2_read_sectors / kSectorsPerLine);
+  cap(work.l2_write_requests, work.l2_write_sectors / kSectorsPerLine);
   cap(work.dram_read_bytes, kSectorBytes * (loaded + work.atomic_sectors));
   cap(work.dram_write_bytes, kSectorBytes * (stored + work.atomic_sectors));
 }
@@ -42,8 +42,8 @@ void resize_blocks(Work& work, double threads) {
   work.threads_per_block = threads;
   for (double* count :
        {&work.instructions, &work.fp32_instructions, &work.integer_instructions, &work.fp64_instructions,
-        &work.special_instructions, &work.barriers, &work.shared_loads, &work.loads, &work.stores,
-        &work.shared_wavefronts, &work.l1_wavefronts})
+        &work.special_instructions, &work.branches, &work.barriers, &work.shared_loads, &work.loads,
+        &work.stores, &work.shared_wavefronts, &work.l1_wavefronts})
     *count *= warps() / warps_before;
 }
 
@@ -67,7 +67,7 @@ std::optional<Work> work_of(const profile::Measures& measures) {
   const auto mean_of = [](const profile::Spread& spread, double counted) {
     return spread.least == spread.greatest ? static_cast<double>(spread.least) : std::round(counted);
   };
-  const Work work{
+  Work work{
       .blocks = mean_of(measures.blocks, count("blocks_launched")),
       .threads_per_block = mean_of(measures.threads_per_block, kLanes * count("warps_launched") /
                                                                    std::max(1.0, count("blocks_launched"))),
@@ -80,7 +80,8 @@ std::optional<Work> work_of(const profile::Measures& measures) {
       .integer_instructions = count("alu_pipe_instructions"),
       .fp64_instructions = count("fp64_pipe_instructions"),
       .special_instructions = count("special_pipe_instructions"),
-      .barriers = count("barrier_pipe_instructions"),
+      .branches = count("branches"),
+      .barriers = std::max(0.0, count("barrier_pipe_instructions") - count("constant_loads")),
       .shared_loads = count("shared_loads"),
       .loads = count("global_load_requests"),
       .stores = count("global_store_requests"),
@@ -89,17 +90,21 @@ std::optional<Work> work_of(const profile::Measures& measures) {
       .l1_wavefronts = count("l1_wavefronts"),
       .load_sectors = count("global_load_bytes") / kSectorBytes,
       .store_sectors = count("global_store_bytes") / kSectorBytes,
-      .l2_requests = count("l2_requests"),
+      .l2_read_requests = count("l2_read_requests"),
+      .l2_write_requests = count("l2_write_requests"),
       .l2_read_sectors = count("l2_read_bytes") / kSectorBytes,
       .l2_write_sectors = count("l2_write_bytes") / kSectorBytes,
       .atomic_sectors = count("l2_atomic_sectors") + count("l2_reduction_sectors"),
-      .contended_atomic_sectors =
-          std::max(0.0, count("busiest_slice_atomic_sectors") + count("busiest_slice_reduction_sectors") -
-                            count("mean_slice_atomic_sectors") - count("mean_slice_reduction_sectors")),
+      .contended_atomics = std::max(0.0, count("busiest_slice_atomics") + count("busiest_slice_reductions") -
+                                             count("mean_slice_atomics") - count("mean_slice_reductions")),
       .dram_read_bytes = count("dram_read_bytes"),
       .dram_write_bytes = count("dram_write_bytes"),
       .load_efficiency = share("smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct"),
       .store_efficiency = share("smsp__sass_average_data_bytes_per_sector_mem_global_op_st.pct")};
+  // While a kernel is counted, L2 also writes back what came before it. DRAM is read two sectors at a time.
+  const double written = work.l2_write_sectors + work.atomic_sectors;
+  work.dram_write_bytes = std::min(work.dram_write_bytes, kSectorBytes * written);
+  work.dram_read_bytes = std::min(work.dram_read_bytes, 2 * kSectorBytes * (work.l2_read_sectors + written));
   const bool is_launch = work.blocks >= 1 && work.threads_per_block >= 1 && work.instructions > 0;
   return is_whole && is_launch ? std::optional(work) : std::nullopt;
 }

@@ -26,6 +26,7 @@ struct Work {
   double integer_instructions = 0;
   double fp64_instructions = 0;
   double special_instructions = 0;
+  double branches = 0;
   double barriers = 0;
   double shared_loads = 0;
   double loads = 0;
@@ -37,12 +38,13 @@ struct Work {
   double l1_wavefronts = 0;
   double load_sectors = 0;
   double store_sectors = 0;
-  double l2_requests = 0;
+  double l2_read_requests = 0;
+  double l2_write_requests = 0;
   double l2_read_sectors = 0;
   double l2_write_sectors = 0;
   double atomic_sectors = 0;
-  // What the busiest slice of L2 had beyond the mean slice.
-  double contended_atomic_sectors = 0;
+  // The requests that the busiest slice of L2 had beyond the mean slice.
+  double contended_atomics = 0;
   double dram_read_bytes = 0;
   double dram_write_bytes = 0;
   // The share of the sectors' bytes that were needed, if that was counted.

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "common/demangle.hpp"
+#include "common/per_thread.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -32,8 +33,8 @@ template <class Find>
 const ProbedKernels::Kernel* ProbedKernels::known_or(const Key& key, Find find) {
   if (key.handle == nullptr) return nullptr;
   // Threads that launch at once would otherwise queue for the lock.
-  static thread_local std::array<Recent, kRecentKernels> recents;
-  Recent& recent = recents[reinterpret_cast<uintptr_t>(key.handle) % kRecentKernels];
+  Recent& recent = per_thread<std::array<Recent, kRecentKernels>>()[reinterpret_cast<uintptr_t>(key.handle) %
+                                                                    kRecentKernels];
   const uint64_t generation = generation_.load(std::memory_order_relaxed);
   if (recent.generation == generation && recent.key == key) return recent.kernel;
 

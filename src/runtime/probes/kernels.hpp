@@ -49,9 +49,9 @@ class ProbedKernels {
   };
 
   struct Recent {
-    Key key;
-    uint64_t generation;
-    const Kernel* kernel;
+    Key key{};
+    uint64_t generation = 0;
+    const Kernel* kernel = nullptr;
   };
 
   std::shared_ptr<const cuda::ModuleTwins> twins_in(uint32_t context, void* module);

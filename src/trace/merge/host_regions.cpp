@@ -110,7 +110,7 @@ std::string HostRegions::name_of_thread(const spool::Thread& thread) const {
 }
 
 uint32_t HostRegions::pause() {
-  const std::string name = "MEASUREMENT OFF";
+  const std::string name(events::kPauseRegion);
   return tables_.regions.id_of({name, name, OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_USER});
 }
 

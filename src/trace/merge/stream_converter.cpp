@@ -158,6 +158,7 @@ void StreamConverter::write_copy(Lane& lane, const LaunchedWork& item, uint64_t 
   if (item.launch.correlation != 0) writer.attach(kCallsite, item.launch.callsite);
   writer.attach(kCopyKind, OTF2_TYPE_STRING,
                 {.stringRef = tables_.strings.id_of(std::string(name_of(kind)))});
+  if (item.work.is_pageable) writer.attach(kPageable, 1);
   const uint64_t matching_id = ++copies_;
   writer.write(sends ? OTF2_EvtWriter_RmaPut : OTF2_EvtWriter_RmaGet, start, ProcessLayout::kWindow, remote,
                item.work.bytes, matching_id);

@@ -171,6 +171,7 @@ class Collector {
     if (is(kCorrelation)) vocabulary_.correlation = id;
     if (is(kCallsite)) vocabulary_.callsite = id;
     if (is(kSourceLine)) vocabulary_.source_line = id;
+    if (is(kPageable)) vocabulary_.pageable = id;
     if (is(kCopyKind)) vocabulary_.copy_kind = id;
     if (is(kWaitedFor)) vocabulary_.waited_for = id;
     if (is(kKernel)) vocabulary_.kernel = id;

@@ -80,13 +80,15 @@ class Translator {
   // On a stream of Score-P's, which has no attribute for it, the direction gives the kind of copy.
   What get(OTF2_RmaWinRef window, uint32_t remote, uint64_t bytes, uint64_t id) const {
     const Attached found = attached();
-    return TransferBegin{window,    remote, bytes, id, found.copy_kind.value_or(CopyKind::host_to_device),
-                         found.link};
+    return TransferBegin{
+        window,     remote,           bytes, id, found.copy_kind.value_or(CopyKind::host_to_device),
+        found.link, found.is_pageable};
   }
   What put(OTF2_RmaWinRef window, uint32_t remote, uint64_t bytes, uint64_t id) const {
     const Attached found = attached();
-    return TransferBegin{window,    remote, bytes, id, found.copy_kind.value_or(CopyKind::device_to_host),
-                         found.link};
+    return TransferBegin{
+        window,     remote,           bytes, id, found.copy_kind.value_or(CopyKind::device_to_host),
+        found.link, found.is_pageable};
   }
   static What atomic(OTF2_RmaWinRef window, uint32_t remote, OTF2_RmaAtomicType /*type*/, uint64_t sent,
                      uint64_t received, uint64_t id) {
@@ -142,6 +144,7 @@ class Translator {
   struct Attached {
     Link link;
     std::optional<CopyKind> copy_kind;
+    bool is_pageable = false;
     std::optional<uint64_t> waited_for;
     std::optional<LocationId> stream;
     std::optional<uint64_t> pid;
@@ -163,6 +166,7 @@ class Translator {
       if (id == vocabulary_.stream) found.stream = value.locationRef;
       if (id == vocabulary_.process_id) found.pid = value.uint64;
       if (id == vocabulary_.kernel) found.kernel = value.regionRef;
+      if (id == vocabulary_.pageable) found.is_pageable = value.uint64 != 0;
       if (id == vocabulary_.copy_kind) {
         const auto kind = vocabulary_.copy_kinds.find(value.stringRef);
         found.copy_kind = kind != vocabulary_.copy_kinds.end() ? kind->second : CopyKind::unknown;

@@ -13,6 +13,7 @@ struct Vocabulary {
   OTF2_AttributeRef correlation = OTF2_UNDEFINED_ATTRIBUTE;
   OTF2_AttributeRef callsite = OTF2_UNDEFINED_ATTRIBUTE;
   OTF2_AttributeRef source_line = OTF2_UNDEFINED_ATTRIBUTE;
+  OTF2_AttributeRef pageable = OTF2_UNDEFINED_ATTRIBUTE;
   OTF2_AttributeRef copy_kind = OTF2_UNDEFINED_ATTRIBUTE;
   OTF2_AttributeRef waited_for = OTF2_UNDEFINED_ATTRIBUTE;
   OTF2_AttributeRef stream = OTF2_UNDEFINED_ATTRIBUTE;
