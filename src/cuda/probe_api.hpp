@@ -13,6 +13,7 @@ struct ProbeApi {
   GPUPROF_FUNCTION(cuDevicePrimaryCtxGetState);
   GPUPROF_FUNCTION(cuEventCreate);
   GPUPROF_FUNCTION(cuEventDestroy);
+  GPUPROF_FUNCTION(cuEventQuery);
   GPUPROF_FUNCTION(cuEventRecord);
   GPUPROF_FUNCTION(cuFuncGetAttribute);
   GPUPROF_FUNCTION(cuFuncGetModule);
@@ -48,7 +49,6 @@ struct ProbeApi {
   GPUPROF_FUNCTION(cuStreamIsCapturing);
   GPUPROF_FUNCTION(cuStreamSynchronize);
   GPUPROF_FUNCTION(cuStreamWaitEvent);
-  GPUPROF_FUNCTION(cuStreamWriteValue64);
   GPUPROF_FUNCTION(cuThreadExchangeStreamCaptureMode);
 };
 

@@ -13,8 +13,9 @@ constexpr size_t kStagingBytes = 1U << 20U;
 // The driver takes this for its highest.
 constexpr int kUrgent = -100;
 
-// It lets 20 us pass, so that the host is watching when it writes, and so writes just as the timer steps.
-constexpr const char* kClockModule = R"(.version 7.0
+// The clock lets 20 us pass, so that the host is watching when it writes, and so writes just as the timer
+// steps.
+constexpr const char* kModule = R"(.version 7.0
 .target sm_60
 .address_size 64
 .visible .entry gpuprof_clock(.param .u64 place) {
@@ -28,6 +29,28 @@ again:
   setp.lt.u64 %is_early, %now, %until;
   @%is_early bra again;
   st.volatile.global.u64 [%place], %now;
+  ret;
+}
+.visible .entry gpuprof_move(.param .u64 from, .param .u64 to, .param .u64 bytes) {
+  .reg .b32 %block, %threads, %thread;
+  .reg .b64 %offset, %bytes, %from, %to, %word;
+  .reg .pred %is_beyond, %is_kept;
+  mov.u32 %block, %ctaid.x;
+  mov.u32 %threads, %ntid.x;
+  mov.u32 %thread, %tid.x;
+  mad.lo.u32 %thread, %block, %threads, %thread;
+  mul.wide.u32 %offset, %thread, 8;
+  ld.param.u64 %bytes, [bytes];
+  setp.ge.u64 %is_beyond, %offset, %bytes;
+  @%is_beyond ret;
+  ld.param.u64 %from, [from];
+  ld.param.u64 %to, [to];
+  setp.ne.u64 %is_kept, %to, 0;
+  add.u64 %from, %from, %offset;
+  add.u64 %to, %to, %offset;
+  ld.global.u64 %word, [%from];
+  @%is_kept st.global.u64 [%to], %word;
+  st.global.u64 [%from], 0;
   ret;
 }
 )";
@@ -55,9 +78,11 @@ SideChannel::SideChannel(size_t bytes) : context_(current_context()) {
 
   CUmodule module = nullptr;
   CUfunction kernel = nullptr;
-  GPUPROF_CALL(api, cuModuleLoadData, &module, kClockModule);
+  GPUPROF_CALL(api, cuModuleLoadData, &module, kModule);
   GPUPROF_CALL(api, cuModuleGetFunction, &kernel, module, "gpuprof_clock");
   clock_kernel_ = kernel;
+  GPUPROF_CALL(api, cuModuleGetFunction, &kernel, module, "gpuprof_move");
+  move_kernel_ = kernel;
 
   GPUPROF_CALL(api, cuMemAlloc, &address, bytes);
   memory_ = address;
@@ -86,6 +111,16 @@ void SideChannel::clear(size_t offset, size_t bytes) {
     GPUPROF_CALL(probe_api(), cuMemcpyHtoDAsync, memory_ + offset + done, staging_,
                  std::min(kStagingBytes, bytes - done), stream);
   GPUPROF_CALL(probe_api(), cuStreamSynchronize, stream);
+}
+
+void SideChannel::move(void* stream, size_t from, std::optional<size_t> to, size_t bytes) const {
+  constexpr unsigned kThreads = 256;
+  const auto blocks = static_cast<unsigned>((bytes / sizeof(uint64_t) + kThreads - 1) / kThreads);
+  const CUlaunchConfig shape{blocks, 1, 1, kThreads, 1, 1, 0, static_cast<CUstream>(stream), nullptr, 0};
+  uint64_t values[] = {memory_ + from, to ? memory_ + *to : 0, bytes};
+  void* arguments[] = {&values[0], &values[1], &values[2]};
+  GPUPROF_CALL(probe_api(), cuLaunchKernelEx, &shape, static_cast<CUfunction>(move_kernel_), arguments,
+               nullptr);
 }
 
 // The reading is late by the time that a write takes to cross the bus, which is less than the news of a

@@ -27,6 +27,9 @@ class SideChannel {
   uint64_t address() const { return memory_; }
   void read(size_t offset, std::span<std::byte> bytes);
   void clear(size_t offset, size_t bytes);
+  // Any thread may call it. In one of the program's streams, it copies whole words to `to`, if that is given,
+  // and zeroes them.
+  void move(void* stream, size_t from, std::optional<size_t> to, size_t bytes) const;
   // Empty if the GPU is too busy to answer in half a millisecond.
   std::optional<ClockReading> read_clock(uint64_t (*ticks)());
 
@@ -39,6 +42,7 @@ class SideChannel {
   void* copy_stream_ = nullptr;
   std::byte* staging_ = nullptr;
 
+  void* move_kernel_ = nullptr;
   void* clock_stream_ = nullptr;
   void* clock_kernel_ = nullptr;
   // Host memory, and where the GPU sees it. It is 0 while a reading is outstanding.

@@ -108,28 +108,30 @@ bool put_twin(void* executable, void* node, const KernelNode& kernel, const Twin
                                                     &parameters) == CUDA_SUCCESS;
 }
 
-ReplayCell::ReplayCell(uint64_t address) : address_(address) {
+LastLaunch::LastLaunch() {
   CUevent event = nullptr;
   GPUPROF_CALL(probe_api(), cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
-  closed_ = event;
+  end_ = event;
 }
 
-void ReplayCell::follow_last(void* stream, uint32_t stream_id) {
-  if (last_stream_.value_or(stream_id) != stream_id)
-    GPUPROF_CALL(probe_api(), cuStreamWaitEvent, static_cast<CUstream>(stream), static_cast<CUevent>(closed_),
+void LastLaunch::follow(void* stream, uint32_t stream_id) {
+  if (stream_id_.value_or(stream_id) != stream_id)
+    GPUPROF_CALL(probe_api(), cuStreamWaitEvent, static_cast<CUstream>(stream), static_cast<CUevent>(end_),
                  0);
-  last_stream_ = stream_id;
+  stream_id_ = stream_id;
 }
 
-void ReplayCell::open(void* stream, uint64_t slots) {
-  GPUPROF_CALL(probe_api(), cuStreamWriteValue64, static_cast<CUstream>(stream), address_, slots, 0);
+void LastLaunch::mark_end(void* stream) {
+  GPUPROF_CALL(probe_api(), cuEventRecord, static_cast<CUevent>(end_), static_cast<CUstream>(stream));
 }
 
-void ReplayCell::close(void* stream) {
-  GPUPROF_CALL(probe_api(), cuStreamWriteValue64, static_cast<CUstream>(stream), address_, 0, 0);
-  GPUPROF_CALL(probe_api(), cuEventRecord, static_cast<CUevent>(closed_), static_cast<CUstream>(stream));
+bool LastLaunch::destroy_if_ended() {
+  const BesideCaptures beside_captures;
+  const CUresult state = probe_api().cuEventQuery(static_cast<CUevent>(end_));
+  if (state == CUDA_ERROR_NOT_READY) return false;
+  check(state, "cuEventQuery");
+  GPUPROF_CALL(probe_api(), cuEventDestroy, static_cast<CUevent>(end_));
+  return true;
 }
-
-void ReplayCell::destroy() { GPUPROF_CALL(probe_api(), cuEventDestroy, static_cast<CUevent>(closed_)); }
 
 }  // namespace gpuprof::cuda

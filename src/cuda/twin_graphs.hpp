@@ -30,26 +30,22 @@ bool put_twins(void* executable, void* graph, const std::function<TwinNode(const
 // The same for one node.
 bool put_twin(void* executable, void* node, const KernelNode& kernel, const TwinNode& twin);
 
-// Tells the kernels of an executable graph where to stamp, through a word of GPU memory.
-class ReplayCell {
+// The last launch of an executable graph, with what gpuprof put behind it in its stream.
+class LastLaunch {
  public:
-  explicit ReplayCell(uint64_t address);
-  ReplayCell(const ReplayCell&) = delete;
-  ReplayCell& operator=(const ReplayCell&) = delete;
+  LastLaunch();
+  LastLaunch(const LastLaunch&) = delete;
+  LastLaunch& operator=(const LastLaunch&) = delete;
 
-  uint64_t address() const { return address_; }
-  // Before every launch: CUDA puts it behind the last one, but not behind that one's close().
-  void follow_last(void* stream, uint32_t stream_id);
-  // Around a timed launch. Between launches the word is 0, so one that goes unseen stamps nothing.
-  void open(void* stream, uint64_t slots);
-  void close(void* stream);
+  // Before the next: CUDA puts it behind the last one, but not behind what followed that.
+  void follow(void* stream, uint32_t stream_id);
+  void mark_end(void* stream);
   // Not left to a destructor, as the context may have ended by then.
-  void destroy();
+  bool destroy_if_ended();
 
  private:
-  uint64_t address_;
-  void* closed_ = nullptr;
-  std::optional<uint32_t> last_stream_;
+  void* end_ = nullptr;
+  std::optional<uint32_t> stream_id_;
 };
 
 }  // namespace gpuprof::cuda

@@ -50,10 +50,8 @@ inline constexpr uint32_t kCellStride = 32;
 
 // The twin's last parameter.
 struct ProbeArgument {
-  // The slot's address, or its offset from where `replay` points.
+  // The slot's address.
   uint64_t slot = 0;
-  // In a graph: the address of the address of this replay's slots. If that is 0, nothing is stamped.
-  uint64_t replay = 0;
   // The address of a BlockStamp for each block, or 0.
   uint64_t blocks = 0;
   // One less than the number of cells, which is a power of two.
@@ -61,7 +59,7 @@ struct ProbeArgument {
   // A block is late if none of its indexes is below these. All warps of late blocks stamp their end.
   std::array<uint32_t, 3> late{};
 };
-static_assert(sizeof(ProbeArgument) == 40);
+static_assert(sizeof(ProbeArgument) == 32);
 
 struct BlockStamp {
   uint64_t start = 0;

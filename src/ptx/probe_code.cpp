@@ -19,7 +19,7 @@ constexpr unsigned kShortLife = 2048;
 // Only %gpuprof_born lives through the kernel's own code.
 constexpr const char* kRegisters = R"(
 	.reg .b32 %gpuprof_born, %gpuprof_a, %gpuprof_b;
-	.reg .b64 %gpuprof_now, %gpuprof_place, %gpuprof_c;
+	.reg .b64 %gpuprof_now, %gpuprof_place;
 	.reg .pred %gpuprof_p;
 	mov.u32 %gpuprof_born, %clock;
 )";
@@ -39,19 +39,8 @@ std::string unless_first(const char* index, const std::string& skip) {
 }
 
 // Leaves the slot's address in %gpuprof_place.
-std::string find_slot(const std::string& label, const std::string& skip) {
-  return fmt::format(R"(	ld.param.u64 %gpuprof_place, {0};
-	ld.param.u64 %gpuprof_c, {1};
-	setp.eq.u64 %gpuprof_p, %gpuprof_c, 0;
-	@%gpuprof_p bra {2}_found;
-	ld.global.u64 %gpuprof_c, [%gpuprof_c];
-	setp.eq.u64 %gpuprof_p, %gpuprof_c, 0;
-	@%gpuprof_p bra {3};
-	add.u64 %gpuprof_place, %gpuprof_place, %gpuprof_c;
-{2}_found:
-)",
-                     field(offsetof(ProbeArgument, slot)), field(offsetof(ProbeArgument, replay)), label,
-                     skip);
+std::string find_slot() {
+  return fmt::format("\tld.param.u64 %gpuprof_place, {};\n", field(offsetof(ProbeArgument, slot)));
 }
 
 // Leaves the address of the block's stamp in %gpuprof_place.
@@ -125,15 +114,15 @@ std::string probe_parameter() {
 
 std::string entry_probe(Detail detail) {
   const std::string done = "$gpuprof_begun";
-  return kRegisters + unless_first("%ctaid", done) + unless_first("%tid", done) + kReadTimer +
-         find_slot(done, done) + "\tst.global.u64 [%gpuprof_place], %gpuprof_now;\n" + done + ":\n" +
+  return kRegisters + unless_first("%ctaid", done) + unless_first("%tid", done) + kReadTimer + find_slot() +
+         "\tst.global.u64 [%gpuprof_place], %gpuprof_now;\n" + done + ":\n" +
          (detail == Detail::blocks ? stamp_block_start() : "");
 }
 
 std::string exit_probe(Detail detail, const std::string& label) {
   const std::string done = label + "_done";
-  std::string code = label + ":\n" + unless_late_or_old(label, done) + unless_lowest_lane(done) + kReadTimer +
-                     find_slot(label, done);
+  std::string code =
+      label + ":\n" + unless_late_or_old(label, done) + unless_lowest_lane(done) + kReadTimer + find_slot();
   code +=
       fmt::format(R"(	mov.u32 %gpuprof_a, %smid;
 	ld.param.u32 %gpuprof_b, {};

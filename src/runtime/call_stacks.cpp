@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/per_thread.hpp"
+#include "runtime/hooks.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -96,6 +97,14 @@ uintptr_t return_slot_of(_Unwind_Context* context, [[maybe_unused]] Unwinding& u
     known.emplace(frame, KnownStack{std::move(unwinding.slots), id, this});
   }
   return id;
+}
+
+// The first unwinding through a large library takes milliseconds, which must not seem to be the caller's own.
+void CallStacks::enter(const cuda::ApiFunction& function, uint32_t correlation) {
+  const uint64_t since = ticks();
+  const uint64_t stack = function.issues_work() ? current() : 0;
+  append(spool::RecordKind::call_enter, stack << spool::Record::kCallStackShift | function.id, correlation,
+         since);
 }
 
 uint32_t CallStacks::id_of(const std::vector<uint64_t>& addresses) {

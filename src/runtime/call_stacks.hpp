@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "cuda/api_functions.hpp"
 #include "spool/writer.hpp"
 
 namespace gpuprof::runtime {
@@ -17,6 +18,8 @@ class CallStacks {
  public:
   explicit CallStacks(spool::Writer& spool) : spool_(spool) {}
 
+  // Records the entry to a CUDA call.
+  void enter(const cuda::ApiFunction& function, uint32_t correlation);
   // The id of the caller's stack, which is described in the spool on first sight.
   uint32_t current();
 

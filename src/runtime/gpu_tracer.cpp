@@ -166,9 +166,7 @@ void GpuTracer::call_entered(const cuda::ApiCall& call) {
   }
   if (!outermost_is_recorded) return skipped_.skip(call.correlation);
   skipped_.note_recorded_call();
-  const uint64_t stack = function.issues_work() ? call_stacks_.current() : 0;
-  append(spool::RecordKind::call_enter, stack << spool::Record::kCallStackShift | function.id,
-         call.correlation);
+  call_stacks_.enter(function, call.correlation);
 }
 
 void GpuTracer::call_left(const cuda::ApiCall& call) {

@@ -1,11 +1,7 @@
 #include "runtime/helper_process.hpp"
 
 #include <fcntl.h>
-#include <sched.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -14,58 +10,10 @@
 #include "common/file.hpp"
 #include "common/signals.hpp"
 #include "runtime/merge_process.hpp"
-
-// NOLINTNEXTLINE(bugprone-reserved-identifier): clone() itself, which sanitizers take for a fork.
-extern "C" int __clone(int (*body)(void*), void* stack, int flags, void* argument, ...);
+#include "runtime/spawn.hpp"
 
 namespace gpuprof::runtime {
 namespace {
-
-constexpr size_t kStackBytes = 64 << 10;
-
-// The two processes below share the program's memory until the exec, so they only make system calls.
-struct Launch {
-  char* const* words;
-  char* const* environment;
-  int socket;
-  char* second_stack;
-  int error = 0;
-};
-
-__attribute__((no_sanitize("address", "thread"))) int become_command(void* data) {
-  auto& launch = *static_cast<Launch*>(data);
-  if (syscall(SYS_dup3, launch.socket, STDIN_FILENO, 0) >= 0 &&
-      syscall(SYS_dup3, launch.socket, STDOUT_FILENO, 0) >= 0) {
-    syscall(SYS_execve, launch.words[0], launch.words, launch.environment);
-  }
-  launch.error = errno;
-  return 1;
-}
-
-// It ends at once, which leaves the command to init.
-__attribute__((no_sanitize("address", "thread"))) int go_between(void* data) {
-  auto& launch = *static_cast<Launch*>(data);
-  if (__clone(become_command, launch.second_stack, CLONE_VM | CLONE_VFORK | SIGCHLD, data) < 0)
-    launch.error = errno;
-  return 0;
-}
-
-// Returns 0 or an errno value.
-int start_unseen(char* const* words, char* const* environment, int socket) {
-  void* const memory =
-      mmap(nullptr, 2 * kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-  if (memory == MAP_FAILED) return errno;
-  char* const top = static_cast<char*>(memory) + 2 * kStackBytes;
-  Launch launch{words, environment, socket, top - kStackBytes};
-  // With no signal at its end, the program's wait() does not see it either. Emulators insist on one.
-  pid_t child = __clone(go_between, top, CLONE_VM | CLONE_VFORK, &launch);
-  if (child < 0 && errno == EINVAL)
-    child = __clone(go_between, top, CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
-  if (child < 0) launch.error = errno;
-  if (child > 0) waitpid(child, nullptr, __WALL);
-  munmap(memory, 2 * kStackBytes);
-  return launch.error;
-}
 
 // A program that was started with a standard stream closed must not print into it.
 int moved_above_standard_streams(int descriptor) {

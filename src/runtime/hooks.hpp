@@ -40,8 +40,9 @@ inline void mark_busy(HookState& state, uintptr_t frame) noexcept {
   std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
-// `frame` is an address on the stack at the depth of the caller.
-inline void append(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame) noexcept {
+// `frame` is an address on the stack at the depth of the caller. `since` dates the record back, if that is
+// quick to do, to a time at which this thread has made no other since.
+inline void append(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame, uint64_t since = 0) noexcept {
   const uint8_t mode = gpuprof_hook_mode.load(std::memory_order_relaxed);
   if (mode == GPUPROF_HOOKS_OFF) return;
   HookState* const state = gpuprof_hook_state;
@@ -50,7 +51,7 @@ inline void append(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame) 
     mark_busy(*state, frame);
     spool::Record* const slot = state->cursor.load(std::memory_order_relaxed);
     if (slot < state->limit) [[likely]] {
-      *slot = {ticks(), kind_and_subject, detail};
+      *slot = {since != 0 ? since : ticks(), kind_and_subject, detail};
       state->cursor.store(slot + 1, std::memory_order_release);
       return mark_busy(*state, 0);
     }
@@ -58,9 +59,10 @@ inline void append(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame) 
   append_slowly(kind_and_subject, detail, frame);
 }
 
-[[gnu::always_inline]] inline void append(spool::RecordKind kind, uint64_t subject = 0,
-                                          uint64_t detail = 0) noexcept {
-  append(spool::Record::pack(kind, subject), detail, reinterpret_cast<uintptr_t>(__builtin_frame_address(0)));
+[[gnu::always_inline]] inline void append(spool::RecordKind kind, uint64_t subject = 0, uint64_t detail = 0,
+                                          uint64_t since = 0) noexcept {
+  append(spool::Record::pack(kind, subject), detail, reinterpret_cast<uintptr_t>(__builtin_frame_address(0)),
+         since);
 }
 
 // For the end of something whose beginning was recorded.

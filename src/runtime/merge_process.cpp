@@ -1,6 +1,5 @@
 #include "runtime/merge_process.hpp"
 
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,7 +8,9 @@
 #include <system_error>
 #include <vector>
 
+#include "common/signals.hpp"
 #include "common/text.hpp"
+#include "runtime/spawn.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -41,9 +42,9 @@ std::vector<char*> environment_for_gpuprof() {
 }
 
 void become_merge(const std::filesystem::path& gpuprof, const std::filesystem::path& folder, int status) {
-  execve(gpuprof.c_str(), MergeCommand(gpuprof, folder, status).arguments(),
-         environment_for_gpuprof().data());
-  throw std::system_error(errno, std::generic_category(), "cannot start " + gpuprof.string());
+  const int error =
+      become(MergeCommand(gpuprof, folder, status).arguments(), environment_for_gpuprof().data());
+  throw std::system_error(error, std::generic_category(), "cannot start " + gpuprof.string());
 }
 
 void run_merge(const std::filesystem::path& gpuprof, const std::filesystem::path& folder) {
@@ -51,12 +52,12 @@ void run_merge(const std::filesystem::path& gpuprof, const std::filesystem::path
   if (std::signal(SIGCHLD, SIG_DFL) == SIG_ERR)
     throw std::system_error(errno, std::generic_category(), "signal");
 
-  const std::string program = gpuprof;
   pid_t child = 0;
-  if (const int error =
-          posix_spawn(&child, program.c_str(), nullptr, nullptr, MergeCommand(gpuprof, folder, 0).arguments(),
-                      environment_for_gpuprof().data())) {
-    throw std::system_error(error, std::generic_category(), "cannot start " + program);
+  {
+    const SignalsBlocked blocked;
+    if (const int error = start_child(MergeCommand(gpuprof, folder, 0).arguments(),
+                                      environment_for_gpuprof().data(), child))
+      throw std::system_error(error, std::generic_category(), "cannot start " + gpuprof.string());
   }
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {

@@ -40,6 +40,13 @@ def has_gpu():
         return False
 
 
+def attribute(number):
+    """One of the first GPU's, by the driver's number."""
+    value = ctypes.c_int()
+    assert ctypes.CDLL("libcuda.so.1").cuDeviceGetAttribute(ctypes.byref(value), number, 0) == 0
+    return value.value
+
+
 def needs(*programs):
     missing = [program for program in programs if not shutil.which(program)]
     return unittest.skipIf(missing, f"{', '.join(missing)} is not installed")

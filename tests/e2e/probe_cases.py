@@ -82,6 +82,11 @@ class ProbeCases:
                 self.assert_lasts(kernel, milliseconds)
         self.assertEqual(sorted(Counter(kernel.location.name for kernel in trace.kernels).values()), [4, 8])
 
+    def test_the_slots_of_graphs_are_used_again_and_keep_no_old_stamps(self):
+        trace = self.scene("stale", gaps=True)
+        self.assertEqual(Counter(map(number_of, trace.kernels)), {1: 30, 2: 31 * 200})
+        self.assertIn("were disabled: 1", trace.gaps)
+
     def test_threads_that_launch_one_kernel_at_once_keep_their_own(self):
         trace = self.scene("threads")
         launches = trace.launches

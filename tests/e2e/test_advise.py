@@ -97,6 +97,12 @@ class HostRules(AdviceCase):
         run.add(run.main, "MPI_Waitall", "api_call", 9, 9000, gpu_idle=8000)
         self.assertEqual(self.savings(run), [("idle-gpu", 30000), ("idle-in-mpi", 8000)])
 
+    def test_the_time_of_tracing_many_calls_is_no_idle_gpu(self):
+        run = one_kernel(time=100)
+        caller = run.add(run.main, "reduce", "function", 1, 30000, gpu_idle=30000)
+        run.add(caller, "cudaGetLastError", "api_call", 50000, 5000)
+        self.assertEqual(self.savings(run), [])
+
     def test_uneven_gpus(self):
         run = json.loads(one_kernel().text(ranks=2))
         run["processes"][1] |= {"rank": 1, "gpus": [{"name": "GPU 3", "busy": 90000}]}
@@ -183,6 +189,7 @@ FAULTS = [
     ("partial-warps", {"warp_efficiency": 75}, {"threads": 48}, 16 / 64),
     ("small-grid", {"sm_activity": 25, "occupancy": 12}, {"blocks": 25}, 0.75),
     ("uneven-load", {"sm_activity": 60}, {}, 0.4),
+    ("uneven-load", {"sm_activity": 20}, {"blocks": 98}, 0.8),
     ("many-registers", {"occupancy": 25}, {"registers": 128}, 0.75),
     ("few-warps", {"occupancy": 50}, {"threads": 32}, 0.5),
     ("short-threads", {"instructions": 16e6}, {}, 1 - 0.2),
@@ -214,6 +221,10 @@ class KernelRules(AdviceCase):
             {"integer": 95, "occupancy": 12},
         ):
             self.assertEqual(self.savings(one_kernel(registers=200), one_kernel(counts=CALM | counts)), [])
+
+    def test_a_broadcast_is_not_uncoalesced(self):
+        counts = CALM | {"load_efficiency": 12.5, "global_load_requests": 3e6 / 32, "dram": 90}
+        self.assertEqual(self.savings(one_kernel(), one_kernel(counts=counts)), [])
 
     def test_a_kernel_is_latency_bound_only_if_every_unit_was_measured(self):
         counts = {name: value for name, value in CALM.items() if name != "tensor"} | {"occupancy": 12}

@@ -1,18 +1,11 @@
 """`gpuprof calibrate` against what the driver says of the GPU, and what holds for every GPU."""
 
-import ctypes
 import json
 import unittest
 
-from harness import Case, has_gpu, main
+from harness import Case, attribute, has_gpu, main
 
 CLOCK_KHZ, MULTIPROCESSORS, MEMORY_CLOCK_KHZ, BUS_BITS = 13, 16, 36, 37
-
-
-def attribute(number):
-    value = ctypes.c_int()
-    assert ctypes.CDLL("libcuda.so.1").cuDeviceGetAttribute(ctypes.byref(value), number, 0) == 0
-    return value.value
 
 
 @unittest.skipUnless(has_gpu(), "no GPU")

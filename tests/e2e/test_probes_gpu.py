@@ -3,9 +3,11 @@
 import statistics
 import unittest
 
-from harness import BUILT, has_gpu, main, needs
-from probe_cases import ProbeCases
+from harness import BUILT, attribute, has_gpu, main, needs
+from probe_cases import ProbeCases, number_of
 from traces import TracingCase
+
+COMPUTE_CAPABILITY = 75
 
 
 @unittest.skipUnless(has_gpu(), "no GPU")
@@ -22,6 +24,14 @@ class OnGpu(ProbeCases, TracingCase):
             medians.append(statistics.median(kernel.end - kernel.start for kernel in kernels))
         self.assertTrue(outputs[0] == outputs[1])
         self.assertAlmostEqual(*medians, delta=max(1500, 0.02 * medians[1]))
+
+    def test_clusters_and_early_starts_keep_their_times(self):
+        if attribute(COMPUTE_CAPABILITY) < 9:
+            self.skipTest("the GPU is older than Hopper")
+        kernels = self.scene("hopper").kernels
+        self.assertEqual(sorted(map(number_of, kernels)), [1, 1, 1, 2, 2, 2])
+        for kernel in kernels:
+            self.assert_lasts(kernel, number_of(kernel))
 
     @needs("compute-sanitizer")
     def test_compute_sanitizer_finds_nothing(self):

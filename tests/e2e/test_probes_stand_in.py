@@ -38,7 +38,7 @@ class OnStandIn(ProbeCases, TracingCase):
             ("cuMemcpyDtoHAsync", "blocks", "stamps were not read, as cuMemcpyDtoHAsync failed"),
             ("cuFuncGetName", "routes", "cuFuncGetName failed"),
             ("cuGraphClone", "graphs", "graphs that could not be given probes: 6"),
-            ("cuStreamWriteValue64", "graphs", "cuStreamWriteValue64 failed with CUDA_ERROR_UNKNOWN): 6"),
+            ("gpuprof_move", "graphs", "cuLaunchKernelEx failed with CUDA_ERROR_UNKNOWN): 6"),
         ]:
             with self.subTest(function):
                 trace = self.scene(scene, gaps=True, STAND_IN_FAIL=function)
@@ -46,9 +46,9 @@ class OnStandIn(ProbeCases, TracingCase):
                 self.assertEqual(trace.kernels, [])
 
     def test_launches_of_a_graph_that_fail_to_be_timed_keep_none_of_the_ring(self):
-        trace = self.scene("overflow", gaps=True, STAND_IN_FAIL="cuStreamWriteValue64")
+        trace = self.scene("overflow", gaps=True, STAND_IN_FAIL="gpuprof_move")
         # The ring holds 33 of them.
-        self.assertGreater(int(re.search(r"cuStreamWriteValue64.*: (\d+)", trace.gaps)[1]), 33)
+        self.assertGreater(int(re.search(r"cuLaunchKernelEx.*: (\d+)", trace.gaps)[1]), 33)
 
     def test_a_grid_that_would_no_longer_run_all_at_once_keeps_its_own_kernel(self):
         trace = self.scene("sizes", gaps=True, STAND_IN_GREEDY=1)

@@ -4,8 +4,9 @@ import random
 import resource
 import shutil
 import signal
+import unittest
 
-from harness import BUILT, main, on_replay
+from harness import BUILT, SANITIZE, main, on_replay
 from traces import TracingCase
 
 HOST = BUILT / "host_gcc"
@@ -34,6 +35,16 @@ class Survival(TracingCase):
         trace = self.sound_trace(self.folder / "run", gaps=True)
         self.assertRegex(trace.gaps, "the trace ends early|cut short")
         self.assertGreater(len(trace.named("leaf")), 10_000)
+
+    @unittest.skipIf(SANITIZE, "the sanitizer must be the first library")
+    def test_the_merge_starts_under_a_tool_that_watches_new_processes(self):
+        names = "posix_spawn", "posix_spawnp", "execve", "execv", "fork", "vfork"
+        source = self.write(
+            "tool.c", "void _exit(int);" + "".join(f"void {n}(void) {{ _exit(255); }}" for n in names)
+        )
+        self.call("gcc", "-w", "-shared", "-fPIC", source, "-o", "tool.so")
+        trace = self.record(HOST, "many", 3, status=STATUS, LD_PRELOAD=self.folder / "tool.so")
+        self.assertEqual(len(trace.named("leaf")), 3)
 
     def test_spools_on_another_disk(self):
         self.call(

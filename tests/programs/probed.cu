@@ -1,6 +1,7 @@
 // Scenes with known answers for kernels that time themselves: probed SCENE. It runs on a GPU, and on the
 // stand-in, which knows that a kernel's first two parameters give its time.
 
+#include <gpuprof.h>
 #include <nvtx3/nvToolsExtCudaRt.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -138,6 +139,49 @@ void graphs() {
   CHECK(cudaDeviceSynchronize());
 }
 
+// Graphs that come and go take more than there is for their slots. The last has stamps from a pause.
+void stale() {
+  const cudaStream_t stream = new_stream();
+  const cudaGraph_t graph = captured(stream, [&] {
+    spin<1><<<1, 1, 0, stream>>>(kMicrosecond, 1);
+    for (int i = 0; i < 200; ++i) spin<2><<<8192, 1, 0, stream>>>(1, 1);
+  });
+  cudaGraphExec_t executable = nullptr;
+  for (int i = 0; i < 30; ++i) {
+    if (i > 0) CHECK(cudaGraphExecDestroy(executable));
+    CHECK(cudaGraphInstantiate(&executable, graph));
+    CHECK(cudaGraphLaunch(executable, stream));
+    CHECK(cudaStreamSynchronize(stream));
+  }
+  gpuprof_pause();
+  CHECK(cudaGraphLaunch(executable, stream));
+  gpuprof_resume();
+  cudaGraphNode_t root = nullptr;
+  size_t roots = 1;
+  CHECK(cudaGraphGetRootNodes(graph, &root, &roots));
+  CHECK(cudaGraphNodeSetEnabled(executable, root, 0));
+  CHECK(cudaGraphLaunch(executable, stream));
+}
+
+// A launch in clusters, and one that may start early, on a stream and then in a graph.
+void hopper() {
+  const cudaStream_t stream = new_stream();
+  const auto launch = [&] {
+    cudaLaunchAttribute attribute{cudaLaunchAttributeClusterDimension, {}, {.clusterDim = {2, 1, 1}}};
+    const cudaLaunchConfig_t configuration{4, 32, 0, stream, &attribute, 1};
+    CHECK(cudaLaunchKernelEx(&configuration, spin<1>, kMillisecond, 1U));
+    attribute = {cudaLaunchAttributeProgrammaticStreamSerialization,
+                 {},
+                 {.programmaticStreamSerializationAllowed = 1}};
+    CHECK(cudaLaunchKernelEx(&configuration, spin<2>, 2 * kMillisecond, 1U));
+  };
+  launch();
+  cudaGraphExec_t executable = nullptr;
+  CHECK(cudaGraphInstantiate(&executable, captured(stream, launch)));
+  for (int i = 0; i < 2; ++i) CHECK(cudaGraphLaunch(executable, stream));
+  CHECK(cudaDeviceSynchronize());
+}
+
 void threads() {
   std::vector<std::thread> all;
   for (unsigned number = 1; number <= 4; ++number) {
@@ -226,7 +270,8 @@ int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> scenes = {
       {"preloaded", preloaded}, {"sizes", sizes},     {"streams", streams},   {"routes", routes},
       {"graphs", graphs},       {"threads", threads}, {"overflow", overflow}, {"unprobed", unprobed},
-      {"blocks", blocks},       {"killed", killed},   {"forked", forked},     {"results", results}};
+      {"blocks", blocks},       {"killed", killed},   {"forked", forked},     {"results", results},
+      {"stale", stale},         {"hopper", hopper}};
   CHECK(argc != 2);
   scenes.at(argv[1])();
 }

@@ -39,6 +39,7 @@ struct CUgraphNode_st {
   std::vector<std::string> values{};
   std::vector<void*> addresses{};
   size_t index = 0;
+  bool is_enabled = true;
 };
 
 struct CUgraph_st {
@@ -150,7 +151,7 @@ void wait_for_all() { wait_until(std::ranges::max(gpu().streams, {}, &CUstream_s
 CUfunction function_named(const std::string& name) {
   if (const auto known = gpu().functions.find(name); known != gpu().functions.end()) return &known->second;
   const size_t start = gpu().ptx.find(".entry " + name + "(");
-  if (start == std::string_view::npos && name != "gpuprof_clock") return nullptr;
+  if (start == std::string_view::npos && !name.starts_with("gpuprof_")) return nullptr;
   CUfunc_st& function = gpu().functions[name] = {name};
   if (start == std::string_view::npos) return &function;
   const std::string list(gpu().ptx.substr(start, gpu().ptx.find(')', start) - start));
@@ -197,9 +198,7 @@ T argument(const CUgraphNode_st& node, size_t index) {
 
 void stamp_at(uint64_t time, const ProbeArgument& probe, size_t offset) {
   gpu().future.emplace(time, [=] {
-    const uint64_t base = probe.replay != 0 ? *reinterpret_cast<uint64_t*>(probe.replay) : 0;
-    if (probe.replay != 0 && base == 0) return;
-    uint64_t& stamp = *reinterpret_cast<uint64_t*>(base + probe.slot + offset);
+    uint64_t& stamp = *reinterpret_cast<uint64_t*>(probe.slot + offset);
     stamp = std::max(stamp, time);
   });
 }
@@ -228,9 +227,22 @@ uint64_t run(const CUgraphNode_st& node, uint64_t start) {
   return last_end;
 }
 
+CUresult move_stamps(CUstream stream, void** arguments) {
+  auto* const from = *static_cast<char**>(arguments[0]);
+  auto* const to = *static_cast<char**>(arguments[1]);
+  const uint64_t bytes = *static_cast<uint64_t*>(arguments[2]);
+  return serve("gpuprof_move", [&] {
+    gpu().future.emplace(stream_of(stream).busy_until = when_free(stream) + 1, [=] {
+      if (to != nullptr) std::memcpy(to, from, bytes);
+      std::memset(from, 0, bytes);
+    });
+  });
+}
+
 CUresult launch(CUfunction function, const cudaLaunchConfig_t& shape, void** arguments) {
   const auto& [grid, block, shared_bytes, stream, attributes, count] = shape;
   if (function->name == "gpuprof_clock") return **static_cast<uint64_t**>(arguments[0]) = now(), CUDA_SUCCESS;
+  if (function->name == "gpuprof_move") return move_stamps(stream, arguments);
   if (block.x > 1024 || shared_bytes > function->max_shared_bytes) return CUDA_ERROR_INVALID_VALUE;
   CUgraphNode_st node{};
   set_node(node, {function, grid.x, grid.y, grid.z, block.x, block.y, block.z,
@@ -246,7 +258,8 @@ CUresult launch(CUfunction function, const cudaLaunchConfig_t& shape, void** arg
 
 void launch_graph(CUgraphExec executable, CUstream stream) {
   uint64_t time = std::max(when_free(stream), executable->busy_until) + kLatency;
-  for (const CUgraphNode_st& node : executable->graph.nodes) time = run(node, time + 500);
+  for (const CUgraphNode_st& node : executable->graph.nodes)
+    time = node.is_enabled ? run(node, time + 500) : time;
   stream_of(stream).busy_until = executable->busy_until = time;
 }
 
@@ -288,6 +301,7 @@ DRIVER(cuCtxPopCurrent(CUcontext*), --context_depth)
 DRIVER(cuCtxSynchronize(), wait_for_all())
 DRIVER(cuEventCreate(CUevent* event, unsigned), *event = new CUevent_st)
 DRIVER(cuEventDestroy(CUevent event), delete event)
+DRIVER(cuEventQuery(CUevent event), refuse_during_capture(); return event->time <= now() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY)
 DRIVER(cuEventRecord(CUevent event, CUstream stream), event->time = when_free(stream))
 DRIVER(cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction function),
        *value = which != CU_FUNC_ATTRIBUTE_NUM_REGS ? 0 : is_greedy(function) ? 40 : 16)
@@ -329,8 +343,6 @@ DRIVER(cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status),
        *status = stream_of(stream).capture != nullptr ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE)
 DRIVER(cuStreamSynchronize(CUstream), refuse_during_capture())
 DRIVER(cuStreamWaitEvent(CUstream stream, CUevent event, unsigned), stream_of(stream).busy_until = std::max(when_free(stream), event->time))
-DRIVER(cuStreamWriteValue64(CUstream stream, CUdeviceptr to, cuuint64_t value, unsigned),
-       gpu().future.emplace(stream_of(stream).busy_until = when_free(stream) + 1, [=] { *reinterpret_cast<uint64_t*>(to) = value; }))
 DRIVER(cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode), std::swap(*mode, capture_mode))
 
 RUNTIME(cudaGetDevice(int* device), *device = 0)
@@ -348,6 +360,8 @@ RUNTIME(cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, uns
 RUNTIME(cudaGraphExecUpdate(cudaGraphExec_t executable, cudaGraph_t graph, cudaGraphExecUpdateResultInfo*), executable->graph = *graph)
 RUNTIME(cudaGraphExecKernelNodeSetParams(cudaGraphExec_t executable, cudaGraphNode_t node, const cudaKernelNodeParams* p),
         set_node_of(executable, node, {function_of(p->func), p->gridDim.x, 1, 1, 1, 1, 1, 0, p->kernelParams, nullptr, nullptr, nullptr}))
+RUNTIME(cudaGraphNodeSetEnabled(cudaGraphExec_t executable, cudaGraphNode_t node, unsigned is_enabled),
+        std::ranges::find(executable->graph.nodes, node->index, &CUgraphNode_st::index)->is_enabled = is_enabled != 0)
 RUNTIME(cudaGraphExecDestroy(cudaGraphExec_t executable), delete executable)
 RUNTIME(cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream), launch_graph(executable, stream))
 RUNTIME(cudaFuncSetAttribute(const void* stub, cudaFuncAttribute, int bytes), function_of(stub)->max_shared_bytes = bytes)

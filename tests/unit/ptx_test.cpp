@@ -34,7 +34,7 @@ TEST(Ptx, ATwinKeepsLinkageAndBoundsAndHasOneMoreParameter) {
   const std::string twinned = add_twins(text, Detail::blocks).text;
   EXPECT_TRUE(twinned.starts_with(text));
   EXPECT_THAT(twinned, HasSubstr(".visible .entry k__gpuprof1_1_blocks(.param .u64 p\t, .param .align 8 .b8 "
-                                 "gpuprof_probe[40]\n)\n.maxntid 32, 1, 1\n{"));
+                                 "gpuprof_probe[32]\n)\n.maxntid 32, 1, 1\n{"));
   EXPECT_EQ(add_twins(twinned, Detail::kernels).text, twinned);
   EXPECT_EQ(remove_twins(twinned, "").text, text + "\n");
 }

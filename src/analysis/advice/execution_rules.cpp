@@ -32,10 +32,11 @@ Fault partial_warps(const Kernel& kernel) {
 }
 
 Fault small_grid(const Kernel& kernel) {
+  constexpr double kMaxUsed = 0.9;
   const uint64_t blocks = kernel.measures.blocks.greatest;
   const std::optional<double> activity = kernel.share(kSmActivity);
   // One block is too few for any GPU.
-  if (blocks == 0 || static_cast<double>(blocks) >= kernel.multiprocessors.value_or(2)) return {};
+  if (blocks == 0 || static_cast<double>(blocks) > kMaxUsed * kernel.multiprocessors.value_or(2)) return {};
   const double used =
       kernel.multiprocessors ? static_cast<double>(blocks) / *kernel.multiprocessors : activity.value_or(0);
   return KernelFault{std::min(1 - used, kernel.headroom()),
@@ -172,7 +173,7 @@ Fault mixed_precision(const Kernel& kernel) {
                                  "the flops are single precision.",
                                  percent(use), percent(singles / (singles + doubles))),
                      "If doubles are not meant, write 0.5f for 0.5, and call sqrtf or powf for sqrt or pow.",
-                     kernel.most_stalled_line({"math_pipe_throttle", "mio_throttle"}), true};
+                     kernel.most_stalled_line({"math_pipe_throttle", "mio_throttle"})};
 }
 
 Fault slow_functions(const Kernel& kernel) {
@@ -185,7 +186,7 @@ Fault slow_functions(const Kernel& kernel) {
       "Multiply by a reciprocal, avoid / and % by an integer variable, use rsqrtf for 1 / sqrtf, and move "
       "conversions out of loops. Try "
       "--use_fast_math if its accuracy will do.",
-      kernel.most_stalled_line({"math_pipe_throttle"}), true};
+      kernel.most_stalled_line({"math_pipe_throttle", "mio_throttle"})};
 }
 
 Fault stalled_on(const Kernel& kernel, Stalls reasons, double min_share, const char* what,

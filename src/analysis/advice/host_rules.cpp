@@ -169,14 +169,18 @@ Findings repeated_allocation(const Timeline& run, const Kernels& /*kernels*/) {
 
 Findings idle_gpu(const Timeline& run, const Kernels& /*kernels*/) {
   constexpr double kMinShareOfRun = 0.1;
+  // What tracing a CUDA call adds to its caller's own time.
+  constexpr double kTracingSeconds = 0.5e-6;
   Findings findings;
   for (const auto& [path, caller] : run.callers()) {
     const Site& site = *caller.self;
-    if (site.is_in_mpi || run.idle(site) < kMinShareOfRun * run.length()) continue;
+    double idle = run.idle(site);
+    for (const Site* call : caller.calls) idle -= kTracingSeconds * call->calls() / run.processes();
+    if (site.is_in_mpi || idle < kMinShareOfRun * run.length()) continue;
     findings.push_back(bounded_finding(
-        site, run.idle(site),
+        site, idle,
         fmt::format("For {} of the run the GPU is idle while the host is here, in no CUDA call.",
-                    percent(run.idle(site) / run.length())),
+                    percent(idle / run.length())),
         path == profile::kRoot ? "Build with gpucc, or mark regions, to see which host code this is."
                                : "Move this work to the GPU, or launch the GPU's next work before it so that "
                                  "both run at once."));

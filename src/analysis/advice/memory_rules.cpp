@@ -17,12 +17,20 @@ std::optional<double> memory_share(const Kernel& kernel) {
 
 std::optional<double> sector_efficiency(const Kernel& kernel) {
   if (const auto by_lines = kernel.line_totals().memory_efficiency()) return by_lines;
-  const auto loaded = kernel.count(kLoadBytes);
-  const auto stored = kernel.count(kStoreBytes);
-  const auto of_loads = kernel.share(kLoadEfficiency);
-  const auto of_stores = kernel.share(kStoreEfficiency);
-  if (!loaded || !stored || !of_loads || !of_stores || *loaded + *stored == 0) return {};
-  return (*loaded * *of_loads + *stored * *of_stores) / (*loaded + *stored);
+  // A warp whose threads all read one word uses little of its sector, and still takes no more than any other.
+  constexpr double kLineBytes = 128;
+  const auto needed = [&](Counter bytes, Counter requests, Counter efficiency) -> std::optional<double> {
+    const auto touched = kernel.count(bytes);
+    const auto accesses = kernel.count(requests);
+    const auto used = kernel.share(efficiency);
+    if (!touched || !accesses || !used) return {};
+    return std::clamp(kLineBytes * *accesses, *touched * *used, *touched);
+  };
+  const auto loaded = needed(kLoadBytes, kLoadRequests, kLoadEfficiency);
+  const auto stored = needed(kStoreBytes, kStoreRequests, kStoreEfficiency);
+  const double touched = kernel.count(kLoadBytes).value_or(0) + kernel.count(kStoreBytes).value_or(0);
+  if (!loaded || !stored || touched == 0) return {};
+  return (*loaded + *stored) / touched;
 }
 
 constexpr double kMinSectorEfficiency = 0.6;

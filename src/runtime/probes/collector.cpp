@@ -8,7 +8,6 @@
 namespace gpuprof::runtime {
 namespace {
 
-constexpr uint32_t kRingBytes = 32U << 20U;
 constexpr int kPatientAttempts = 50;
 constexpr size_t kBlocksPerFact = 8192;
 
@@ -23,11 +22,7 @@ void keep_later(std::unordered_map<uint64_t, uint32_t>& waits, uint64_t scope, u
 }  // namespace
 
 Collector::Collector(spool::Writer& spool, const events::GpuContext& context, spool::ClockSample epoch)
-    : spool_(spool),
-      context_(context),
-      epoch_(epoch),
-      channel_(kRingBytes + kReplayCells * sizeof(uint64_t)),
-      ring_(kRingBytes) {
+    : spool_(spool), context_(context), epoch_(epoch), channel_(kRingBytes + kGraphBytes), ring_(kRingBytes) {
   read_clock(kPatientAttempts);
 }
 
@@ -39,10 +34,6 @@ std::optional<Ring::Span> Collector::reserve(uint32_t bytes) {
 void Collector::release(Ring::Span span) {
   const std::lock_guard lock(mutex_);
   ring_.release(span);
-}
-
-uint64_t Collector::address_of_replay_cell(uint32_t index) const {
-  return channel_.address() + kRingBytes + index * sizeof(uint64_t);
 }
 
 void Collector::add(PendingLaunch launch, const std::atomic<uint32_t>& next_call) {

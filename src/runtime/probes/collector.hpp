@@ -22,7 +22,9 @@ using stamps::Slot;
 // started, or the program has waited for it.
 class Collector {
  public:
-  static constexpr uint32_t kReplayCells = 65536;
+  // The ring comes first in the channel's memory, and then the slots of graphs.
+  static constexpr uint32_t kRingBytes = 32U << 20U;
+  static constexpr uint32_t kGraphBytes = 16U << 20U;
 
   // The context must be current. `epoch` is an earlier sample of the host's clock. Throws cuda::Error.
   Collector(spool::Writer& spool, const events::GpuContext& context, spool::ClockSample epoch);
@@ -31,7 +33,7 @@ class Collector {
   std::optional<Ring::Span> reserve(uint32_t bytes);
   void release(Ring::Span span);
   uint64_t address_of(Ring::Span span) const { return channel_.address() + span.offset; }
-  uint64_t address_of_replay_cell(uint32_t index) const;
+  const cuda::SideChannel& channel() const { return channel_; }
   void add(PendingLaunch launch, const std::atomic<uint32_t>& next_call);
   // `scope` is a spool::Record's, and `call` the wait or the recording of its event.
   void note_wait(uint64_t scope, uint32_t call);

@@ -111,8 +111,7 @@ bool ProbeTracer::enter(const WrappedFunction& function, uint32_t correlation) {
     saw_call_ = true;
   }
   if (!hooks_are_on()) return false;
-  const uint64_t stack = function.api.issues_work() ? call_stacks_.current() : 0;
-  append(RecordKind::call_enter, stack << spool::Record::kCallStackShift | id, correlation);
+  call_stacks_.enter(function.api, correlation);
   return true;
 }
 
@@ -164,7 +163,7 @@ const char* ProbeTracer::launch_timed(WrappedCall& call, uint32_t correlation, b
   const ProbedKernels::Kernel* kernel =
       is_graph ? nullptr : kernels_.of_handle(context->id(), request.subject, call.function());
   if (!is_recorded || cuda::is_listening(cuda::Role::counters)) {
-    if (is_graph) context->let_graph_pass(request.subject, stream, *stream_id);
+    if (is_graph) context->let_graph_pass(request.subject, stream, *stream_id, call);
     return "launches that were not timed so that PAPI's counts are exact; set GPUPROF_KERNEL_TIMER=cupti";
   }
   const PendingLaunch launch{*stream_id, correlation};

@@ -9,7 +9,6 @@ constexpr const char* kRingIsFull = "launches that were not timed because the ri
 constexpr const char* kNeedsRoom = "launches that fit the GPU only without probes";
 // They take 12 of the ring's 32 MiB.
 constexpr uint64_t kMaxBlocks = 1U << 19U;
-constexpr uint32_t kMaxGraphBytes = 8U << 20U;
 
 Slot slot_for(const ProbedKernels::Kernel& kernel, events::Extent grid, events::Extent block,
               size_t shared_bytes) {
@@ -18,19 +17,9 @@ Slot slot_for(const ProbedKernels::Kernel& kernel, events::Extent grid, events::
       kernel.twin.registers};
 }
 
-// False if the graph has no room.
-bool append_slot(GraphSlots& graph, Slot slot) {
-  if (graph.bytes + slot.bytes() > kMaxGraphBytes) return false;
-  slot.offset = graph.bytes;
-  graph.bytes += slot.bytes();
-  graph.slots.push_back(slot);
-  return true;
-}
-
-cuda::TwinNode node_for(const ProbedKernels::Kernel& kernel, const Slot& slot, const cuda::ReplayCell& cell) {
+cuda::TwinNode node_for(const ProbedKernels::Kernel& kernel, const Slot& slot, const GraphHome& home) {
   cuda::TwinNode node{&kernel.twin, slot.argument()};
-  node.probe.slot = slot.offset;
-  node.probe.replay = cell.address();
+  node.probe.slot = home.address_of(slot);
   return node;
 }
 
@@ -89,41 +78,55 @@ const char* TimedContext::launch_graph(PendingLaunch launch, void* executable, v
   const std::shared_ptr<Graph> graph = find_graph(executable);
   if (!graph) return kHasNoTwins;
   const std::lock_guard lock(graph->mutex);
-  if (!graph->slots) return kHasNoTwins;
-  if (graph->slots->slots.empty())
-    return graph->slots->kernels > 0 ? "launches of graphs whose kernels have no probes" : nullptr;
-  graph->cell.follow_last(stream, launch.stream);
-  const std::optional<Ring::Span> span = collector_.reserve(graph->slots->bytes);
-  if (!span) return kRingIsFull;
-  launch.span = *span;
-  launch.graph = graph->slots;
+  const bool has_slots = graph->slots && !graph->slots->slots.empty();
+  const std::optional<Ring::Span> span = has_slots ? collector_.reserve(graph->slots->bytes) : std::nullopt;
   try {
-    graph->cell.open(stream, collector_.address_of(*span));
+    graph->home.before_launch(stream, launch.stream, span.has_value());
   } catch (const cuda::Error&) {
-    collector_.release(*span);
+    collector_.release(span.value_or(Ring::Span()));
     throw;
   }
-  call.make() == 0 ? collector_.add(std::move(launch), next_call_) : collector_.release(*span);
-  graph->cell.close(stream);
+  if (call.make() != 0) {
+    collector_.release(span.value_or(Ring::Span()));
+    return nullptr;
+  }
+  if (!span) {
+    graph->home.after_launch(stream, {});
+    return has_slots                   ? kRingIsFull
+           : !graph->slots             ? kHasNoTwins
+           : graph->slots->kernels > 0 ? "launches of graphs whose kernels have no probes"
+                                       : nullptr;
+  }
+  launch.span = *span;
+  launch.graph = graph->slots;
+  // After a failure some of the stamps may still come, so the span stays taken.
+  std::exception_ptr failure;
+  try {
+    graph->home.after_launch(stream, span);
+  } catch (const cuda::Error&) {
+    failure = std::current_exception();
+  }
+  collector_.add(std::move(launch), next_call_);
+  if (failure) std::rethrow_exception(failure);
   return nullptr;
 }
 
-void TimedContext::let_graph_pass(void* executable, void* stream, uint32_t stream_id) {
+void TimedContext::let_graph_pass(void* executable, void* stream, uint32_t stream_id, WrappedCall& call) {
   const std::shared_ptr<Graph> graph = find_graph(executable);
   if (!graph) return;
   const std::lock_guard lock(graph->mutex);
-  graph->cell.follow_last(stream, stream_id);
+  graph->home.before_launch(stream, stream_id, false);
+  if (call.make() == 0) graph->home.after_launch(stream, {});
 }
 
 // A node that gets none leaves no stamps, and that is counted at each launch.
-cuda::TwinNode TimedContext::twin_for(const cuda::KernelNode& node, GraphSlots& slots,
-                                      const cuda::ReplayCell& cell) {
+cuda::TwinNode TimedContext::twin_for(const cuda::KernelNode& node, GraphSlots& slots, GraphHome& home) {
   ++slots.kernels;
   try {
     const ProbedKernels::Kernel* kernel = kernels_.of_function(id_, node.kernel);
     if (kernel != nullptr && kernel->twin.can_replace(node.grid, node.block, node.shared_bytes) &&
-        append_slot(slots, slot_for(*kernel, node.grid, node.block, node.shared_bytes)))
-      return node_for(*kernel, slots.slots.back(), cell);
+        home.append(slots, slot_for(*kernel, node.grid, node.block, node.shared_bytes)))
+      return node_for(*kernel, slots.slots.back(), home);
   } catch (const cuda::Error& error) {
     spool_.add(spool::Note{
         std::string("kernels of graphs whose probes could not be looked up (") + error.what() + ")", 1});
@@ -133,12 +136,11 @@ cuda::TwinNode TimedContext::twin_for(const cuda::KernelNode& node, GraphSlots& 
 
 void TimedContext::time_graph(void* executable, void* graph) {
   const std::shared_ptr<Graph> timed = find_or_add_graph(executable);
-  if (!timed) return;
   const std::lock_guard lock(timed->mutex);
   timed->slots = nullptr;
   timed->changed_nodes.clear();
   auto slots = std::make_shared<GraphSlots>();
-  const auto choose = [&](const cuda::KernelNode& node) { return twin_for(node, *slots, timed->cell); };
+  const auto choose = [&](const cuda::KernelNode& node) { return twin_for(node, *slots, timed->home); };
   if (cuda::put_twins(executable, graph, choose)) timed->slots = std::move(slots);
 }
 
@@ -154,14 +156,14 @@ void TimedContext::time_node(void* executable, void* node, const cuda::KernelNod
   Slot slot = slot_for(kernel, parameters.grid, parameters.block, parameters.shared_bytes);
   auto& [index, room] = graph->changed_nodes[node];
   if (slot.bytes() > room) {
-    if (!append_slot(*graph->slots, slot)) return;
+    if (!graph->home.append(*graph->slots, slot)) return;
     index = slots.size() - 1;
     room = slot.bytes();
   }
   slot.offset = slots[index].offset;
   slots[index] = slot;
   // If it fails, the node leaves no stamps, and that is counted at each launch.
-  cuda::put_twin(executable, node, parameters, node_for(kernel, slot, graph->cell));
+  cuda::put_twin(executable, node, parameters, node_for(kernel, slot, graph->home));
 }
 
 std::shared_ptr<TimedContext::Graph> TimedContext::find_graph(void* executable) {
@@ -170,24 +172,16 @@ std::shared_ptr<TimedContext::Graph> TimedContext::find_graph(void* executable) 
   return found != graphs_.end() ? found->second : nullptr;
 }
 
-// Cells are taken in turn, as a graph may still be running when it is destroyed.
 std::shared_ptr<TimedContext::Graph> TimedContext::find_or_add_graph(void* executable) {
   if (std::shared_ptr<Graph> known = find_graph(executable)) return known;
+  auto graph = std::make_shared<Graph>(graph_memory_, collector_.channel());
   const std::lock_guard lock(graphs_mutex_);
-  if (cells_in_use_.size() == Collector::kReplayCells) return nullptr;
-  do {
-    last_cell_ = (last_cell_ + 1) % Collector::kReplayCells;
-  } while (!cells_in_use_.insert(last_cell_).second);
-  return graphs_[executable] =
-             std::make_shared<Graph>(last_cell_, collector_.address_of_replay_cell(last_cell_));
+  return graphs_[executable] = std::move(graph);
 }
 
 void TimedContext::forget_graph(void* executable) {
   const std::lock_guard lock(graphs_mutex_);
-  const auto graph = graphs_.extract(executable);
-  if (!graph) return;
-  cells_in_use_.erase(graph.mapped()->cell_index);
-  graph.mapped()->cell.destroy();
+  if (const auto graph = graphs_.extract(executable)) graph.mapped()->home.give_up();
 }
 
 }  // namespace gpuprof::runtime

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <set>
-
-#include "cuda/twin_graphs.hpp"
 #include "runtime/probes/call.hpp"
-#include "runtime/probes/collector.hpp"
+#include "runtime/probes/graph_home.hpp"
 #include "runtime/probes/kernels.hpp"
 
 namespace gpuprof::runtime {
@@ -26,7 +23,7 @@ class TimedContext {
   const char* launch_graph(PendingLaunch launch, void* executable, void* stream, WrappedCall& call);
 
   // For a launch of a graph that is not to be timed.
-  void let_graph_pass(void* executable, void* stream, uint32_t stream_id);
+  void let_graph_pass(void* executable, void* stream, uint32_t stream_id, WrappedCall& call);
 
   // After the program has made or changed an executable graph, and so has put its own kernels there.
   void time_graph(void* executable, void* graph);
@@ -36,11 +33,10 @@ class TimedContext {
 
  private:
   struct Graph {
-    Graph(uint32_t index, uint64_t address) : cell_index(index), cell(address) {}
+    Graph(GraphMemory& memory, const cuda::SideChannel& channel) : home(memory, channel) {}
 
     std::mutex mutex;
-    const uint32_t cell_index;
-    cuda::ReplayCell cell;
+    GraphHome home;
     // Null if it has no twins. Launches that are pending keep the slots that they had.
     std::shared_ptr<GraphSlots> slots;
     // For each node that was changed by itself: the index of its slot, and the bytes that it may take.
@@ -49,7 +45,7 @@ class TimedContext {
 
   std::shared_ptr<Graph> find_graph(void* executable);
   std::shared_ptr<Graph> find_or_add_graph(void* executable);
-  cuda::TwinNode twin_for(const cuda::KernelNode& node, GraphSlots& slots, const cuda::ReplayCell& cell);
+  cuda::TwinNode twin_for(const cuda::KernelNode& node, GraphSlots& slots, GraphHome& home);
   void reserve_blocks(PendingLaunch& launch, events::ProbeArgument& probe);
 
   spool::Writer& spool_;
@@ -59,10 +55,9 @@ class TimedContext {
   const cuda::Context handle_ = cuda::current_context();
   Collector collector_;
 
+  GraphMemory graph_memory_;
   std::mutex graphs_mutex_;
   std::map<void*, std::shared_ptr<Graph>> graphs_;
-  std::set<uint32_t> cells_in_use_;
-  uint32_t last_cell_ = 0;
 };
 
 }  // namespace gpuprof::runtime
