@@ -170,29 +170,6 @@ def under_nsys(nsys: str, loop: str, count: int) -> float:
     return run(nsys, *options, BIN / "storm_plain", loop, count, may_fail=True).result
 
 
-def compare_storms(ours: Callable[[str, int], float], base: str) -> None:
-    loops = {"async": 100_000, "sync": 40_000, "graph": 300_000, "threads": 200_000, "work": 20_000}
-    for loop, count in loops.items():
-        contestants: dict[str, Contestant] = {
-            "plain": result_of(BIN / "storm_plain", loop, count),
-            "floor": result_of(
-                BIN / "storm_plain", loop, count, CUDA_INJECTION64_PATH=BIN / "libcupti_floor.so"
-            ),
-            "gpuprof": functools.partial(ours, loop, count),
-        }
-        if loop != "work" and (nsys := find_nsys()):
-            contestants["nsys"] = functools.partial(under_nsys, nsys, loop, count)
-        compare(
-            f"ns for a kernel, {loop}", contestants, "plain" if loop == "work" else base, ROUNDS, slow="nsys"
-        )
-
-
-def launches() -> None:
-    compare_storms(
-        lambda loop, count: run(BIN / "storm_traced", loop, count, GPUPROF_MERGE="later").result, "floor"
-    )
-
-
 def timed_storm(loop: str, count: int, timer: str) -> tuple[float, float]:
     """The host's and the GPU's nanoseconds for a kernel. A run that loses one does not count."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -207,8 +184,27 @@ def timed_storm(loop: str, count: int, timer: str) -> tuple[float, float]:
     return outcome.result, 1e9 * sum(kernel["inclusive_s"] for kernel in kernels) / seen
 
 
+def self_timed_launch(loop: str, count: int) -> float:
+    return timed_storm(loop, count, "probes")[0]
+
+
+def launches() -> None:
+    loops = {"async": 100_000, "sync": 40_000, "graph": 300_000, "threads": 200_000, "work": 20_000}
+    for loop, count in loops.items():
+        contestants: dict[str, Contestant] = {
+            "plain": result_of(BIN / "storm_plain", loop, count),
+            "floor": result_of(
+                BIN / "storm_plain", loop, count, CUDA_INJECTION64_PATH=BIN / "libcupti_floor.so"
+            ),
+            "gpuprof": result_of(BIN / "storm_traced", loop, count, GPUPROF_MERGE="later"),
+            "gpuprof, probes": functools.partial(self_timed_launch, loop, count),
+        }
+        if loop != "work" and (nsys := find_nsys()):
+            contestants["nsys"] = functools.partial(under_nsys, nsys, loop, count)
+        compare(f"ns for a kernel, {loop}", contestants, "plain", ROUNDS, slow="nsys")
+
+
 def self_timing() -> None:
-    compare_storms(lambda loop, count: timed_storm(loop, count, "probes")[0], "plain")
     contestants: dict[str, Contestant] = {
         "cupti": lambda: timed_storm("work", 5000, "cupti")[1],
         "probes": lambda: timed_storm("work", 5000, "probes")[1],

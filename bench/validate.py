@@ -1,9 +1,11 @@
-"""Judges the model and the advice: validate.py record|judge DIR [model|RULE...].
+"""Judges the model and the advice: validate.py record|judge DIR [model|tuned|reduction|nbody|RULE...].
 
 `record` needs a GPU. `judge` needs only the recordings, so the model and the rules can change without one.
 """
 
+import itertools
 import json
+import re
 import statistics
 import sys
 from pathlib import Path
@@ -14,6 +16,7 @@ from measure import BIN, INSTALLED, Word, run
 GPUPROF = INSTALLED / "gpuprof"
 PAIRS = BIN / "advice_pairs"
 TUNED = ("copy", "cub", "cublas")
+STUDIES = {"reduction": ("1", "2", "3", "4", "5", "cub"), "nbody": ("1", "2", "3", "4")}
 ADVICE_GROUPS = "roofline,memory,occupancy,stalls,limits"
 MODELS = {"predicted_s": "gpuprof", "roofline_s": "roofline", "paper_s": "2009"}
 # A finding below this is not shown to users.
@@ -28,18 +31,27 @@ def record_runs(folder: Path, metrics: str, launches: str, *command: Word, **var
         run(*words, folder=None, may_fail=False, **variables)
 
 
-def record_program(folder: Path, *words: str) -> None:
-    record_runs(folder, ADVICE_GROUPS, "1", PAIRS, *words, GPUPROF_WINDOW="work")
-    (folder / "untraced-seconds").write_text(f"{run(PAIRS, *words).result}\n")
+def record_program(folder: Path, *command: Word) -> None:
+    record_runs(folder, ADVICE_GROUPS, "1", *command, GPUPROF_WINDOW="work")
+    untraced = run(*command)
+    step = re.search(r"step \w+: (\S+) ms", untraced.output)
+    (folder / "untraced-seconds").write_text(f"{float(step[1]) / 1000 if step else untraced.result}\n")
+
+
+def untraced_seconds(folder: Path) -> float:
+    return float((folder / "untraced-seconds").read_text())
 
 
 def record(folder: Path, part: str) -> None:
     if part == "model":
         run(GPUPROF, "calibrate", "-o", folder / "machine.json")
         record_runs(folder / "model", "model", "*:3-3", BIN / "model_kernels")
+    elif part in STUDIES:
+        for step in STUDIES[part]:
+            record_program(folder / part / step, BIN / part, step)
     else:
         for version in TUNED if part == "tuned" else ("before", "after"):
-            record_program(folder / part / version, part, version)
+            record_program(folder / part / version, PAIRS, part, version)
 
 
 def ask(command: str, folder: Path, *options: Word) -> dict[str, Any]:
@@ -78,9 +90,7 @@ def judge_pairs(folder: Path, rules: list[str]) -> None:
     print(f"\n{'planted':<22}{'first':<24}{'after':<7}{'estimate':>9}{'measured':>9}{'error':>8}")
     firsts, gone, errors = 0, 0, []
     for rule in rules:
-        before, after = (
-            float((folder / rule / v / "untraced-seconds").read_text()) for v in ("before", "after")
-        )
+        before, after = (untraced_seconds(folder / rule / version) for version in ("before", "after"))
         found = findings(folder / rule / "before")
         first = found[0]["rule"] if found else "none"
         estimate = 1 / (1 - next((row["gain"] for row in found if row["rule"] == rule), 0))
@@ -102,22 +112,35 @@ def judge_tuned(folder: Path) -> None:
         print(f"{name:<22}", f"{found[0]['rule']} {found[0]['gain']:.1%}" if found else "none")
 
 
+def judge_study(folder: Path) -> None:
+    print(f"\n{folder.name:<10}{'ms':>9}  {'first':<22}{'estimate':>9}{'measured':>9}")
+    steps = [folder / step for step in STUDIES[folder.name]]
+    for step, following in itertools.zip_longest(steps, steps[1:]):
+        found, seconds = findings(step), untraced_seconds(step)
+        first = f"{found[0]['rule']:<22}{1 / (1 - found[0]['gain']):>9.2f}" if found else f"{'none':<31}"
+        measured = f"{seconds / untraced_seconds(following):>9.2f}" if following else ""
+        print(f"{step.name:<10}{1000 * seconds:>9.3f}  {first}{measured}")
+
+
 def main(words: list[str]) -> None:
     if len(words) < 2 or words[0] not in ("record", "judge"):
         raise SystemExit(__doc__)
     folder = Path(words[1]).resolve()
     if words[0] == "record":
         folder.mkdir(parents=True, exist_ok=True)
-        for part in words[2:] or ["model", "tuned", *run(PAIRS).output.split()]:
+        for part in words[2:] or ["model", "tuned", *STUDIES, *run(PAIRS).output.split()]:
             record(folder, part)
         return
     parts = words[2:] or sorted(path.name for path in folder.iterdir() if path.is_dir())
     if "model" in parts:
         judge_model(folder)
-    if rules := [part for part in parts if part not in ("model", "tuned")]:
+    if rules := [part for part in parts if part not in ("model", "tuned", *STUDIES)]:
         judge_pairs(folder, rules)
     if "tuned" in parts:
         judge_tuned(folder)
+    for study in STUDIES:
+        if study in parts:
+            judge_study(folder / study)
 
 
 if __name__ == "__main__":

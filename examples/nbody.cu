@@ -1,5 +1,7 @@
 // The gravity between all pairs of 65,536 bodies in four ways, each one change from the last.
-// Usage: nbody [STEP...]. reduction.cu shows how to ask gpuprof about a step.
+// Usage: nbody [STEP...]. docs/studies.md takes it through gpuprof.
+
+#include <nvtx3/nvToolsExt.h>
 
 #include <cmath>
 #include <cstdio>
@@ -11,7 +13,7 @@
 namespace {
 
 constexpr int kBodies = 1 << 16;
-constexpr float kSoftening = 1e-2f;
+constexpr double kSoftening = 0.01;
 constexpr int kRepeats = 5;
 
 void check(cudaError_t status) {
@@ -20,47 +22,40 @@ void check(cudaError_t status) {
   std::exit(1);
 }
 
-// A body is x, y, z and its mass. `inverse_root` gives 1 / sqrt(x).
-template <class InverseRoot>
-__device__ void pull(float3& sum, float4 own, float4 other, InverseRoot inverse_root) {
-  const float3 way = {other.x - own.x, other.y - own.y, other.z - own.z};
-  const float inverse = inverse_root(kSoftening + way.x * way.x + way.y * way.y + way.z * way.z);
-  const float strength = other.w * inverse * inverse * inverse;
-  sum = {sum.x + way.x * strength, sum.y + way.y * strength, sum.z + way.z * strength};
-}
-
-template <class InverseRoot>
-__device__ void pull_by_all(const float4* bodies, float3* accelerations, InverseRoot inverse_root) {
-  const int own = blockIdx.x * blockDim.x + threadIdx.x;
+// A body is x, y, z and its mass. The other bodies are shared out among the grid's rows.
+template <class Real, int kRows>
+__global__ void accelerate(const float4* bodies, float3* accelerations) {
+  const int index = blockIdx.x * blockDim.x + threadIdx.x;
+  const float4 own = bodies[index];
+  const float4* const others = bodies + blockIdx.y * (kBodies / kRows);
   float3 sum = {0, 0, 0};
-#pragma unroll 8
-  for (int other = 0; other < kBodies; ++other) pull(sum, bodies[own], bodies[other], inverse_root);
-  accelerations[own] = sum;
-}
-
-// 1 and 2. A constant without its f takes the root through double precision.
-__global__ void with_doubles(const float4* __restrict__ bodies, float3* __restrict__ accelerations) {
-  pull_by_all(bodies, accelerations, [](float x) { return 1.0 / sqrt(1.0 * x); });
-}
-
-// 3.
-__global__ void with_floats(const float4* __restrict__ bodies, float3* __restrict__ accelerations) {
-  pull_by_all(bodies, accelerations, [](float x) { return 1.0f / sqrtf(x); });
-}
-
-// 4. One instruction in place of an exact root and an exact division.
-__global__ void with_fast_root(const float4* __restrict__ bodies, float3* __restrict__ accelerations) {
-  pull_by_all(bodies, accelerations, [](float x) { return rsqrtf(x); });
+  for (int i = 0; i < kBodies / kRows; ++i) {
+    const float4 other = others[i];
+    const float3 way = {other.x - own.x, other.y - own.y, other.z - own.z};
+    const float inverse = rsqrt(way.x * way.x + way.y * way.y + way.z * way.z + Real(kSoftening));
+    const float strength = other.w * inverse * inverse * inverse;
+    sum = {sum.x + way.x * strength, sum.y + way.y * strength, sum.z + way.z * strength};
+  }
+  atomicAdd(&accelerations[index].x, sum.x);
+  atomicAdd(&accelerations[index].y, sum.y);
+  atomicAdd(&accelerations[index].z, sum.z);
 }
 
 struct Step {
   void (*kernel)(const float4*, float3*);
-  int threads;
+  unsigned threads;
+  unsigned rows;
 };
 
-// The first has too few blocks to fill a large GPU.
 constexpr Step kSteps[] = {
-    {with_doubles, 1024}, {with_doubles, 128}, {with_floats, 128}, {with_fast_root, 128}};
+    // 1. A thread for each body, in 64 large blocks.
+    {accelerate<double, 1>, 1024, 1},
+    // 2. Smaller blocks reach every multiprocessor.
+    {accelerate<double, 1>, 128, 1},
+    // 3. Eight threads share a body.
+    {accelerate<double, 8>, 128, 8},
+    // 4. The softening is a float, and so the root is too.
+    {accelerate<float, 8>, 128, 8}};
 
 // The greatest error among some bodies, as a share of their acceleration.
 double error_of(const std::vector<float4>& bodies, const std::vector<float3>& accelerations) {
@@ -114,13 +109,19 @@ int main(int argc, char** argv) {
   bool are_right = true;
   for (const std::string& name : chosen) {
     const Step& step = kSteps[name[0] - '1'];
-    check(cudaMemset(gpu_accelerations, 0, kBodies * sizeof(float3)));
-    for (int launch = 0; launch <= kRepeats; ++launch) {
-      if (launch == 1) check(cudaEventRecord(start));
-      step.kernel<<<kBodies / step.threads, step.threads>>>(gpu_bodies, gpu_accelerations);
-    }
-    check(cudaGetLastError());
+    const auto launch = [&] {
+      check(cudaMemsetAsync(gpu_accelerations, 0, kBodies * sizeof(float3)));
+      step.kernel<<<dim3(kBodies / step.threads, step.rows), step.threads>>>(gpu_bodies, gpu_accelerations);
+      check(cudaGetLastError());
+    };
+    launch();
+    check(cudaDeviceSynchronize());
+    nvtxRangePushA("work");
+    check(cudaEventRecord(start));
+    for (int i = 0; i < kRepeats; ++i) launch();
     check(cudaEventRecord(end));
+    check(cudaEventSynchronize(end));
+    nvtxRangePop();
     check(cudaMemcpy(accelerations.data(), gpu_accelerations, kBodies * sizeof(float3),
                      cudaMemcpyDeviceToHost));
     float milliseconds = 0;

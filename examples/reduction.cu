@@ -1,9 +1,7 @@
 // Sums 2^27 floats in five ways, each one change from the last, and with CUB. Usage: reduction [STEP...]
-//
-//   nvcc -O2 -lineinfo reduction.cu -o reduction
-//   gpuprof run --output plain -- ./reduction 1
-//   gpuprof run --output counted --metrics all --replay 1 --kernels 1 -- ./reduction 1
-//   gpuprof advise plain counted
+// docs/studies.md takes it through gpuprof.
+
+#include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
 #include <cmath>
@@ -18,7 +16,7 @@ namespace {
 
 constexpr unsigned kLength = 1U << 27U;
 constexpr unsigned kThreads = 256;
-constexpr int kRepeats = 10;
+constexpr int kRepeats = 20;
 
 void check(cudaError_t status) {
   if (status == cudaSuccess) return;
@@ -92,11 +90,13 @@ bool time_step(const std::string& name, const std::function<void()>& sum, float*
   sum();
   float result = 0;
   check(cudaMemcpy(&result, total, sizeof result, cudaMemcpyDeviceToHost));
+  nvtxRangePushA("work");
   check(cudaEventRecord(start));
   for (int i = 0; i < kRepeats; ++i) sum();
   check(cudaGetLastError());
   check(cudaEventRecord(end));
   check(cudaEventSynchronize(end));
+  nvtxRangePop();
   float milliseconds = 0;
   check(cudaEventElapsedTime(&milliseconds, start, end));
   const bool is_right = result == kLength / 16;

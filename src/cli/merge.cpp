@@ -72,10 +72,6 @@ int run_merge(const Arguments& arguments) {
   if (!arguments.has("--at-exit"))
     return with_launched_peers(trace::run_folder_of(folder),
                                [&](Peers& peers) { return merge_by_hand(folder, peers); });
-  // The runtime starts it with all signals blocked.
-  sigset_t none;
-  sigemptyset(&none);
-  pthread_sigmask(SIG_SETMASK, &none, nullptr);
   merge_after_run(folder);
   return static_cast<int>(parse_unsigned(arguments.get("--at-exit")).value_or(0));
 }

@@ -26,6 +26,8 @@ class SignalsBlocked {
     pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
   }
 
+  const sigset_t& earlier_mask() const { return mask_; }
+
  private:
   sigset_t mask_{};
   int cancel_state_ = 0;

@@ -46,6 +46,7 @@ struct ProbeApi {
   GPUPROF_FUNCTION(cuOccupancyMaxActiveBlocksPerMultiprocessor);
   GPUPROF_FUNCTION(cuStreamCreateWithPriority);
   GPUPROF_FUNCTION(cuStreamGetId);
+  GPUPROF_FUNCTION(cuStreamGetPriority);
   GPUPROF_FUNCTION(cuStreamIsCapturing);
   GPUPROF_FUNCTION(cuStreamSynchronize);
   GPUPROF_FUNCTION(cuStreamWaitEvent);

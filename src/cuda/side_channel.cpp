@@ -68,6 +68,7 @@ SideChannel::SideChannel(size_t bytes) : context_(current_context()) {
   const ProbeApi& api = probe_api();
   copy_stream_ = new_stream();
   clock_stream_ = new_stream();
+  GPUPROF_CALL(api, cuStreamGetPriority, static_cast<CUstream>(clock_stream_), &highest_priority_);
   void* pinned = nullptr;
   CUdeviceptr address = 0;
   GPUPROF_CALL(api, cuMemHostAlloc, &pinned, kStagingBytes + sizeof *reading_, CU_MEMHOSTALLOC_DEVICEMAP);
@@ -114,9 +115,11 @@ void SideChannel::clear(size_t offset, size_t bytes) {
 }
 
 void SideChannel::move(void* stream, size_t from, std::optional<size_t> to, size_t bytes) const {
-  constexpr unsigned kThreads = 256;
+  // Small and urgent blocks get past the kernels of other streams.
+  constexpr unsigned kThreads = 32;
+  CUlaunchAttribute urgent{CU_LAUNCH_ATTRIBUTE_PRIORITY, {}, {.priority = highest_priority_}};
   const auto blocks = static_cast<unsigned>((bytes / sizeof(uint64_t) + kThreads - 1) / kThreads);
-  const CUlaunchConfig shape{blocks, 1, 1, kThreads, 1, 1, 0, static_cast<CUstream>(stream), nullptr, 0};
+  const CUlaunchConfig shape{blocks, 1, 1, kThreads, 1, 1, 0, static_cast<CUstream>(stream), &urgent, 1};
   uint64_t values[] = {memory_ + from, to ? memory_ + *to : 0, bytes};
   void* arguments[] = {&values[0], &values[1], &values[2]};
   GPUPROF_CALL(probe_api(), cuLaunchKernelEx, &shape, static_cast<CUfunction>(move_kernel_), arguments,

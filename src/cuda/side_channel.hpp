@@ -43,6 +43,8 @@ class SideChannel {
   std::byte* staging_ = nullptr;
 
   void* move_kernel_ = nullptr;
+  int highest_priority_ = 0;
+
   void* clock_stream_ = nullptr;
   void* clock_kernel_ = nullptr;
   // Host memory, and where the GPU sees it. It is 0 while a reading is outstanding.

@@ -83,7 +83,8 @@ void replace_kernels(CUgraph graph, const ChooseTwin& choose) {
 
 }  // namespace
 
-bool put_twins(void* executable, void* graph, const ChooseTwin& choose) {
+bool put_twins(void* executable, void* graph, const std::function<void(const KernelNode&)>& survey,
+               const ChooseTwin& choose) {
   const BesideCaptures beside_captures;
   cuuint64_t flags = 0;
   GPUPROF_CALL(probe_api(), cuGraphExecGetFlags, static_cast<CUgraphExec>(executable), &flags);
@@ -92,6 +93,10 @@ bool put_twins(void* executable, void* graph, const ChooseTwin& choose) {
       probe_api().cuGraphClone(&copy, static_cast<CUgraph>(graph)) != CUDA_SUCCESS)
     return false;
   std::unique_ptr<CUgraph_st, decltype(&cuGraphDestroy)> owner(copy, probe_api().cuGraphDestroy);
+  replace_kernels(copy, [&](const KernelNode& kernel) {
+    survey(kernel);
+    return TwinNode();
+  });
   replace_kernels(copy, choose);
   CUgraphExecUpdateResultInfo why{};
   const bool is_updated =

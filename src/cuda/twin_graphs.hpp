@@ -25,8 +25,9 @@ struct TwinNode {
 
 // Updates `executable` from a copy of `graph` in which each kernel is what `choose` gives. A node's `kernel`
 // is its function, or null if that belongs to another context. False, with `executable` as it was, if CUDA
-// cannot copy or update such a graph.
-bool put_twins(void* executable, void* graph, const std::function<TwinNode(const KernelNode&)>& choose);
+// cannot copy or update such a graph. `survey` sees every node before `choose` sees the first.
+bool put_twins(void* executable, void* graph, const std::function<void(const KernelNode&)>& survey,
+               const std::function<TwinNode(const KernelNode&)>& choose);
 // The same for one node.
 bool put_twin(void* executable, void* node, const KernelNode& kernel, const TwinNode& twin);
 

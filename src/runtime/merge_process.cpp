@@ -8,7 +8,6 @@
 #include <system_error>
 #include <vector>
 
-#include "common/signals.hpp"
 #include "common/text.hpp"
 #include "runtime/spawn.hpp"
 
@@ -53,12 +52,9 @@ void run_merge(const std::filesystem::path& gpuprof, const std::filesystem::path
     throw std::system_error(errno, std::generic_category(), "signal");
 
   pid_t child = 0;
-  {
-    const SignalsBlocked blocked;
-    if (const int error = start_child(MergeCommand(gpuprof, folder, 0).arguments(),
-                                      environment_for_gpuprof().data(), child))
-      throw std::system_error(error, std::generic_category(), "cannot start " + gpuprof.string());
-  }
+  if (const int error =
+          start_child(MergeCommand(gpuprof, folder, 0).arguments(), environment_for_gpuprof().data(), child))
+    throw std::system_error(error, std::generic_category(), "cannot start " + gpuprof.string());
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
   }

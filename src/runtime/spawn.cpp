@@ -8,6 +8,9 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstdint>
+
+#include "common/signals.hpp"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): clone() itself, which sanitizers take for a fork.
 extern "C" int __clone(int (*body)(void*), void* stack, int flags, void* argument, ...);
@@ -17,11 +20,12 @@ namespace {
 
 constexpr size_t kStackBytes = 64 << 10;
 
-// The two processes below share the program's memory until the exec, so they only make system calls.
+// The processes below share the program's memory until the exec, so they only make system calls.
 struct Launch {
   char* const* words;
   char* const* environment;
   int socket;
+  const sigset_t* mask = nullptr;
   char* second_stack = nullptr;
   int error = 0;
 };
@@ -34,6 +38,20 @@ __attribute__((no_sanitize("address", "thread"))) int become_command(void* data)
   }
   launch.error = errno;
   return 1;
+}
+
+// A handler of the program's must not run here once its mask is back.
+__attribute__((no_sanitize("address", "thread"))) int unblock_and_become_command(void* data) {
+  // As the kernel has them: the handler comes first, and zeros are the default.
+  const uintptr_t by_default[4] = {};
+  uintptr_t action[4] = {};
+  for (int signal = 1; signal < NSIG; ++signal) {
+    if (syscall(SYS_rt_sigaction, signal, nullptr, action, NSIG / 8) == 0 &&
+        action[0] != reinterpret_cast<uintptr_t>(SIG_IGN))
+      syscall(SYS_rt_sigaction, signal, by_default, nullptr, NSIG / 8);
+  }
+  syscall(SYS_rt_sigprocmask, SIG_SETMASK, static_cast<Launch*>(data)->mask, nullptr, NSIG / 8);
+  return become_command(data);
 }
 
 // It ends at once, which leaves the command to init.
@@ -71,9 +89,10 @@ int start_unseen(char* const* words, char* const* environment, int socket) {
 }
 
 int start_child(char* const* words, char* const* environment, pid_t& child) {
-  Launch launch{words, environment, -1};
+  const SignalsBlocked blocked;
+  Launch launch{words, environment, -1, &blocked.earlier_mask()};
   return with_stacks(launch, [&](char* stack) {
-    child = __clone(become_command, stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
+    child = __clone(unblock_and_become_command, stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &launch);
     if (child < 0) launch.error = errno;
   });
 }

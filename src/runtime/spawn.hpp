@@ -6,9 +6,10 @@
 
 namespace gpuprof::runtime {
 
-// These two need all signals blocked, and the command starts so.
-// It is not the program's child, and has `socket` as its standard input and output.
+// It is not the program's child, and has `socket` as its standard input and output. All signals must be
+// blocked, and it starts so.
 int start_unseen(char* const* words, char* const* environment, int socket);
+
 int start_child(char* const* words, char* const* environment, pid_t& child);
 
 // Replaces the process.

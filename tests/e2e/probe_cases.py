@@ -84,7 +84,7 @@ class ProbeCases:
 
     def test_the_slots_of_graphs_are_used_again_and_keep_no_old_stamps(self):
         trace = self.scene("stale", gaps=True)
-        self.assertEqual(Counter(map(number_of, trace.kernels)), {1: 30, 2: 31 * 200})
+        self.assertEqual(Counter(map(number_of, trace.kernels)), {1: 100, 2: 101 * 200})
         self.assertIn("were disabled: 1", trace.gaps)
 
     def test_threads_that_launch_one_kernel_at_once_keep_their_own(self):

@@ -147,7 +147,7 @@ void stale() {
     for (int i = 0; i < 200; ++i) spin<2><<<8192, 1, 0, stream>>>(1, 1);
   });
   cudaGraphExec_t executable = nullptr;
-  for (int i = 0; i < 30; ++i) {
+  for (int i = 0; i < 100; ++i) {
     if (i > 0) CHECK(cudaGraphExecDestroy(executable));
     CHECK(cudaGraphInstantiate(&executable, graph));
     CHECK(cudaGraphLaunch(executable, stream));

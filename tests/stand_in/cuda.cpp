@@ -339,6 +339,7 @@ DRIVER(cuModuleLoadData(CUmodule*, const void*), refuse_during_capture())
 DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int, size_t), *blocks = is_greedy(function) ? 1 : 2)
 DRIVER(cuStreamCreateWithPriority(CUstream* stream, unsigned, int), *stream = new_stream())
 DRIVER(cuStreamGetId(CUstream stream, unsigned long long* id), require(stream_of(stream).capture == nullptr); *id = stream_of(stream).id)
+DRIVER(cuStreamGetPriority(CUstream, int* priority), *priority = -5)
 DRIVER(cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status),
        *status = stream_of(stream).capture != nullptr ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE)
 DRIVER(cuStreamSynchronize(CUstream), refuse_during_capture())

@@ -96,9 +96,11 @@ void Collector::read_ended_launches(bool is_last) {
     if (Start& latest = latest_starts_[launch.stream]; !launch.may_start_early && start > latest.nanoseconds)
       latest = {start, launch.correlation};
     const auto next = earlier_starts.find(launch.stream);
-    const bool was_overtaken = start != 0 && next != earlier_starts.end() &&
-                               start < next->second.nanoseconds &&
-                               next->second.correlation != launch.correlation;
+    // Another thread's kernel may come between a graph and the move of its stamps.
+    const bool was_overtaken =
+        start != 0 && next != earlier_starts.end() && start < next->second.nanoseconds &&
+        next->second.correlation != launch.correlation &&
+        !(launch.graph && is_earlier_call(next->second.correlation, launch.first_later_call));
     if (!was_overtaken && !was_waited_for(launch)) return false;
     ended.push_back(launch);
     return true;

@@ -3,13 +3,6 @@
 #include <utility>
 
 namespace gpuprof::runtime {
-namespace {
-
-// Each piece costs a launch, so they grow fast.
-constexpr uint32_t kFirstPieceBytes = 2048;
-constexpr uint32_t kPieceGrowth = 4;
-
-}  // namespace
 
 std::optional<Ring::Span> GraphMemory::take(uint32_t bytes) {
   const std::lock_guard lock(mutex_);
@@ -26,22 +19,27 @@ void GraphMemory::give_back(std::vector<Ring::Span> spans, std::unique_ptr<cuda:
 
 // Whoever takes a page clears it.
 void GraphMemory::reclaim() {
-  const size_t ended = std::erase_if(ending_, [&](const auto& graph) {
-    if (!graph.second->destroy_if_ended()) return false;
-    for (const Ring::Span span : graph.first)
+  bool has_freed = false;
+  for (size_t i = ending_.size(); i-- > 0;) {
+    if (!ending_[i].second->destroy_if_ended()) continue;
+    for (const Ring::Span span : ending_[i].first)
       free_.release({span.offset - Collector::kRingBytes, span.bytes});
-    return true;
-  });
-  if (ended == 0) return;
+    std::swap(ending_[i], ending_.back());
+    ending_.pop_back();
+    has_freed = true;
+  }
+  if (!has_freed) return;
   for (const Ring::Span pages : free_.to_clear()) free_.note_cleared(pages);
 }
 
 bool GraphHome::append(GraphSlots& graph, Slot slot) {
   for (uint32_t index = 0, start = 0;; start += pieces_[index++].bytes) {
     if (index == pieces_.size()) {
+      // Each piece costs a launch, so a later one at least doubles the room.
       const auto piece =
-          memory_.take(pieces_.empty() ? kFirstPieceBytes : kPieceGrowth * pieces_.back().bytes);
+          memory_.take(std::max({slot.bytes(), expected_bytes_ - std::min(start, expected_bytes_), start}));
       if (!piece) return false;
+      if (!last_launch_) last_launch_ = std::make_unique<cuda::LastLaunch>();
       pieces_.push_back(*piece);
       has_old_stamps_ = true;
     }
@@ -61,6 +59,7 @@ uint64_t GraphHome::address_of(const Slot& slot) const {
 }
 
 void GraphHome::before_launch(void* stream, uint32_t stream_id, bool is_timed) {
+  if (pieces_.empty()) return;
   last_launch_->follow(stream, stream_id);
   if (is_timed && has_old_stamps_) {
     for (const Ring::Span piece : pieces_) channel_.move(stream, piece.offset, {}, piece.bytes);
@@ -69,6 +68,7 @@ void GraphHome::before_launch(void* stream, uint32_t stream_id, bool is_timed) {
 }
 
 void GraphHome::after_launch(void* stream, std::optional<Ring::Span> in_ring) {
+  if (pieces_.empty()) return;
   uint32_t moved = 0;
   for (auto piece = pieces_.begin(); in_ring && moved < in_ring->bytes; moved += piece++->bytes)
     channel_.move(stream, piece->offset, in_ring->offset + moved,
@@ -77,6 +77,8 @@ void GraphHome::after_launch(void* stream, std::optional<Ring::Span> in_ring) {
   last_launch_->mark_end(stream);
 }
 
-void GraphHome::give_up() { memory_.give_back(std::exchange(pieces_, {}), std::move(last_launch_)); }
+void GraphHome::give_up() {
+  if (!pieces_.empty()) memory_.give_back(std::exchange(pieces_, {}), std::move(last_launch_));
+}
 
 }  // namespace gpuprof::runtime

@@ -31,6 +31,8 @@ class GraphHome {
  public:
   GraphHome(GraphMemory& memory, const cuda::SideChannel& channel) : memory_(memory), channel_(channel) {}
 
+  // So that the slots of a whole graph can lie in one piece.
+  void expect(uint64_t bytes) { expected_bytes_ = std::min<uint64_t>(bytes, Collector::kGraphBytes / 2); }
   // Gives the slot an offset, and adds it to `graph`. False if there is no room.
   bool append(GraphSlots& graph, Slot slot);
   uint64_t address_of(const Slot& slot) const;
@@ -44,7 +46,9 @@ class GraphHome {
  private:
   GraphMemory& memory_;
   const cuda::SideChannel& channel_;
-  std::unique_ptr<cuda::LastLaunch> last_launch_ = std::make_unique<cuda::LastLaunch>();
+  // Null until there are pieces.
+  std::unique_ptr<cuda::LastLaunch> last_launch_;
+  uint32_t expected_bytes_ = 0;
   // Offsets run through them in turn.
   std::vector<Ring::Span> pieces_;
   // A node that is then disabled would seem to have run.

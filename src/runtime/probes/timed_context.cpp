@@ -141,7 +141,11 @@ void TimedContext::time_graph(void* executable, void* graph) {
   timed->changed_nodes.clear();
   auto slots = std::make_shared<GraphSlots>();
   const auto choose = [&](const cuda::KernelNode& node) { return twin_for(node, *slots, timed->home); };
-  if (cuda::put_twins(executable, graph, choose)) timed->slots = std::move(slots);
+  uint64_t bytes = 0;
+  const auto survey = [&](const cuda::KernelNode& node) {
+    timed->home.expect(bytes += Slot{0, node.grid, node.block}.bytes());
+  };
+  if (cuda::put_twins(executable, graph, survey, choose)) timed->slots = std::move(slots);
 }
 
 void TimedContext::time_node(void* executable, void* node, const cuda::KernelNode& parameters,
