@@ -4,6 +4,7 @@ import contextlib
 import functools
 import glob
 import json
+import math
 import os
 import shutil
 import sys
@@ -166,8 +167,13 @@ def find_nsys() -> str | None:
 
 def under_nsys(nsys: str, loop: str, count: int) -> float:
     options = ("profile", "-t", "cuda", "-s", "none", "--cpuctxsw=none", "--cuda-graph-trace=node")
-    # The copy inside Nsight Compute records, and then fails to write its report.
-    return run(nsys, *options, BIN / "storm_plain", loop, count, may_fail=True).result
+    # The copy inside Nsight Compute records, and then fails to write its report. Now and then it fails sooner.
+    for _ in range(3):
+        outcome = run(nsys, *options, BIN / "storm_plain", loop, count, may_fail=True)
+        if "RESULT" in outcome.output:
+            return outcome.result
+        print(f"nsys gave no result:\n{outcome.output}")
+    return math.nan
 
 
 def timed_storm(loop: str, count: int, timer: str) -> tuple[float, float]:

@@ -101,7 +101,11 @@ uintptr_t return_slot_of(_Unwind_Context* context, [[maybe_unused]] Unwinding& u
 
 // The first unwinding through a large library takes milliseconds, which must not seem to be the caller's own.
 void CallStacks::enter(const cuda::ApiFunction& function, uint32_t correlation) {
+  constexpr size_t kRecordsAhead = 5;
   const uint64_t since = ticks();
+  // The spool's thread had this memory last, and the driver's first lock would wait for it to come back.
+  if (const HookState* state = gpuprof_hook_state)
+    __builtin_prefetch(state->cursor.load(std::memory_order_relaxed) + kRecordsAhead, 1);
   const uint64_t stack = function.issues_work() ? current() : 0;
   append(spool::RecordKind::call_enter, stack << spool::Record::kCallStackShift | function.id, correlation,
          since);

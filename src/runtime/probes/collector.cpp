@@ -40,6 +40,11 @@ void Collector::add(PendingLaunch launch, const std::atomic<uint32_t>& next_call
   const std::lock_guard lock(mutex_);
   launch.first_later_call = next_call;
   added_.push_back(std::move(launch));
+  // The collecting thread had this memory last, and the lock would wait for it to come back.
+  if (added_.size() + 2 < added_.capacity()) {
+    __builtin_prefetch(added_.data() + added_.size() + 1, 1);
+    __builtin_prefetch(&added_.data()[added_.size() + 1].kernel.registers, 1);
+  }
 }
 
 void Collector::note_wait(uint64_t scope, uint32_t call) {
