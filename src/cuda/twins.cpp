@@ -1,3 +1,4 @@
+#include <array>
 #include <span>
 
 #include "common/message.hpp"
@@ -59,8 +60,7 @@ uint64_t resident_blocks(void* function, events::Extent block, size_t shared_byt
 
 }  // namespace
 
-bool Twin::can_replace(events::Extent grid, events::Extent block, size_t shared_bytes) const {
-  if (roomier_kernel == nullptr) return true;
+bool Twin::has_room_for(events::Extent grid, events::Extent block, size_t shared_bytes) const {
   const uint64_t own = resident_blocks(function, block, shared_bytes);
   return own > 0 &&
          (grid.volume() <= own || grid.volume() > resident_blocks(roomier_kernel, block, shared_bytes));
@@ -99,10 +99,6 @@ std::optional<uint32_t> device_if_primary() {
   const bool is_primary = retain_primary_context(device) == current_context();
   release_primary_context(device);
   return is_primary ? std::optional<uint32_t>(device) : std::nullopt;
-}
-
-void* plain_stream(void* stream, bool per_thread) {
-  return stream != nullptr ? stream : per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
 }
 
 // Any other question would end the capture.
@@ -209,8 +205,18 @@ bool launch_twin(const Twin& twin, const LaunchConfiguration& launch, void* cons
                                      static_cast<CUstream>(launch.stream),
                                      static_cast<CUlaunchAttribute*>(const_cast<void*>(launch.attributes)),
                                      launch.attribute_count};
-  return probe_api().cuLaunchKernelEx(&configuration, static_cast<CUfunction>(twin.function),
-                                      arguments_for_twin(twin, arguments, probe), nullptr) == CUDA_SUCCESS;
+  // Most kernels have few.
+  std::array<void*, 32> few;
+  const size_t count = twin.parameter_sizes.size();
+  void** addresses = few.data();
+  if (count < few.size()) {
+    for (size_t i = 0; i < count; ++i) few[i] = arguments[i];
+    few[count] = const_cast<events::ProbeArgument*>(&probe);
+  } else {
+    addresses = arguments_for_twin(twin, arguments, probe);
+  }
+  return probe_api().cuLaunchKernelEx(&configuration, static_cast<CUfunction>(twin.function), addresses,
+                                      nullptr) == CUDA_SUCCESS;
 }
 
 }  // namespace gpuprof::cuda

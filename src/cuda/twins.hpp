@@ -2,6 +2,7 @@
 // CUDA runtime's last error stays the program's. Every function may throw Error.
 #pragma once
 
+#include <bit>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -21,7 +22,10 @@ std::optional<uint32_t> id_of_current_context();
 std::optional<uint32_t> device_if_primary();
 
 // A handle that means the same to the driver as `stream` does to the program.
-void* plain_stream(void* stream, bool per_thread);
+inline void* plain_stream(void* stream, bool per_thread) {
+  // CU_STREAM_PER_THREAD and CU_STREAM_LEGACY.
+  return stream != nullptr ? stream : std::bit_cast<void*>(uintptr_t{per_thread ? 2U : 1U});
+}
 // Empty while the stream is being captured, and for one that is not valid.
 std::optional<uint32_t> id_of_live_stream(void* stream);
 
@@ -39,7 +43,10 @@ struct Twin {
 
   // False if a block is too large for it, or if only the kernel's blocks would all run at once. They may be
   // waiting for each other.
-  bool can_replace(events::Extent grid, events::Extent block, size_t shared_bytes) const;
+  bool can_replace(const events::Extent& grid, const events::Extent& block, size_t shared_bytes) const {
+    return roomier_kernel == nullptr || has_room_for(grid, block, shared_bytes);
+  }
+  bool has_room_for(events::Extent grid, events::Extent block, size_t shared_bytes) const;
 };
 
 // The function of a cudaKernel_t in the current context, or null.

@@ -15,8 +15,7 @@ std::span<int32_t> pages_of(std::vector<int32_t>& pages, Ring::Span span) {
 
 }  // namespace
 
-std::optional<Ring::Span> Ring::take(uint32_t bytes) {
-  bytes = (bytes + 15U) & ~15U;
+std::optional<Ring::Span> Ring::take_with_pages(uint32_t bytes) {
   const Span old_rest = rest_;
   if (bytes > rest_.bytes) {
     const uint32_t pages = (bytes + kPageBytes - 1) / kPageBytes;

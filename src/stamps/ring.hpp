@@ -20,7 +20,14 @@ class Ring {
   explicit Ring(uint32_t bytes) : users_(bytes / kPageBytes) {}
 
   // Aligned to 16 bytes. Empty if there is no room.
-  std::optional<Span> take(uint32_t bytes);
+  std::optional<Span> take(uint32_t bytes) {
+    bytes = (bytes + 15U) & ~15U;
+    if (bytes == 0 || bytes >= rest_.bytes) return take_with_pages(bytes);
+    const Span taken{rest_.offset, bytes};
+    rest_ = {rest_.offset + bytes, rest_.bytes - bytes};
+    ++users_[taken.offset / kPageBytes];
+    return taken;
+  }
   void release(Span span);
 
   // Whole pages, with neighbours joined.
@@ -33,6 +40,8 @@ class Ring {
 
   template <class Predicate>
   std::vector<Span> pages_where(Predicate holds) const;
+  // For a span that ends or begins a page.
+  std::optional<Span> take_with_pages(uint32_t bytes);
   void hold(Span span);
 
   // For each page, the number of spans in it, or kToClear.

@@ -1,13 +1,10 @@
 #include "stamps/slots.hpp"
 
-#include <bit>
 #include <cstring>
 
 namespace gpuprof::stamps {
 namespace {
 
-constexpr uint64_t kWarpsPerCell = 256;
-constexpr uint64_t kMaxCells = 32;
 // About one for each multiprocessor.
 constexpr uint32_t kLateBlocks = 128;
 
@@ -18,15 +15,6 @@ uint64_t stamp_at(std::span<const std::byte> launch, size_t offset) {
 }
 
 }  // namespace
-
-uint32_t Slot::cells() const {
-  const uint64_t warps = std::min(grid.volume(), kWarpsPerCell * kMaxCells) * ((block.volume() + 31) / 32);
-  return std::bit_floor(std::clamp<uint64_t>(warps / kWarpsPerCell, 1, kMaxCells));
-}
-
-uint32_t Slot::bytes() const {
-  return events::kFirstCellOffset + (cells() - 1) * events::kCellStride + sizeof(uint64_t);
-}
 
 events::ProbeArgument Slot::argument() const {
   events::ProbeArgument argument{.cell_mask = cells() - 1};

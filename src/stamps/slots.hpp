@@ -1,6 +1,8 @@
 // Where in the ring one launch's kernels stamp.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -24,8 +26,15 @@ struct Slot {
   uint32_t offset = 0;
 
   // More for more warps, so that their atomics do not queue.
-  uint32_t cells() const;
-  uint32_t bytes() const;
+  uint32_t cells() const {
+    constexpr uint64_t kWarpsPerCell = 256;
+    constexpr uint64_t kMaxCells = 32;
+    const uint64_t warps = std::min(grid.volume(), kWarpsPerCell * kMaxCells) * ((block.volume() + 31) / 32);
+    return std::bit_floor(std::clamp<uint64_t>(warps / kWarpsPerCell, 1, kMaxCells));
+  }
+  uint32_t bytes() const {
+    return events::kFirstCellOffset + (cells() - 1) * events::kCellStride + sizeof(uint64_t);
+  }
   // With no address in it yet.
   events::ProbeArgument argument() const;
   // These are 0 until they are stamped.

@@ -45,19 +45,10 @@ const WrappedFunction& describe_wrapped(const std::string& name) {
 
 }  // namespace
 
-const WrappedFunction& WrappedCall::description() const {
-  const void* known = __atomic_load_n(&function_.description, __ATOMIC_ACQUIRE);
-  if (known == nullptr) {
-    known = &describe_wrapped(function_.name);
-    __atomic_store_n(&function_.description, known, __ATOMIC_RELEASE);
-  }
-  return *static_cast<const WrappedFunction*>(known);
-}
-
-int WrappedCall::make() {
-  const uintptr_t* w = words_;
-  if (!status_) status_ = function_.real(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7]);
-  return *status_;
+const WrappedFunction& WrappedCall::describe() const {
+  const WrappedFunction& description = describe_wrapped(function_.name);
+  __atomic_store_n(&function_.description, &description, __ATOMIC_RELEASE);
+  return description;
 }
 
 }  // namespace gpuprof::runtime

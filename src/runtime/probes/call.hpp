@@ -43,7 +43,10 @@ class WrappedCall {
   WrappedCall(gpuprof_cuda_function& function, const uintptr_t* words) : function_(function), words_(words) {}
 
   const gpuprof_cuda_function& function() const { return function_; }
-  const WrappedFunction& description() const;
+  const WrappedFunction& description() const {
+    const void* known = __atomic_load_n(&function_.description, __ATOMIC_ACQUIRE);
+    return known != nullptr ? *static_cast<const WrappedFunction*>(known) : describe();
+  }
 
   const uintptr_t* words() const { return words_; }
   template <class T = void>
@@ -58,10 +61,16 @@ class WrappedCall {
   }
 
   // Makes the call as the program wrote it, unless it has been made, and returns its status.
-  int make();
+  int make() {
+    const uintptr_t* w = words_;
+    if (!status_) status_ = function_.real(w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7]);
+    return *status_;
+  }
   void note_made_by_twin() { status_ = 0; }
 
  private:
+  [[gnu::cold]] const WrappedFunction& describe() const;
+
   gpuprof_cuda_function& function_;
   const uintptr_t* words_;
   std::optional<int> status_;

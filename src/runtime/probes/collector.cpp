@@ -36,7 +36,7 @@ void Collector::release(Ring::Span span) {
   ring_.release(span);
 }
 
-void Collector::add(PendingLaunch launch, const std::atomic<uint32_t>& next_call) {
+void Collector::add(PendingLaunch&& launch, const std::atomic<uint32_t>& next_call) {
   const std::lock_guard lock(mutex_);
   launch.first_later_call = next_call;
   added_.push_back(std::move(launch));

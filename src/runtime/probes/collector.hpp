@@ -34,7 +34,7 @@ class Collector {
   void release(Ring::Span span);
   uint64_t address_of(Ring::Span span) const { return channel_.address() + span.offset; }
   const cuda::SideChannel& channel() const { return channel_; }
-  void add(PendingLaunch launch, const std::atomic<uint32_t>& next_call);
+  void add(PendingLaunch&& launch, const std::atomic<uint32_t>& next_call);
   // `scope` is a spool::Record's, and `call` the wait or the recording of its event.
   void note_wait(uint64_t scope, uint32_t call);
 

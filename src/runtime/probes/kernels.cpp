@@ -61,7 +61,7 @@ const ProbedKernels::Kernel* ProbedKernels::of_handle(uint32_t context, const vo
                                                       const gpuprof_cuda_function& caller) {
   // nvcc's own launches pass a cudaKernel_t. The program's calls may pass any kind of handle, and a wrong
   // guess would crash or leave it an error to find, so only stubs are looked up.
-  if (std::string_view(caller.name).starts_with("__")) {
+  if (caller.name[0] == '_') {
     return known_or({handle, context, Kind::kernel},
                     [&] { return of_function(context, cuda::function_of_kernel(handle)); });
   }

@@ -166,7 +166,7 @@ const char* ProbeTracer::launch_timed(WrappedCall& call, uint32_t correlation, b
     if (is_graph) context->let_graph_pass(request.subject, stream, *stream_id, call);
     return "launches that were not timed so that PAPI's counts are exact; set GPUPROF_KERNEL_TIMER=cupti";
   }
-  const PendingLaunch launch{*stream_id, correlation};
+  PendingLaunch launch{*stream_id, correlation};
   if (is_graph) return context->launch_graph(launch, request.subject, stream, call);
   if (kernel == nullptr) return "launches of kernels that have no probes";
   const char* const untimed =

@@ -34,13 +34,13 @@ TimedContext::TimedContext(spool::Writer& spool, ProbedKernels& kernels,
       id_(description.id),
       collector_(spool, description, epoch) {}
 
-const char* TimedContext::launch_kernel(PendingLaunch launch, const ProbedKernels::Kernel& kernel,
+const char* TimedContext::launch_kernel(PendingLaunch& launch, const ProbedKernels::Kernel& kernel,
                                         const cuda::LaunchConfiguration& configuration,
                                         void* const* arguments) {
   if (!kernel.twin.can_replace(configuration.grid, configuration.block, configuration.shared_bytes))
     return kNeedsRoom;
   launch.kernel = slot_for(kernel, configuration.grid, configuration.block, configuration.shared_bytes);
-  launch.may_start_early = configuration.may_start_early();
+  launch.may_start_early = configuration.attribute_count > 0 && configuration.may_start_early();
   const std::optional<Ring::Span> span = collector_.reserve(launch.kernel.bytes());
   if (!span) return kRingIsFull;
   launch.span = *span;
@@ -72,7 +72,7 @@ void TimedContext::reserve_blocks(PendingLaunch& launch, events::ProbeArgument& 
   probe.late = {};
 }
 
-const char* TimedContext::launch_graph(PendingLaunch launch, void* executable, void* stream,
+const char* TimedContext::launch_graph(PendingLaunch& launch, void* executable, void* stream,
                                        WrappedCall& call) {
   constexpr const char* kHasNoTwins = "launches of graphs that could not be given probes";
   const std::shared_ptr<Graph> graph = find_graph(executable);

@@ -18,9 +18,9 @@ class TimedContext {
   Collector& collector() { return collector_; }
 
   // `launch` has its stream and correlation.
-  const char* launch_kernel(PendingLaunch launch, const ProbedKernels::Kernel& kernel,
+  const char* launch_kernel(PendingLaunch& launch, const ProbedKernels::Kernel& kernel,
                             const cuda::LaunchConfiguration& configuration, void* const* arguments);
-  const char* launch_graph(PendingLaunch launch, void* executable, void* stream, WrappedCall& call);
+  const char* launch_graph(PendingLaunch& launch, void* executable, void* stream, WrappedCall& call);
 
   // For a launch of a graph that is not to be timed.
   void let_graph_pass(void* executable, void* stream, uint32_t stream_id, WrappedCall& call);
