@@ -1,0 +1,64 @@
+"""The model and the advice against what an H200 did: bench/validate.py judges its recordings."""
+
+import json
+import re
+import sys
+
+from harness import SOURCE, Case, main
+
+
+class Recorded(Case):
+    def setUp(self):
+        super().setUp()
+        self.call("tar", "-xf", SOURCE / "tests" / "fixtures" / "validation.tar.xz")
+        self.recordings = self.folder / "validation"
+
+    def judged(self, *parts):
+        return self.call(
+            sys.executable, "-B", SOURCE / "bench" / "validate.py", "judge", self.recordings, *parts
+        ).stdout
+
+    def test_the_model_meets_its_targets_on_kernels_that_it_was_not_fitted_to(self):
+        kernels, table = re.search(r"(?s)(\d+) held_out kernels(.*)", self.judged("model")).groups()
+        geometric, arithmetic = map(float, re.findall(r"mean +([\d.]+)%", table))
+        self.assertGreaterEqual(int(kernels), 20)
+        self.assertLessEqual(geometric, 13.3)
+        self.assertLessEqual(arithmetic, 20)
+
+    def test_planted_faults_rank_first_go_with_their_fix_and_are_well_estimated(self):
+        summary = re.search(
+            r"Of (\d+): first (\d+), gone (\d+); the median error is ([\d.]+)%", self.judged()
+        )
+        pairs, first, gone, error = map(float, summary.groups())
+        self.assertGreaterEqual(pairs, 15)
+        self.assertGreaterEqual(first, 0.9 * pairs)
+        self.assertEqual(gone, pairs)
+        self.assertLessEqual(error, 15)
+
+    def test_tuned_code_gets_no_large_finding(self):
+        rows = re.findall(r"(?m)^(\w+) +(?:none|\S+ ([\d.]+)%)$", self.judged("tuned"))
+        self.assertEqual([name for name, _ in rows], ["copy", "cub", "cublas"])
+        self.assertLessEqual(max(float(gain or 0) for _, gain in rows), 10)
+
+    def test_each_step_of_the_studies_is_told_of_the_change_that_follows(self):
+        for step, rule in {
+            "reduction/1": "contended-atomics",
+            "reduction/2": "slow-functions",
+            "reduction/3": "contended-atomics",
+            "reduction/4": "memory-latency",
+            "nbody/1": "small-grid",
+            "nbody/2": "few-warps",
+            "nbody/3": "mixed-precision",
+        }.items():
+            with self.subTest(step):
+                runs = self.recordings / step / "plain", self.recordings / step / "counted"
+                advice = json.loads(self.call("gpuprof", "advise", *runs, "--format", "json").stdout)
+                gains = {row["rule"]: row["gain"] for row in advice["findings"]}
+                self.assertEqual(gains[rule], max(gains.values()))
+
+    def test_the_installation_has_the_machine_file_of_an_h200(self):
+        runs = self.recordings / "model" / "plain", self.recordings / "model" / "counted"
+        self.assertIn("Kernels on NVIDIA H200", self.call("gpuprof", "model", *runs).stdout)
+
+
+main()
