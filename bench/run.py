@@ -167,7 +167,7 @@ def find_nsys() -> str | None:
 
 def under_nsys(nsys: str, loop: str, count: int) -> float:
     options = ("profile", "-t", "cuda", "-s", "none", "--cpuctxsw=none", "--cuda-graph-trace=node")
-    # The copy inside Nsight Compute records, and then fails to write its report. Now and then it fails sooner.
+    # The copy inside Nsight Compute records, and then fails to write its report. At times it fails sooner.
     for _ in range(3):
         outcome = run(nsys, *options, BIN / "storm_plain", loop, count, may_fail=True)
         if "RESULT" in outcome.output:

@@ -16,6 +16,7 @@
 #include "cli/launcher_mpi.hpp"
 #include "common/install.hpp"
 #include "common/message.hpp"
+#include "common/text.hpp"
 #include "spool/run_folder.hpp"
 #include "spool/writer.hpp"
 
@@ -39,13 +40,7 @@ void arrange_injection(const fs::path& run_folder) {
   if (find_launch()) preload_mpi_wrappers();
 }
 
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  return pointers;
-}
-
-pid_t spawn(std::vector<std::string> words, const sigset_t& mask) {
+pid_t spawn(const std::vector<std::string>& words, const sigset_t& mask) {
   const std::vector<char*> pointers = pointers_to(words);
   posix_spawnattr_t attributes;
   check(posix_spawnattr_init(&attributes), "posix_spawnattr_init");

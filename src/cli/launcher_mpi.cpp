@@ -1,7 +1,5 @@
 #include "cli/launcher_mpi.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -9,10 +7,6 @@
 #include "common/install.hpp"
 #include "common/message.hpp"
 #include "common/text.hpp"
-#include "mpi/with_peers.hpp"
-#include "spool/format.hpp"
-#include "spool/job_folder.hpp"
-#include "trace/conventions.hpp"
 
 namespace gpuprof::cli {
 namespace {
@@ -44,26 +38,11 @@ void append_to_variable(const char* name, const std::string& item) {
   set_variable(name, variable(name).empty() ? item : variable(name) + ":" + item);
 }
 
+}  // namespace
+
 fs::path wrappers_for(const std::string& library) {
   return library_folder_from_program() / ("libgpuprof-" + library + ".so.0");
 }
-
-std::string choose_library(const Launch& launch, const fs::path& run_folder) {
-  if (!launch.library.empty()) return launch.library;
-  // Of MPICH's own launcher.
-  if (!variable("MPI_LOCALRANKID").empty()) return "mpich";
-  if (const std::optional<spool::Job> job = spool::job_of(run_folder)) return job->library;
-  return fs::exists(wrappers_for("openmpi")) ? "openmpi" : "mpich";
-}
-
-int work_alone(const Launch& launch, const std::string& reason, const std::function<int(Peers&)>& work) {
-  if (launch.rank != 0) return 0;
-  if (!reason.empty()) tell_user("merging in one process, as " + reason);
-  NoPeers alone;
-  return work(alone);
-}
-
-}  // namespace
 
 std::optional<Launch> find_launch() {
   for (const Launcher& launcher : kLaunchers) {
@@ -93,30 +72,6 @@ void preload_mpi_wrappers() {
   append_to_variable("LD_PRELOAD", library);
   // AddressSanitizer would end a program in which it is not the first library.
   append_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
-}
-
-int with_launched_peers(const fs::path& run_folder, const std::function<int(Peers&)>& work) {
-  const Launch launch = find_launch().value_or(Launch());
-  // Once the spools are gone, nothing says which MPI the job had.
-  const bool is_merged =
-      fs::exists(run_folder / trace::kAnchorName) && !fs::exists(run_folder / spool::kFolderName);
-  if (launch.size <= 1 || is_merged) return work_alone(launch, "", work);
-  // The wrappers bring the runtime with them, and we are not to be recorded.
-  set_variable("GPUPROF_MODE", "off");
-  void* const wrappers =
-      dlopen(wrappers_for(choose_library(launch, run_folder)).c_str(), RTLD_NOW | RTLD_GLOBAL);
-  void* const entry = wrappers != nullptr ? dlsym(wrappers, "gpuprof_with_mpi_peers") : nullptr;
-  if (entry == nullptr) return work_alone(launch, std::string("MPI cannot be loaded: ") + dlerror(), work);
-  int status = 0;
-  reinterpret_cast<decltype(&gpuprof_with_mpi_peers)>(entry)([&](Peers& peers) {
-    if (peers.size() > 1) {
-      status = work(peers);
-    } else {
-      peers.leave("");
-      status = work_alone(launch, "the launcher does not serve gpuprof's MPI", work);
-    }
-  });
-  return status;
 }
 
 }  // namespace gpuprof::cli

@@ -1,12 +1,10 @@
 // gpuprof as one of the processes that mpirun, srun or the like has started.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <optional>
 #include <string>
-
-#include "common/peers.hpp"
 
 namespace gpuprof::cli {
 
@@ -22,11 +20,9 @@ struct Launch {
 std::optional<Launch> find_launch();
 bool is_launcher(const std::string& program);
 
+// `library` is "openmpi", "mpich" or "preload".
+std::filesystem::path wrappers_for(const std::string& library);
 // Has the programs that we start load the wrappers for their MPI, if they turn out to use one.
 void preload_mpi_wrappers();
-
-// Calls `work` with the other processes of the launch, or with none if there is no launch. If MPI cannot join
-// them, only the first calls it. Returns its status.
-int with_launched_peers(const std::filesystem::path& run_folder, const std::function<int(Peers&)>& work);
 
 }  // namespace gpuprof::cli

@@ -1,7 +1,5 @@
 #include "cli/load.hpp"
 
-#include <mutex>
-
 #include "analysis/mpi_waits.hpp"
 #include "common/file.hpp"
 #include "common/parallel.hpp"
@@ -20,20 +18,6 @@ namespace fs = std::filesystem;
 using profile::Profile;
 
 constexpr size_t kMaxParallelLoads = 8;
-
-// Makes parts in parallel and uses them in order, so that the result does not depend on the threads.
-template <class Make, class Use>
-void in_order(size_t count, size_t max_threads, Make make, Use use) {
-  std::mutex mutex;
-  std::map<size_t, decltype(make(0))> ready;
-  size_t next = 0;
-  for_each_in_parallel(count, max_threads, [&](size_t index) {
-    auto part = make(index);
-    const std::lock_guard lock(mutex);
-    ready.emplace(index, std::move(part));
-    for (; ready.contains(next); ++next) use(next, std::move(ready.extract(next).mapped()));
-  });
-}
 
 Profile fold(const trace::Reader& reader, const trace::Reader::Process& process, analysis::MpiLog log) {
   profile::Folder folder(reader.definitions());

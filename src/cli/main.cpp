@@ -100,7 +100,10 @@ int main(int argc, char** argv) {
     if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
     return status;
   } catch (const cli::UsageError& error) {
-    tell_user(std::string(error.what()) + " (see gpuprof --help)");
+    const bool has_command =
+        argc > 1 && std::ranges::count(cli::user_commands(), argv[1], &cli::Command::name) > 0;
+    tell_user(std::string(error.what()) + " (see gpuprof " + (has_command ? std::string(argv[1]) + " " : "") +
+              "--help)");
     return cli::kWrongUsage;
   } catch (const std::exception& error) {
     tell_user(error.what());

@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "cli/command.hpp"
-#include "cli/launcher_mpi.hpp"
+#include "cli/launched_peers.hpp"
 #include "common/message.hpp"
 #include "common/peer_relay.hpp"
 #include "common/progress.hpp"

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "analysis/runs.hpp"
 #include "cli/load.hpp"
 #include "cli/output.hpp"
 #include "cli/timeline_reports.hpp"
@@ -54,7 +55,7 @@ int run_report(const Arguments& arguments) {
     return 0;
   }
   const size_t width = page_width(arguments);
-  const Profile profile = load_run(arguments.get("DIR"));
+  Profile profile = load_run(arguments.get("DIR"));
   // These formats have no place for them.
   if (format == "csv" || format == "tau") {
     for (const std::string& gap : analysis::gaps_of(profile))
@@ -70,7 +71,7 @@ int run_report(const Arguments& arguments) {
     report::write_tau(profile, arguments.get("--output"));
   } else {
     write_output(arguments, [&](std::ostream& out) {
-      if (format == "text") report::write_text(profile, {out, width});
+      if (format == "text") report::write_text(analysis::without_pauses(std::move(profile)), {out, width});
       if (format == "csv")
         report::write_csv(report::sheet_of(profile, arguments.get("--table", kSheetNames[0])), out);
       if (format == "json") report::write_json("gpuprof report", sheets_of(profile, arguments), out);

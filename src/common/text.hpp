@@ -41,4 +41,7 @@ std::string readable_bytes(uint64_t bytes);
 // Such as "1 kernel" and "2 kernels".
 std::string counted(uint64_t count, std::string_view noun);
 
+// For exec: they point into `words`, and end with a null.
+std::vector<char*> pointers_to(const std::vector<std::string>& words);
+
 }  // namespace gpuprof

@@ -87,6 +87,8 @@ constexpr Member kMembers[] = {
     {"model", "global_store_requests", "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum"},
     {"model", "global_load_bytes"},
     {"model", "global_store_bytes"},
+    {"model", "smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct"},
+    {"model", "smsp__sass_average_data_bytes_per_sector_mem_global_op_st.pct"},
     {"model", "l2_read_requests", "lts__t_requests_srcunit_tex_op_read.sum"},
     {"model", "l2_write_requests", "lts__t_requests_srcunit_tex_op_write.sum"},
     {"model", "l2_read_bytes"},

@@ -99,6 +99,8 @@ void translate_memory(const MemoryRecord& record, ActivitySink& sink) {
   if (kind != CUPTI_ACTIVITY_MEMORY_KIND_DEVICE && kind != CUPTI_ACTIVITY_MEMORY_KIND_ARRAY &&
       kind != CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC)
     return;
+  // A library's variables are also announced once for no context.
+  if (record.contextId == 0) return;
   sink.memory_changed({record.timestamp, record.deviceId, record.contextId, record.bytes,
                        record.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE});
 }

@@ -1,5 +1,6 @@
 #include "follow/live_process.hpp"
 
+#include "trace/conventions.hpp"
 #include "trace/read/definition_reader.hpp"
 
 namespace gpuprof::follow {
@@ -23,10 +24,10 @@ profile::LocationIndex LiveProcess::add_location(events::Location location) {
 
 events::GroupId LiveProcess::group_of(uint32_t context, uint32_t gpu_number) {
   const events::GroupId id = context + 1;
-  definitions.groups.try_emplace(id, events::LocationGroup{.name = "CUDA Context " + std::to_string(context),
+  definitions.groups.try_emplace(id, events::LocationGroup{.name = trace::name_of_context(context),
                                                            .kind = events::GroupKind::accelerator,
                                                            .creator = kProcessGroup,
-                                                           .node = "GPU " + std::to_string(gpu_number)});
+                                                           .node = trace::name_of_gpu(gpu_number)});
   return id;
 }
 
@@ -42,9 +43,9 @@ void LiveProcess::define_new_entries() {
     definitions.source_lines[id] = tables.source_lines[id];
   for (auto id = static_cast<uint32_t>(definitions.metrics.size()); id < tables.metrics.size(); ++id) {
     events::Metric& metric = definitions.metrics[id];
-    metric.is_per_region = tables.metrics[id].occurrence != OTF2_METRIC_ASYNCHRONOUS;
+    metric.is_per_region = trace::is_per_region(tables.metrics[id].occurrence);
     for (const trace::MetricMemberDefinition& member : tables.metrics[id].members)
-      metric.members.push_back({member.name, member.mode == OTF2_METRIC_ACCUMULATED_START});
+      metric.members.push_back({member.name, trace::is_accumulated(member.mode)});
   }
 }
 

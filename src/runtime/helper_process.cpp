@@ -9,6 +9,7 @@
 
 #include "common/file.hpp"
 #include "common/signals.hpp"
+#include "common/text.hpp"
 #include "runtime/merge_process.hpp"
 #include "runtime/spawn.hpp"
 
@@ -21,14 +22,6 @@ int moved_above_standard_streams(int descriptor) {
   const int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   close(descriptor);
   return moved;
-}
-
-std::vector<char*> pointers_to(std::vector<std::string>& texts) {
-  std::vector<char*> pointers;
-  pointers.reserve(texts.size() + 1);
-  for (std::string& text : texts) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 }  // namespace

@@ -14,19 +14,9 @@
 namespace gpuprof::runtime {
 namespace {
 
-class MergeCommand {
- public:
-  MergeCommand(const std::string& gpuprof, const std::string& folder, int status)
-      : words_{gpuprof, "merge", folder, "--at-exit", std::to_string(status & 0xff)} {
-    for (std::string& word : words_) pointers_.push_back(word.data());
-    pointers_.push_back(nullptr);
-  }
-  char* const* arguments() const { return pointers_.data(); }
-
- private:
-  std::vector<std::string> words_;
-  std::vector<char*> pointers_;
-};
+std::vector<std::string> merge_command(const std::string& gpuprof, const std::string& folder, int status) {
+  return {gpuprof, "merge", folder, "--at-exit", std::to_string(status & 0xff)};
+}
 
 }  // namespace
 
@@ -42,7 +32,7 @@ std::vector<char*> environment_for_gpuprof() {
 
 void become_merge(const std::filesystem::path& gpuprof, const std::filesystem::path& folder, int status) {
   const int error =
-      become(MergeCommand(gpuprof, folder, status).arguments(), environment_for_gpuprof().data());
+      become(pointers_to(merge_command(gpuprof, folder, status)).data(), environment_for_gpuprof().data());
   throw std::system_error(error, std::generic_category(), "cannot start " + gpuprof.string());
 }
 
@@ -52,8 +42,8 @@ void run_merge(const std::filesystem::path& gpuprof, const std::filesystem::path
     throw std::system_error(errno, std::generic_category(), "signal");
 
   pid_t child = 0;
-  if (const int error =
-          start_child(MergeCommand(gpuprof, folder, 0).arguments(), environment_for_gpuprof().data(), child))
+  if (const int error = start_child(pointers_to(merge_command(gpuprof, folder, 0)).data(),
+                                    environment_for_gpuprof().data(), child))
     throw std::system_error(error, std::generic_category(), "cannot start " + gpuprof.string());
   int status = 0;
   while (waitpid(child, &status, 0) < 0 && errno == EINTR) {

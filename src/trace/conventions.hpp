@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 
 namespace gpuprof::trace {
 
@@ -39,6 +40,10 @@ struct AttributeDefinition {
   const char* description;
   OTF2_Type type;
 };
+
+// Score-P names it by the number alone, and ViTE aborts on a node called "0".
+inline std::string name_of_gpu(uint32_t number) { return "GPU " + std::to_string(number); }
+inline std::string name_of_context(uint32_t id) { return "CUDA Context " + std::to_string(id); }
 
 // Indexes of kAttributes, and so the ids in our traces.
 enum Attribute : OTF2_AttributeRef {

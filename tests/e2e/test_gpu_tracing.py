@@ -141,6 +141,11 @@ class OnGpu(CudaCases, PapiUserCases, ProfileCase, TracingCase):
             self.skipTest("the kernels did not overlap on this GPU")
         self.assertIn("overlap 1", {kernel.location.name.partition(" ")[2] for kernel in trace.kernels})
 
+    def test_a_program_with_variables_on_the_gpu_has_one_track_of_memory(self):
+        trace = self.record(BUILT / "planted", "faults")
+        (context,) = {location.group.name for location, _ in trace.events("Metric")}
+        self.assertEqual(context, trace.kernels[0].location.group.name)
+
     def test_a_long_kernel_at_exit(self):
         (kernel,) = self.record(BUILT / "routes_static", "long_kernel").kernels
         self.assertGreater(kernel.end - kernel.start, 0.3e9)

@@ -107,9 +107,7 @@ void pack_last_words(Words& command, size_t count) {
 }
 
 void become(const Words& command) {
-  std::vector<char*> words;
-  for (const std::string& word : command) words.push_back(const_cast<char*>(word.c_str()));
-  words.push_back(nullptr);
+  const std::vector<char*> words = pointers_to(command);
   execvp(words[0], words.data());
   const int error = errno;
   tell_user("cannot run " + command.front() + ": " + std::strerror(error), "gpucc");

@@ -3,10 +3,10 @@
 #include <utility>
 
 #include "common/message.hpp"
+#include "common/with_peers.hpp"
 #include "mpi/clock_offsets.hpp"
 #include "mpi/communicators.hpp"
 #include "mpi/mpi_peers.hpp"
-#include "mpi/with_peers.hpp"
 
 namespace gpuprof::mpi {
 namespace {

@@ -207,7 +207,8 @@ class Adviser {
     }
     if (!metrics.empty())
       advice_.missing.push_back(
-          {"Most rules on kernels need counters. Add --replay 1 if a kernel has few launches.",
+          {"Most rules on kernels need counters. Add --replay 1 if a kernel has few launches. Kernels in "
+           "graphs get none of their own.",
            "gpuprof run --metrics " + joined(std::vector(metrics.begin(), metrics.end()), ",") +
                " -- PROGRAM"});
     if (lacks_lines)

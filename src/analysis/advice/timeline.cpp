@@ -9,36 +9,18 @@ using events::RegionKind;
 using profile::kRoot;
 using profile::PathId;
 
-namespace {
-
-// For each process. Every thread that lived through a pause has it.
-std::vector<events::Ticks> paused_ticks(const profile::Profile& profile) {
-  std::vector<events::Ticks> paused(profile.processes.size());
-  for (const auto& location : profile.locations) {
-    events::Ticks own = 0;
-    for (const auto& [path, measures] : location.paths)
-      own += path != kRoot && profile.region_of(path).name == events::kPauseRegion ? measures.inclusive : 0;
-    paused[location.process] = std::max(paused[location.process], own);
-  }
-  return paused;
-}
-
-}  // namespace
-
 bool Site::is_named(std::initializer_list<std::string_view> parts) const {
   return region != nullptr && contains_any(region->name, parts);
 }
 
 Timeline::Timeline(const profile::Profile& profile, std::optional<events::Machine> machine)
     : profile_(profile), machine_(std::move(machine)), sites_(profile.paths.size()) {
-  const std::vector<events::Ticks> paused = paused_ticks(profile);
   double busy = 0;
-  for (size_t index = 0; index < profile.processes.size(); ++index) {
-    const profile::Process& process = profile.processes[index];
+  for (const profile::Process& process : profile.processes) {
     if (process.gpus.empty()) continue;
     ++processes_;
     gpus_ += static_cast<double>(process.gpus.size());
-    length_ += profile.seconds(profile::elapsed(paused[index], process.length));
+    length_ += profile.seconds(process.length);
     for (const profile::GpuUse& gpu : process.gpus) busy += profile.seconds(gpu.busy);
   }
   if (!uses_gpu()) return;

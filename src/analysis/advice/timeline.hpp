@@ -49,7 +49,6 @@ class Timeline {
   const std::map<profile::PathId, Caller>& callers() const { return callers_; }
   Sites all(Sites Caller::*kind) const;
   bool uses_gpu() const { return gpus_ > 0; }
-  // Without pauses.
   double length() const { return length_; }
   double processes() const { return processes_; }
 

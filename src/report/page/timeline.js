@@ -131,6 +131,15 @@ function timelineControls(view) {
     view.span);
 }
 
+// Without the pauses at its ends, which a window leaves.
+function recordedSpan({ lanes, whole }) {
+  const { blocks = [] } = lanes.rows.find((row) => row.blocks) || {};
+  const isPause = (block) => block.region.name === 'MEASUREMENT OFF';
+  if (blocks.every(isPause)) return whole;
+  const [first, last] = [blocks[0], blocks[blocks.length - 1]];
+  return [isPause(first) ? first.end : whole[0], isPause(last) ? last.start : whole[1]];
+}
+
 function showTimeline({ timeline }) {
   const part = section('timeline', 'Timeline');
   if (!timeline) {
@@ -142,7 +151,7 @@ function showTimeline({ timeline }) {
   if (timeline.isWindow) notes.unshift('The timeline has a window of the run; the rest of the page is of all of it.');
   part.append(timelineControls(view), view.frame, legend(timeline.regions.map((region) => region.kind)), view.selection,
     ...notes.map((text) => element('p', { className: 'faint' }, text)));
-  view.paint();
+  view.show(...recordedSpan(view));
   // A scroll bar that comes later narrows the frame.
   new ResizeObserver(() => view.paint()).observe(view.frame);
 }

@@ -128,13 +128,13 @@ class Collector {
   void metric_member(OTF2_MetricMemberRef id, OTF2_StringRef name, OTF2_StringRef /*description*/,
                      OTF2_MetricType type, OTF2_MetricMode mode, OTF2_Type /*value_type*/, OTF2_Base /*base*/,
                      int64_t /*exponent*/, OTF2_StringRef /*unit*/) {
-    members_[id] = {{text(name), mode == OTF2_METRIC_ACCUMULATED_START}, type == OTF2_METRIC_TYPE_OTHER};
+    members_[id] = {{text(name), is_accumulated(mode)}, type == OTF2_METRIC_TYPE_OTHER};
   }
 
   void metric_class(OTF2_MetricRef id, uint8_t count, const OTF2_MetricMemberRef* members,
                     OTF2_MetricOccurrence occurrence, OTF2_RecorderKind /*recorder*/) {
     Metric& metric = definitions_.metrics[id] = {};
-    metric.is_per_region = occurrence != OTF2_METRIC_ASYNCHRONOUS;
+    metric.is_per_region = is_per_region(occurrence);
     metric.from_plugin =
         occurrence == OTF2_METRIC_ASYNCHRONOUS && definitions_.creator.starts_with("Score-P");
     for (const OTF2_MetricMemberRef member : std::span(members, count)) {

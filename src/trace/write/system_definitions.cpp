@@ -31,9 +31,8 @@ class SystemTree {
     const auto [entry, is_new] =
         gpus_.try_emplace({host, gpu.uuid.empty() ? std::to_string(gpu.number) : gpu.uuid});
     if (!is_new) return entry->second;
-    // Score-P names it by the number alone, and ViTE aborts on a node called "0".
-    const auto node = add_node("GPU " + std::to_string(gpu.number), "CUDA Device", host,
-                               OTF2_SYSTEM_TREE_DOMAIN_ACCELERATOR_DEVICE);
+    const auto node =
+        add_node(name_of_gpu(gpu.number), "CUDA Device", host, OTF2_SYSTEM_TREE_DOMAIN_ACCELERATOR_DEVICE);
     if (!gpu.uuid.empty()) {
       add_property(node, "PCI Domain ID", std::to_string(gpu.pci_domain));
       add_property(node, "PCI Bus ID", std::to_string(gpu.pci_bus));
@@ -101,9 +100,8 @@ void define_system(DefinitionQueue& queue, std::span<const ProcessLayout> proces
   OTF2_LocationGroupRef next_group = processes.size();
   for (const ProcessLayout& process : processes) {
     for (const auto& [context, gpu] : process.gpu_of_context) {
-      queue.add(OTF2_GlobalDefWriter_WriteLocationGroup, next_group,
-                queue.string("CUDA Context " + std::to_string(context)), OTF2_LOCATION_GROUP_TYPE_ACCELERATOR,
-                ids.gpu_nodes.at({process.rank, gpu}), process.rank);
+      queue.add(OTF2_GlobalDefWriter_WriteLocationGroup, next_group, queue.string(name_of_context(context)),
+                OTF2_LOCATION_GROUP_TYPE_ACCELERATOR, ids.gpu_nodes.at({process.rank, gpu}), process.rank);
       ids.context_groups[{process.rank, context}] = next_group++;
     }
   }
