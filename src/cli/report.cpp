@@ -69,9 +69,11 @@ int run_report(const Arguments& arguments) {
     });
   } else if (format == "tau") {
     report::write_tau(profile, arguments.get("--output"));
+  } else if (format == "text") {
+    const Profile recorded = analysis::without_pauses(std::move(profile));
+    write_output(arguments, [&](std::ostream& out) { report::write_text(recorded, {out, width}); });
   } else {
     write_output(arguments, [&](std::ostream& out) {
-      if (format == "text") report::write_text(analysis::without_pauses(std::move(profile)), {out, width});
       if (format == "csv")
         report::write_csv(report::sheet_of(profile, arguments.get("--table", kSheetNames[0])), out);
       if (format == "json") report::write_json("gpuprof report", sheets_of(profile, arguments), out);

@@ -84,16 +84,16 @@ class Diff(ReportCase):
         self.assertIn("absent", self.call("gpuprof", "diff", "a", "absent", status=1).stderr)
 
     def test_pauses_are_not_compared(self):
-        for name, pause, work in ("a", 90_000, 10), ("b", 10_000, 20):
+        for name, pause, work in ("quick", 90_000, 10), ("slow", 10_000, 20):
             with self.made(name) as run:
                 thread = run.thread()
                 with run.inside(thread, "main", 0, pause + work):
                     run.visit(thread, "MEASUREMENT OFF", 0, pause)
                     run.visit(thread, "work", pause, pause + work)
         gate = "--fail-above", 50, "--judge", "paths"
-        self.assertIn("in 3 rows", self.call("gpuprof", "diff", "a", "b", *gate, status=1).stderr)
-        self.call("gpuprof", "diff", "b", "a", *gate)
-        report = self.report(run="a")
+        self.assertIn("in 3 rows", self.call("gpuprof", "diff", "quick", "slow", *gate, status=1).stderr)
+        self.call("gpuprof", "diff", "slow", "quick", *gate)
+        report = self.report(run="quick")
         self.assertRegex(report, r"over 10\.0 ms(.|\n)*10\.0 ms +0 \S+ +1 +main")
         self.assertNotIn("MEASUREMENT", report)
 

@@ -18,11 +18,11 @@ function rooflinePlot(kernels, ceilings) {
   const rates = kernels.map((kernel) => kernel.flops_per_second / 1e9);
   const ridges = peaks.map(([, flops]) => flops / bandwidth);
   const x = decades([...intensities, ...ridges], [PLOT.left, PLOT.width - PLOT.right]);
-  const shownRates = bandwidth ? [...rates, d3.min(intensities) * bandwidth / 1e9] : rates;
+  const shownRates = bandwidth ? [...rates, d3.min([...intensities, ...ridges]) * bandwidth / 1e9] : rates;
   const y = decades([...shownRates, ...peaks.map(([, flops]) => flops / 1e9)], [PLOT.height - PLOT.bottom, PLOT.top]);
   const holder = element('div');
   const svg = d3.select(holder).append('svg').attr({ width: PLOT.width, viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: 'img', 'aria-label': 'Roofline' });
-  const axis = (scale, side) => d3.svg.axis().scale(scale).orient(side).ticks(6, readableNumber);
+  const axis = (scale, side) => d3.svg.axis().scale(scale).orient(side).ticks(6, (value) => (value < 1e5 ? readableNumber(value) : d3.format('s')(value)));
   svg.append('g').attr({ class: 'axis', transform: `translate(0, ${y.range()[0]})` }).call(axis(x, 'bottom'));
   svg.append('g').attr({ class: 'axis', transform: `translate(${PLOT.left}, 0)` }).call(axis(y, 'left'));
   svg.append('text').attr({ x: d3.mean(x.range()), y: PLOT.height - 6, 'text-anchor': 'middle' }).text('Flop for each byte of DRAM');
@@ -32,7 +32,7 @@ function rooflinePlot(kernels, ceilings) {
     const [x1, x2] = y.domain().map((rate) => Math.max(x.domain()[0], Math.min(last, rate * 1e9 / bandwidth)));
     const end = { x2: x(x2), y2: y(x2 * bandwidth / 1e9) };
     svg.append('line').attr({ x1: x(x1), y1: y(x1 * bandwidth / 1e9), ...end, stroke: 'var(--faint)', 'stroke-width': 2 });
-    svg.append('text').attr({ x: end.x2 - 10, y: end.y2, 'text-anchor': 'end' })
+    svg.append('text').attr({ x: Math.max(end.x2 - 10, PLOT.left + 120), y: end.y2 - 6, 'text-anchor': 'end' })
       .text(`DRAM, ${readableBytes(bandwidth)}/s`);
   }
   peaks.forEach(([name, flops], place) => {
