@@ -40,8 +40,11 @@ std::string first_few(std::span<const std::string> names, size_t all) {
 std::vector<PathTotal> call_tree(const Profile& profile) {
   const std::vector<Measures> totals = measures_by_path(profile);
   std::vector<std::vector<PathId>> children(profile.paths.size());
-  for (PathId path = profile.paths.size() - 1; path != profile::kRoot; --path)
+  for (PathId path = profile.paths.size() - 1; path != profile::kRoot; --path) {
+    // without_pauses() leaves such paths behind.
+    if (totals[path].calls == 0 && profile.region_of(path).name == events::kPauseRegion) continue;
     children[profile.paths[path].parent].push_back(path);
+  }
 
   std::vector<PathTotal> tree;
   std::vector<std::pair<PathId, size_t>> pending;

@@ -30,7 +30,7 @@ class OnStandIn(ProbeCases, TracingCase):
         self.assertRegex(
             self.call("gpuprof", "report", self.output).stdout, r"10 +2\.50 +(29|30)\.\d% .*spin<1>"
         )
-        self.assertIn("Fill the last wave", self.call("gpuprof", "advise", self.output).stdout)
+        self.assertIn("Fill the last wave", self.call("gpuprof", "advise", self.output, "--above", 0).stdout)
 
     def test_a_failing_driver_is_named_and_the_program_goes_on(self):
         for function, scene, words in [
