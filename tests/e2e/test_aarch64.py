@@ -54,7 +54,7 @@ def on_arm(cases, *left_out):
 # GCC hooks inlined functions here, and those that an exception leaves. Clang's cases cover both as on x86-64.
 HostWithGcc = on_arm(test_host_tracing.Gcc, "not_inlined", "without_returning", "rebuilt")
 HostWithClang = on_arm(test_host_tracing.Clang)
-SkippingWithGcc = on_arm(test_skipped_functions.Gcc, "launches", "callees_stay")
+SkippingWithGcc = on_arm(test_skipped_functions.Gcc, "launches", "callees_stay", "two_hooks")
 SkippingWithClang = on_arm(test_skipped_functions.Clang)
 # GCC does not hook the body of a parallel region here, by which OpenMP's threads are told.
 Annotations = on_arm(test_annotations.Annotations, "fortran", "cpu_events", "openmp")
