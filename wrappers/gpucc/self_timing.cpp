@@ -1,5 +1,6 @@
 #include "gpucc/self_timing.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "common/text.hpp"

@@ -2,6 +2,8 @@
 
 #include <tuple>
 
+#include "trace/conventions.hpp"
+
 namespace gpuprof::trace {
 namespace {
 
