@@ -1,4 +1,3 @@
-#include <array>
 #include <span>
 
 #include "common/message.hpp"
@@ -186,8 +185,11 @@ bool LaunchConfiguration::may_start_early() const {
 void** arguments_for_twin(const Twin& twin, void* const* arguments, const events::ProbeArgument& probe) {
   struct Addresses : std::vector<void*> {};
   Addresses& addresses = per_thread<Addresses>();
-  addresses.assign(arguments, arguments + twin.parameter_sizes.size());
-  addresses.push_back(const_cast<events::ProbeArgument*>(&probe));
+  const size_t count = twin.parameter_sizes.size();
+  if (count >= addresses.size()) [[unlikely]]
+    addresses.resize(count + 1);
+  for (size_t i = 0; i < count; ++i) addresses[i] = arguments[i];
+  addresses[count] = const_cast<events::ProbeArgument*>(&probe);
   return addresses.data();
 }
 
@@ -205,18 +207,8 @@ bool launch_twin(const Twin& twin, const LaunchConfiguration& launch, void* cons
                                      static_cast<CUstream>(launch.stream),
                                      static_cast<CUlaunchAttribute*>(const_cast<void*>(launch.attributes)),
                                      launch.attribute_count};
-  // Most kernels have few.
-  std::array<void*, 32> few;
-  const size_t count = twin.parameter_sizes.size();
-  void** addresses = few.data();
-  if (count < few.size()) {
-    for (size_t i = 0; i < count; ++i) few[i] = arguments[i];
-    few[count] = const_cast<events::ProbeArgument*>(&probe);
-  } else {
-    addresses = arguments_for_twin(twin, arguments, probe);
-  }
-  return probe_api().cuLaunchKernelEx(&configuration, static_cast<CUfunction>(twin.function), addresses,
-                                      nullptr) == CUDA_SUCCESS;
+  return probe_api().cuLaunchKernelEx(&configuration, static_cast<CUfunction>(twin.function),
+                                      arguments_for_twin(twin, arguments, probe), nullptr) == CUDA_SUCCESS;
 }
 
 }  // namespace gpuprof::cuda

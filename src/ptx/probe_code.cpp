@@ -75,35 +75,29 @@ std::string stamp_block_start() {
                      offsetof(BlockStamp, start), offsetof(BlockStamp, multiprocessor), done);
 }
 
-std::string unless_late_or_old(const std::string& label, const std::string& skip) {
-  std::string code = fmt::format(R"(	mov.u32 %gpuprof_a, %clock;
-	sub.u32 %gpuprof_a, %gpuprof_a, %gpuprof_born;
-	setp.ge.u32 %gpuprof_p, %gpuprof_a, {};
-	@%gpuprof_p bra {}_stamp;
-)",
-                                 kShortLife, label);
+// Lets one thread go on, of those that leave together, if their block is late or they are old. It has a
+// single branch, as each more costs a kernel in a graph about 15 ns.
+std::string unless_due(const std::string& skip) {
+  std::string code;
   size_t offset = offsetof(ProbeArgument, late);
   for (const char axis : {'x', 'y', 'z'}) {
     code += fmt::format(R"(	mov.u32 %gpuprof_a, %ctaid.{};
 	ld.param.u32 %gpuprof_b, {};
-	setp.lt.u32 %gpuprof_p, %gpuprof_a, %gpuprof_b;
-	@%gpuprof_p bra {};
+	setp.ge{}.u32 %gpuprof_p, %gpuprof_a, %gpuprof_b{};
 )",
-                        axis, field(offset), skip);
+                        axis, field(offset), axis == 'x' ? "" : ".and", axis == 'x' ? "" : ", %gpuprof_p");
     offset += sizeof(uint32_t);
   }
-  return code + label + "_stamp:\n";
-}
-
-// Of the threads that leave together.
-std::string unless_lowest_lane(const std::string& skip) {
-  return fmt::format(R"(	activemask.b32 %gpuprof_a;
+  return code + fmt::format(R"(	mov.u32 %gpuprof_a, %clock;
+	sub.u32 %gpuprof_a, %gpuprof_a, %gpuprof_born;
+	setp.ge.or.u32 %gpuprof_p, %gpuprof_a, {}, %gpuprof_p;
+	activemask.b32 %gpuprof_a;
 	mov.u32 %gpuprof_b, %lanemask_lt;
 	and.b32 %gpuprof_a, %gpuprof_a, %gpuprof_b;
-	setp.ne.u32 %gpuprof_p, %gpuprof_a, 0;
-	@%gpuprof_p bra {};
+	setp.eq.and.u32 %gpuprof_p, %gpuprof_a, 0, %gpuprof_p;
+	@!%gpuprof_p bra {};
 )",
-                     skip);
+                            kShortLife, skip);
 }
 
 }  // namespace
@@ -121,8 +115,7 @@ std::string entry_probe(Detail detail) {
 
 std::string exit_probe(Detail detail, const std::string& label) {
   const std::string done = label + "_done";
-  std::string code =
-      label + ":\n" + unless_late_or_old(label, done) + unless_lowest_lane(done) + kReadTimer + find_slot();
+  std::string code = label + ":\n" + unless_due(done) + kReadTimer + find_slot();
   code +=
       fmt::format(R"(	mov.u32 %gpuprof_a, %smid;
 	ld.param.u32 %gpuprof_b, {};

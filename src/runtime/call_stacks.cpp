@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/per_thread.hpp"
+#include "common/prefetch.hpp"
 #include "runtime/hooks.hpp"
 
 namespace gpuprof::runtime {
@@ -105,7 +106,7 @@ void CallStacks::enter(const cuda::ApiFunction& function, uint32_t correlation) 
   const uint64_t since = ticks();
   // The spool's thread had this memory last, and the driver's first lock would wait for it to come back.
   if (const HookState* state = gpuprof_hook_state)
-    __builtin_prefetch(state->cursor.load(std::memory_order_relaxed) + kRecordsAhead, 1);
+    prefetch_for_writing(state->cursor.load(std::memory_order_relaxed) + kRecordsAhead);
   const uint64_t stack = function.issues_work() ? current() : 0;
   append(spool::RecordKind::call_enter, stack << spool::Record::kCallStackShift | function.id, correlation,
          since);

@@ -15,15 +15,21 @@ std::span<int32_t> pages_of(std::vector<int32_t>& pages, Ring::Span span) {
 
 }  // namespace
 
-std::optional<Ring::Span> Ring::take_with_pages(uint32_t bytes) {
+std::optional<uint32_t> Ring::find_free(uint32_t pages) {
+  const auto free = std::find(users_.begin() + first_free_, users_.end(), 0);
+  first_free_ = free - users_.begin();
+  const auto run = std::search_n(free, users_.end(), pages, 0);
+  return run != users_.end() ? std::optional<uint32_t>(run - users_.begin()) : std::nullopt;
+}
+
+std::optional<Ring::Span> Ring::take(uint32_t bytes) {
+  bytes = aligned(bytes);
   const Span old_rest = rest_;
   if (bytes > rest_.bytes) {
     const uint32_t pages = (bytes + kPageBytes - 1) / kPageBytes;
-    const auto free = std::find(users_.begin() + first_free_, users_.end(), 0);
-    first_free_ = free - users_.begin();
-    const auto run = std::search_n(free, users_.end(), pages, 0);
-    if (run == users_.end()) return {};
-    rest_ = {static_cast<uint32_t>(run - users_.begin()) * kPageBytes, pages * kPageBytes};
+    const std::optional<uint32_t> first = find_free(pages);
+    if (!first) return {};
+    rest_ = {*first * kPageBytes, pages * kPageBytes};
   }
   const Span taken{rest_.offset, bytes};
   rest_ = {rest_.offset + bytes, rest_.bytes - bytes};
@@ -31,6 +37,21 @@ std::optional<Ring::Span> Ring::take_with_pages(uint32_t bytes) {
   hold(rest_);
   release(old_rest);
   return taken;
+}
+
+void Ring::renew(Lease& lease) {
+  end(lease);
+  const std::optional<uint32_t> page = find_free(1);
+  if (!page) return;
+  lease.page_ = *page;
+  lease.rest_ = {*page * kPageBytes, kPageBytes};
+  lease.spare_users_ = users_[*page] = kPageBytes / kAlignment + 1;
+}
+
+void Ring::end(Lease& lease) {
+  int32_t& users = users_[lease.page_];
+  if (lease.spare_users_ > 0) users = users == lease.spare_users_ ? kToClear : users - lease.spare_users_;
+  lease = {};
 }
 
 void Ring::hold(Span span) {

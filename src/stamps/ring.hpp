@@ -17,17 +17,34 @@ class Ring {
     uint32_t bytes = 0;
   };
 
+  // A page that is given out with no word to the ring. Its spans are released as any other.
+  class Lease {
+   public:
+    std::optional<Span> take(uint32_t bytes) {
+      bytes = aligned(bytes);
+      if (bytes == 0 || bytes > rest_.bytes) return {};
+      const Span taken{rest_.offset, bytes};
+      rest_ = {rest_.offset + bytes, rest_.bytes - bytes};
+      --spare_users_;
+      return taken;
+    }
+
+   private:
+    friend Ring;
+
+    uint32_t page_ = 0;
+    Span rest_;
+    // The page is counted ahead as having all the users that it can have, and the lease as one more.
+    int32_t spare_users_ = 0;
+  };
+
   explicit Ring(uint32_t bytes) : users_(bytes / kPageBytes) {}
 
-  // Aligned to 16 bytes. Empty if there is no room.
-  std::optional<Span> take(uint32_t bytes) {
-    bytes = (bytes + 15U) & ~15U;
-    if (bytes == 0 || bytes >= rest_.bytes) return take_with_pages(bytes);
-    const Span taken{rest_.offset, bytes};
-    rest_ = {rest_.offset + bytes, rest_.bytes - bytes};
-    ++users_[taken.offset / kPageBytes];
-    return taken;
-  }
+  // Empty if there is no room.
+  std::optional<Span> take(uint32_t bytes);
+  // Ends the lease and begins another, which has nothing to give if there is no room.
+  void renew(Lease& lease);
+  void end(Lease& lease);
   void release(Span span);
 
   // Whole pages, with neighbours joined.
@@ -37,11 +54,14 @@ class Ring {
 
  private:
   static constexpr int32_t kToClear = -1;
+  static constexpr uint32_t kAlignment = 16;
+
+  static uint32_t aligned(uint32_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
 
   template <class Predicate>
   std::vector<Span> pages_where(Predicate holds) const;
-  // For a span that ends or begins a page.
-  std::optional<Span> take_with_pages(uint32_t bytes);
+  // The first of so many free pages in a row.
+  std::optional<uint32_t> find_free(uint32_t pages);
   void hold(Span span);
 
   // For each page, the number of spans in it, or kToClear.

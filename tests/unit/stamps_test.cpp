@@ -1,9 +1,10 @@
 #include <gtest/gtest.h>
 
 #include <random>
+#include <thread>
 
 #include "stamps/gpu_clock.hpp"
-#include "stamps/slots.hpp"
+#include "stamps/lanes.hpp"
 
 namespace gpuprof::stamps {
 namespace {
@@ -19,11 +20,16 @@ TEST(Ring, NoByteIsGivenTwiceOrBeforeItWasCleared) {
     return std::ranges::count(std::span(memory).subspan(span.offset, span.bytes), state);
   };
   Ring ring(kBytes);
+  std::array<Ring::Lease, 2> leases;
   std::vector<Ring::Span> taken;
   std::mt19937 random(1);
   size_t refusals = 0;
   for (int step = 0; step < 5000; ++step) {
-    if (const auto span = ring.take(1 + random() % (random() % 8 == 0 ? 9000 : 100))) {
+    const uint32_t bytes = 1 + random() % (random() % 8 == 0 ? 9000 : 100);
+    const size_t giver = random() % (leases.size() + 1);
+    if (giver < leases.size() && random() % 100 == 0) ring.renew(leases[giver]);
+    if (const auto span = giver < leases.size() ? leases[giver].take(bytes) : ring.take(bytes)) {
+      ASSERT_GE(span->bytes, bytes);
       ASSERT_EQ(count(*span, kClean), span->bytes);
       change(taken.emplace_back(*span), kTaken);
     } else {
@@ -59,6 +65,68 @@ TEST(Ring, ASlotThatIsNeverReleasedHoldsOnlyItsPage) {
     ring.release(*span);
     for (const Ring::Span pages : ring.to_clear()) ring.note_cleared(pages);
   }
+}
+
+TEST(Ring, ALeasedPageIsInUseUntilTheLeaseAndAllOfItsSpansHaveEnded) {
+  Ring ring(Ring::kPageBytes);
+  Ring::Lease lease;
+  ring.renew(lease);
+  size_t spans = 0;
+  for (; const auto span = lease.take(1); ++spans) ring.release(*span);
+  EXPECT_EQ(spans, Ring::kPageBytes / 16);
+  EXPECT_TRUE(ring.to_clear().empty());
+  ring.renew(lease);
+  EXPECT_FALSE(lease.take(1));
+  ring.note_cleared(ring.to_clear().at(0));
+
+  ring.renew(lease);
+  const auto span = lease.take(1);
+  ring.end(lease);
+  EXPECT_TRUE(ring.to_clear().empty());
+  ring.release(span.value_or(Ring::Span()));
+  EXPECT_EQ(ring.to_clear().size(), 1U);
+}
+
+TEST(Lanes, EachLaunchComesOnceAndBeforeItsWaitAndEndedThreadsKeepNothing) {
+  constexpr uint32_t kThreads = 4;
+  constexpr uint32_t kLaunches = 20'000;
+  Lanes lanes(64 * Ring::kPageBytes);
+  std::vector<std::jthread> threads;
+  for (uint32_t stream = 0; stream < kThreads; ++stream) {
+    threads.emplace_back([&lanes, stream] {
+      const auto launching = lanes.open();
+      const auto waiting = lanes.open();
+      for (uint32_t call = 0; call < kLaunches; ++call) {
+        std::optional<Ring::Span> span;
+        while (!(span = launching->reserve(call % 1000 == 0 ? 5000 : 16))) std::this_thread::yield();
+        launching->add(PendingLaunch{.stream = stream, .correlation = call, .span = *span});
+        waiting->add(Wait{stream, call});
+      }
+      launching->close();
+      waiting->close();
+    });
+  }
+  std::array<uint32_t, kThreads> launches_seen{};
+  uint32_t waits_seen = 0;
+  const auto collect = [&] {
+    std::vector<PendingLaunch> launches;
+    std::vector<Wait> waits;
+    lanes.gather(launches, waits);
+    for (const PendingLaunch& launch : launches) {
+      EXPECT_EQ(launch.correlation, launches_seen.at(launch.stream)++);
+      lanes.release({&launch.span, 1});
+    }
+    for (const Wait& wait : waits) EXPECT_LT(wait.call, launches_seen.at(wait.scope));
+    waits_seen += waits.size();
+    for (const Ring::Span pages : lanes.pages_to_clear()) lanes.note_cleared(pages);
+  };
+  while (waits_seen < kThreads * kLaunches) collect();
+  threads.clear();
+  collect();
+  // The ring itself keeps the rest of the page in which its last large span ended.
+  const std::vector<Ring::Span> kept = lanes.pages_in_use();
+  ASSERT_EQ(kept.size(), 1U);
+  EXPECT_EQ(kept[0].bytes, Ring::kPageBytes);
 }
 
 TEST(Slots, TheLateBlocksAreTheLast128OrAllAndCellsFollowTheWarps) {

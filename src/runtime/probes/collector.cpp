@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "common/per_thread.hpp"
 #include "runtime/clock.hpp"
 
 namespace gpuprof::runtime {
@@ -14,42 +15,46 @@ constexpr size_t kBlocksPerFact = 8192;
 // It holds when the 32 bits wrap round.
 bool is_earlier_call(uint32_t first, uint32_t second) { return static_cast<int32_t>(first - second) < 0; }
 
-void keep_later(std::unordered_map<uint64_t, uint32_t>& waits, uint64_t scope, uint32_t call) {
-  uint32_t& known = waits.try_emplace(scope, call).first->second;
-  if (is_earlier_call(known, call)) known = call;
-}
+// Those of one thread, which has few.
+class OpenLanes {
+ public:
+  ~OpenLanes() {
+    for (const auto& [lanes, lane] : open_) lane->close();
+  }
+
+  Lane& in(stamps::Lanes& wanted) {
+    for (const auto& [lanes, lane] : open_) {
+      if (lanes == &wanted) [[likely]]
+        return *lane;
+    }
+    return open(wanted);
+  }
+
+ private:
+  [[gnu::cold, gnu::noinline]] Lane& open(stamps::Lanes& lanes) {
+    return *open_.emplace(open_.begin(), &lanes, lanes.open())->second;
+  }
+
+  // The newest first.
+  std::vector<std::pair<const stamps::Lanes*, std::shared_ptr<Lane>>> open_;
+};
 
 }  // namespace
 
 Collector::Collector(spool::Writer& spool, const events::GpuContext& context, spool::ClockSample epoch)
-    : spool_(spool), context_(context), epoch_(epoch), channel_(kRingBytes + kGraphBytes), ring_(kRingBytes) {
+    : spool_(spool), context_(context), epoch_(epoch), channel_(kRingBytes + kGraphBytes) {
   read_clock(kPatientAttempts);
 }
 
-std::optional<Ring::Span> Collector::reserve(uint32_t bytes) {
-  const std::lock_guard lock(mutex_);
-  return ring_.take(bytes);
-}
+Lane& Collector::lane_of_this_thread() { return per_thread<OpenLanes>().in(lanes_); }
 
-void Collector::release(Ring::Span span) {
-  const std::lock_guard lock(mutex_);
-  ring_.release(span);
-}
-
-void Collector::add(PendingLaunch&& launch, const std::atomic<uint32_t>& next_call) {
-  const std::lock_guard lock(mutex_);
-  launch.first_later_call = next_call;
-  added_.push_back(std::move(launch));
-  // The collecting thread had this memory last, and the lock would wait for it to come back.
-  if (added_.size() + 2 < added_.capacity()) {
-    __builtin_prefetch(added_.data() + added_.size() + 1, 1);
-    __builtin_prefetch(&added_.data()[added_.size() + 1].kernel.registers, 1);
+void Collector::gather() {
+  std::vector<stamps::Wait> waits;
+  lanes_.gather(pending_, waits);
+  for (const auto [scope, call] : waits) {
+    uint32_t& latest = waits_.try_emplace(scope, call).first->second;
+    if (is_earlier_call(latest, call)) latest = call;
   }
-}
-
-void Collector::note_wait(uint64_t scope, uint32_t call) {
-  const std::lock_guard lock(mutex_);
-  keep_later(new_waits_, scope, call);
 }
 
 // A reading is good if its doubt is below 2 us, or below what the clocks may have drifted since the last one.
@@ -74,21 +79,17 @@ void Collector::read_clock(int attempts) {
 
 void Collector::collect(bool is_last) {
   read_ended_launches(is_last);
-  clear_released_pages();
+  for (const Ring::Span pages : lanes_.pages_to_clear()) {
+    channel_.clear(pages.offset, pages.bytes);
+    lanes_.note_cleared(pages);
+  }
 }
 
 void Collector::read_ended_launches(bool is_last) {
-  std::vector<Ring::Span> pages;
-  {
-    const std::lock_guard lock(mutex_);
-    taken_.swap(added_);
-    for (const auto& [scope, call] : std::exchange(new_waits_, {})) keep_later(waits_, scope, call);
-    if (!taken_.empty() || !pending_.empty()) pages = ring_.in_use();
-  }
-  std::ranges::move(taken_, std::back_inserter(pending_));
-  taken_.clear();
+  gather();
   if (pending_.empty()) return waits_.clear();
 
+  const std::vector<Ring::Span> pages = lanes_.pages_in_use();
   copy_.resize(std::max<size_t>(copy_.size(), pages.back().offset + pages.back().bytes));
   for (const Ring::Span span : pages)
     channel_.read(span.offset, std::span(copy_).subspan(span.offset, span.bytes));
@@ -115,26 +116,18 @@ void Collector::read_ended_launches(bool is_last) {
   read_clock(clock_.is_set() && !is_last ? 1 : kPatientAttempts);
   if (!clock_.is_set()) return void(pending_.insert(pending_.begin(), ended.begin(), ended.end()));
   waits_.clear();
-  for (const PendingLaunch& launch : ended) emit(launch);
+  std::vector<Ring::Span> spans;
   for (const PendingLaunch& launch : ended) {
-    release(launch.span);
-    if (launch.blocks.bytes > 0) release(launch.blocks);
+    emit(launch);
+    spans.push_back(launch.span);
+    if (launch.blocks.bytes > 0) spans.push_back(launch.blocks);
   }
-}
-
-void Collector::clear_released_pages() {
-  std::unique_lock lock(mutex_);
-  for (const Ring::Span span : ring_.to_clear()) {
-    lock.unlock();
-    channel_.clear(span.offset, span.bytes);
-    lock.lock();
-    ring_.note_cleared(span);
-  }
+  lanes_.release(spans);
 }
 
 uint64_t Collector::abandon() {
-  const std::lock_guard lock(mutex_);
-  return std::exchange(added_, {}).size() + std::exchange(pending_, {}).size();
+  gather();
+  return std::exchange(pending_, {}).size();
 }
 
 uint64_t Collector::start_of(const PendingLaunch& launch) const {

@@ -1,17 +1,16 @@
 #pragma once
 
-#include <atomic>
-#include <mutex>
 #include <unordered_map>
 
 #include "cuda/side_channel.hpp"
 #include "spool/writer.hpp"
 #include "stamps/gpu_clock.hpp"
-#include "stamps/slots.hpp"
+#include "stamps/lanes.hpp"
 
 namespace gpuprof::runtime {
 
 using stamps::GraphSlots;
+using Lane = stamps::Lanes::Lane;
 using stamps::PendingLaunch;
 using stamps::Ring;
 using stamps::Slot;
@@ -30,13 +29,11 @@ class Collector {
   Collector(spool::Writer& spool, const events::GpuContext& context, spool::ClockSample epoch);
 
   // Any thread may call these.
-  std::optional<Ring::Span> reserve(uint32_t bytes);
-  void release(Ring::Span span);
+  Lane& lane_of_this_thread();
+  // For a span whose launch was not added.
+  void release(Ring::Span span) { lanes_.release({&span, 1}); }
   uint64_t address_of(Ring::Span span) const { return channel_.address() + span.offset; }
   const cuda::SideChannel& channel() const { return channel_; }
-  void add(PendingLaunch&& launch, const std::atomic<uint32_t>& next_call);
-  // `scope` is a spool::Record's, and `call` the wait or the recording of its event.
-  void note_wait(uint64_t scope, uint32_t call);
 
   // One thread at a time may call these. The first throws cuda::Error.
   void collect(bool is_last);
@@ -44,16 +41,14 @@ class Collector {
   uint64_t abandon();
 
  private:
-  using Waits = std::unordered_map<uint64_t, uint32_t>;
-
   struct Start {
     uint64_t nanoseconds = 0;
     uint32_t correlation = 0;
   };
 
+  void gather();
   void read_clock(int attempts);
   void read_ended_launches(bool is_last);
-  void clear_released_pages();
   std::span<const std::byte> stamps_in(Ring::Span span) const {
     return std::span(copy_).subspan(span.offset, span.bytes);
   }
@@ -66,17 +61,12 @@ class Collector {
   const events::GpuContext context_;
   const spool::ClockSample epoch_;
   cuda::SideChannel channel_;
-
-  std::mutex mutex_;
-  Ring ring_;
-  std::vector<PendingLaunch> added_;
-  Waits new_waits_;
+  stamps::Lanes lanes_{kRingBytes};
 
   // The rest is the collecting thread's.
-  // It changes places with added_, so that launches write to memory that they have had before.
-  std::vector<PendingLaunch> taken_;
   std::vector<PendingLaunch> pending_;
-  Waits waits_;
+  // The latest for each scope.
+  std::unordered_map<uint64_t, uint32_t> waits_;
   // By stream.
   std::unordered_map<uint32_t, Start> latest_starts_;
   std::vector<std::byte> copy_;

@@ -22,9 +22,13 @@ std::atomic<TimedContexts*> contexts_for_exit = nullptr;
 TimedContext* TimedContexts::current() {
   const std::optional<uint32_t> id = were_any_ ? cuda::id_of_current_context() : std::nullopt;
   if (!id) return nullptr;
-  if (TimedContext* newest = newest_; newest != nullptr && newest->id() == *id) return newest;
+  TimedContext* const newest = newest_;
+  return newest != nullptr && newest->id() == *id ? newest : with_id(*id);
+}
+
+TimedContext* TimedContexts::with_id(uint32_t id) {
   const std::lock_guard lock(mutex_);
-  const auto known = contexts_.find(*id);
+  const auto known = contexts_.find(id);
   return known != contexts_.end() ? known->second : nullptr;
 }
 
@@ -103,7 +107,7 @@ void TimedContexts::drain(TimedContext& context) {
   try {
     const uint32_t call = next_call_++;
     cuda::synchronise(context.handle());
-    context.collector().note_wait(spool::Record::context_scope(context.id()), call);
+    context.note_wait({spool::Record::context_scope(context.id()), call});
   } catch (const cuda::Error&) {
     why_left = "a kernel faulted or a capture was open";
   }

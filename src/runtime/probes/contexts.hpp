@@ -17,7 +17,7 @@ class TimedContexts {
 
   // These give the current context, or null if it cannot be timed. The second sets it up if it is new.
   TimedContext* current();
-  TimedContext* current_or_new(const gpuprof_cuda_function& caller);
+  [[gnu::noinline]] TimedContext* current_or_new(const gpuprof_cuda_function& caller);
   std::vector<TimedContext*> all();
   bool were_any() const { return were_any_; }
 
@@ -26,6 +26,7 @@ class TimedContexts {
   void end_all();
 
  private:
+  [[gnu::noinline]] TimedContext* with_id(uint32_t id);
   std::unique_ptr<TimedContext> set_up(uint32_t id);
   void start_collecting();
   void drain(TimedContext& context);

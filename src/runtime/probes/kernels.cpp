@@ -28,7 +28,6 @@ ProbedKernels::ProbedKernels(spool::Writer& spool, const std::string& selection)
       selection_(selection.empty() ? kUsualSelection : selection),
       generation_(++generations) {}
 
-// `find` runs outside the lock, as loading a kernel may wait for the GPU.
 template <class Find>
 const ProbedKernels::Kernel* ProbedKernels::known_or(const Key& key, Find find) {
   if (key.handle == nullptr) return nullptr;
@@ -36,18 +35,20 @@ const ProbedKernels::Kernel* ProbedKernels::known_or(const Key& key, Find find) 
   Recent& recent = per_thread<std::array<Recent, kRecentKernels>>()[reinterpret_cast<uintptr_t>(key.handle) %
                                                                     kRecentKernels];
   const uint64_t generation = generation_.load(std::memory_order_relaxed);
-  if (recent.generation == generation && recent.key == key) return recent.kernel;
+  if (recent.generation != generation || recent.key != key) [[unlikely]]
+    recent = {key, generation, look_up(key, find)};
+  return recent.kernel;
+}
 
+// `find` runs outside the lock, as loading a kernel may wait for the GPU.
+template <class Find>
+const ProbedKernels::Kernel* ProbedKernels::look_up(const Key& key, Find find) {
   std::unique_lock lock(mutex_);
-  auto known = known_.find(key);
-  if (known == known_.end()) {
-    lock.unlock();
-    const Kernel* kernel = find();
-    lock.lock();
-    known = known_.insert_or_assign(key, kernel).first;
-  }
-  recent = {key, generation, known->second};
-  return known->second;
+  if (const auto known = known_.find(key); known != known_.end()) return known->second;
+  lock.unlock();
+  const Kernel* kernel = find();
+  lock.lock();
+  return known_[key] = kernel;
 }
 
 std::shared_ptr<const cuda::ModuleTwins> ProbedKernels::twins_in(uint32_t context, void* module) {

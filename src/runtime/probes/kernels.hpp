@@ -57,6 +57,8 @@ class ProbedKernels {
   std::shared_ptr<const cuda::ModuleTwins> twins_in(uint32_t context, void* module);
   template <class Find>
   const Kernel* known_or(const Key& key, Find find);
+  template <class Find>
+  [[gnu::noinline]] const Kernel* look_up(const Key& key, Find find);
   Name& name_for(const std::string& mangled);
 
   spool::Writer& spool_;

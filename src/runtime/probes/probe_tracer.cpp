@@ -82,12 +82,16 @@ void ProbeTracer::finish() {
 
 uint32_t ProbeTracer::id_of_stream(void* stream) { return kDriverIds.of_stream(nullptr, stream, false); }
 
+bool ProbeTracer::hand_to_child(WrappedCall& call) {
+  if (call.description().is_hidden || !may_start_child_.exchange(false)) return false;
+  on_cuda_in_child_();
+  GpuRecorder& own = current_session()->gpu();
+  if (&own != this) own.handle(call);
+  return &own != this;
+}
+
 void ProbeTracer::handle(WrappedCall& call) {
-  if (may_start_child_.load(std::memory_order_relaxed) && !call.description().is_hidden &&
-      may_start_child_.exchange(false)) {
-    on_cuda_in_child_();
-    if (GpuRecorder& own = current_session()->gpu(); &own != this) return own.handle(call);
-  }
+  if (may_start_child_.load(std::memory_order_relaxed) && hand_to_child(call)) return;
   if (!is_available_ || !is_recording()) return;
   uint32_t correlation = next_call_++;
   if (correlation == 0) correlation = next_call_++;
@@ -102,14 +106,15 @@ void ProbeTracer::handle(WrappedCall& call) {
     hooks_are_on() ? append(RecordKind::call_leave) : append_even_if_paused(RecordKind::call_leave);
 }
 
+void ProbeTracer::name(const WrappedFunction& function) {
+  if (named_[function.api.id].exchange(true)) return;
+  spool_.add(spool::CallName{function.api.id, function.api.name, false, is_launch(function.concern)});
+  saw_call_ = true;
+}
+
 bool ProbeTracer::enter(const WrappedFunction& function, uint32_t correlation) {
   if (function.is_hidden) return false;
-  const uint32_t id = function.api.id;
-  const bool launches = is_launch(function.concern);
-  if (!named_[id].load(std::memory_order_relaxed) && !named_[id].exchange(true)) {
-    spool_.add(spool::CallName{id, function.api.name, false, launches});
-    saw_call_ = true;
-  }
+  if (!named_[function.api.id].load(std::memory_order_relaxed)) name(function);
   if (!hooks_are_on()) return false;
   call_stacks_.enter(function.api, correlation);
   return true;
@@ -118,6 +123,27 @@ bool ProbeTracer::enter(const WrappedFunction& function, uint32_t correlation) {
 void ProbeTracer::serve(WrappedCall& call, uint32_t correlation, bool is_recorded) {
   const auto& [api, concern, is_hidden] = call.description();
   if (is_launch(concern)) return launch(call, correlation, is_recorded);
+  if (api.effect == cuda::Effect::waits_for_stream && wait_for_known_stream(call, correlation)) return;
+  serve_rare(call, correlation);
+}
+
+// It is looked up before the wait, while the GPU is still busy and the time is free.
+bool ProbeTracer::wait_for_known_stream(WrappedCall& call, uint32_t correlation) {
+  TimedContext* const context = contexts_.current();
+  if (context == nullptr) return false;
+  const std::optional<uint32_t> stream = cuda::id_of_live_stream(
+      cuda::plain_stream(call.pointer(0), call.description().api.uses_per_thread_stream));
+  if (!stream) return false;
+  Lane& lane = context->collector().lane_of_this_thread();
+  if (call.make() != 0) return true;
+  const stamps::Wait wait{spool::Record::stream_scope(*stream), correlation};
+  append(RecordKind::wait, wait.scope, wait.call);
+  lane.add(wait);
+  return true;
+}
+
+void ProbeTracer::serve_rare(WrappedCall& call, uint32_t correlation) {
+  const auto& [api, concern, is_hidden] = call.description();
   if (concern == Concern::unloads_code) return kernels_.forget_handles();
   if (concern == Concern::resets_device) {
     // It resets the thread's GPU even if the thread has no context yet.
@@ -139,9 +165,7 @@ void ProbeTracer::serve(WrappedCall& call, uint32_t correlation, bool is_recorde
 
 void ProbeTracer::launch(WrappedCall& call, uint32_t correlation, bool is_recorded) {
   const char* const untimed = launch_timed(call, correlation, is_recorded);
-  if (untimed == nullptr || !is_recorded || call.make() != 0) return;
-  const std::lock_guard lock(untimed_mutex_);
-  ++untimed_[untimed];
+  if (untimed != nullptr && is_recorded && call.make() == 0) count_untimed(untimed);
 }
 
 const char* ProbeTracer::launch_timed(WrappedCall& call, uint32_t correlation, bool is_recorded) {
@@ -222,7 +246,12 @@ void ProbeTracer::note_wait(const cuda::ApiFunction& function, const void* handl
   if (context == nullptr) return;
   const auto target = waits_.note({function, correlation, context->handle(), true, handles});
   if (target && function.effect != cuda::Effect::makes_stream_wait)
-    context->collector().note_wait(target->scope, target->correlation);
+    context->note_wait({target->scope, target->correlation});
+}
+
+void ProbeTracer::count_untimed(const char* reason) {
+  const std::lock_guard lock(untimed_mutex_);
+  ++untimed_[reason];
 }
 
 void ProbeTracer::report_untimed() {

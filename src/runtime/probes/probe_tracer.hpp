@@ -28,14 +28,22 @@ class ProbeTracer final : public GpuRecorder {
   void handle(WrappedCall& call) override;
 
  private:
+  // The driver pushes this code out of the cache at every launch, so what is rare is kept apart.
+  // True if a forked child's own recorder has handled the call.
+  [[gnu::cold]] bool hand_to_child(WrappedCall& call);
+  [[gnu::cold]] void name(const WrappedFunction& function);
   // Returns whether the call is recorded.
   bool enter(const WrappedFunction& function, uint32_t correlation);
   void serve(WrappedCall& call, uint32_t correlation, bool is_recorded);
+  // False, with the call not made, if the stream is not.
+  bool wait_for_known_stream(WrappedCall& call, uint32_t correlation);
+  [[gnu::noinline]] void serve_rare(WrappedCall& call, uint32_t correlation);
   void launch(WrappedCall& call, uint32_t correlation, bool is_recorded);
   const char* launch_timed(WrappedCall& call, uint32_t correlation, bool is_recorded);
   void adjust_twins(WrappedCall& call);
   void note_copy(const WrappedCall& call, uint32_t correlation);
   void note_wait(const cuda::ApiFunction& function, const void* handles, uint32_t correlation);
+  [[gnu::cold]] void count_untimed(const char* reason);
   void report_untimed();
 
   spool::Writer& spool_;
@@ -44,8 +52,9 @@ class ProbeTracer final : public GpuRecorder {
   void (*on_cuda_in_child_)();
   CallStacks call_stacks_;
   Waits waits_;
-  std::atomic<uint32_t> next_call_ = 1;
-  ProbedKernels kernels_;
+  // Every call of every thread changes it, so it has a cache line to itself.
+  alignas(64) std::atomic<uint32_t> next_call_ = 1;
+  alignas(64) ProbedKernels kernels_;
   TimedContexts contexts_;
 
   std::array<std::atomic<bool>, cuda::kApiFunctionIds> named_{};

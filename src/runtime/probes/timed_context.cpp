@@ -7,6 +7,7 @@ namespace {
 
 constexpr const char* kRingIsFull = "launches that were not timed because the ring of stamps was full";
 constexpr const char* kNeedsRoom = "launches that fit the GPU only without probes";
+constexpr const char* kHasNoTwins = "launches of graphs that could not be given probes";
 // They take 12 of the ring's 32 MiB.
 constexpr uint64_t kMaxBlocks = 1U << 19U;
 
@@ -21,6 +22,18 @@ cuda::TwinNode node_for(const ProbedKernels::Kernel& kernel, const Slot& slot, c
   cuda::TwinNode node{&kernel.twin, slot.argument()};
   node.probe.slot = home.address_of(slot);
   return node;
+}
+
+// Null for a graph that has no kernels.
+const char* why_without_slots(const GraphSlots* slots) {
+  if (slots == nullptr) return kHasNoTwins;
+  return slots->kernels > 0 ? "launches of graphs whose kernels have no probes" : nullptr;
+}
+
+// Launches a graph whose stamps are to be dropped.
+void pass(GraphHome& home, void* stream, uint32_t stream_id, WrappedCall& call) {
+  home.before_launch(stream, stream_id, false);
+  if (call.make() == 0) home.after_launch(stream, {});
 }
 
 }  // namespace
@@ -41,14 +54,15 @@ const char* TimedContext::launch_kernel(PendingLaunch& launch, const ProbedKerne
     return kNeedsRoom;
   launch.kernel = slot_for(kernel, configuration.grid, configuration.block, configuration.shared_bytes);
   launch.may_start_early = configuration.attribute_count > 0 && configuration.may_start_early();
-  const std::optional<Ring::Span> span = collector_.reserve(launch.kernel.bytes());
+  Lane& lane = collector_.lane_of_this_thread();
+  const std::optional<Ring::Span> span = lane.reserve(launch.kernel.bytes());
   if (!span) return kRingIsFull;
   launch.span = *span;
   events::ProbeArgument probe = launch.kernel.argument();
   probe.slot = collector_.address_of(*span);
-  if (kernel.twin.stamps_blocks && kernel.name.selects_next_launch()) reserve_blocks(launch, probe);
-  if (cuda::launch_twin(kernel.twin, configuration, arguments, probe)) {
-    collector_.add(std::move(launch), next_call_);
+  if (kernel.twin.stamps_blocks && kernel.name.selects_next_launch()) reserve_blocks(lane, launch, probe);
+  if (cuda::launch_twin(kernel.twin, configuration, arguments, probe)) [[likely]] {
+    add(lane, launch);
     return nullptr;
   }
   collector_.release(launch.span);
@@ -56,11 +70,15 @@ const char* TimedContext::launch_kernel(PendingLaunch& launch, const ProbedKerne
   return kNeedsRoom;
 }
 
-void TimedContext::reserve_blocks(PendingLaunch& launch, events::ProbeArgument& probe) {
+void TimedContext::add(Lane& lane, PendingLaunch& launch) {
+  launch.first_later_call = next_call_;
+  lane.add(std::move(launch));
+}
+
+void TimedContext::reserve_blocks(Lane& lane, PendingLaunch& launch, events::ProbeArgument& probe) {
   const uint64_t blocks = launch.kernel.grid.volume();
   if (blocks == 0) return;
-  const auto span =
-      blocks <= kMaxBlocks ? collector_.reserve(blocks * sizeof(events::BlockStamp)) : std::nullopt;
+  const auto span = blocks <= kMaxBlocks ? lane.reserve(blocks * sizeof(events::BlockStamp)) : std::nullopt;
   if (!span) {
     return spool_.add(spool::Loss{
         blocks <= kMaxBlocks ? "launches whose blocks were not recorded because the ring of stamps was full"
@@ -72,42 +90,41 @@ void TimedContext::reserve_blocks(PendingLaunch& launch, events::ProbeArgument& 
   probe.late = {};
 }
 
+bool TimedContext::start_graph(Graph& graph, const PendingLaunch& launch, void* stream, WrappedCall& call) {
+  try {
+    graph.home.before_launch(stream, launch.stream, true);
+    if (call.make() == 0) return true;
+  } catch (const cuda::Error&) {
+    collector_.release(launch.span);
+    throw;
+  }
+  collector_.release(launch.span);
+  return false;
+}
+
 const char* TimedContext::launch_graph(PendingLaunch& launch, void* executable, void* stream,
                                        WrappedCall& call) {
-  constexpr const char* kHasNoTwins = "launches of graphs that could not be given probes";
   const std::shared_ptr<Graph> graph = find_graph(executable);
   if (!graph) return kHasNoTwins;
   const std::lock_guard lock(graph->mutex);
+  Lane& lane = collector_.lane_of_this_thread();
   const bool has_slots = graph->slots && !graph->slots->slots.empty();
-  const std::optional<Ring::Span> span = has_slots ? collector_.reserve(graph->slots->bytes) : std::nullopt;
-  try {
-    graph->home.before_launch(stream, launch.stream, span.has_value());
-  } catch (const cuda::Error&) {
-    collector_.release(span.value_or(Ring::Span()));
-    throw;
-  }
-  if (call.make() != 0) {
-    collector_.release(span.value_or(Ring::Span()));
-    return nullptr;
-  }
+  const std::optional<Ring::Span> span = has_slots ? lane.reserve(graph->slots->bytes) : std::nullopt;
   if (!span) {
-    graph->home.after_launch(stream, {});
-    return has_slots                   ? kRingIsFull
-           : !graph->slots             ? kHasNoTwins
-           : graph->slots->kernels > 0 ? "launches of graphs whose kernels have no probes"
-                                       : nullptr;
+    pass(graph->home, stream, launch.stream, call);
+    return has_slots ? kRingIsFull : why_without_slots(graph->slots.get());
   }
   launch.span = *span;
   launch.graph = graph->slots;
-  // After a failure some of the stamps may still come, so the span stays taken.
-  std::exception_ptr failure;
+  if (!start_graph(*graph, launch, stream, call)) return nullptr;
   try {
     graph->home.after_launch(stream, span);
   } catch (const cuda::Error&) {
-    failure = std::current_exception();
+    // Some of the stamps may still come, so the span stays taken.
+    add(lane, launch);
+    throw;
   }
-  collector_.add(std::move(launch), next_call_);
-  if (failure) std::rethrow_exception(failure);
+  add(lane, launch);
   return nullptr;
 }
 
@@ -115,8 +132,7 @@ void TimedContext::let_graph_pass(void* executable, void* stream, uint32_t strea
   const std::shared_ptr<Graph> graph = find_graph(executable);
   if (!graph) return;
   const std::lock_guard lock(graph->mutex);
-  graph->home.before_launch(stream, stream_id, false);
-  if (call.make() == 0) graph->home.after_launch(stream, {});
+  pass(graph->home, stream, stream_id, call);
 }
 
 // A node that gets none leaves no stamps, and that is counted at each launch.
