@@ -1,6 +1,8 @@
 """Runs the contestants of a benchmark in turn, and prints their medians and spreads."""
 
+import math
 import os
+import random
 import statistics
 import subprocess
 import tempfile
@@ -56,24 +58,39 @@ def result_of(*command: Word, **variables: Word) -> Contestant:
 
 def compare(
     title: str, contestants: Mapping[str, Contestant], base: str, rounds: int, slow: str = ""
-) -> None:
+) -> dict[str, list[float]]:
     """Each round starts with another contestant, so that drift falls on all alike.
 
-    The `slow` one runs in every third round.
+    The `slow` one runs in every third round, and five times at most.
     """
     names = list(contestants)
     figures: dict[str, list[float]] = {name: [] for name in names}
     for number in range(rounds):
         first = number % len(names)
         for name in names[first:] + names[:first]:
-            if name != slow or number % 3 == 0:
+            if name != slow or number % max(3, math.ceil(rounds / 5)) == 0:
                 figures[name].append(contestants[name]())
     print(f"\n{title}: median (least to greatest, runs), and ratio to {base}")
     for name in names:
         print(line(name, figures[name], statistics.median(figures[base])), flush=True)
+    return figures
 
 
 def line(name: str, figures: Sequence[float], base: float) -> str:
     median = statistics.median(figures)
     spread = f"({min(figures):.5g} to {max(figures):.5g}, {len(figures)})"
     return f"  {name:<22}{median:>10.5g}  {spread}  {median / base:.3f}"
+
+
+def print_ratio(figures: Mapping[str, Sequence[float]], name: str, base: str) -> None:
+    """The ratio of two medians, and its 90% interval from drawing the rounds again."""
+    rounds = list(zip(figures[name], figures[base], strict=True))
+
+    def ratio(drawn: Sequence[tuple[float, float]]) -> float:
+        return statistics.median(own for own, _ in drawn) / statistics.median(other for _, other in drawn)
+
+    draw = random.Random(0)
+    cuts = statistics.quantiles((ratio(draw.choices(rounds, k=len(rounds))) for _ in range(2000)), n=20)
+    print(
+        f"  {name} over {base}: {ratio(rounds):.3f} (90% within {cuts[0]:.3f} to {cuts[-1]:.3f})", flush=True
+    )

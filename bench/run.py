@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measure import BIN, INSTALLED, Contestant, Outcome, Word, compare, result_of, run
+from measure import BIN, INSTALLED, Contestant, Outcome, Word, compare, print_ratio, result_of, run
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "7"))
 
@@ -207,7 +207,11 @@ def launches() -> None:
         }
         if loop != "work" and (nsys := find_nsys()):
             contestants["nsys"] = functools.partial(under_nsys, nsys, loop, count)
-        compare(f"ns for a kernel, {loop}", contestants, "plain", ROUNDS, slow="nsys")
+        # The host's noise is wider than the targets' margins, except where the GPU sets the pace.
+        rounds = ROUNDS if loop == "work" else 5 * ROUNDS
+        figures = compare(f"ns for a kernel, {loop}", contestants, "plain", rounds, slow="nsys")
+        print_ratio(figures, "gpuprof", "floor")
+        print_ratio(figures, "gpuprof, probes", "plain")
 
 
 def self_timing() -> None:

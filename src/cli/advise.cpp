@@ -1,4 +1,3 @@
-#include "analysis/runs.hpp"
 #include "cli/load.hpp"
 #include "cli/machines.hpp"
 #include "cli/output.hpp"
@@ -22,8 +21,7 @@ int run_advise(const Arguments& arguments) {
   const double least_gain = least_gain_of(arguments);
   const size_t width = page_width(arguments);
   std::vector<profile::Profile> runs;
-  for (const std::string& path : arguments.all("DIR"))
-    runs.push_back(analysis::without_pauses(load_run(path)));
+  for (const std::string& path : arguments.all("DIR")) runs.push_back(load_without_pauses(path));
   const analysis::advice::Advice advice = analysis::advice::advise(runs, machine_of(arguments, runs));
   write_output(arguments, [&](std::ostream& out) {
     if (is_json) return report::write_advice_json(advice, out);

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <iostream>
 
-#include "analysis/runs.hpp"
 #include "cli/load.hpp"
 #include "cli/output.hpp"
 #include "common/message.hpp"
@@ -37,9 +36,8 @@ std::optional<analysis::Gate> gate_of(const Arguments& arguments) {
 int run_diff(const Arguments& arguments) {
   const std::optional<analysis::Gate> gate = gate_of(arguments);
   const size_t width = page_width(arguments);
-  const profile::Profile before = analysis::without_pauses(load_run(arguments.get("A")));
-  analysis::Comparison comparison =
-      analysis::compare(before, analysis::without_pauses(load_run(arguments.get("B"))));
+  const profile::Profile before = load_without_pauses(arguments.get("A"));
+  analysis::Comparison comparison = analysis::compare(before, load_without_pauses(arguments.get("B")));
   const std::optional<std::string> failure = gate ? analysis::apply(*gate, comparison) : std::nullopt;
   write_output(arguments, [&](std::ostream& out) {
     const report::Sheet sheet = report::sheet_of(comparison);

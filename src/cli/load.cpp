@@ -1,6 +1,7 @@
 #include "cli/load.hpp"
 
 #include "analysis/mpi_waits.hpp"
+#include "analysis/runs.hpp"
 #include "common/file.hpp"
 #include "common/parallel.hpp"
 #include "common/progress.hpp"
@@ -117,5 +118,7 @@ Profile load_run(const fs::path& given) {
     profile.gaps.push_back("any process that has no profile is missing until: gpuprof merge " + run.string());
   return profile;
 }
+
+Profile load_without_pauses(const fs::path& given) { return analysis::without_pauses(load_run(given)); }
 
 }  // namespace gpuprof::cli

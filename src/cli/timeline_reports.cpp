@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "analysis/runs.hpp"
 #include "cli/load.hpp"
 #include "cli/machines.hpp"
 #include "cli/output.hpp"
@@ -55,9 +54,9 @@ void report_as_html(const Arguments& arguments) {
   if (!holds_only_profiles(run) || arguments.has("--from") || arguments.has("--to"))
     refuse_empty_window(reader.emplace(run), window);
   std::vector<profile::Profile> runs;
-  runs.push_back(analysis::without_pauses(load_run(run)));
+  runs.push_back(load_without_pauses(run));
   for (const std::string& counted_run : arguments.all("--counters"))
-    runs.push_back(analysis::without_pauses(load_run(counted_run)));
+    runs.push_back(load_without_pauses(counted_run));
   const analysis::advice::Advice advice = analysis::advice::advise(runs, saved_machine_of(runs));
   report::PageContents contents{
       (std::filesystem::absolute(run) / "").lexically_normal().parent_path().filename(), runs, advice,
