@@ -1,6 +1,8 @@
 // The driver's functions that self-timed kernels need. Only this folder includes this file.
 #pragma once
 
+#include <array>
+
 #include "cuda/twins.hpp"
 #include "cuda/vendor.hpp"
 
@@ -67,7 +69,23 @@ class BesideCaptures {
   CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
-// The addresses of a kernel's arguments and then of `probe`. They last until this thread's next call.
-void** arguments_for_twin(const Twin& twin, void* const* arguments, const events::ProbeArgument& probe);
+// The addresses of a kernel's arguments and then of `probe`.
+class TwinArguments {
+ public:
+  TwinArguments(const Twin& twin, void* const* arguments, const events::ProbeArgument& probe) {
+    const size_t count = twin.parameter_sizes.size();
+    if (count >= few_.size()) many_.resize(count + 1);
+    void** address = addresses();
+    for (size_t i = 0; i < count; ++i) *address++ = arguments[i];
+    *address = const_cast<events::ProbeArgument*>(&probe);
+  }
+
+  void** addresses() { return many_.empty() ? few_.data() : many_.data(); }
+
+ private:
+  // So that a launch seldom allocates.
+  std::array<void*, 32> few_;
+  std::vector<void*> many_;
+};
 
 }  // namespace gpuprof::cuda

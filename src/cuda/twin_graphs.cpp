@@ -10,7 +10,8 @@ namespace {
 
 using ChooseTwin = std::function<TwinNode(const KernelNode&)>;
 
-CUDA_KERNEL_NODE_PARAMS parameters_of(const KernelNode& kernel, const TwinNode& twin) {
+CUDA_KERNEL_NODE_PARAMS parameters_of(const KernelNode& kernel, const TwinNode& twin,
+                                      TwinArguments& arguments) {
   CUDA_KERNEL_NODE_PARAMS parameters{};
   parameters.func = static_cast<CUfunction>(twin.twin->function);
   std::tie(parameters.gridDimX, parameters.gridDimY, parameters.gridDimZ) =
@@ -18,7 +19,7 @@ CUDA_KERNEL_NODE_PARAMS parameters_of(const KernelNode& kernel, const TwinNode& 
   std::tie(parameters.blockDimX, parameters.blockDimY, parameters.blockDimZ) =
       std::tie(kernel.block.x, kernel.block.y, kernel.block.z);
   parameters.sharedMemBytes = kernel.shared_bytes;
-  parameters.kernelParams = arguments_for_twin(*twin.twin, kernel.arguments, twin.probe);
+  parameters.kernelParams = arguments.addresses();
   return parameters;
 }
 
@@ -50,7 +51,7 @@ KernelNode describe_node(const CUDA_KERNEL_NODE_PARAMS& node) {
 void replace_kernel(CUgraphNode node, const ChooseTwin& choose) {
   CUDA_KERNEL_NODE_PARAMS parameters{};
   GPUPROF_CALL(probe_api(), cuGraphKernelNodeGetParams, node, &parameters);
-  KernelNode kernel = describe_node(parameters);
+  const KernelNode kernel = describe_node(parameters);
   const TwinNode twin = choose(kernel);
   if (twin.twin == nullptr) return;
   // The arguments lie in the node, which frees them as it takes new ones.
@@ -60,8 +61,8 @@ void replace_kernel(CUgraphNode node, const ChooseTwin& choose) {
   for (const size_t size : twin.twin->parameter_sizes)
     addresses.push_back(
         values.emplace_back(static_cast<const char*>(kernel.arguments[values.size()]), size).data());
-  kernel.arguments = addresses.data();
-  parameters = parameters_of(kernel, twin);
+  TwinArguments arguments(*twin.twin, addresses.data(), twin.probe);
+  parameters = parameters_of(kernel, twin, arguments);
   GPUPROF_CALL(probe_api(), cuGraphKernelNodeSetParams, node, &parameters);
 }
 
@@ -107,7 +108,8 @@ bool put_twins(void* executable, void* graph, const std::function<void(const Ker
 
 bool put_twin(void* executable, void* node, const KernelNode& kernel, const TwinNode& twin) {
   if (kernel.arguments == nullptr && !twin.twin->parameter_sizes.empty()) return false;
-  const CUDA_KERNEL_NODE_PARAMS parameters = parameters_of(kernel, twin);
+  TwinArguments arguments(*twin.twin, kernel.arguments, twin.probe);
+  const CUDA_KERNEL_NODE_PARAMS parameters = parameters_of(kernel, twin, arguments);
   return probe_api().cuGraphExecKernelNodeSetParams(static_cast<CUgraphExec>(executable),
                                                     static_cast<CUgraphNode>(node),
                                                     &parameters) == CUDA_SUCCESS;

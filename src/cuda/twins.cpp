@@ -1,7 +1,6 @@
 #include <span>
 
 #include "common/message.hpp"
-#include "common/per_thread.hpp"
 #include "cuda/probe_api.hpp"
 
 namespace gpuprof::cuda {
@@ -182,17 +181,6 @@ bool LaunchConfiguration::may_start_early() const {
                              allows);
 }
 
-void** arguments_for_twin(const Twin& twin, void* const* arguments, const events::ProbeArgument& probe) {
-  struct Addresses : std::vector<void*> {};
-  Addresses& addresses = per_thread<Addresses>();
-  const size_t count = twin.parameter_sizes.size();
-  if (count >= addresses.size()) [[unlikely]]
-    addresses.resize(count + 1);
-  for (size_t i = 0; i < count; ++i) addresses[i] = arguments[i];
-  addresses[count] = const_cast<events::ProbeArgument*>(&probe);
-  return addresses.data();
-}
-
 bool launch_twin(const Twin& twin, const LaunchConfiguration& launch, void* const* arguments,
                  const events::ProbeArgument& probe) {
   if (launch.shared_bytes > UINT32_MAX || (arguments == nullptr && !twin.parameter_sizes.empty()))
@@ -208,7 +196,8 @@ bool launch_twin(const Twin& twin, const LaunchConfiguration& launch, void* cons
                                      static_cast<CUlaunchAttribute*>(const_cast<void*>(launch.attributes)),
                                      launch.attribute_count};
   return probe_api().cuLaunchKernelEx(&configuration, static_cast<CUfunction>(twin.function),
-                                      arguments_for_twin(twin, arguments, probe), nullptr) == CUDA_SUCCESS;
+                                      TwinArguments(twin, arguments, probe).addresses(),
+                                      nullptr) == CUDA_SUCCESS;
 }
 
 }  // namespace gpuprof::cuda

@@ -76,7 +76,7 @@ std::string stamp_block_start() {
 }
 
 // Lets one thread go on, of those that leave together, if their block is late or they are old. It has a
-// single branch, as each more costs a kernel in a graph about 15 ns.
+// single branch, as branches are slow in a kernel's cold code.
 std::string unless_due(const std::string& skip) {
   std::string code;
   size_t offset = offsetof(ProbeArgument, late);

@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "common/hash.hpp"
-#include "common/per_thread.hpp"
 #include "runtime/hooks.hpp"
+#include "runtime/per_thread.hpp"
 
 namespace gpuprof::runtime {
 namespace {

@@ -5,9 +5,9 @@
 #include <unordered_map>
 #include <utility>
 
-#include "common/per_thread.hpp"
 #include "common/prefetch.hpp"
 #include "runtime/hooks.hpp"
+#include "runtime/per_thread.hpp"
 
 namespace gpuprof::runtime {
 namespace {

@@ -31,7 +31,7 @@ inline bool hooks_are_on() { return gpuprof_hook_mode.load(std::memory_order_rel
 HookState* register_this_thread() noexcept;
 
 // For a thread's first record, a full segment, and a hook inside a hook.
-void append_slowly(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame) noexcept;
+[[gnu::noinline]] void append_slowly(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame) noexcept;
 
 // The fences keep the compiler from moving a record's stores out from under `busy`.
 inline void mark_busy(HookState& state, uintptr_t frame) noexcept {

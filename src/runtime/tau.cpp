@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "common/per_thread.hpp"
 #include "common/text.hpp"
 #include "gpuprof.h"
+#include "runtime/per_thread.hpp"
 
 namespace {
 
@@ -21,7 +21,7 @@ struct DynamicTimers : std::map<std::string, DynamicTimer> {};
 
 // Each start is a region of its own, numbered from 0.
 void mark_iteration(bool begins, const std::string& name) {
-  DynamicTimer& timer = gpuprof::per_thread<DynamicTimers>()[name];
+  DynamicTimer& timer = gpuprof::runtime::per_thread<DynamicTimers>()[name];
   if (begins) timer.open.push_back(timer.started++);
   const uint64_t number = timer.open.empty() ? timer.started : timer.open.back();
   if (!begins && !timer.open.empty()) timer.open.pop_back();

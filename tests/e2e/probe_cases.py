@@ -67,7 +67,15 @@ class ProbeCases:
         }
         plain = "cudaLaunchKernel"
         self.assertEqual(
-            calls, {1: plain, 2: "cudaLaunchCooperativeKernel", 3: "cudaLaunchKernelExC", 4: plain, 6: plain}
+            calls,
+            {
+                1: plain,
+                2: "cudaLaunchCooperativeKernel",
+                3: "cudaLaunchKernelExC",
+                4: plain,
+                6: plain,
+                7: plain,
+            },
         )
 
     def test_replays_of_a_graph_are_told_apart_also_after_updates(self):

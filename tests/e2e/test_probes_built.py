@@ -81,6 +81,13 @@ class Building(TracingCase):
         )
         self.assertEqual(without_twins, (self.folder / "plain.ptx").read_text())
 
+    def test_launch_stubs_lose_their_hooks_and_the_programs_functions_keep_theirs(self):
+        self.write("k.cu", "__global__ void k() {}\nvoid launch() { k<<<1, 1>>>(); }\n")
+        self.call(*PROBE, "-O2", "-Xcompiler", "-fno-inline", "-c", "k.cu")
+        functions = re.findall(r"<(\w+)>:\n(.*?)(?:\n\n|\Z)", self.call("objdump", "-dr", "k.o").stdout, re.S)
+        is_hooked = {name: "__fentry__" in code for name, code in functions}
+        self.assertEqual((is_hooked["_Z20__device_stub__Z1kvv"], is_hooked["_Z6launchv"]), (False, True))
+
     def test_twins_outlive_separate_compilation_into_a_shared_library(self):
         self.write("k.cu", KERNELS)
         self.write("other.cu", OTHER)

@@ -10,6 +10,7 @@
 #include <map>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "workload/cuda_checks.cuh"
@@ -26,6 +27,14 @@ __device__ void pass_time(unsigned nanoseconds) {
 template <int kNumber>
 __global__ void spin(unsigned nanoseconds, unsigned factor_of_first_block) {
   pass_time(blockIdx.x + blockIdx.y == 0 ? nanoseconds * factor_of_first_block : nanoseconds);
+}
+
+// It faults unless the rest count up from 0.
+template <class... Rest>
+__global__ void wide(unsigned nanoseconds, unsigned factor, Rest... rest) {
+  unsigned expected = 0;
+  if (((rest != expected++) || ...)) __trap();
+  pass_time(nanoseconds * factor);
 }
 
 __device__ __noinline__ void leave_if(bool leaves) {
@@ -81,6 +90,11 @@ void streams() {
   spin<3><<<1, 1>>>(30 * kMillisecond, 1);
 }
 
+template <unsigned... kRest>
+void launch_wide(std::integer_sequence<unsigned, kRest...> /*unused*/) {
+  wide<<<7, 1>>>(kMicrosecond, 1, kRest...);
+}
+
 void routes() {
   unsigned time = 100 * kMicrosecond;
   unsigned factor = 1;
@@ -96,6 +110,7 @@ void routes() {
   CHECK(cudaGetLastError() == cudaSuccess);
   CHECK(cudaDeviceReset());
   spin<1><<<6, 1>>>(time, factor);
+  launch_wide(std::make_integer_sequence<unsigned, 40>());
   CHECK(cudaDeviceSynchronize());
 }
 

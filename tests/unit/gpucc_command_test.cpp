@@ -173,7 +173,7 @@ TEST(Filter, GccsListsGetWhatTheyCanHoldAndTheRestIsReported) {
     Instrumentation instrumentation{Hooks::gcc_all};
     const SelectFile file("BEGIN_EXCLUDE_LIST\n" + entries + "\nEND_EXCLUDE_LIST", "select");
     const Filtering filtering =
-        arrange_filter(file, read_request(Dialect::gnu, Words{"a.cpp"}), instrumentation);
+        arrange_filter(file, read_request(Dialect::gnu, Words{"a.cpp"}), false, instrumentation);
     flags = instrumentation.host_flags;
     return filtering.shortfall;
   };

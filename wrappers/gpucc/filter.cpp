@@ -94,22 +94,25 @@ Filtering while_compiling(const SelectFile& select_file, const Request& request,
   return {.shortfall = "this compiler hooks inlined functions, and cannot be told of all these entries"};
 }
 
-// Unoptimised code calls a library's function for every step of an iterator. A trace never shows those, but
-// their hooks would make it several times slower. Gold does not always cope with --emit-relocs.
-bool calls_library_templates_often(const Request& request) {
-  return !request.optimises() && (request.has_input(Language::cxx) || request.has_input(Language::cuda)) &&
-         !(request.goal == Goal::link && request.has_flag("-s -fuse-ld=gold"));
+// A trace never shows a library's templates or nvcc's launch stubs. Unoptimised code calls the former for
+// every step of an iterator, and the hooks of the latter are much of what probes add to a launch.
+bool has_idle_hooks_that_matter(const Request& request, bool has_probes) {
+  // Gold does not always cope with --emit-relocs.
+  if (request.goal == Goal::link && request.has_flag("-s -fuse-ld=gold")) return false;
+  if (request.has_input(Language::cuda)) return has_probes || !request.optimises();
+  return request.has_input(Language::cxx) && !request.optimises();
 }
 
 }  // namespace
 
 Filtering arrange_filter(const std::optional<SelectFile>& select_file, const Request& request,
-                         Instrumentation& instrumentation) {
+                         bool has_probes, Instrumentation& instrumentation) {
   switch (instrumentation.hooks) {
     case Hooks::gcc_after_inlining:
     case Hooks::clang_after_inlining:
-      return select_file || calls_library_templates_often(request) ? after_compiling(request, instrumentation)
-                                                                   : Filtering{};
+      return select_file || has_idle_hooks_that_matter(request, has_probes)
+                 ? after_compiling(request, instrumentation)
+                 : Filtering{};
     case Hooks::gcc_all:
     case Hooks::clang_all:
     case Hooks::nvhpc:

@@ -14,6 +14,6 @@ struct Filtering {
 };
 
 Filtering arrange_filter(const std::optional<SelectFile>& select_file, const Request& request,
-                         Instrumentation& instrumentation);
+                         bool has_probes, Instrumentation& instrumentation);
 
 }  // namespace gpuprof::gpucc

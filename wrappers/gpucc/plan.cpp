@@ -79,7 +79,8 @@ Plan plan_for(Invocation invocation, const Options& options, const Installation&
                              compiler.host_program);
     }
     if (!options.filter.empty()) plan.select_file = SelectFile::read(options.filter);
-    const Filtering filtering = arrange_filter(plan.select_file, request, instrumentation);
+    const Filtering filtering =
+        arrange_filter(plan.select_file, request, options.probes.has_value(), instrumentation);
     plan.outputs_to_filter = filtering.outputs;
     if (!filtering.shortfall.empty())
       plan.notices.push_back(filter_shortfall(options.filter, filtering.shortfall));

@@ -69,7 +69,7 @@ class WrappedCall {
   void note_made_by_twin() { status_ = 0; }
 
  private:
-  [[gnu::cold]] const WrappedFunction& describe() const;
+  [[gnu::cold, gnu::noinline]] const WrappedFunction& describe() const;
 
   gpuprof_cuda_function& function_;
   const uintptr_t* words_;

@@ -3,8 +3,8 @@
 #include <cstring>
 #include <utility>
 
-#include "common/per_thread.hpp"
 #include "runtime/clock.hpp"
+#include "runtime/per_thread.hpp"
 
 namespace gpuprof::runtime {
 namespace {

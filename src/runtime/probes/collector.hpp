@@ -31,7 +31,7 @@ class Collector {
   // Any thread may call these.
   Lane& lane_of_this_thread();
   // For a span whose launch was not added.
-  void release(Ring::Span span) { lanes_.release({&span, 1}); }
+  [[gnu::cold, gnu::noinline]] void release(Ring::Span span) { lanes_.release({&span, 1}); }
   uint64_t address_of(Ring::Span span) const { return channel_.address() + span.offset; }
   const cuda::SideChannel& channel() const { return channel_; }
 

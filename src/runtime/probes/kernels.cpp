@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 
 #include "common/demangle.hpp"
-#include "common/per_thread.hpp"
+#include "runtime/per_thread.hpp"
 
 namespace gpuprof::runtime {
 namespace {

@@ -21,7 +21,7 @@ class ProbedKernels {
     std::vector<KernelSelection::Launches> selected{};
     std::atomic<uint64_t> launches = 0;
 
-    bool selects_next_launch();
+    [[gnu::noinline]] bool selects_next_launch();
   };
 
   struct Kernel {

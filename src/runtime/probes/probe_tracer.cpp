@@ -90,7 +90,7 @@ bool ProbeTracer::hand_to_child(WrappedCall& call) {
   return &own != this;
 }
 
-void ProbeTracer::handle(WrappedCall& call) {
+[[gnu::flatten]] void ProbeTracer::handle(WrappedCall& call) {
   if (may_start_child_.load(std::memory_order_relaxed) && hand_to_child(call)) return;
   if (!is_available_ || !is_recording()) return;
   uint32_t correlation = next_call_++;

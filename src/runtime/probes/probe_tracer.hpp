@@ -30,8 +30,8 @@ class ProbeTracer final : public GpuRecorder {
  private:
   // The driver pushes this code out of the cache at every launch, so what is rare is kept apart.
   // True if a forked child's own recorder has handled the call.
-  [[gnu::cold]] bool hand_to_child(WrappedCall& call);
-  [[gnu::cold]] void name(const WrappedFunction& function);
+  [[gnu::cold, gnu::noinline]] bool hand_to_child(WrappedCall& call);
+  [[gnu::cold, gnu::noinline]] void name(const WrappedFunction& function);
   // Returns whether the call is recorded.
   bool enter(const WrappedFunction& function, uint32_t correlation);
   void serve(WrappedCall& call, uint32_t correlation, bool is_recorded);
@@ -43,7 +43,7 @@ class ProbeTracer final : public GpuRecorder {
   void adjust_twins(WrappedCall& call);
   void note_copy(const WrappedCall& call, uint32_t correlation);
   void note_wait(const cuda::ApiFunction& function, const void* handles, uint32_t correlation);
-  [[gnu::cold]] void count_untimed(const char* reason);
+  [[gnu::cold, gnu::noinline]] void count_untimed(const char* reason);
   void report_untimed();
 
   spool::Writer& spool_;

@@ -20,12 +20,14 @@ class TimedContext {
   // `launch` has its stream and correlation.
   const char* launch_kernel(PendingLaunch& launch, const ProbedKernels::Kernel& kernel,
                             const cuda::LaunchConfiguration& configuration, void* const* arguments);
-  const char* launch_graph(PendingLaunch& launch, void* executable, void* stream, WrappedCall& call);
+  [[gnu::noinline]] const char* launch_graph(PendingLaunch& launch, void* executable, void* stream,
+                                             WrappedCall& call);
 
   void note_wait(stamps::Wait wait) { collector_.lane_of_this_thread().add(wait); }
 
   // For a launch of a graph that is not to be timed.
-  void let_graph_pass(void* executable, void* stream, uint32_t stream_id, WrappedCall& call);
+  [[gnu::noinline]] void let_graph_pass(void* executable, void* stream, uint32_t stream_id,
+                                        WrappedCall& call);
 
   // After the program has made or changed an executable graph, and so has put its own kernels there.
   void time_graph(void* executable, void* graph);
@@ -48,7 +50,8 @@ class TimedContext {
   std::shared_ptr<Graph> find_graph(void* executable);
   std::shared_ptr<Graph> find_or_add_graph(void* executable);
   cuda::TwinNode twin_for(const cuda::KernelNode& node, GraphSlots& slots, GraphHome& home);
-  [[gnu::cold]] void reserve_blocks(Lane& lane, PendingLaunch& launch, events::ProbeArgument& probe);
+  [[gnu::cold, gnu::noinline]] void reserve_blocks(Lane& lane, PendingLaunch& launch,
+                                                   events::ProbeArgument& probe);
   void add(Lane& lane, PendingLaunch& launch);
   // Makes the call. False if it fails. The span is released unless it is true.
   bool start_graph(Graph& graph, const PendingLaunch& launch, void* stream, WrappedCall& call);
