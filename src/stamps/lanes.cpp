@@ -1,5 +1,7 @@
 #include "stamps/lanes.hpp"
 
+#include <algorithm>
+
 namespace gpuprof::stamps {
 
 std::shared_ptr<Lanes::Lane> Lanes::open() {
@@ -38,14 +40,15 @@ void Lanes::note_cleared(Ring::Span pages) {
 void Lanes::gather(std::vector<PendingLaunch>& launches, std::vector<Wait>& waits) {
   const std::lock_guard lock(lanes_mutex_);
   // Asked first, as a lane may be added to until it is closed.
-  const auto closed = std::ranges::partition(
-      lanes_, [](const auto& lane) { return !lane->is_closed_.load(std::memory_order_acquire); });
+  const auto closed = std::partition(lanes_.begin(), lanes_.end(), [](const auto& lane) {
+    return !lane->is_closed_.load(std::memory_order_acquire);
+  });
   for (const auto& lane : lanes_) lane->waits_.drain([&](Wait wait) { waits.push_back(wait); });
   for (const auto& lane : lanes_)
     lane->launches_.drain([&](PendingLaunch&& launch) { launches.push_back(std::move(launch)); });
   const std::lock_guard ring_lock(ring_mutex_);
-  for (const auto& lane : closed) ring_.end(lane->page_);
-  lanes_.erase(closed.begin(), closed.end());
+  for (auto lane = closed; lane != lanes_.end(); ++lane) ring_.end((*lane)->page_);
+  lanes_.erase(closed, lanes_.end());
 }
 
 }  // namespace gpuprof::stamps

@@ -56,7 +56,8 @@ class Lanes {
   std::vector<Ring::Span> pages_to_clear();
   void note_cleared(Ring::Span pages);
 
-  // One thread at a time may call it. It appends what is new, and no wait comes before its launches have.
+  // One thread at a time may call it. It appends what is new, and no wait comes before a launch that was
+  // added before it.
   void gather(std::vector<PendingLaunch>& launches, std::vector<Wait>& waits);
 
  private:

@@ -29,6 +29,12 @@ void use(int* values, size_t& bytes) {
   cub::DeviceScan::InclusiveSum(values, bytes, values, values, 100);
 }
 """
+LAUNCHER = """
+#include <algorithm>
+__global__ void k() {}
+void launch() { k<<<1, 1>>>(); }
+auto larger = static_cast<const int& (*)(const int&, const int&)>(std::max);
+"""
 PROJECT = """
 cmake_minimum_required(VERSION 3.18)
 set(CMAKE_CUDA_ARCHITECTURES 90-real)
@@ -82,11 +88,13 @@ class Building(TracingCase):
         self.assertEqual(without_twins, (self.folder / "plain.ptx").read_text())
 
     def test_launch_stubs_lose_their_hooks_and_the_programs_functions_keep_theirs(self):
-        self.write("k.cu", "__global__ void k() {}\nvoid launch() { k<<<1, 1>>>(); }\n")
+        self.write("k.cu", LAUNCHER)
         self.call(*PROBE, "-O2", "-Xcompiler", "-fno-inline", "-c", "k.cu")
         functions = re.findall(r"<(\w+)>:\n(.*?)(?:\n\n|\Z)", self.call("objdump", "-dr", "k.o").stdout, re.S)
         is_hooked = {name: "__fentry__" in code for name, code in functions}
-        self.assertEqual((is_hooked["_Z20__device_stub__Z1kvv"], is_hooked["_Z6launchv"]), (False, True))
+        self.assertEqual([is_hooked[name] for name in is_hooked if "__device_stub__Z1kv" in name], [False])
+        self.assertTrue(is_hooked["_Z6launchv"])
+        self.assertTrue(is_hooked["_ZSt3maxIiERKT_S2_S2_"])
 
     def test_twins_outlive_separate_compilation_into_a_shared_library(self):
         self.write("k.cu", KERNELS)

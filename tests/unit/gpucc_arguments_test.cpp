@@ -74,6 +74,20 @@ TEST(Request, LibrariesAreFoundInEverySpelling) {
               ElementsAre("a", "b", "c", "d", "dl"));
 }
 
+TEST(Request, NoticesEveryWayToStripAProgram) {
+  const auto strips = [](Dialect dialect, const Words& words) {
+    return read_request(dialect, words).has_flag("-s");
+  };
+  for (const char* value : {"-s", "-O1 -s", "-O1,-s", "-strip-all", "--strip-al"})
+    EXPECT_TRUE(strips(Dialect::nvcc, {"a.cu", "-Xlinker", value})) << value;
+  for (const char* value : {"-O2,-s", R"(-Wl\,-s)", R"("-Wl,-O1,-s")"})
+    EXPECT_TRUE(strips(Dialect::nvcc, {"a.cu", "-Xcompiler", value})) << value;
+  EXPECT_FALSE(strips(Dialect::gnu, {"a.c", "-Wl,--strip-debug,-rpath,/a -s"}));
+
+  const ScratchFolder folder;
+  EXPECT_TRUE(strips(Dialect::gnu, {"a.c", "-Wl,@" + folder.write("flags", "-O1\r\n-s\r\n")}));
+}
+
 TEST(Request, TheLastWordOnLinkTimeOptimisationHolds) {
   EXPECT_TRUE(gnu("-fno-lto -flto=auto").optimises_at_link_time());
   EXPECT_FALSE(gnu("-flto -fno-lto -flto-partition=one").optimises_at_link_time());

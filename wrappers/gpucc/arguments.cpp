@@ -16,9 +16,8 @@ constexpr int kMaxFileNesting = 32;
 constexpr int kMaxFiles = 2000;
 
 Words items_of(std::string_view list) {
-  std::string spaced(list);
-  std::ranges::replace(spaced, ',', ' ');
-  return words_of(spaced);
+  const std::vector<std::string_view> items = split(list, ',');
+  return {items.begin(), items.end()};
 }
 
 // "" if none is listed.
@@ -70,17 +69,20 @@ class Reader {
   }
 
  private:
-  void read_file(std::string_view path, int nesting) {
+  Words words_in_file(std::string_view path, int nesting) {
     const std::string name(path);
     if (nesting == kMaxFileNesting)
       throw std::runtime_error("option files nest more than 32 deep at " + name);
     if (++files_ > kMaxFiles) throw std::runtime_error("there are more than 2000 option files, at " + name);
     // A missing file is the compiler's to complain of, and a pipe can be read only once.
     std::error_code error;
-    if (!std::filesystem::is_regular_file(path, error)) return;
-    const Words words = words_of(contents_or_empty(path));
+    return std::filesystem::is_regular_file(path, error) ? words_of(contents_or_empty(path)) : Words();
+  }
+
+  void read_file(std::string_view path, int nesting) {
+    const Words words = words_in_file(path, nesting);
     if (const auto own = std::ranges::find_if(words, is_own_option); own != words.end())
-      throw std::runtime_error(*own + " must be on the command line, not in " + name);
+      throw std::runtime_error(*own + " must be on the command line, not in " + std::string(path));
     read(words, nesting + 1);
   }
 
@@ -120,19 +122,18 @@ class Reader {
     if (name == "-target") request_.target = value;
     if (listed(grammar_.names_language, name)) language_ = value == "none" ? "" : value;
     if (listed(grammar_.names_host_compiler, name)) request_.host_compiler = value;
-    if (listed(grammar_.passes_to_linker, name)) read_linker_words(values_of(value));
+    if (listed(grammar_.passes_to_linker, name))
+      read_linker_words(is_nvcc_ ? words_of(value, ",") : Words{std::string(value)});
     if (listed(grammar_.reads_options, name)) {
       for (const std::string_view path : split(value, ',')) read_file(path, nesting);
     }
     if (listed(grammar_.passes_to_host, name)) {
-      for (const std::string& flag : items_of(value)) read_flag(flag);
+      for (const std::string& flag : words_of(value, ",")) read_flag(flag);
     }
   }
 
   Words values_of(std::string_view value) const {
-    if (!is_nvcc_) return {std::string(value)};
-    const std::vector<std::string_view> values = split(value, ',');
-    return {values.begin(), values.end()};
+    return is_nvcc_ ? items_of(value) : Words{std::string(value)};
   }
 
   void read_flag(std::string_view flag) {
@@ -142,13 +143,15 @@ class Reader {
     if (flag.starts_with("-Wl,")) read_linker_words(items_of(flag.substr(4)));
   }
 
-  void read_linker_words(const Words& words) {
+  void read_linker_words(const Words& words, int nesting = 0) {
     for (const std::string& word : words) {
+      if (word.starts_with('@')) read_linker_words(words_in_file(word.substr(1), nesting), nesting + 1);
       if (word.starts_with("-l")) request_.libraries.push_back(word.substr(2));
       if (word.starts_with("-L")) request_.library_folders.push_back(word.substr(2));
       if (contains(word, "/") && language_of(word) == Language::object) request_.libraries.push_back(word);
       if (listed("-r --relocatable", word)) raise_goal(Goal::compile);
-      if (listed("-s --strip-all", word)) request_.flags.emplace_back("-s");
+      // The linker takes any start of a long option that is no other's.
+      if (listed("-s -strip-a* --strip-a*", word)) request_.flags.emplace_back("-s");
     }
   }
 

@@ -39,6 +39,7 @@ Filtering after_compiling(const Request& request, Instrumentation& instrumentati
   if (links) instrumentation.linker_flags.emplace_back("--emit-relocs");
   Filtering filtering{outputs_of(request, sources)};
   if (request.inputs.size() == 1 && sources.size() == 1) filtering.outputs.front().source = sources.front();
+  for (Output& output : filtering.outputs) output.keeps_library_hooks = request.optimises();
   return filtering;
 }
 

@@ -91,8 +91,8 @@ void filter_output(const Output& output, const std::optional<SelectFile>& select
   size_t removed = 0;
   size_t kept = 0;
   for (const HookedFunction& function : hooked_functions(elf)) {
-    if (is_library_function(function.symbol) || trace::is_launch_stub(function.symbol) ||
-        is_excluded(function))
+    if ((!output.keeps_library_hooks && is_library_function(function.symbol)) ||
+        trace::is_launch_stub(function.symbol) || is_excluded(function))
       ++(remove_hooks(function, elf) ? removed : kept);
   }
   if (removed > 0) replace_file(fs::canonical(output.path), elf);

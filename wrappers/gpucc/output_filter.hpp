@@ -1,5 +1,6 @@
 // No compiler can be told to leave a function without the hooks that it places after inlining. So those of
-// the C++ and CUDA libraries' templates, and those that a select file excludes, are taken out of its output.
+// launch stubs and of libraries' templates, and those that a select file excludes, are taken out of its
+// output.
 #pragma once
 
 #include <filesystem>
@@ -13,6 +14,8 @@ struct Output {
   std::filesystem::path path;
   // The file of functions that have no line information, or "".
   std::string source{};
+  // Optimised, such a function may hold all of a thread's own code, and be the only sign of that thread.
+  bool keeps_library_hooks = false;
 };
 
 // Throws std::runtime_error if some hooks stay.

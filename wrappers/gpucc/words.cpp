@@ -27,14 +27,15 @@ bool listed(std::string_view list, std::string_view word) {
   return false;
 }
 
-Words words_of(std::string_view text) {
+Words words_of(std::string_view text, std::string_view more_separators) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   Words words;
   bool in_word = false;
   char quote = 0;
   for (size_t i = 0; i < text.size(); ++i) {
     const char letter = text[i];
-    if (quote == 0 && std::isspace(static_cast<unsigned char>(letter)) != 0) {
+    if (quote == 0 &&
+        (std::isspace(static_cast<unsigned char>(letter)) != 0 || contains(more_separators, {&letter, 1}))) {
       in_word = false;
       continue;
     }

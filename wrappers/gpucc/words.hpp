@@ -14,8 +14,9 @@ inline void append(Words& words, const Words& more) { words.insert(words.end(), 
 // `list` holds words between spaces. One that ends in `*` stands for all that begin so.
 bool listed(std::string_view list, std::string_view word);
 
-// Splits as compilers split a response file: at white space, outside quotes.
-Words words_of(std::string_view text);
+// Splits as compilers split a response file: at white space, outside quotes. nvcc splits what it passes on at
+// commas too.
+Words words_of(std::string_view text, std::string_view more_separators = "");
 
 // The text that words_of() reads as these words, none of which may be empty.
 std::string response_file_of(const Words& words);
