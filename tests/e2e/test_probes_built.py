@@ -1,8 +1,9 @@
 """What --gpucc-probe builds. ptxas and nvlink are the judges."""
 
+import os
 import re
 
-from harness import BINDIR, BUILT, SOURCE, has_gpu, main, needs
+from harness import BINDIR, BUILT, NVCC, SOURCE, has_gpu, main, needs
 from traces import TracingCase
 
 KERNELS = """
@@ -95,6 +96,14 @@ class Building(TracingCase):
         self.assertEqual([is_hooked[name] for name in is_hooked if "__device_stub__Z1kv" in name], [False])
         self.assertTrue(is_hooked["_Z6launchv"])
         self.assertTrue(is_hooked["_ZSt3maxIiERKT_S2_S2_"])
+
+    def test_the_nvcc_that_the_user_named_builds_though_its_profile_changes_the_path(self):
+        (self.folder / "site").mkdir()
+        self.write("site/nvcc", f'#!/bin/sh\nexec "{NVCC}" -DKERNEL=from_site "$@"\n').chmod(0o755)
+        self.write("k.cu", "__global__ void KERNEL() {}\nint main() { KERNEL<<<1, 1>>>(); }\n")
+        path = f"{self.folder}/site:{BINDIR}:{os.environ['PATH']}"
+        self.call(*PROBE, "-gencode=arch=compute_90,code=sm_90", "--no-compress", "k.cu", PATH=path)
+        self.assertEqual(twins_in(self.folder / "a.out"), {b"_Z9from_sitev__gpuprof1_0"})
 
     def test_twins_outlive_separate_compilation_into_a_shared_library(self):
         self.write("k.cu", KERNELS)

@@ -43,7 +43,10 @@ void route_steps_through_gpucc(Invocation& invocation, ptx::Detail detail, const
   const std::string path = variables.contains("PATH") ? variables["PATH"] : variable("PATH");
   variables[kRealPathVariable] = variables["CICC_PATH"] + ":" + path;
   variables["CICC_PATH"] = folder;
-  variables["PATH"] = folder + ":" + path;
+  // The profile's PATH may lead to another nvcc first, or to a link from which it cannot find its files. A
+  // compiler cache looks there too.
+  invocation.compiler = std::filesystem::absolute(find_program(invocation.compiler));
+  variables["PATH"] = folder + ":" + (variables.contains("_HERE_") ? variables["_HERE_"] + ":" : "") + path;
 
   Words launchers = {"env"};
   for (const auto& [name, value] : variables) launchers.push_back(name + "=" + value);
