@@ -6,12 +6,12 @@
 #include <cstdio>
 #include <cstdlib>
 
-#define CHECK(call)                                                                          \
-  do {                                                                                       \
-    if (const int status = static_cast<int>(call); status != 0) {                            \
-      std::fprintf(stderr, "%s:%d: %s failed with %d\n", __FILE__, __LINE__, #call, status); \
-      std::abort();                                                                          \
-    }                                                                                        \
+#define CHECK(call)                                                                            \
+  do {                                                                                         \
+    if (const int checked_ = static_cast<int>(call); checked_ != 0) {                          \
+      std::fprintf(stderr, "%s:%d: %s failed with %d\n", __FILE__, __LINE__, #call, checked_); \
+      std::abort();                                                                            \
+    }                                                                                          \
   } while (false)
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are a type and a declarator.
