@@ -11,7 +11,8 @@
 #define GPUPROF_HOOK_CURSOR 0
 #define GPUPROF_HOOK_LIMIT 8
 #define GPUPROF_HOOK_BUSY 16
-#define GPUPROF_HOOK_SKIPPED 24
+#define GPUPROF_HOOK_THROTTLES_SEEN 24
+#define GPUPROF_HOOK_SKIPPED 32
 
 // A skipped call's slot is its frame's address, over 16, in this many bits.
 #define GPUPROF_SKIPPED_BITS 10

@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "runtime/recorder.hpp"
+#include "runtime/sites.hpp"
 
 #if defined(__x86_64__)
 #include <cpuid.h>
@@ -37,6 +38,16 @@ void store_with_counts(Recorder& recorder, ThreadBuffer& buffer, uint64_t kind_a
     store(recorder, buffer,
           {now, spool::Record::pack(spool::RecordKind::cpu_count, i), static_cast<uint64_t>(counts[i])});
   store(recorder, buffer, {now, kind_and_subject, detail});
+}
+
+// Asked while the thread is marked as busy, which keeps the function's hooks in place until it has answered.
+bool skips_entry_after_all(ThreadBuffer& buffer, const spool::Record& record) {
+  const uint64_t throttles = gpuprof_throttles;
+  if (record.kind() != spool::RecordKind::function_enter || buffer.throttles_seen == throttles) return false;
+  const bool skips = is_skipped(record.subject());
+  if (skips) buffer.skipped_slot(record.detail) = record.detail;
+  buffer.throttles_seen = throttles;
+  return skips;
 }
 
 }  // namespace
@@ -91,7 +102,8 @@ void append_slowly(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame) 
       recorder.count_interrupted_hook();
     } else {
       mark_busy(*buffer, frame);
-      store_with_counts(recorder, *buffer, kind_and_subject, detail);
+      if (!skips_entry_after_all(*buffer, {0, kind_and_subject, detail}))
+        store_with_counts(recorder, *buffer, kind_and_subject, detail);
       mark_busy(*buffer, 0);
     }
   }

@@ -101,6 +101,12 @@
         jne     3f
         lea     FRAME(%rsp), %rdx
         mov     %rdx, GPUPROF_HOOK_BUSY(%r11)
+.if !\is_leave
+        // A function that was throttled since the check above may have lost its exit hook by now.
+        mov     gpuprof_throttles(%rip), %rax
+        cmp     %rax, GPUPROF_HOOK_THROTTLES_SEEN(%r11)
+        jne     3f
+.endif
         mov     GPUPROF_HOOK_CURSOR(%r11), %rcx
         cmp     GPUPROF_HOOK_LIMIT(%r11), %rcx
         jae     3f

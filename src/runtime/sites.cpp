@@ -6,6 +6,7 @@
 
 extern "C" {
 std::atomic<bool> gpuprof_skips_sites = false;
+std::atomic<uint64_t> gpuprof_throttles = 0;
 std::array<std::atomic<uint64_t>, (3U << GPUPROF_SITE_BITS) / 2 + 1> gpuprof_sites{};
 }
 
@@ -73,9 +74,10 @@ void throttle(uint64_t site) noexcept {
   const size_t index = throttled_count++;
   if (index >= kMaxThrottled) return;
   throttled_at[index] = ticks();
-  throttled[index] = site;
   *entry |= 1;
   gpuprof_skips_sites = true;
+  ++gpuprof_throttles;
+  throttled[index] = site;
 }
 
 void set_excluded_functions(AddressRange module, std::vector<AddressRange> excluded) {

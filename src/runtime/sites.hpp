@@ -16,6 +16,8 @@
 extern "C" {
 // While it is false the hooks look nothing up.
 extern std::atomic<bool> gpuprof_skips_sites;
+// Counts the throttled functions, each once it is skipped.
+extern std::atomic<uint64_t> gpuprof_throttles;
 // A hash table with linear probing, and no probe wraps round. An entry is 0, or twice a site plus 1 if it is
 // skipped.
 extern std::array<std::atomic<uint64_t>, (3U << GPUPROF_SITE_BITS) / 2 + 1> gpuprof_sites;

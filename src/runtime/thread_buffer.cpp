@@ -4,6 +4,8 @@
 
 #include <new>
 
+#include "runtime/sites.hpp"
+
 namespace gpuprof::runtime {
 
 ThreadBuffer::ThreadBuffer(const spool::Thread& thread) noexcept : HookState{}, thread_(thread) {
@@ -28,12 +30,13 @@ void ThreadBuffer::apply(const ThrottleRule& rule, const spool::ClockSample& sta
 }
 
 bool ThreadBuffer::may_be_inside(uint64_t site) noexcept {
+  // The hook that is writing may hold an entry from before the function was throttled.
+  if (busy != 0 && throttles_seen != gpuprof_throttles) return true;
   const std::lock_guard lock(throttle_mutex_);
   const spool::Record* const open = segment(segments_scanned_);
   const spool::Record* const end = cursor.load(std::memory_order_acquire);
-  if (end > open && end <= open + kSegmentRecords) return throttle_.is_inside(site, {open, end});
-  // Between two segments a hook still holds its record, which may be an entry.
-  return busy != 0 || throttle_.is_inside(site, {});
+  const bool is_in_open_segment = end > open && end <= open + kSegmentRecords;
+  return throttle_.is_inside(site, {open, is_in_open_segment ? end : open});
 }
 
 void ThreadBuffer::next_segment(spool::Writer& spool) noexcept {

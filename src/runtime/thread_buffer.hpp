@@ -18,6 +18,8 @@ struct HookState {
   spool::Record* limit;
   // The stack frame of the hook that is writing, or 0. A signal handler's hooks must not write meanwhile.
   std::atomic<uintptr_t> busy;
+  // A value of gpuprof_throttles. The thread will record no entry of the functions throttled until then.
+  std::atomic<uint64_t> throttles_seen;
   // Marks the open calls whose entry was skipped. One that loses its slot only leaves a stray record.
   std::array<uintptr_t, 1U << GPUPROF_SKIPPED_BITS> skipped;
 
@@ -27,6 +29,7 @@ static_assert(offsetof(HookState, skipped) == GPUPROF_HOOK_SKIPPED);
 static_assert(offsetof(HookState, cursor) == GPUPROF_HOOK_CURSOR);
 static_assert(offsetof(HookState, limit) == GPUPROF_HOOK_LIMIT);
 static_assert(offsetof(HookState, busy) == GPUPROF_HOOK_BUSY);
+static_assert(offsetof(HookState, throttles_seen) == GPUPROF_HOOK_THROTTLES_SEEN);
 static_assert(sizeof(spool::Record) == GPUPROF_RECORD_BYTES);
 static_assert(spool::Record::pack(spool::RecordKind::function_leave, 0) == GPUPROF_PACKED_LEAVE);
 

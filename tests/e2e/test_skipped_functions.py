@@ -50,6 +50,11 @@ class SkippingCases:
         self.assertEqual(len(trace.named("many")), 4)
         self.assertNotIn("repairs", trace.notes)
 
+    def test_a_thread_that_stalls_in_a_hook_as_its_function_is_throttled_leaves_no_call_open(self):
+        trace = self.host("stalled_threads", SEGMENT + 1, GPUPROF_THROTTLE_CALLS=1)
+        self.assertEqual(len(throttled(trace)), 12)
+        self.assertNotIn("repairs", trace.notes)
+
     def test_a_call_that_outlasts_the_throttling_of_its_function_has_its_end(self):
         trace = self.host("waiting_call", 50_000, GPUPROF_THROTTLE_CALLS=1)
         self.assertEqual(throttled(trace), {"waits_once(bool)"})

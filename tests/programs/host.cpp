@@ -161,6 +161,49 @@ OUTLINED void throttles_a_waiting_call() {
   waiting.join();
 }
 
+template <int Kind>
+OUTLINED void leaf_of_kind() {
+  sink = sink + Kind;
+}
+
+volatile sig_atomic_t is_stalled = 0;
+volatile sig_atomic_t may_go_on = 0;
+
+[[gnu::no_instrument_function]] void stall(int /*signal*/) {
+  is_stalled = 1;
+  while (may_go_on == 0) usleep(1000);
+}
+
+[[gnu::no_instrument_function]] void mask_alarm(int how) {
+  sigset_t alarm;
+  sigemptyset(&alarm);
+  sigaddset(&alarm, SIGALRM);
+  pthread_sigmask(how, &alarm, nullptr);
+}
+
+// Each thread is held up at some instruction of its function or of a hook, while another throttles it.
+template <int... Kinds>
+OUTLINED void throttles_stalled_threads() {
+  signal(SIGALRM, stall);
+  mask_alarm(SIG_BLOCK);
+  std::vector<std::thread> all;
+  for (void (*function)() : {leaf_of_kind<Kinds>...}) {
+    is_stalled = 0;
+    all.emplace_back([function] {
+      mask_alarm(SIG_UNBLOCK);
+      ualarm(20, 0);
+      while (may_go_on == 0) function();
+    });
+    while (is_stalled == 0) usleep(100);
+    for (long i = 0; i < number; ++i) function();
+  }
+  usleep(100'000);
+  may_go_on = 1;
+  for (std::thread& thread : all) thread.join();
+}
+
+OUTLINED void stalled_threads() { throttles_stalled_threads<1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12>(); }
+
 OUTLINED void endless() {
   for (;;) many();
 }
@@ -193,6 +236,7 @@ int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> scenarios = {{"recursion", recursion},
                                                        {"watches_code", watches_code},
                                                        {"waiting_call", throttles_a_waiting_call},
+                                                       {"stalled_threads", stalled_threads},
                                                        {"brief_threads", one_thread_after_another},
                                                        {"catches_often", catches_often},
                                                        {"childless", childless},
