@@ -5,9 +5,12 @@
 #include <cstddef>
 #include <utility>
 
+#include "common/prefetch.hpp"
+
 namespace gpuprof {
 
-// A queue with no bound, from one thread to one other. Neither takes a lock.
+// A queue with no bound, from one thread to one other. Neither takes a lock. It keeps its memory for reuse, as
+// new pages would cost the pushing thread a fault each.
 template <class T>
 class OneWayQueue {
  public:
@@ -15,7 +18,7 @@ class OneWayQueue {
   OneWayQueue(const OneWayQueue&) = delete;
   OneWayQueue& operator=(const OneWayQueue&) = delete;
   ~OneWayQueue() {
-    while (oldest_ != nullptr) delete std::exchange(oldest_, oldest_->next.load());
+    while (spare_ != nullptr) delete std::exchange(spare_, spare_->next.load());
   }
 
   void push(T&& item) {
@@ -24,18 +27,23 @@ class OneWayQueue {
     const size_t size = newest_->size.load(std::memory_order_relaxed);
     newest_->items[size] = std::move(item);
     newest_->size.store(size + 1, std::memory_order_release);
+    // The draining thread had this memory last.
+    if (size + 2 < kChunkItems) {
+      prefetch_for_writing(&newest_->items[size + 2]);
+      prefetch_for_writing(reinterpret_cast<const char*>(&newest_->items[size + 2]) + sizeof(T) / 2);
+    }
   }
 
   // Calls `take` with each item, oldest first.
   template <class Take>
   void drain(Take take) {
-    for (;; taken_ = 0) {
+    for (Chunk* chunk = oldest_.load(std::memory_order_relaxed);; taken_ = 0) {
       // Read first: a chunk that has a successor is full.
-      Chunk* const next = oldest_->next.load(std::memory_order_acquire);
-      for (const size_t size = oldest_->size.load(std::memory_order_acquire); taken_ < size;)
-        take(std::move(oldest_->items[taken_++]));
+      Chunk* const next = chunk->next.load(std::memory_order_acquire);
+      for (const size_t size = chunk->size.load(std::memory_order_acquire); taken_ < size;)
+        take(std::move(chunk->items[taken_++]));
       if (next == nullptr) return;
-      delete std::exchange(oldest_, next);
+      oldest_.store(chunk = next, std::memory_order_release);
     }
   }
 
@@ -49,12 +57,17 @@ class OneWayQueue {
   };
 
   [[gnu::noinline]] void grow() {
-    auto* const chunk = new Chunk;
+    const bool has_spare = spare_ != oldest_.load(std::memory_order_acquire);
+    Chunk* const chunk = has_spare ? std::exchange(spare_, spare_->next.load()) : new Chunk;
+    chunk->size.store(0, std::memory_order_relaxed);
+    chunk->next.store(nullptr, std::memory_order_relaxed);
     std::exchange(newest_, chunk)->next.store(chunk, std::memory_order_release);
   }
 
-  Chunk* newest_ = new Chunk;
-  Chunk* oldest_ = newest_;
+  // One list, from the first drained chunk to the oldest that is not, and on to the newest.
+  Chunk* spare_ = new Chunk;
+  Chunk* newest_ = spare_;
+  std::atomic<Chunk*> oldest_ = spare_;
   size_t taken_ = 0;
 };
 

@@ -20,7 +20,7 @@ constexpr unsigned kShortLife = 2048;
 constexpr const char* kRegisters = R"(
 	.reg .b32 %gpuprof_born, %gpuprof_a, %gpuprof_b;
 	.reg .b64 %gpuprof_now, %gpuprof_place;
-	.reg .pred %gpuprof_p;
+	.reg .pred %gpuprof_p, %gpuprof_old;
 	mov.u32 %gpuprof_born, %clock;
 )";
 
@@ -75,29 +75,32 @@ std::string stamp_block_start() {
                      offsetof(BlockStamp, start), offsetof(BlockStamp, multiprocessor), done);
 }
 
-// Lets one thread go on, of those that leave together, if their block is late or they are old. It has a
-// single branch, as branches are slow in a kernel's cold code.
-std::string unless_due(const std::string& skip) {
-  std::string code;
-  size_t offset = offsetof(ProbeArgument, late);
-  for (const char axis : {'x', 'y', 'z'}) {
-    code += fmt::format(R"(	mov.u32 %gpuprof_a, %ctaid.{};
+// Sets %gpuprof_p if the block is late in x, and for a later axis keeps it only if it is late there too.
+std::string test_lateness(char axis) {
+  return fmt::format(R"(	mov.u32 %gpuprof_a, %ctaid.{};
 	ld.param.u32 %gpuprof_b, {};
 	setp.ge{}.u32 %gpuprof_p, %gpuprof_a, %gpuprof_b{};
 )",
-                        axis, field(offset), axis == 'x' ? "" : ".and", axis == 'x' ? "" : ", %gpuprof_p");
-    offset += sizeof(uint32_t);
-  }
-  return code + fmt::format(R"(	mov.u32 %gpuprof_a, %clock;
+                     axis, field(offsetof(ProbeArgument, late) + (axis - 'x') * sizeof(uint32_t)),
+                     axis == 'x' ? "" : ".and", axis == 'x' ? "" : ", %gpuprof_p");
+}
+
+// Sets %gpuprof_p in one thread of those that leave together, if their block is late or they are old. Special
+// registers are slow to read, so most warps of a large grid skip out after two. There is no second branch, as
+// branches are slow in a kernel's cold code.
+std::string choose_stamper(const std::string& skip) {
+  const std::string or_old = "\tor.pred %gpuprof_p, %gpuprof_p, %gpuprof_old;\n";
+  return fmt::format(R"(	mov.u32 %gpuprof_a, %clock;
 	sub.u32 %gpuprof_a, %gpuprof_a, %gpuprof_born;
-	setp.ge.or.u32 %gpuprof_p, %gpuprof_a, {}, %gpuprof_p;
-	activemask.b32 %gpuprof_a;
+	setp.ge.u32 %gpuprof_old, %gpuprof_a, {};
+)",
+                     kShortLife) +
+         test_lateness('x') + or_old + fmt::format("\t@!%gpuprof_p bra {};\n", skip) + test_lateness('y') +
+         test_lateness('z') + or_old + R"(	activemask.b32 %gpuprof_a;
 	mov.u32 %gpuprof_b, %lanemask_lt;
 	and.b32 %gpuprof_a, %gpuprof_a, %gpuprof_b;
 	setp.eq.and.u32 %gpuprof_p, %gpuprof_a, 0, %gpuprof_p;
-	@!%gpuprof_p bra {};
-)",
-                            kShortLife, skip);
+)";
 }
 
 }  // namespace
@@ -115,17 +118,17 @@ std::string entry_probe(Detail detail) {
 
 std::string exit_probe(Detail detail, const std::string& label) {
   const std::string done = label + "_done";
-  std::string code = label + ":\n" + unless_due(done) + kReadTimer + find_slot();
+  std::string code = label + ":\n" + choose_stamper(done) + kReadTimer + find_slot();
   code +=
       fmt::format(R"(	mov.u32 %gpuprof_a, %smid;
 	ld.param.u32 %gpuprof_b, {};
 	and.b32 %gpuprof_a, %gpuprof_a, %gpuprof_b;
 	mad.wide.u32 %gpuprof_place, %gpuprof_a, {}, %gpuprof_place;
-	red.global.max.u64 [%gpuprof_place+{}], %gpuprof_now;
+	@%gpuprof_p red.global.max.u64 [%gpuprof_place+{}], %gpuprof_now;
 )",
                   field(offsetof(ProbeArgument, cell_mask)), events::kCellStride, events::kFirstCellOffset);
   if (detail == Detail::blocks) {
-    code += find_block(done) + fmt::format("\tred.global.max.u64 [%gpuprof_place+{}], %gpuprof_now;\n",
+    code += fmt::format("\t@!%gpuprof_p bra {};\n", done) + find_block(done) + fmt::format("\tred.global.max.u64 [%gpuprof_place+{}], %gpuprof_now;\n",
                                            offsetof(BlockStamp, end));
   }
   return code + done + ":\n\tret;\n";
