@@ -5,12 +5,10 @@
 #include <cstddef>
 #include <utility>
 
-#include "common/prefetch.hpp"
-
 namespace gpuprof {
 
-// A queue with no bound, from one thread to one other. Neither takes a lock. It keeps its memory for reuse, as
-// new pages would cost the pushing thread a fault each.
+// A queue with no bound, from one thread to one other. Neither takes a lock. It keeps its memory for reuse,
+// as new pages would cost the pushing thread a fault each.
 template <class T>
 class OneWayQueue {
  public:
@@ -27,11 +25,6 @@ class OneWayQueue {
     const size_t size = newest_->size.load(std::memory_order_relaxed);
     newest_->items[size] = std::move(item);
     newest_->size.store(size + 1, std::memory_order_release);
-    // The draining thread had this memory last.
-    if (size + 2 < kChunkItems) {
-      prefetch_for_writing(&newest_->items[size + 2]);
-      prefetch_for_writing(reinterpret_cast<const char*>(&newest_->items[size + 2]) + sizeof(T) / 2);
-    }
   }
 
   // Calls `take` with each item, oldest first.

@@ -128,8 +128,9 @@ std::string exit_probe(Detail detail, const std::string& label) {
 )",
                   field(offsetof(ProbeArgument, cell_mask)), events::kCellStride, events::kFirstCellOffset);
   if (detail == Detail::blocks) {
-    code += fmt::format("\t@!%gpuprof_p bra {};\n", done) + find_block(done) + fmt::format("\tred.global.max.u64 [%gpuprof_place+{}], %gpuprof_now;\n",
-                                           offsetof(BlockStamp, end));
+    code +=
+        fmt::format("\t@!%gpuprof_p bra {};\n", done) + find_block(done) +
+        fmt::format("\tred.global.max.u64 [%gpuprof_place+{}], %gpuprof_now;\n", offsetof(BlockStamp, end));
   }
   return code + done + ":\n\tret;\n";
 }

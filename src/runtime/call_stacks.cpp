@@ -36,8 +36,13 @@ struct KnownStack {
   }
 };
 
-// By the frame that was innermost.
-using KnownStacks = std::unordered_multimap<const void*, KnownStack>;
+struct KnownStacks {
+  // By the frame that was innermost.
+  std::unordered_multimap<const void*, KnownStack> all;
+  // A loop of launches finds its stack here, without the table's cache misses.
+  const void* last_frame = nullptr;
+  const KnownStack* last = nullptr;
+};
 
 struct Unwinding {
   const void* innermost;
@@ -83,8 +88,15 @@ uintptr_t return_slot_of(_Unwind_Context* context, [[maybe_unused]] Unwinding& u
 [[gnu::noinline]] uint32_t CallStacks::current() {
   const void* const frame = __builtin_frame_address(0);
   KnownStacks& known = per_thread<KnownStacks>();
-  for (auto [entry, end] = known.equal_range(frame); entry != end; ++entry) {
-    if (entry->second.numbered_by == this && entry->second.is_current()) return entry->second.id;
+  const auto fits = [this](const KnownStack& stack) {
+    return stack.numbered_by == this && stack.is_current();
+  };
+  if (known.last_frame == frame && fits(*known.last)) return known.last->id;
+  for (auto [entry, end] = known.all.equal_range(frame); entry != end; ++entry) {
+    if (!fits(entry->second)) continue;
+    known.last_frame = frame;
+    known.last = &entry->second;
+    return known.last->id;
   }
 
   Unwinding unwinding{frame};
@@ -94,8 +106,8 @@ uintptr_t return_slot_of(_Unwind_Context* context, [[maybe_unused]] Unwinding& u
   const uint32_t id = id_of(unwinding.addresses);
   // Some return addresses lie elsewhere, as under a signal handler.
   if (unwinding.slots.size() == unwinding.addresses.size()) {
-    if (known.size() == kMaxKnownStacks) known.clear();
-    known.emplace(frame, KnownStack{std::move(unwinding.slots), id, this});
+    if (known.all.size() == kMaxKnownStacks) known = {};
+    known.all.emplace(frame, KnownStack{std::move(unwinding.slots), id, this});
   }
   return id;
 }

@@ -1,8 +1,10 @@
 #include "spool/fact_codec.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <concepts>
+#include <cstring>
 #include <type_traits>
 
 #include "spool/varint.hpp"
@@ -72,25 +74,49 @@ auto fields(events::GpuWork& f) {
 template <class T>
 concept Number = std::integral<T> || std::is_enum_v<T>;
 
-void put(Bytes& out, Number auto value) {
-  std::array<std::byte, kMaxVarintBytes> digits{};
-  std::byte* end = put_varint(digits.data(), static_cast<uint64_t>(value));
-  for (const std::byte* digit = digits.data(); digit != end; ++digit) out.push_back(*digit);
+constexpr size_t most_bytes(Number auto /*value*/) { return kMaxVarintBytes; }
+constexpr size_t most_bytes(double /*value*/) { return kMaxVarintBytes; }
+size_t most_bytes(const std::string& text) { return kMaxVarintBytes + text.size(); }
+
+template <class T>
+size_t most_bytes(const std::vector<T>& items) {
+  size_t bytes = kMaxVarintBytes;
+  for (const T& item : items) bytes += most_bytes(item);
+  return bytes;
 }
 
-// With its bytes reversed, a round number is short.
-void put(Bytes& out, double value) { put(out, __builtin_bswap64(std::bit_cast<uint64_t>(value))); }
+// Each returns the end of what it wrote.
+std::byte* put(std::byte* out, Number auto value) { return put_varint(out, static_cast<uint64_t>(value)); }
 
-void put(Bytes& out, const std::string& text) {
-  put(out, text.size());
-  const Input bytes = std::as_bytes(std::span(text));
-  out.insert(out.end(), bytes.begin(), bytes.end());
+// With its bytes reversed, a round number is short.
+std::byte* put(std::byte* out, double value) {
+  return put(out, __builtin_bswap64(std::bit_cast<uint64_t>(value)));
+}
+
+std::byte* put(std::byte* out, const std::string& text) {
+  return std::ranges::copy(std::as_bytes(std::span(text)), put(out, text.size())).out;
 }
 
 template <class T>
-void put(Bytes& out, const std::vector<T>& items) {
-  put(out, items.size());
-  for (const T& item : items) put(out, item);
+std::byte* put(std::byte* out, const std::vector<T>& items) {
+  out = put(out, items.size());
+  for (const T& item : items) out = put(out, item);
+  return out;
+}
+
+// The body is written where a length of one byte would leave it, and seldom has to move.
+void put_fact(Bytes& out, size_t type, const auto&... field) {
+  const size_t start = out.size();
+  out.resize(start + 2 * kMaxVarintBytes + (most_bytes(field) + ... + 0));
+  std::byte* const head = put(&out[start], type);
+  std::byte* end = head + 1;
+  ((end = put(end, field)), ...);
+  const size_t body_bytes = end - (head + 1);
+  std::array<std::byte, kMaxVarintBytes> length{};
+  const size_t length_bytes = put(length.data(), body_bytes) - length.data();
+  if (length_bytes > 1) std::memmove(head + length_bytes, head + 1, body_bytes);
+  put(head, body_bytes);
+  out.resize(head + length_bytes + body_bytes - out.data());
 }
 
 size_t take_length(Input& in) {
@@ -137,13 +163,8 @@ void decode_fact(uint64_t type, Input in, const std::function<void(Fact&&)>& rec
 }  // namespace
 
 void encode_fact(Fact fact, Bytes& out) {
-  put(out, fact.index());
-  const auto body = static_cast<ptrdiff_t>(out.size());
-  std::visit([&](auto& typed) { std::apply([&](auto&... field) { (put(out, field), ...); }, fields(typed)); },
-             fact);
-  std::array<std::byte, kMaxVarintBytes> length{};
-  std::byte* end = put_varint(length.data(), out.size() - body);
-  out.insert(out.begin() + body, length.data(), end);
+  const auto put_fields = [&](const auto&... field) { put_fact(out, fact.index(), field...); };
+  std::visit([&](auto& typed) { std::apply(put_fields, fields(typed)); }, fact);
 }
 
 void decode_facts(Input payload, const std::function<void(Fact&&)>& receive) {

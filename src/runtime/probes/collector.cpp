@@ -11,6 +11,9 @@ namespace {
 
 constexpr int kPatientAttempts = 50;
 constexpr size_t kBlocksPerFact = 8192;
+// A collection takes the driver's locks from the program, so it waits for one of these.
+constexpr auto kLongestPause = std::chrono::milliseconds(100);
+constexpr uint32_t kUrgentBytes = Collector::kRingBytes / 16;
 
 // It holds when the 32 bits wrap round.
 bool is_earlier_call(uint32_t first, uint32_t second) { return static_cast<int32_t>(first - second) < 0; }
@@ -49,9 +52,9 @@ Collector::Collector(spool::Writer& spool, const events::GpuContext& context, sp
 Lane& Collector::lane_of_this_thread() { return per_thread<OpenLanes>().in(lanes_); }
 
 void Collector::gather() {
-  std::vector<stamps::Wait> waits;
-  lanes_.gather(pending_, waits);
-  for (const auto [scope, call] : waits) {
+  new_waits_.clear();
+  lanes_.gather(pending_, new_waits_);
+  for (const auto [scope, call] : new_waits_) {
     uint32_t& latest = waits_.try_emplace(scope, call).first->second;
     if (is_earlier_call(latest, call)) latest = call;
   }
@@ -77,7 +80,14 @@ void Collector::read_clock(int attempts) {
                          static_cast<double>(now.nanoseconds - epoch_.nanoseconds));
 }
 
+bool Collector::is_due() {
+  uint32_t bytes = 0;
+  for (const Ring::Span pages : lanes_.pages_in_use()) bytes += pages.bytes;
+  return bytes >= kUrgentBytes || std::chrono::steady_clock::now() - collected_at_ >= kLongestPause;
+}
+
 void Collector::collect(bool is_last) {
+  collected_at_ = std::chrono::steady_clock::now();
   read_ended_launches(is_last);
   for (const Ring::Span pages : lanes_.pages_to_clear()) {
     channel_.clear(pages.offset, pages.bytes);
@@ -96,7 +106,7 @@ void Collector::read_ended_launches(bool is_last) {
 
   // A copy is not of one moment, so only a start that an earlier copy showed proves an end in this one.
   const auto earlier_starts = std::exchange(latest_starts_, {});
-  std::vector<PendingLaunch> ended;
+  ended_.clear();
   std::erase_if(pending_, [&](const PendingLaunch& launch) {
     const uint64_t start = start_of(launch);
     if (Start& latest = latest_starts_[launch.stream]; !launch.may_start_early && start > latest.nanoseconds)
@@ -108,21 +118,21 @@ void Collector::read_ended_launches(bool is_last) {
         next->second.correlation != launch.correlation &&
         !(launch.graph && is_earlier_call(next->second.correlation, launch.first_later_call));
     if (!was_overtaken && !was_waited_for(launch)) return false;
-    ended.push_back(launch);
+    ended_.push_back(launch);
     return true;
   });
-  if (ended.empty()) return;
+  if (ended_.empty()) return;
 
   read_clock(clock_.is_set() && !is_last ? 1 : kPatientAttempts);
-  if (!clock_.is_set()) return void(pending_.insert(pending_.begin(), ended.begin(), ended.end()));
+  if (!clock_.is_set()) return void(pending_.insert(pending_.begin(), ended_.begin(), ended_.end()));
   waits_.clear();
-  std::vector<Ring::Span> spans;
-  for (const PendingLaunch& launch : ended) {
+  read_spans_.clear();
+  for (const PendingLaunch& launch : ended_) {
     emit(launch);
-    spans.push_back(launch.span);
-    if (launch.blocks.bytes > 0) spans.push_back(launch.blocks);
+    read_spans_.push_back(launch.span);
+    if (launch.blocks.bytes > 0) read_spans_.push_back(launch.blocks);
   }
-  lanes_.release(spans);
+  lanes_.release(read_spans_);
 }
 
 uint64_t Collector::abandon() {

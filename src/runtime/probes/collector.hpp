@@ -35,7 +35,8 @@ class Collector {
   uint64_t address_of(Ring::Span span) const { return channel_.address() + span.offset; }
   const cuda::SideChannel& channel() const { return channel_; }
 
-  // One thread at a time may call these. The first throws cuda::Error.
+  // One thread at a time may call these. The second throws cuda::Error.
+  bool is_due();
   void collect(bool is_last);
   // Returns how many launches were left.
   uint64_t abandon();
@@ -64,7 +65,12 @@ class Collector {
   stamps::Lanes lanes_{kRingBytes};
 
   // The rest is the collecting thread's.
+  std::chrono::steady_clock::time_point collected_at_;
   std::vector<PendingLaunch> pending_;
+  // Kept for their memory, as unmapping it would interrupt the program's threads.
+  std::vector<stamps::Wait> new_waits_;
+  std::vector<PendingLaunch> ended_;
+  std::vector<Ring::Span> read_spans_;
   // The latest for each scope.
   std::unordered_map<uint64_t, uint32_t> waits_;
   // By stream.

@@ -13,7 +13,7 @@ namespace gpuprof::runtime {
 namespace {
 
 // The ring holds about 90 ms of the launches that take the most room.
-constexpr auto kCollectingPeriod = std::chrono::milliseconds(20);
+constexpr auto kLookingPeriod = std::chrono::milliseconds(20);
 
 std::atomic<TimedContexts*> contexts_for_exit = nullptr;
 
@@ -77,9 +77,11 @@ void TimedContexts::start_collecting() {
     spool_.add(spool::Loss{"the last kernels may be missing: atexit failed"});
   const StartingOwnThreads own;
   background_thread([this] {
-    for (; is_recording(); std::this_thread::sleep_for(kCollectingPeriod)) {
+    for (; is_recording(); std::this_thread::sleep_for(kLookingPeriod)) {
       const std::lock_guard lock(collecting_mutex_);
-      for (TimedContext* context : all()) collect(*context, false);
+      for (TimedContext* context : all()) {
+        if (context->collector().is_due()) collect(*context, false);
+      }
     }
   }).detach();
 }

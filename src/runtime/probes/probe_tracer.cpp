@@ -39,11 +39,9 @@ LaunchRequest request_of(const WrappedCall& call) {
     return configuration != nullptr ? LaunchRequest{call.pointer(1), *configuration, call.pointer<void*>(2)}
                                     : LaunchRequest();
   }
-  LaunchRequest request{call.pointer(0),
-                        {call.extent(1), call.extent(3), call.words()[6], call.pointer(7)},
-                        call.pointer<void*>(5)};
-  if (concern == Concern::launches_cooperatively) request.configuration.make_cooperative();
-  return request;
+  return {call.pointer(0),
+          {call.extent(1), call.extent(3), call.words()[6], call.pointer(7)},
+          call.pointer<void*>(5)};
 }
 
 }  // namespace
@@ -170,6 +168,7 @@ void ProbeTracer::launch(WrappedCall& call, uint32_t correlation, bool is_record
 
 const char* ProbeTracer::launch_timed(WrappedCall& call, uint32_t correlation, bool is_recorded) {
   LaunchRequest request = request_of(call);
+  if (call.description().concern == Concern::launches_cooperatively) request.configuration.make_cooperative();
   void*& stream = request.configuration.stream;
   stream = cuda::plain_stream(stream, call.description().api.uses_per_thread_stream);
   TimedContext* context = contexts_.current();
