@@ -1,7 +1,10 @@
 // The floor of CUPTI tracing: kernel and runtime records are collected and thrown away.
-// The driver loads it through CUDA_INJECTION64_PATH.
+// The driver loads it through CUDA_INJECTION64_PATH. FLOOR_WITH_COPIES adds the kinds that a whole trace
+// needs.
 
 #include <cupti.h>
+
+#include <initializer_list>
 
 #include "workload/cuda_checks.cuh"
 
@@ -25,5 +28,10 @@ extern "C" int InitializeInjection() {
   CHECK(cuptiActivityRegisterCallbacks(provide, discard));
   CHECK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
   CHECK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_RUNTIME));
+  if (std::getenv("FLOOR_WITH_COPIES") != nullptr) {
+    for (const auto kind : {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                            CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_MEMORY2})
+      CHECK(cuptiActivityEnable(kind));
+  }
   return 1;
 }

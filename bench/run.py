@@ -197,20 +197,23 @@ def self_timed_launch(loop: str, count: int) -> float:
 def launches() -> None:
     loops = {"async": 100_000, "sync": 40_000, "graph": 300_000, "threads": 200_000, "work": 20_000}
     for loop, count in loops.items():
+        plain = BIN / "storm_plain", loop, count
+        floor = BIN / "libcupti_floor.so"
         contestants: dict[str, Contestant] = {
-            "plain": result_of(BIN / "storm_plain", loop, count),
-            "floor": result_of(
-                BIN / "storm_plain", loop, count, CUDA_INJECTION64_PATH=BIN / "libcupti_floor.so"
-            ),
+            "plain": result_of(*plain),
+            "floor": result_of(*plain, CUDA_INJECTION64_PATH=floor),
             "gpuprof": result_of(BIN / "storm_traced", loop, count, GPUPROF_MERGE="later"),
             "gpuprof, probes": functools.partial(self_timed_launch, loop, count),
         }
+        if loop == "graph":
+            contestants["floor with copies"] = result_of(*plain, CUDA_INJECTION64_PATH=floor, FLOOR_WITH_COPIES=1)
         if loop != "work" and (nsys := find_nsys()):
             contestants["nsys"] = functools.partial(under_nsys, nsys, loop, count)
         # The host's noise is wider than the targets' margins, except where the GPU sets the pace.
         rounds = ROUNDS if loop == "work" else 5 * ROUNDS
         figures = compare(f"ns for a kernel, {loop}", contestants, "plain", rounds, slow="nsys")
-        print_ratio(figures, "gpuprof", "floor")
+        for base in (name for name in figures if name.startswith("floor")):
+            print_ratio(figures, "gpuprof", base)
         print_ratio(figures, "gpuprof, probes", "plain")
 
 

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cerrno>
 #include <mutex>
+#include <tuple>
 #include <vector>
 
 #include "common/message.hpp"
@@ -25,6 +26,8 @@ struct Subscription {
   std::array<std::atomic<uint8_t>, kApiFunctionIds> roles_of_function{};
   std::array<std::atomic<Listener*>, kRoles> listeners{};
   bool keeps_cubins = false;
+  // Each may be given the handle of one that has gone.
+  std::atomic<uint64_t> streams_and_contexts_created = 0;
 };
 
 Subscription& subscription() {
@@ -79,6 +82,8 @@ void deliver_resource(Subscription& shared, CUpti_CallbackId id, const CUpti_Res
     if (module.pCubin != nullptr && module.cubinSize > 0) keep_cubin({module.pCubin, module.cubinSize});
     return;
   }
+  if (id == CUPTI_CBID_RESOURCE_STREAM_CREATED || id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
+    ++shared.streams_and_contexts_created;
   for (Listener* listener : shared.listeners) {
     if (listener == nullptr) continue;
     if (id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) {
@@ -117,8 +122,9 @@ void subscribe(Subscription& shared) {
   CUpti_SubscriberHandle handle = nullptr;
   GPUPROF_CALL(cupti(), cuptiSubscribe, &handle, deliver, &shared);
   shared.handle = handle;
-  for (const CUpti_CallbackId id : {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
-                                    CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
+  for (const CUpti_CallbackId id :
+       {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_STREAM_CREATED}) {
     GPUPROF_CALL(cupti(), cuptiEnableCallback, 1, handle, CUPTI_CB_DOMAIN_RESOURCE, id);
   }
   if (shared.keeps_cubins) hear_of_modules(shared);
@@ -165,6 +171,16 @@ void start_listening(Role role, Listener& listener) {
 }
 
 bool is_listening(Role role) { return subscription().listeners[static_cast<size_t>(role)] != nullptr; }
+
+uint32_t remembered_id_of_stream(Context context, void* stream, bool per_thread) {
+  using Key = std::tuple<Context, void*, bool, uint64_t>;
+  // A prime, as handles are aligned.
+  thread_local std::array<std::pair<Key, uint32_t>, 7> recent{};
+  const Key key{context, stream, per_thread, subscription().streams_and_contexts_created};
+  auto& entry = recent[reinterpret_cast<uintptr_t>(stream) % recent.size()];
+  if (entry.first != key) entry = {key, id_of_stream(context, stream, per_thread)};
+  return entry.second;
+}
 
 void keep_loaded_cubins() {
   Subscription& shared = subscription();

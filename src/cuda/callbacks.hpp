@@ -50,6 +50,8 @@ enum class Role { tracer, counters };
 // Throws Error, with Fault::busy if another tool has subscribed. `listener` must never be destroyed.
 void start_listening(Role role, Listener& listener);
 bool is_listening(Role role);
+// As id_of_stream(), which takes 140 ns. Somebody must be listening, and `context` must not be null.
+uint32_t remembered_id_of_stream(Context context, void* stream, bool per_thread);
 // From now on keep_cubin() gets the code that the program loads. Somebody must be listening.
 void keep_loaded_cubins();
 // Frees the subscription for other tools once nobody listens.

@@ -70,7 +70,7 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   const pid_t pid_ = getpid();
   void (*on_cuda_in_child_)();
   CallStacks call_stacks_;
-  Waits waits_{{cuda::id_of, cuda::id_of_stream}};
+  Waits waits_{{cuda::id_of, cuda::remembered_id_of_stream}};
   SkippedCalls skipped_;
   std::array<std::atomic<bool>, cuda::kApiFunctionIds> named_{};
   std::map<std::string, uint32_t, std::less<>> kernel_ids_;

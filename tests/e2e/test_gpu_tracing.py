@@ -128,6 +128,7 @@ class OnGpu(CudaCases, PapiUserCases, ProfileCase, TracingCase):
                     (on_stream, 2),
                     (on_stream, 4),
                     ("cudaDeviceSynchronize", 5),
+                    *((on_stream, blocks) for blocks in range(6, 10)),
                 ],
             )
             self.assertEqual(trace.kernels[0].location.name, "first stream")

@@ -113,6 +113,13 @@ void waits() {
   CHECK(cudaStreamSynchronize(nullptr));
   spin<<<5, 1, 0, new_stream()>>>(kMilliseconds);
   CHECK(cudaDeviceSynchronize());
+  // The driver gives these the same handle again.
+  for (unsigned blocks = 6; blocks < 10; ++blocks) {
+    const cudaStream_t brief = new_stream();
+    spin<<<blocks, 1, 0, brief>>>(kMilliseconds);
+    CHECK(cudaStreamSynchronize(brief));
+    CHECK(cudaStreamDestroy(brief));
+  }
 }
 
 void overlap() {

@@ -87,7 +87,8 @@ Forecast forecast(std::span<const Profile> runs, const events::Machine& machine,
   note(too_large > 0, "Left out, as a block does not fit this GPU: " + counted(too_large, "kernel") + ".");
   note(varying > 0, "Launched in several sizes, and taken at the mean of the counted ones: " +
                         counted(varying, "kernel") + ".");
-  note(guesses_efficiency, "Without the group limits, a coalesced access is taken to need 128 bytes.");
+  note(guesses_efficiency,
+       "The bytes that accesses use were not counted, so a coalesced one is taken to need 128.");
   note(what_if.change.registers.has_value(), "Spills that fewer registers may cause are not foreseen.");
   note(what_if.machine.has_value(),
        "The caches are taken to hit as often on " + what_if.machine.value_or(machine).name + ".");
