@@ -28,6 +28,7 @@ struct Activity {
   std::mutex mutex;
   std::atomic<bool> registered = false;
   bool serialised = false;
+  bool follows_peer_copies = false;
   bool follows_managed_memory = false;
   std::set<CUpti_ActivityKind> enabled;
   uint64_t (*clock)() = nullptr;
@@ -128,8 +129,9 @@ void enable_wanted_kinds(Activity& shared) {
   std::set<CUpti_ActivityKind> wanted;
   if (std::ranges::any_of(shared.sinks, [](const ActivitySink* sink) { return sink != nullptr; })) {
     wanted = {shared.serialised ? CUPTI_ACTIVITY_KIND_KERNEL : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-              CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
-              CUPTI_ACTIVITY_KIND_CONTEXT};
+              CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONTEXT};
+    if (shared.follows_peer_copies || shared.sinks[static_cast<size_t>(Role::counters)] != nullptr)
+      wanted.insert(CUPTI_ACTIVITY_KIND_MEMCPY2);
   }
   if (shared.sinks[static_cast<size_t>(Role::tracer)] != nullptr) wanted.insert(CUPTI_ACTIVITY_KIND_MEMORY2);
   if (shared.follows_managed_memory) wanted.insert(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
@@ -178,6 +180,13 @@ void stop_activity(Role role) {
   Activity& shared = activity();
   const std::lock_guard lock(shared.mutex);
   shared.sinks[static_cast<size_t>(role)] = nullptr;
+  enable_wanted_kinds(shared);
+}
+
+void follow_peer_copies() {
+  Activity& shared = activity();
+  const std::lock_guard lock(shared.mutex);
+  shared.follows_peer_copies = true;
   enable_wanted_kinds(shared);
 }
 

@@ -29,6 +29,9 @@ double activity_ticks_per_nanosecond();
 // `sink` must never be destroyed.
 void start_activity(Role role, ActivitySink& sink);
 void stop_activity(Role role);
+// A tracer gets copies between contexts only from then on, as CUPTI's search for them slows the launch of a
+// graph by a fifth.
+void follow_peer_copies();
 // Adds the faults and migrations of managed memory. CUDA must be initialised.
 void follow_managed_memory();
 

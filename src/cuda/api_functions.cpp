@@ -43,7 +43,8 @@ ApiFunction describe_api_function(uint32_t id, std::string_view cupti_name, bool
           is_driver,
           effect_of(name, is_driver),
           contains(cupti_name, "_ptsz"),
-          name == "cuLaunchKernel" || name == "cuLaunchKernelEx" || name == "cuLaunchCooperativeKernel"};
+          name == "cuLaunchKernel" || name == "cuLaunchKernelEx" || name == "cuLaunchCooperativeKernel",
+          contains_any(name, {"Peer", "Ipc", "Import", "Multicast", "MemCreate"})};
 }
 
 }  // namespace gpuprof::cuda

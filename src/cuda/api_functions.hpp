@@ -39,6 +39,8 @@ struct ApiFunction {
   bool uses_per_thread_stream = false;
   // For other functions, the name that CUPTI gives may point anywhere.
   bool names_kernel = false;
+  // It may use or give memory that is not the context's own.
+  bool reaches_peers = false;
 
   bool concerns_waiting() const { return effect >= Effect::waits_for_context; }
   bool issues_work() const {

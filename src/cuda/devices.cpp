@@ -68,13 +68,18 @@ LibraryInfo cupti_info() {
   return {cupti().library.path(), static_cast<int>(version)};
 }
 
-uint32_t initialise_and_count_devices() {
+uint32_t count_devices() {
   const ToolCall ours;
-  GPUPROF_CALL(driver(), cuInit, 0);
   int count = 0;
   GPUPROF_CALL(driver(), cuDeviceGetCount, &count);
   if (count < 1) throw Error(Fault::no_device, "the driver finds no GPU");
   return count;
+}
+
+uint32_t initialise_and_count_devices() {
+  const ToolCall ours;
+  GPUPROF_CALL(driver(), cuInit, 0);
+  return count_devices();
 }
 
 events::Gpu describe_device(uint32_t ordinal) {

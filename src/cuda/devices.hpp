@@ -20,7 +20,8 @@ void require_driver();
 LibraryInfo driver_info();
 LibraryInfo cupti_info();
 
-// Initialises CUDA. The count is at least 1.
+// The count is at least 1. For the first, CUDA must be initialised.
+uint32_t count_devices();
 uint32_t initialise_and_count_devices();
 events::Gpu describe_device(uint32_t ordinal);
 

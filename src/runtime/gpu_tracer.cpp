@@ -78,7 +78,18 @@ void GpuTracer::start_without_callbacks() {
   spool_.add(
       spool::Loss{"another tool holds CUPTI's callbacks, so kernels and copies are recorded without the CUDA "
                   "calls that issued them"});
+  follow_peer_copies();
   start_activity();
+}
+
+void GpuTracer::follow_peer_copies() {
+  std::call_once(peer_copies_followed_, [this] {
+    try {
+      cuda::follow_peer_copies();
+    } catch (const cuda::Error& error) {
+      lose("copies between contexts are missing", error);
+    }
+  });
 }
 
 void GpuTracer::follow_managed_memory() {
@@ -151,6 +162,7 @@ void GpuTracer::call_entered(const cuda::ApiCall& call) {
   if (!is_recording()) return;
   // The first launch may be the call that initialises CUDA, which is done by the time it reaches the driver.
   if (call.kernel_name != nullptr) watch_.start();
+  if (call.function.reaches_peers) follow_peer_copies();
   if (outermost_call != nullptr) return;
   if (const std::thread::id exiting = exiting_thread_;
       exiting != std::thread::id() && exiting != std::this_thread::get_id()) {
@@ -212,6 +224,7 @@ void GpuTracer::context_created(cuda::Context context) {
 void GpuTracer::note_new_contexts() {
   const std::lock_guard lock(contexts_mutex_);
   if (!has_new_context_.exchange(false)) return;
+  if (contexts_.size() > 1 || cuda::count_devices() > 1) follow_peer_copies();
   for (const cuda::Context context : contexts_) {
     const uint32_t device = cuda::device_of(context);
     if (!described_devices_.insert(device).second) continue;

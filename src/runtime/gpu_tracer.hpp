@@ -57,6 +57,7 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
 
   void start_activity();
   void start_without_callbacks();
+  void follow_peer_copies();
   void follow_managed_memory();
   void note_new_contexts();
   void poll_measurements_in_background();
@@ -76,6 +77,7 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   std::map<std::string, uint32_t, std::less<>> kernel_ids_;
 
   std::once_flag activity_started_;
+  std::once_flag peer_copies_followed_;
   std::once_flag managed_memory_followed_;
   bool has_callbacks_ = true;
   std::atomic<bool> saw_driver_ = false;

@@ -108,6 +108,11 @@ class OnGpu(CudaCases, PapiUserCases, ProfileCase, TracingCase):
                 {"cudaGraphLaunch"},
             )
 
+    def test_copies_between_contexts(self):
+        trace = self.record(BUILT / "routes_static", "contexts")
+        calls = {copy.bytes: trace.launches[copy.attributes["correlation id"]].name for copy in trace.copies}
+        self.assertEqual(calls, {1001: "cuMemcpyDtoD", 1002: "cuMemcpyPeer"})
+
     def test_each_wait_is_tied_to_what_it_waited_for(self):
         for trace in self.routes("waits"):
             kernels = {kernel.attributes["correlation id"]: kernel for kernel in trace.kernels}

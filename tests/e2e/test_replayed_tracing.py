@@ -72,6 +72,17 @@ class Replayed(CudaCases, TracingCase):
         )
         self.assertIn("managed memory are missing", refused.gaps)
 
+    def test_copies_from_peers_are_asked_for_once_there_can_be_one(self):
+        for steps, variables, expected in (
+            ((), {"REPLAY_DEVICES": 2}, [512]),
+            (("launch", "create_context"), {}, [512]),
+            ((), {"REPLAY_FAIL": "cuptiSubscribe=39", "gaps": True}, [512]),
+            ((), {}, []),
+        ):
+            with self.subTest(steps=steps, **variables):
+                trace = self.steps(*steps, "copy_from_peer", **variables)
+                self.assertEqual([copy.bytes for copy in trace.copies], expected)
+
     def test_two_gpus(self):
         trace = self.steps("launch", "second_gpu", "launch*2", REPLAY_DEVICES=2)
         self.assert_tied(trace, 3)

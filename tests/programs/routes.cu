@@ -95,6 +95,18 @@ void copies() {
   CHECK(cudaGraphLaunch(executable, stream));
 }
 
+void copies_between_contexts() {
+  CUdeviceptr memory[2] = {};
+  CUcontext contexts[2] = {};
+  for (int i = 0; i < 2; ++i) {
+    contexts[i] = create_context();
+    CHECK(DRIVER(cuMemAlloc)(&memory[i], 4096));
+  }
+  CHECK(DRIVER(cuMemcpyDtoD)(memory[1], memory[0], 1001));
+  CHECK(DRIVER(cuMemcpyPeer)(memory[0], contexts[0], memory[1], contexts[1], 1002));
+  CHECK(cudaDeviceSynchronize());
+}
+
 void waits() {
   const cudaStream_t first = new_stream();
   const cudaStream_t second = new_stream();
@@ -168,9 +180,14 @@ void killed_while_busy() {
 
 int main(int argc, char** argv) {
   CHECK(argc != 2);
-  const std::map<std::string, void (*)()> scenarios = {
-      {"launches", launches},      {"copies", copies},           {"waits", waits},
-      {"overlap", overlap},        {"long_kernel", long_kernel}, {"hang", hang},
-      {"busy", killed_while_busy}, {"catch", launch_after_catch}};
+  const std::map<std::string, void (*)()> scenarios = {{"launches", launches},
+                                                       {"copies", copies},
+                                                       {"waits", waits},
+                                                       {"overlap", overlap},
+                                                       {"long_kernel", long_kernel},
+                                                       {"hang", hang},
+                                                       {"busy", killed_while_busy},
+                                                       {"catch", launch_after_catch},
+                                                       {"contexts", copies_between_contexts}};
   scenarios.at(argv[1])();
 }

@@ -83,6 +83,7 @@ const std::map<std::string, void (*)()> kSteps = {
     {"memset", work_memset},
     {"allocate", work_allocate},
     {"free", work_free},
+    {"copy_from_peer", work_copy_from_peer},
     {"managed", work_use_managed_memory},
     {"pause", [] { gpuprof_pause(); }},
     {"resume", [] { gpuprof_resume(); }},

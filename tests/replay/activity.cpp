@@ -38,6 +38,8 @@ void visit_work(ActivityRecord& record, Visit visit) {
   void* fields = record.bytes.data();
   if (kind_of(record) == CUPTI_ACTIVITY_KIND_MEMCPY) {
     visit(*static_cast<CUpti_ActivityMemcpy5*>(fields));
+  } else if (kind_of(record) == CUPTI_ACTIVITY_KIND_MEMCPY2) {
+    visit(*static_cast<CUpti_ActivityMemcpyPtoP4*>(fields));
   } else if (kind_of(record) == CUPTI_ACTIVITY_KIND_MEMSET) {
     visit(*static_cast<CUpti_ActivityMemset4*>(fields));
   } else if (kind_of(record) == CUPTI_ACTIVITY_KIND_KERNEL ||

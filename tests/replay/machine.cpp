@@ -34,6 +34,8 @@ uint32_t correlation_of(const ActivityRecord& record) {
       return static_cast<const CUpti_ActivityKernel9*>(fields)->correlationId;
     case CUPTI_ACTIVITY_KIND_MEMCPY:
       return static_cast<const CUpti_ActivityMemcpy5*>(fields)->correlationId;
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return static_cast<const CUpti_ActivityMemcpyPtoP4*>(fields)->correlationId;
     case CUPTI_ACTIVITY_KIND_MEMSET:
       return static_cast<const CUpti_ActivityMemset4*>(fields)->correlationId;
     case CUPTI_ACTIVITY_KIND_MEMORY2:

@@ -69,6 +69,24 @@ void work_use_device(int device) {
 void* work_current_context() { return current_context(); }
 int work_cuda_is_initialised() { return static_cast<int>(machine().is_initialised); }
 
+// Written from CUPTI's header and not recorded: 512 bytes, by a call whose name tells nothing of peers.
+void work_copy_from_peer() {
+  work_initialise();
+  const Callback enter{Callback::Kind::enter, CUPTI_CB_DOMAIN_DRIVER_API,
+                       CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoD_v2, 1, "cuMemcpyDtoD_v2"};
+  Callback leave = enter;
+  leave.kind = Callback::Kind::leave;
+  CUpti_ActivityMemcpyPtoP4 record{};
+  record.kind = CUPTI_ACTIVITY_KIND_MEMCPY2;
+  record.copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_PTOP;
+  record.bytes = 512;
+  record.correlationId = enter.correlation;
+  record.srcContextId = record.dstContextId = current_context()->id;
+  record.end = 1000;
+  const auto* bytes = reinterpret_cast<const uint8_t*>(&record);
+  play(Scene{{enter, leave}, {{"", {bytes, bytes + sizeof record}}}});
+}
+
 // Written from CUPTI's header and not recorded: three faults, 8 kB to the GPU, a CPU fault, and 4 kB back.
 void work_use_managed_memory() {
   work_initialise();

@@ -51,6 +51,13 @@ TEST(ApiFunctions, HaveTheEffectThatCudaDocuments) {
   }
 }
 
+TEST(ApiFunctions, ThatGiveForeignMemoryAreKnown) {
+  for (const char* name : {"cudaMemcpy3DPeer_v4000", "cudaIpcOpenMemHandle_v4010", "cuMemPoolImportPointer",
+                           "cuMemImportFromShareableHandle", "cuMulticastBindMem", "cuMemCreate"})
+    EXPECT_TRUE(cuda::describe_api_function(0, name, false).reaches_peers) << name;
+  EXPECT_FALSE(cuda::describe_api_function(0, "cudaMemcpyAsync_v3020", false).reaches_peers);
+}
+
 auto members(const EventName& name) {
   return std::tuple(name.metric, name.stat, name.device, name.as_double, name.sampled);
 }

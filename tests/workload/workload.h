@@ -36,7 +36,8 @@ void work_reset_device(void);
 void work_create_context(void);
 void work_destroy_context(void);
 
-// These are not recorded. The first exists only in the replay library.
+// These are not recorded. The first two exist only in the replay library.
+__attribute__((weak)) void work_copy_from_peer(void);
 __attribute__((weak)) void work_use_managed_memory(void);
 void work_use_device(int device);
 void* work_current_context(void);
