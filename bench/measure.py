@@ -15,7 +15,8 @@ BIN = Path(os.environ["TEST_BUILD"]) / "bench" / "bin"
 INSTALLED = Path(os.environ["TEST_BINDIR"])
 
 Word = str | int | Path
-Contestant = Callable[[], float]
+# None for a run that failed, which only a peer may do.
+Contestant = Callable[[], float | None]
 
 
 @dataclass
@@ -68,8 +69,9 @@ def compare(
     for number in range(rounds):
         first = number % len(names)
         for name in names[first:] + names[:first]:
-            if name != slow or number % max(3, math.ceil(rounds / 5)) == 0:
-                figures[name].append(contestants[name]())
+            takes_part = name != slow or number % max(3, math.ceil(rounds / 5)) == 0
+            if takes_part and (figure := contestants[name]()) is not None:
+                figures[name].append(figure)
     print(f"\n{title}: median (least to greatest, runs), and ratio to {base}")
     for name in names:
         print(line(name, figures[name], statistics.median(figures[base])), flush=True)
@@ -77,6 +79,8 @@ def compare(
 
 
 def line(name: str, figures: Sequence[float], base: float) -> str:
+    if not figures:
+        return f"  {name:<22}no run gave a result"
     median = statistics.median(figures)
     spread = f"({min(figures):.5g} to {max(figures):.5g}, {len(figures)})"
     return f"  {name:<22}{median:>10.5g}  {spread}  {median / base:.3f}"

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import glob
 import json
-import math
 import os
 import shutil
 import sys
@@ -165,15 +164,15 @@ def find_nsys() -> str | None:
     return shutil.which("nsys") or max(inside_nsight_compute, default=None)
 
 
-def under_nsys(nsys: str, loop: str, count: int) -> float:
+def under_nsys(nsys: str, loop: str, count: int) -> float | None:
     options = ("profile", "-t", "cuda", "-s", "none", "--cpuctxsw=none", "--cuda-graph-trace=node")
-    # The copy inside Nsight Compute records, and then fails to write its report. At times it fails sooner.
+    # The copy inside Nsight Compute may fail to write its report, and at times the program fails under it.
     for _ in range(3):
         outcome = run(nsys, *options, BIN / "storm_plain", loop, count, may_fail=True)
         if "RESULT" in outcome.output:
             return outcome.result
-        print(f"nsys gave no result:\n{outcome.output}")
-    return math.nan
+        print("nsys gave no result:", *outcome.output.splitlines()[:1])
+    return None
 
 
 def timed_storm(loop: str, count: int, timer: str) -> tuple[float, float]:

@@ -21,6 +21,8 @@ ADVICE_GROUPS = "roofline,memory,occupancy,stalls,limits"
 MODELS = {"predicted_s": "gpuprof", "roofline_s": "roofline", "paper_s": "2009"}
 # A finding below this is not shown to users.
 LEAST_GAIN = 0.01
+# The pair whose fix the model is asked to foresee.
+WHAT_IF_PAIR = "uncoalesced-access"
 
 
 def record_runs(folder: Path, metrics: str, launches: str, *command: Word, **variables: Word) -> None:
@@ -52,11 +54,15 @@ def record(folder: Path, part: str) -> None:
     else:
         for version in TUNED if part == "tuned" else ("before", "after"):
             record_program(folder / part / version, PAIRS, part, version)
+    if part == WHAT_IF_PAIR:
+        counting = "--metrics", "model", "--replay", "1", "--kernels", "1"
+        output = folder / part / "before" / "modelled"
+        run(GPUPROF, "run", "--output", output, *counting, "--", PAIRS, part, "before", GPUPROF_WINDOW="work")
 
 
-def ask(command: str, folder: Path, *options: Word) -> dict[str, Any]:
+def ask(command: str, folder: Path, *options: Word, counted: str = "counted") -> dict[str, Any]:
     answer: dict[str, Any] = json.loads(
-        run(GPUPROF, command, folder / "plain", folder / "counted", "--format", "json", *options).output
+        run(GPUPROF, command, folder / "plain", folder / counted, "--format", "json", *options).output
     )
     return answer
 
@@ -79,6 +85,15 @@ def judge_model(folder: Path) -> None:
             print(f"{name:<28}{1e6 * row['measured_s']:>9.1f}", *figures, "", row["limit"])
         for title, mean in (("geometric", statistics.geometric_mean), ("arithmetic", statistics.fmean)):
             print(f"{title + ' mean':<37}", *(f"{mean([abs(e) for e in errors[m]]):>9.1%}" for m in MODELS))
+
+
+def judge_what_if(folder: Path) -> None:
+    before, after = folder / WHAT_IF_PAIR / "before", folder / WHAT_IF_PAIR / "after"
+    options = "--machine", folder / "machine.json", "--coalesced"
+    (kernel,) = ask("model", before, *options, counted="modelled")["kernels"]
+    foreseen = kernel["predicted_s"] / kernel["changed_s"]
+    measured = untraced_seconds(before) / untraced_seconds(after)
+    print(f"\nThe speed-up of --coalesced: foreseen {foreseen:.2f}, measured {measured:.2f}")
 
 
 def findings(folder: Path) -> list[dict[str, Any]]:
@@ -134,6 +149,8 @@ def main(words: list[str]) -> None:
     parts = words[2:] or sorted(path.name for path in folder.iterdir() if path.is_dir())
     if "model" in parts:
         judge_model(folder)
+    if WHAT_IF_PAIR in parts:
+        judge_what_if(folder)
     if rules := [part for part in parts if part not in ("model", "tuned", *STUDIES)]:
         judge_pairs(folder, rules)
     if "tuned" in parts:

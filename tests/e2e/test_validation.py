@@ -25,6 +25,12 @@ class Recorded(Case):
         self.assertLessEqual(geometric, 13.3)
         self.assertLessEqual(arithmetic, 20)
 
+    def test_the_model_foresees_what_coalescing_gains(self):
+        speed_ups = re.search(r"foreseen ([\d.]+), measured ([\d.]+)", self.judged("uncoalesced-access"))
+        foreseen, measured = map(float, speed_ups.groups())
+        # Each of the two predictions may be 15% off.
+        self.assertAlmostEqual(foreseen / measured, 1, delta=0.3)
+
     def test_planted_faults_rank_first_go_with_their_fix_and_are_well_estimated(self):
         summary = re.search(
             r"Of (\d+): first (\d+), gone (\d+); the median error is ([\d.]+)%", self.judged()
