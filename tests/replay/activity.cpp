@@ -105,7 +105,7 @@ void queue_record(ActivityRecord record, Context& context, uint32_t correlation,
   uint64_t start = now();
   uint64_t end = 0;
   visit_work(record, [&](auto& work) {
-    start = records_are("early")         ? now() - kLatency
+    start = records_are("early")         ? scene_began() - kLatency
             : records_are("overlapping") ? now() + kLatency
                                          : std::max(now() + kLatency, context.busy_until);
     end = records_are("unfinished")

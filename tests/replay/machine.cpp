@@ -93,6 +93,11 @@ uint64_t now() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+uint64_t& scene_began() {
+  thread_local uint64_t time = 0;
+  return time;
+}
+
 int device_count() {
   const char* count = std::getenv("REPLAY_DEVICES");
   return count != nullptr ? std::atoi(count) : 1;
@@ -154,6 +159,7 @@ void wait_for(Context& context) {
 }
 
 void play(const Scene& scene) {
+  scene_began() = now();
   std::map<uint32_t, uint32_t> correlations;
   for (const Callback& call : scene.callbacks) {
     if (call.kind == Callback::Kind::resource) {

@@ -90,6 +90,8 @@ std::vector<Context*>& context_stack();
 Context* current_context();
 
 uint64_t now();
+// The one that this thread plays. However slow a tool is, its calls begin later.
+uint64_t& scene_began();
 // CUPTI gives the times of records and of samples on the clock that it was handed, if any.
 double ticks_per_nanosecond();
 uint64_t ticks_at(uint64_t time, double ticks_per_nanosecond);
