@@ -53,7 +53,7 @@ def run(*command: Word, folder: Path | None = None, may_fail: bool = False, **va
     return Outcome(output, seconds, usage.ru_maxrss * 1024 / 1e6)
 
 
-def result_of(*command: Word, **variables: Word) -> Contestant:
+def result_of(*command: Word, **variables: Word) -> Callable[[], float]:
     return lambda: run(*command, folder=None, may_fail=False, **variables).result
 
 

@@ -8,14 +8,14 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import BIN, INSTALLED, Contestant, Outcome, compare, line, result_of, run
+from measure import BIN, INSTALLED, Outcome, compare, line, result_of, run
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "7"))
 USUAL_OPEN_FILES = 1024
 STEPS = 500
 
 
-def added_by_tracing(folder: Path, kind: str) -> Contestant:
+def added_by_tracing(folder: Path, kind: str) -> Callable[[], float]:
     # With no launcher and no network.
     settings = {"OMPI_MCA_ess_singleton_isolated": "1", "OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self"}
     plain = result_of(folder / "mpi_calls_plain", kind, 2_000_000, **settings)

@@ -205,7 +205,9 @@ def launches() -> None:
             "gpuprof, probes": functools.partial(self_timed_launch, loop, count),
         }
         if loop == "graph":
-            contestants["floor with copies"] = result_of(*plain, CUDA_INJECTION64_PATH=floor, FLOOR_WITH_COPIES=1)
+            contestants["floor with copies"] = result_of(
+                *plain, CUDA_INJECTION64_PATH=floor, FLOOR_WITH_COPIES=1
+            )
         if loop != "work" and (nsys := find_nsys()):
             contestants["nsys"] = functools.partial(under_nsys, nsys, loop, count)
         # The host's noise is wider than the targets' margins, except where the GPU sets the pace.
