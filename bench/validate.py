@@ -25,10 +25,13 @@ LEAST_GAIN = 0.01
 WHAT_IF_PAIR = "uncoalesced-access"
 
 
+def counting(metrics: str, launches: str) -> tuple[str, ...]:
+    return "--metrics", metrics, "--replay", "1", "--kernels", launches
+
+
 def record_runs(folder: Path, metrics: str, launches: str, *command: Word, **variables: Word) -> None:
     folder.mkdir(parents=True)
-    counting = "--metrics", metrics, "--replay", "1", "--kernels", launches
-    for name, options in ("plain", ()), ("counted", counting):
+    for name, options in ("plain", ()), ("counted", counting(metrics, launches)):
         words: list[Word] = [GPUPROF, "run", "--output", folder / name, *options, "--", *command]
         run(*words, folder=None, may_fail=False, **variables)
 
@@ -55,9 +58,9 @@ def record(folder: Path, part: str) -> None:
         for version in TUNED if part == "tuned" else ("before", "after"):
             record_program(folder / part / version, PAIRS, part, version)
     if part == WHAT_IF_PAIR:
-        counting = "--metrics", "model", "--replay", "1", "--kernels", "1"
+        options = counting("model", "1")
         output = folder / part / "before" / "modelled"
-        run(GPUPROF, "run", "--output", output, *counting, "--", PAIRS, part, "before", GPUPROF_WINDOW="work")
+        run(GPUPROF, "run", "--output", output, *options, "--", PAIRS, part, "before", GPUPROF_WINDOW="work")
 
 
 def ask(command: str, folder: Path, *options: Word, counted: str = "counted") -> dict[str, Any]:

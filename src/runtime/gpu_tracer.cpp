@@ -82,35 +82,30 @@ void GpuTracer::start_without_callbacks() {
   start_activity();
 }
 
-void GpuTracer::follow_peer_copies() {
-  std::call_once(peer_copies_followed_, [this] {
+template <class Step>
+void GpuTracer::try_once(std::once_flag& tried, const char* loss, Step step) {
+  std::call_once(tried, [&] {
     try {
-      cuda::follow_peer_copies();
+      step();
     } catch (const cuda::Error& error) {
-      lose("copies between contexts are missing", error);
+      lose(loss, error);
     }
   });
 }
 
+void GpuTracer::follow_peer_copies() {
+  try_once(peer_copies_followed_, "copies between contexts are missing", cuda::follow_peer_copies);
+}
+
 void GpuTracer::follow_managed_memory() {
-  std::call_once(managed_memory_followed_, [this] {
-    try {
-      cuda::follow_managed_memory();
-    } catch (const cuda::Error& error) {
-      lose("the faults and migrations of managed memory are missing", error);
-    }
-  });
+  try_once(managed_memory_followed_, "the faults and migrations of managed memory are missing",
+           cuda::follow_managed_memory);
 }
 
 // Put off until the program turns to CUDA: it starts a thread, which a CPU-only or forking program is spared.
 void GpuTracer::start_activity() {
-  std::call_once(activity_started_, [this] {
-    try {
-      cuda::start_activity(cuda::Role::tracer, *this);
-    } catch (const cuda::Error& error) {
-      lose("kernels and copies are missing", error);
-    }
-  });
+  try_once(activity_started_, "kernels and copies are missing",
+           [this] { cuda::start_activity(cuda::Role::tracer, *this); });
 }
 
 void GpuTracer::poll() {

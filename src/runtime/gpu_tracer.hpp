@@ -55,6 +55,8 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   void memory_changed(const events::MemoryChange& change) override;
   void serialisation_changed(bool active) override;
 
+  template <class Step>
+  void try_once(std::once_flag& tried, const char* loss, Step step);
   void start_activity();
   void start_without_callbacks();
   void follow_peer_copies();

@@ -24,6 +24,17 @@ void play_in_context(const char* scene) {
   if (scene != nullptr) play(scene);
 }
 
+// The correlation of a call that was not recorded, and of its records.
+constexpr uint32_t kWrittenCall = 1;
+
+void play_written_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const char* name,
+                       std::vector<ActivityRecord> records = {}) {
+  const Callback enter{Callback::Kind::enter, domain, id, kWrittenCall, name};
+  Callback leave = enter;
+  leave.kind = Callback::Kind::leave;
+  play(Scene{{enter, leave}, std::move(records)});
+}
+
 }  // namespace
 
 void work_initialise() { play_in_context(nullptr); }
@@ -72,29 +83,23 @@ int work_cuda_is_initialised() { return static_cast<int>(machine().is_initialise
 // Written from CUPTI's header and not recorded: 512 bytes, by a call whose name tells nothing of peers.
 void work_copy_from_peer() {
   work_initialise();
-  const Callback enter{Callback::Kind::enter, CUPTI_CB_DOMAIN_DRIVER_API,
-                       CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoD_v2, 1, "cuMemcpyDtoD_v2"};
-  Callback leave = enter;
-  leave.kind = Callback::Kind::leave;
   CUpti_ActivityMemcpyPtoP4 record{};
   record.kind = CUPTI_ACTIVITY_KIND_MEMCPY2;
   record.copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_PTOP;
   record.bytes = 512;
-  record.correlationId = enter.correlation;
+  record.correlationId = kWrittenCall;
   record.srcContextId = record.dstContextId = current_context()->id;
   record.end = 1000;
   const auto* bytes = reinterpret_cast<const uint8_t*>(&record);
-  play(Scene{{enter, leave}, {{"", {bytes, bytes + sizeof record}}}});
+  play_written_call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoD_v2, "cuMemcpyDtoD_v2",
+                    {{"", {bytes, bytes + sizeof record}}});
 }
 
 // Written from CUPTI's header and not recorded: three faults, 8 kB to the GPU, a CPU fault, and 4 kB back.
 void work_use_managed_memory() {
   work_initialise();
-  const Callback enter{Callback::Kind::enter, CUPTI_CB_DOMAIN_RUNTIME_API,
-                       CUPTI_RUNTIME_TRACE_CBID_cudaMallocManaged_v6000, 1, "cudaMallocManaged"};
-  Callback leave = enter;
-  leave.kind = Callback::Kind::leave;
-  play(Scene{{enter, leave}, {}});
+  play_written_call(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaMallocManaged_v6000,
+                    "cudaMallocManaged");
   for (const auto& [kind, value] :
        {std::pair(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT, 3),
         {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD, 8192},
