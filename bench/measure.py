@@ -26,9 +26,13 @@ class Outcome:
     peak_megabytes: float
 
     @property
+    def results(self) -> list[float]:
+        """The figures that a benchmark program printed."""
+        return [float(word) for word in self.output.split("RESULT ")[1].splitlines()[0].split()]
+
+    @property
     def result(self) -> float:
-        """The figure that a benchmark program printed."""
-        return float(self.output.split("RESULT ")[1].split()[0])
+        return self.results[0]
 
     @property
     def own_megabytes(self) -> float:

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measure import BIN, INSTALLED, Contestant, Outcome, Word, compare, print_ratio, result_of, run
+from measure import BIN, INSTALLED, Contestant, Outcome, Word, compare, line, print_ratio, result_of, run
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "7"))
 
@@ -194,7 +194,8 @@ def self_timed_launch(loop: str, count: int) -> float:
 
 
 def launches() -> None:
-    loops = {"async": 100_000, "sync": 40_000, "graph": 300_000, "threads": 200_000, "work": 20_000}
+    # Under nsys, a program with 300,000 graph kernels fails.
+    loops = {"async": 100_000, "sync": 40_000, "graph": 100_000, "threads": 200_000, "work": 20_000}
     for loop, count in loops.items():
         plain = BIN / "storm_plain", loop, count
         floor = BIN / "libcupti_floor.so"
@@ -216,6 +217,18 @@ def launches() -> None:
         for base in (name for name in figures if name.startswith("floor")):
             print_ratio(figures, "gpuprof", base)
         print_ratio(figures, "gpuprof, probes", "plain")
+
+
+def paired_launches() -> None:
+    libraries = ":".join(filter(None, (str(BIN), os.environ.get("LD_LIBRARY_PATH"))))
+    for loop in ("async", "sync"):
+        rounds = [
+            run(BIN / "paired_launches", loop, GPUPROF_MERGE="later", LD_LIBRARY_PATH=libraries).results
+            for _ in range(3 * ROUNDS)
+        ]
+        print(f"\n{loop}, over the plain launches of the same process: median (least to greatest, runs)")
+        for place, name in enumerate(("floor", "gpuprof, probes"), start=1):
+            print(line(name, [figures[place] / figures[0] for figures in rounds], 1))
 
 
 def self_timing() -> None:
@@ -274,6 +287,7 @@ ON_A_GPU: list[Callable[[], None]] = [
     counting,
     endurance,
     launches,
+    paired_launches,
     self_timing,
     graph_kernels,
     counted_kernels,

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <utility>
 
+#include "common/prefetch.hpp"
+
 namespace gpuprof {
 
 // A queue with no bound, from one thread to one other. Neither takes a lock. It keeps its memory for reuse,
@@ -19,10 +21,14 @@ class OneWayQueue {
     while (spare_ != nullptr) delete std::exchange(spare_, spare_->next.load());
   }
 
+  // Makes the next push quicker.
+  void prepare_push() {
+    const size_t size = make_room();
+    prefetch_for_writing(&newest_->items[size]);
+  }
+
   void push(T&& item) {
-    if (newest_->size.load(std::memory_order_relaxed) == kChunkItems) [[unlikely]]
-      grow();
-    const size_t size = newest_->size.load(std::memory_order_relaxed);
+    const size_t size = make_room();
     newest_->items[size] = std::move(item);
     newest_->size.store(size + 1, std::memory_order_release);
   }
@@ -48,6 +54,13 @@ class OneWayQueue {
     std::atomic<Chunk*> next = nullptr;
     std::array<T, kChunkItems> items{};
   };
+
+  // Returns the size of the newest chunk.
+  size_t make_room() {
+    if (newest_->size.load(std::memory_order_relaxed) == kChunkItems) [[unlikely]]
+      grow();
+    return newest_->size.load(std::memory_order_relaxed);
+  }
 
   [[gnu::noinline]] void grow() {
     const bool has_spare = spare_ != oldest_.load(std::memory_order_acquire);

@@ -33,6 +33,7 @@ class Lanes {
       return lanes_.reserve(page_, bytes);
     }
     void add(PendingLaunch&& launch) { launches_.push(std::move(launch)); }
+    void prepare_for_wait() { waits_.prepare_push(); }
     void add(Wait wait) { waits_.push(Wait(wait)); }
     // The thread's last call. It takes no lock, which a forked child might never get.
     void close() { is_closed_.store(true, std::memory_order_release); }

@@ -100,6 +100,8 @@ TEST(Lanes, EachLaunchComesOnceAndBeforeItsWaitAndEndedThreadsKeepNothing) {
         std::optional<Ring::Span> span;
         while (!(span = launching->reserve(call % 1000 == 0 ? 5000 : 16))) std::this_thread::yield();
         launching->add(PendingLaunch{.stream = stream, .correlation = call, .span = *span});
+        // A wait that fails is prepared for, and never added.
+        for (uint32_t attempt = 0; attempt < call % 3; ++attempt) waiting->prepare_for_wait();
         waiting->add(Wait{stream, call});
       }
       launching->close();

@@ -125,7 +125,7 @@ void ProbeTracer::serve(WrappedCall& call, uint32_t correlation, bool is_recorde
   serve_rare(call, correlation);
 }
 
-// It is looked up before the wait, while the GPU is still busy and the time is free.
+// All that can be is done before the wait, while the GPU is still busy and the time is free.
 bool ProbeTracer::wait_for_known_stream(WrappedCall& call, uint32_t correlation) {
   TimedContext* const context = contexts_.current();
   if (context == nullptr) return false;
@@ -133,9 +133,12 @@ bool ProbeTracer::wait_for_known_stream(WrappedCall& call, uint32_t correlation)
       cuda::plain_stream(call.pointer(0), call.description().api.uses_per_thread_stream));
   if (!stream) return false;
   Lane& lane = context->collector().lane_of_this_thread();
+  lane.prepare_for_wait();
+  // The call's end is the time of its leave, and nothing reads that of a wait.
+  const uint64_t since = ticks();
   if (call.make() != 0) return true;
   const stamps::Wait wait{spool::Record::stream_scope(*stream), correlation};
-  append(RecordKind::wait, wait.scope, wait.call);
+  append(RecordKind::wait, wait.scope, wait.call, since);
   lane.add(wait);
   return true;
 }
