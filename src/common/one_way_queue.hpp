@@ -23,8 +23,11 @@ class OneWayQueue {
 
   // Makes the next push quicker.
   void prepare_push() {
+    constexpr size_t kLineBytes = 64;
     const size_t size = make_room();
-    prefetch_for_writing(&newest_->items[size]);
+    // An item's first line is the last of the one before it, if they share one.
+    const auto* const last = reinterpret_cast<const char*>(&newest_->items[size]) + sizeof(T) - 1;
+    for (size_t back = 0; back < sizeof(T); back += kLineBytes) prefetch_for_writing(last - back);
   }
 
   void push(T&& item) {

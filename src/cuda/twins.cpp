@@ -87,6 +87,11 @@ std::optional<uint32_t> id_of_current_context() {
   return id;
 }
 
+bool is_current(Context context) {
+  CUcontext current = nullptr;
+  return driver().cuCtxGetCurrent(&current) == CUDA_SUCCESS && reinterpret_cast<Context>(current) == context;
+}
+
 std::optional<uint32_t> device_if_primary() {
   CUdevice device = 0;
   GPUPROF_CALL(probe_api(), cuCtxGetDevice, &device);

@@ -18,6 +18,8 @@ void require_driver_for_probes();
 
 // Empty if the thread has no context that lives. An id is never used again.
 std::optional<uint32_t> id_of_current_context();
+// A primary context keeps its handle when it is reset.
+bool is_current(Context context);
 // The GPU of the current context, if that is its primary one.
 std::optional<uint32_t> device_if_primary();
 
@@ -26,7 +28,7 @@ inline void* plain_stream(void* stream, bool per_thread) {
   // CU_STREAM_PER_THREAD and CU_STREAM_LEGACY.
   return stream != nullptr ? stream : std::bit_cast<void*>(uintptr_t{per_thread ? 2U : 1U});
 }
-// Empty while the stream is being captured, and for one that is not valid.
+// Empty while the stream is being captured, and for one that is not valid. An id is never used again.
 std::optional<uint32_t> id_of_live_stream(void* stream);
 
 struct Twin {

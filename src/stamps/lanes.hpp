@@ -32,6 +32,7 @@ class Lanes {
         return span;
       return lanes_.reserve(page_, bytes);
     }
+    void prepare_for_launch() { launches_.prepare_push(); }
     void add(PendingLaunch&& launch) { launches_.push(std::move(launch)); }
     void prepare_for_wait() { waits_.prepare_push(); }
     void add(Wait wait) { waits_.push(Wait(wait)); }

@@ -78,6 +78,12 @@ class ProbeCases:
             },
         )
 
+    def test_kernels_are_timed_after_a_reset_that_was_not_wrapped(self):
+        kernels = self.scene("unseen_reset").kernels
+        self.assertEqual(Counter(map(number_of, kernels)), {1: 8, 2: 4})
+        for kernel in kernels:
+            self.assert_lasts(kernel, number_of(kernel))
+
     def test_replays_of_a_graph_are_told_apart_also_after_updates(self):
         trace = self.scene("graphs")
         launches = [visit.attributes["correlation id"] for visit in trace.named("cudaGraphLaunch")]

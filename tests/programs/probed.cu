@@ -15,6 +15,8 @@
 
 #include "workload/cuda_checks.cuh"
 
+extern "C" cudaError_t __real_cudaDeviceReset();
+
 __device__ void pass_time(unsigned nanoseconds) {
   const auto now = [] {
     unsigned long long time = 0;
@@ -111,6 +113,22 @@ void routes() {
   CHECK(cudaDeviceReset());
   spin<1><<<6, 1>>>(time, factor);
   launch_wide(std::make_integer_sequence<unsigned, 40>());
+  CHECK(cudaDeviceSynchronize());
+}
+
+// As when a library that was not linked with probes resets the GPU.
+void unseen_reset() {
+  for (const cudaStream_t stream : {cudaStreamLegacy, cudaStreamPerThread}) {
+    for (const bool binds_context : {false, true}) {
+      for (int i = 0; i < 2; ++i) spin<1><<<1, 1, 0, stream>>>(kMillisecond, 1);
+      CHECK(cudaDeviceSynchronize());
+      // The stamps are collected meanwhile.
+      usleep(500'000);
+      CHECK(__real_cudaDeviceReset());
+      if (binds_context) CHECK(cudaSetDevice(0));
+      spin<2><<<1, 1, 0, stream>>>(2 * kMillisecond, 1);
+    }
+  }
   CHECK(cudaDeviceSynchronize());
 }
 
@@ -283,10 +301,11 @@ void results() {
 
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> scenes = {
-      {"preloaded", preloaded}, {"sizes", sizes},     {"streams", streams},   {"routes", routes},
-      {"graphs", graphs},       {"threads", threads}, {"overflow", overflow}, {"unprobed", unprobed},
-      {"blocks", blocks},       {"killed", killed},   {"forked", forked},     {"results", results},
-      {"stale", stale},         {"hopper", hopper}};
+      {"preloaded", preloaded}, {"sizes", sizes},       {"streams", streams},
+      {"routes", routes},       {"graphs", graphs},     {"threads", threads},
+      {"overflow", overflow},   {"unprobed", unprobed}, {"blocks", blocks},
+      {"killed", killed},       {"forked", forked},     {"results", results},
+      {"stale", stale},         {"hopper", hopper},     {"unseen_reset", unseen_reset}};
   CHECK(argc != 2);
   scenes.at(argv[1])();
 }

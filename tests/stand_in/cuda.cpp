@@ -131,7 +131,9 @@ void refuse_during_capture() {
 }
 
 CUstream_st& stream_of(CUstream handle) {
-  return handle == nullptr || handle == CU_STREAM_LEGACY ? gpu().streams.front() : *handle;
+  return handle == nullptr || handle == CU_STREAM_LEGACY || handle == CU_STREAM_PER_THREAD
+             ? gpu().streams.front()
+             : *handle;
 }
 
 CUstream new_stream() { return &gpu().streams.emplace_back(CUstream_st{gpu().streams.back().id + 1}); }

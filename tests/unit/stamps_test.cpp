@@ -99,6 +99,7 @@ TEST(Lanes, EachLaunchComesOnceAndBeforeItsWaitAndEndedThreadsKeepNothing) {
       for (uint32_t call = 0; call < kLaunches; ++call) {
         std::optional<Ring::Span> span;
         while (!(span = launching->reserve(call % 1000 == 0 ? 5000 : 16))) std::this_thread::yield();
+        launching->prepare_for_launch();
         launching->add(PendingLaunch{.stream = stream, .correlation = call, .span = *span});
         // A wait that fails is prepared for, and never added.
         for (uint32_t attempt = 0; attempt < call % 3; ++attempt) waiting->prepare_for_wait();

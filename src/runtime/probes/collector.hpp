@@ -35,7 +35,8 @@ class Collector {
   uint64_t address_of(Ring::Span span) const { return channel_.address() + span.offset; }
   const cuda::SideChannel& channel() const { return channel_; }
 
-  // One thread at a time may call these. The second throws cuda::Error.
+  // One thread at a time may call these. The third throws cuda::Error.
+  void gather();
   bool is_due();
   void collect(bool is_last);
   // Returns how many launches were left.
@@ -47,7 +48,6 @@ class Collector {
     uint32_t correlation = 0;
   };
 
-  void gather();
   void read_clock(int attempts);
   void read_ended_launches(bool is_last);
   std::span<const std::byte> stamps_in(Ring::Span span) const {

@@ -49,6 +49,24 @@ TimedContext* TimedContexts::current_or_new(const gpuprof_cuda_function& caller)
   return newest_ = contexts_[*id] = owned_.emplace_back(std::move(context)).get();
 }
 
+// A stream ends with its context. So a known one shows that there was no reset, which saves a question.
+TimedContexts::Destination TimedContexts::destination(void* stream, const gpuprof_cuda_function& caller) {
+  if (TimedContext* const newest = newest_; newest != nullptr && cuda::is_current(newest->handle())) {
+    const std::optional<uint32_t> id = cuda::id_of_live_stream(stream);
+    if (id && newest->knows_stream(*id)) [[likely]]
+      return {newest, id};
+  }
+  return look_up_destination(stream, caller);
+}
+
+TimedContexts::Destination TimedContexts::look_up_destination(void* stream,
+                                                              const gpuprof_cuda_function& caller) {
+  TimedContext* const known = current();
+  if (known == nullptr && !cuda::id_of_current_context() && caller.bind_context() != 0) return {};
+  const std::optional<uint32_t> id = cuda::id_of_live_stream(stream);
+  return {known != nullptr || !id ? known : current_or_new(caller), id};
+}
+
 // Only a primary context's end can be seen coming.
 std::unique_ptr<TimedContext> TimedContexts::set_up(uint32_t id) {
   const std::optional<uint32_t> device = cuda::device_if_primary();
@@ -80,6 +98,8 @@ void TimedContexts::start_collecting() {
     for (; is_recording(); std::this_thread::sleep_for(kLookingPeriod)) {
       const std::lock_guard lock(collecting_mutex_);
       for (TimedContext* context : all()) {
+        // Queues that are emptied often stay small, and a new page costs the program a fault.
+        context->collector().gather();
         if (context->collector().is_due()) collect(*context, false);
       }
     }

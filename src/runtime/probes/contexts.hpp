@@ -18,6 +18,16 @@ class TimedContexts {
   // These give the current context, or null if it cannot be timed. The second sets it up if it is new.
   TimedContext* current();
   [[gnu::noinline]] TimedContext* current_or_new(const gpuprof_cuda_function& caller);
+
+  struct Destination {
+    // Null if it cannot be timed.
+    TimedContext* context = nullptr;
+    // Empty for a launch that is captured, or that is going to fail.
+    std::optional<uint32_t> stream{};
+  };
+  // Of this thread's launch in `stream`.
+  Destination destination(void* stream, const gpuprof_cuda_function& caller);
+
   std::vector<TimedContext*> all();
   bool were_any() const { return were_any_; }
 
@@ -27,6 +37,7 @@ class TimedContexts {
 
  private:
   [[gnu::noinline]] TimedContext* with_id(uint32_t id);
+  [[gnu::noinline]] Destination look_up_destination(void* stream, const gpuprof_cuda_function& caller);
   std::unique_ptr<TimedContext> set_up(uint32_t id);
   void start_collecting();
   void drain(TimedContext& context);

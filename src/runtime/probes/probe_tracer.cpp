@@ -174,13 +174,9 @@ const char* ProbeTracer::launch_timed(WrappedCall& call, uint32_t correlation, b
   if (call.description().concern == Concern::launches_cooperatively) request.configuration.make_cooperative();
   void*& stream = request.configuration.stream;
   stream = cuda::plain_stream(stream, call.description().api.uses_per_thread_stream);
-  TimedContext* context = contexts_.current();
-  if (context == nullptr && !cuda::id_of_current_context() && call.function().bind_context() != 0)
-    return nullptr;
-  const std::optional<uint32_t> stream_id = cuda::id_of_live_stream(stream);
+  const auto [context, stream_id] = contexts_.destination(stream, call.function());
   // A captured kernel gets its twin when its graph is instantiated.
   if (!stream_id) return nullptr;
-  if (context == nullptr) context = contexts_.current_or_new(call.function());
   if (context == nullptr)
     return "launches in a context that is not a primary one, has ended, or could not be set up";
 

@@ -61,7 +61,10 @@ const char* TimedContext::launch_kernel(PendingLaunch& launch, const ProbedKerne
   events::ProbeArgument probe = launch.kernel.argument();
   probe.slot = collector_.address_of(*span);
   if (kernel.twin.stamps_blocks && kernel.name.selects_next_launch()) reserve_blocks(lane, launch, probe);
+  lane.prepare_for_launch();
   if (cuda::launch_twin(kernel.twin, configuration, arguments, probe)) [[likely]] {
+    // A store each time would take the cache line from other threads.
+    if (!knows_stream(launch.stream)) known_streams_[launch.stream % known_streams_.size()] = launch.stream;
     add(lane, launch);
     return nullptr;
   }

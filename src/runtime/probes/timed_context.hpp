@@ -16,6 +16,10 @@ class TimedContext {
   uint32_t id() const { return id_; }
   cuda::Context handle() const { return handle_; }
   Collector& collector() { return collector_; }
+  // True only for a stream that a twin was launched in, though not for each of those.
+  bool knows_stream(uint32_t id) const {
+    return known_streams_[id % known_streams_.size()].load(std::memory_order_relaxed) == id;
+  }
 
   // `launch` has its stream and correlation.
   const char* launch_kernel(PendingLaunch& launch, const ProbedKernels::Kernel& kernel,
@@ -61,6 +65,8 @@ class TimedContext {
   const std::atomic<uint32_t>& next_call_;
   const uint32_t id_;
   const cuda::Context handle_ = cuda::current_context();
+  // No stream has the id 0.
+  std::array<std::atomic<uint32_t>, 256> known_streams_{};
   Collector collector_;
 
   GraphMemory graph_memory_;
