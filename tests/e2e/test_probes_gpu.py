@@ -1,5 +1,6 @@
 """Self-timed kernels on a GPU."""
 
+import os
 import statistics
 import unittest
 
@@ -32,6 +33,21 @@ class OnGpu(ProbeCases, TracingCase):
         self.assertEqual(sorted(map(number_of, kernels)), [1, 1, 1, 2, 2, 2])
         for kernel in kernels:
             self.assert_lasts(kernel, number_of(kernel))
+
+    def test_a_shared_library_that_is_compiled_in_parts_is_timed_with_its_program(self):
+        libraries = ":".join(filter(None, (str(BUILT), os.environ.get("LD_LIBRARY_PATH"))))
+        trace = self.record(BUILT / "probed_parts", LD_LIBRARY_PATH=libraries, GPUPROF_CUPTI="/no/cupti")
+        self.assertEqual(self.result.stdout, f"{7 * 3 * 3}\n")
+        self.assertEqual(
+            [(kernel.name, kernel.parameters["blocks per grid"]) for kernel in trace.kernels],
+            [("in_program()", 5), ("in_library()", 3), ("in_library()", 3)],
+        )
+
+    def test_counters_bring_cupti_back_which_also_sees_kernels_without_probes(self):
+        trace = self.scene("unprobed", GPUPROF_METRICS="smsp__inst_executed.sum")
+        self.assertEqual(sum("without_probes" in kernel.name for kernel in trace.kernels), 2)
+        counted = {member.name for _, event in trace.events("Metric") for member in event.metric.members}
+        self.assertTrue(any("smsp__inst_executed.sum" in name for name in counted), counted)
 
     @needs("compute-sanitizer")
     def test_compute_sanitizer_finds_nothing(self):

@@ -1,0 +1,3 @@
+#include "parts.cuh"
+
+__device__ unsigned triple(unsigned value) { return 3 * value; }
