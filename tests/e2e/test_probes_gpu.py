@@ -46,8 +46,8 @@ class OnGpu(ProbeCases, TracingCase):
     def test_counters_bring_cupti_back_which_also_sees_kernels_without_probes(self):
         trace = self.scene("unprobed", GPUPROF_METRICS="smsp__inst_executed.sum")
         self.assertEqual(sum("without_probes" in kernel.name for kernel in trace.kernels), 2)
-        counted = {member.name for _, event in trace.events("Metric") for member in event.metric.members}
-        self.assertTrue(any("smsp__inst_executed.sum" in name for name in counted), counted)
+        counted = [kernel.counts["smsp__inst_executed.sum"] > 0 for kernel in trace.kernels]
+        self.assertEqual(counted, [True] * 3)
 
     @needs("compute-sanitizer")
     def test_compute_sanitizer_finds_nothing(self):
