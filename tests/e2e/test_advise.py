@@ -183,7 +183,8 @@ FAULTS = [
     ("repeated-reads", {"l2": 80, "l2_read_bytes": 3e7}, {}, 0.8 * 0.9),
     ("load-bound", {"l1": 90}, {}, 0.45),
     ("narrow-accesses", {"stall_lg_throttle": 40}, {}, 0.4 * 0.75),
-    ("memory-latency", {"stall_long_scoreboard": 90}, {}, 1 - 0.2),
+    ("memory-latency", {"stall_long_scoreboard": 90}, {}, 1 - 0.2 / (1 - 4 / 50000)),
+    ("memory-latency", {"stall_long_scoreboard": 90, "dram": 74}, {}, 1 - 0.74 / (1 - 4 / 50000)),
     ("contended-atomics", {"atomic": 70, "mean_atomic": 60}, {}, 0.7),
     ("contended-atomics", {"atomic": 25, "mean_atomic": 1}, {}, 3 * 0.25),
     ("partial-warps", {"warp_efficiency": 75}, {"threads": 48}, 16 / 64),
@@ -192,7 +193,9 @@ FAULTS = [
     ("uneven-load", {"sm_activity": 20}, {"blocks": 98}, 0.8),
     ("many-registers", {"occupancy": 25}, {"registers": 128}, 0.75),
     ("few-warps", {"occupancy": 50}, {"threads": 32}, 0.5),
+    ("few-warps", {"occupancy": 25, "dram": 70}, {}, 1 - 0.7),
     ("short-threads", {"instructions": 16e6}, {}, 1 - 0.2),
+    ("short-threads", {"instructions": 16e6, "occupancy": 45, "dram": 70}, {"threads": 128}, 1 - 0.7),
     ("divergence", {"warp_efficiency": 50}, {}, 0.5),
     ("slow-functions", {"special": 90, "issue_activity": 40}, {}, 1 - 0.4),
     ("mixed-precision", {"fp64": 50, "flops_fp64": 8e6}, {}, 0.5),
@@ -216,11 +219,25 @@ class KernelRules(AdviceCase):
         for counts in (
             {},
             streaming,
+            streaming | {"dram": 76},
+            streaming | {"dram": 68, "sm_activity": 80, "busiest_sm": 80},
+            streaming | {"dram": 68, "issue_activity": 65},
             matrix,
             {"fp64": 90, "flops_fp64": 1e9},
             {"integer": 95, "occupancy": 12},
         ):
             self.assertEqual(self.savings(one_kernel(registers=200), one_kernel(counts=CALM | counts)), [])
+
+    def test_short_threads_in_blocks_of_one_warp_are_also_told_of_the_block(self):
+        counted = one_kernel(counts=CALM | {"instructions": 16e6, "occupancy": 50}, threads=32)
+        found = self.savings(one_kernel(threads=32), counted)
+        self.assertEqual(found, [("short-threads", 40000), ("few-warps", 25000)])
+
+    def test_a_short_kernels_start_and_end_are_not_taken_for_latency(self):
+        for microseconds, dram, gains in (20, 40, [0.5]), (20, 64, []), (8, 55, []), (4, 20, []):
+            counted = one_kernel(counts=CALM | {"stall_long_scoreboard": 90, "dram": dram})
+            found = self.advice(one_kernel(calls=1000, time=1000 * microseconds), counted)["findings"]
+            self.assertEqual([round(row["kernel_gain"], 9) for row in found], gains)
 
     def test_a_broadcast_is_not_uncoalesced(self):
         counts = CALM | {"load_efficiency": 12.5, "global_load_requests": 3e6 / 32, "dram": 90}

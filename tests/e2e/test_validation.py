@@ -1,4 +1,4 @@
-"""The model and the advice against what an H200 did: bench/validate.py judges its recordings."""
+"""The model and the advice against what GPUs did: bench/validate.py judges an H200's recordings."""
 
 import json
 import re
@@ -7,11 +7,41 @@ import sys
 from harness import SOURCE, Case, main
 
 
-class Recorded(Case):
+class RecordedCase(Case):
+    def unpack(self, name):
+        self.call("tar", "-xf", SOURCE / "tests" / "fixtures" / f"{name}.tar.xz")
+        self.recordings = self.folder / name
+
+    def gains(self, program):
+        runs = self.recordings / program / "plain", self.recordings / program / "counted"
+        advice = json.loads(self.call("gpuprof", "advise", *runs, "--format", "json").stdout)
+        return {row["rule"]: row["gain"] for row in advice["findings"]}
+
+
+class OnAnH100(RecordedCase):
+    """Its DRAM is slower, so the same kernels come nearer to its peak."""
+
     def setUp(self):
         super().setUp()
-        self.call("tar", "-xf", SOURCE / "tests" / "fixtures" / "validation.tar.xz")
-        self.recordings = self.folder / "validation"
+        self.unpack("h100_advice")
+
+    def test_scalar_loads_are_told_of_the_gain_of_vector_loads(self):
+        before, after = (
+            float((self.recordings / "reduction" / step / "untraced-seconds").read_text()) for step in "45"
+        )
+        [(rule, gain)] = self.gains("reduction/4").items()
+        self.assertEqual(rule, "memory-latency")
+        self.assertAlmostEqual(1 / (1 - gain) / (before / after), 1, delta=0.15)
+        self.assertEqual(self.gains("reduction/5"), {})
+
+    def test_the_low_occupancy_of_short_threads_is_not_blamed_on_the_block(self):
+        self.assertEqual(list(self.gains("short-threads/before")), ["short-threads", "memory-latency"])
+
+
+class OnAnH200(RecordedCase):
+    def setUp(self):
+        super().setUp()
+        self.unpack("validation")
 
     def judged(self, *parts):
         return self.call(
@@ -57,9 +87,7 @@ class Recorded(Case):
             "nbody/3": "mixed-precision",
         }.items():
             with self.subTest(step):
-                runs = self.recordings / step / "plain", self.recordings / step / "counted"
-                advice = json.loads(self.call("gpuprof", "advise", *runs, "--format", "json").stdout)
-                gains = {row["rule"]: row["gain"] for row in advice["findings"]}
+                gains = self.gains(step)
                 self.assertEqual(gains[rule], max(gains.values()))
 
     def test_the_installation_has_the_machine_file_of_an_h200(self):

@@ -34,6 +34,9 @@ Kernels kernels_of(const Timeline& timeline) {
     kernel.source = site->source;
     kernel.measures.include(site->measures);
     kernel.seconds = timeline.gpu_seconds(kernel.measures.inclusive);
+    if (kernel.measures.calls > 0)
+      kernel.launch_seconds =
+          timeline.profile().seconds(kernel.measures.inclusive) / static_cast<double>(kernel.measures.calls);
     kernel.multiprocessors = multiprocessors;
   }
   return kernels;
@@ -168,9 +171,7 @@ class Adviser {
     const std::optional<Unit> unit = kernel.busiest_unit();
     if (!unit) return;
     std::optional<double> launch_seconds;
-    if (advice_.run_seconds)
-      launch_seconds =
-          timeline_.profile().seconds(kernel.measures.inclusive) / static_cast<double>(kernel.measures.calls);
+    if (advice_.run_seconds) launch_seconds = kernel.launch_seconds;
     advice_.limits.push_back({kernel.name, kernel.seconds / kernel_seconds_, std::string(name_of(*unit)),
                               1 - kernel.headroom(), over(flops, bytes), over(flops, launch_seconds),
                               over(bytes, launch_seconds), kernel.utilisation(Unit::dram).value_or(0)});

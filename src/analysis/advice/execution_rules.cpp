@@ -88,6 +88,24 @@ Fault uneven_load(const Kernel& kernel) {
       "Cut the work into more blocks of equal cost, or let blocks draw their work from a shared counter."};
 }
 
+Fault short_threads(const Kernel& kernel) {
+  constexpr double kMaxInstructions = 32;
+  // Fewer may be what it takes to fill the GPU once.
+  constexpr double kMinWarps = 100'000;
+  const auto instructions = kernel.count(kInstructions);
+  const double warps = kernel.count(kWarps).value_or(0);
+  if (!instructions || warps < kMinWarps || *instructions > kMaxInstructions * warps ||
+      !kernel.is_latency_bound())
+    return {};
+  return KernelFault{
+      kernel.headroom(),
+      fmt::format("A warp executes only {:.0f} instructions, and no unit is more than {} busy.",
+                  *instructions / warps, percent(1 - kernel.headroom())),
+      "Give each thread several elements, in a grid-stride loop.",
+      {},
+      true};
+}
+
 // Time falls in step with the warps that hide latency, until a unit reaches its peak.
 Fault low_occupancy(const Kernel& kernel, std::string cause, std::string change) {
   constexpr double kMaxOccupancy = 0.5;
@@ -115,29 +133,14 @@ Fault many_registers(const Kernel& kernel) {
 Fault few_warps(const Kernel& kernel) {
   if (kernel.measures.registers.greatest > kManyRegisters) return {};
   const uint64_t threads = kernel.measures.threads_per_block.greatest;
+  const bool is_one_warp = threads > 0 && threads <= kWarpSize;
+  // Short threads end as fast as new blocks start, and room for more would stay empty.
+  if (!is_one_warp && short_threads(kernel)) return {};
   return low_occupancy(kernel, threads > 0 ? fmt::format(" with blocks of {} threads", threads) : "",
-                       threads > 0 && threads <= kWarpSize
+                       is_one_warp
                            ? "A multiprocessor holds only so many blocks: give each 128 or 256 threads."
                            : "Launch more threads, or use less shared memory a block. "
                              "cudaOccupancyMaxPotentialBlockSize suggests a size.");
-}
-
-Fault short_threads(const Kernel& kernel) {
-  constexpr double kMaxInstructions = 32;
-  // Fewer may be what it takes to fill the GPU once.
-  constexpr double kMinWarps = 100'000;
-  const auto instructions = kernel.count(kInstructions);
-  const double warps = kernel.count(kWarps).value_or(0);
-  if (!instructions || warps < kMinWarps || *instructions > kMaxInstructions * warps ||
-      !kernel.is_latency_bound())
-    return {};
-  return KernelFault{
-      kernel.headroom(),
-      fmt::format("A warp executes only {:.0f} instructions, and no unit is more than {} busy.",
-                  *instructions / warps, percent(1 - kernel.headroom())),
-      "Give each thread several elements, in a grid-stride loop.",
-      {},
-      true};
 }
 
 Fault divergence(const Kernel& kernel) {

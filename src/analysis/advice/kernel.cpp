@@ -94,9 +94,19 @@ std::optional<Unit> Kernel::busiest_unit() const {
   return std::ranges::max_element(kUnits, {}, use)->unit;
 }
 
+double Kernel::working_share() const {
+  // What a streaming copy takes beyond its bytes at DRAM's best rate.
+  constexpr double kStartAndEndSeconds = 4e-6;
+  if (launch_seconds <= kStartAndEndSeconds) return 0;
+  return std::min(share(kSmActivity).value_or(1), 1 - kStartAndEndSeconds / launch_seconds);
+}
+
 bool Kernel::is_latency_bound() const {
   constexpr double kMinHeadroom = 0.4;
-  return busiest_unit() && headroom() >= kMinHeadroom;
+  // Good code seldom fills a pipe, but with enough loads in flight it takes 85% of DRAM's peak or more.
+  constexpr double kMaxDramUse = 0.75;
+  if (!busiest_unit() || headroom({Unit::dram}) < kMinHeadroom) return false;
+  return headroom() >= kMinHeadroom || utilisation(Unit::dram).value_or(1) <= kMaxDramUse * working_share();
 }
 
 double Kernel::headroom(std::initializer_list<Unit> relieved) const {

@@ -68,6 +68,7 @@ class Kernel {
   // These come from the run that gives the times.
   profile::Measures measures{};
   double seconds = 0;
+  double launch_seconds = 0;
   std::optional<double> multiprocessors{};
   std::optional<BlockLoad> block_load{};
 
@@ -88,6 +89,8 @@ class Kernel {
   // The share of its time that could go before a unit reaches its peak. `relieved` are those that a change
   // spares.
   double headroom(std::initializer_list<Unit> relieved = {}) const;
+  // The share of its time in which loads can be in flight: not its start and end, nor time without work.
+  double working_share() const;
 
   // No unit is near its peak, so stalls cost time.
   bool is_latency_bound() const;

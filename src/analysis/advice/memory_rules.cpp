@@ -136,12 +136,14 @@ Fault memory_latency(const Kernel& kernel) {
   constexpr double kMinStall = 0.3;
   const double stall = kernel.stalled({"long_scoreboard"}).value_or(0);
   if (stall < kMinStall || !kernel.is_latency_bound() || is_uncoalesced(kernel)) return {};
-  // Multiprocessors with no work explain a part of the headroom, and no prefetch fills them.
-  const double headroom = 1 - (1 - kernel.headroom()) / kernel.share(kSmActivity).value_or(1);
+  // No prefetch fills the rest of the kernel's time.
+  const double working = kernel.working_share();
+  const double busiest = 1 - kernel.headroom();
+  if (busiest >= working) return {};
   return KernelFault{
-      std::min(stall, headroom),
+      std::min(stall, 1 - busiest / working),
       fmt::format("Warps wait {} of their time for loads, while no unit is more than {} busy.",
-                  percent(stall), percent(1 - kernel.headroom())),
+                  percent(stall), percent(busiest)),
       "Keep more loads in flight: issue several before the first is used, or fetch the next tile with "
       "cuda::memcpy_async.",
       kernel.most_stalled_line({"long_scoreboard"}), true};
