@@ -239,6 +239,17 @@ class KernelRules(AdviceCase):
             found = self.advice(one_kernel(calls=1000, time=1000 * microseconds), counted)["findings"]
             self.assertEqual([round(row["kernel_gain"], 9) for row in found], gains)
 
+    def test_no_rule_promises_a_launchs_start_and_end(self):
+        # So short a kernel has too little working time for the others.
+        faults = [fault for fault in FAULTS if "dram" not in fault[1] and fault[0] != "memory-latency"]
+        for rule, counts, shape, gain in faults:
+            for microseconds, most in (3, 0), (5, 1 - 4 / 5):
+                with self.subTest(rule=rule, microseconds=microseconds):
+                    plain = one_kernel(calls=1000, time=1000 * microseconds, **shape)
+                    found = self.advice(plain, one_kernel(counts=CALM | counts, **shape))["findings"]
+                    promised = max((row["kernel_gain"] for row in found), default=0)
+                    self.assertAlmostEqual(promised, min(gain, most))
+
     def test_a_broadcast_is_not_uncoalesced(self):
         counts = CALM | {"load_efficiency": 12.5, "global_load_requests": 3e6 / 32, "dram": 90}
         self.assertEqual(self.savings(one_kernel(), one_kernel(counts=counts)), [])
@@ -255,7 +266,7 @@ class KernelRules(AdviceCase):
         self.assertEqual(self.savings(run), [])
         self.assertIn("how many multiprocessors", self.advice(run)["notes"][0]["text"])
         run.gpu[0]["measures"]["blocks"] = exactly(1)
-        self.assertEqual(self.savings(run), [("small-grid", 50000)])
+        self.assertEqual(self.savings(run), [("small-grid", 50000 - 4)])
 
     def test_the_program_gains_only_what_held_it_up(self):
         self.assertEqual(self.savings(one_kernel(blocks=20, waited=3000)), [("small-grid", 3000)])

@@ -141,7 +141,9 @@ class Adviser {
     for (const auto rules : {memory_rules(), execution_rules()}) {
       for (const KernelRule& rule : rules) {
         std::optional<KernelFault> fault = rule.apply(kernel);
-        if (!fault || !(fault->gain > 0)) continue;
+        if (!fault) continue;
+        fault->gain = std::min(fault->gain, kernel.reducible_share());
+        if (!(fault->gain > 0)) continue;
         Finding& finding = advice_.findings.emplace_back(
             Finding{.rule = rule.name,
                     .technique = rule.technique,

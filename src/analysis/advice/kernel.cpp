@@ -94,12 +94,13 @@ std::optional<Unit> Kernel::busiest_unit() const {
   return std::ranges::max_element(kUnits, {}, use)->unit;
 }
 
-double Kernel::working_share() const {
+double Kernel::reducible_share() const {
   // What a streaming copy takes beyond its bytes at DRAM's best rate.
   constexpr double kStartAndEndSeconds = 4e-6;
-  if (launch_seconds <= kStartAndEndSeconds) return 0;
-  return std::min(share(kSmActivity).value_or(1), 1 - kStartAndEndSeconds / launch_seconds);
+  return launch_seconds > kStartAndEndSeconds ? 1 - kStartAndEndSeconds / launch_seconds : 0;
 }
+
+double Kernel::working_share() const { return std::min(share(kSmActivity).value_or(1), reducible_share()); }
 
 bool Kernel::is_latency_bound() const {
   constexpr double kMinHeadroom = 0.4;

@@ -89,7 +89,9 @@ class Kernel {
   // The share of its time that could go before a unit reaches its peak. `relieved` are those that a change
   // spares.
   double headroom(std::initializer_list<Unit> relieved = {}) const;
-  // The share of its time in which loads can be in flight: not its start and end, nor time without work.
+  // The share of its time that is not a launch's start and end, which no change to its code removes.
+  double reducible_share() const;
+  // The share of its time in which loads can be in flight.
   double working_share() const;
 
   // No unit is near its peak, so stalls cost time.
