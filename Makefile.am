@@ -7,7 +7,7 @@ AM_CXXFLAGS = $(WARNINGS) -pthread -fno-semantic-interposition
 # Every installed part finds the others relative to itself, so an installation can be moved.
 bin_to_lib = $(shell realpath -sm --relative-to='$(bindir)' '$(libdir)')
 RUN_PATH_FLAGS = -Wl,-rpath,'$$ORIGIN/$(bin_to_lib)'
-GUEST_LDFLAGS = -no-undefined -Wl,-z,defs -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN'
+GUEST_LDFLAGS = -no-undefined -Wl,-z,defs -Wl,-z,nodelete -Wl,--gc-sections -Wl,-rpath,'$$ORIGIN'
 
 bin_PROGRAMS = gpuprof gpucc
 lib_LTLIBRARIES = libgpuprof-gpu.la libgpuprof.la
@@ -33,6 +33,7 @@ gpuprof_SOURCES =
 include src/common/sources.am
 include src/events/sources.am
 include src/spool/sources.am
+include src/channel/sources.am
 include src/stamps/sources.am
 include src/cuda/sources.am
 include src/counters/sources.am
@@ -40,6 +41,7 @@ include src/runtime/sources.am
 include src/trace/sources.am
 include src/profile/sources.am
 include src/follow/sources.am
+include src/spooler/sources.am
 include src/analysis/sources.am
 include src/report/sources.am
 include src/report/page/page.am
@@ -56,7 +58,7 @@ if X86_64
 libgpuprof_la_SOURCES += src/runtime/hooks_x86_64.S
 endif
 
-libtools_la_LIBADD = libspool.la $(FMT_LIBS) $(DW_LIBS) $(OTF2_LIBS)
+libtools_la_LIBADD = libspool.la $(DW_LIBS) $(OTF2_LIBS)
 gpuprof_LDADD = libtools.la libcommon.la libgpuprof-gpu.la
 gpuprof_LDFLAGS = $(RUN_PATH_FLAGS)
 

@@ -16,6 +16,10 @@ AM_PROG_AS
 AM_PROG_AR
 LT_INIT([disable-static])
 AC_LANG([C++])
+# A program may bring an older or a newer C++ library than ours, and have it on the search path of what it
+# starts. So each part has its own copy, which the shared ones hide.
+postdeps_CXX=`echo "$postdeps_CXX" | sed 's/-lstdc++/-l:libstdc++.a/'`
+LDFLAGS="$LDFLAGS -static-libstdc++"
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
 AC_MSG_CHECKING([whether $CXX compiles C++20])
@@ -35,6 +39,8 @@ AC_SUBST([UNITY])
 
 PKG_PROG_PKG_CONFIG
 PKG_CHECK_MODULES([FMT], [fmt >= 8], [], [AC_MSG_ERROR([fmt 8 or newer is missing (Debian: libfmt-dev)])])
+# Its library would need the shared C++ library.
+FMT_CFLAGS="$FMT_CFLAGS -DFMT_HEADER_ONLY"
 PKG_CHECK_MODULES([DW], [libdw], [], [AC_MSG_ERROR([elfutils' libdw is missing (Debian: libdw-dev)])])
 AC_CHECK_HEADER([xxhash.h], [], [AC_MSG_ERROR([xxhash.h is missing (Debian: libxxhash-dev)])], [/**/])
 AC_PREPROC_IFELSE([AC_LANG_SOURCE([[#include <CLI/Version.hpp>]])], [],

@@ -90,8 +90,7 @@ class RankWriter {
   }
 
   void write_records() {
-    std::vector<std::byte> scratch(Writer::scratch_bytes(records_.size()));
-    spool_.write_records(0, records_, scratch.data());
+    spool_.write_records(0, records_);
     records_.clear();
   }
 

@@ -64,5 +64,4 @@ AS_IF([test "$with_mpi" = yes && test -z "$OPENMPI_MPICC$MPICH_MPICC"],
   [AC_MSG_ERROR([--with-mpi: no usable mpicc is on PATH (Debian: libopenmpi-dev or libmpich-dev)])])
 AM_CONDITIONAL([OPENMPI], [test -n "$OPENMPI_MPICC"])
 AM_CONDITIONAL([MPICH], [test -n "$MPICH_MPICC"])
-AM_CONDITIONAL([ANY_MPI], [test -n "$OPENMPI_MPICC$MPICH_MPICC"])
 ])

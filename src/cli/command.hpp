@@ -63,9 +63,6 @@ inline Option run_argument(std::string name, std::string help) {
 
 inline Option trace_argument() { return run_argument("DIR", "A run's folder, or a trace's .otf2 file"); }
 
-// A failure is only reported, as the exit status is the program's.
-void merge_after_run(const std::string& folder);
-
 Command run_command();
 Command report_command();
 Command diff_command();

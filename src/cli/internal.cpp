@@ -8,18 +8,22 @@
 #include <iostream>
 
 #include "cli/describe.hpp"
+#include "common/text.hpp"
 #include "follow/follow.hpp"
+#include "spooler/spooler.hpp"
 #include "trace/symbols/excluded.hpp"
 
 namespace gpuprof::cli {
 namespace {
 
 int follow_program(const Arguments& arguments) {
-  // Whoever reads the program's other pipes must see them end with it.
-  closefrom(STDERR_FILENO + 1);
-  // A launcher kills the program's whole group, and this process ends by itself once it has saved.
-  setsid();
   follow::follow(arguments.get("SPOOL"), STDIN_FILENO);
+  return 0;
+}
+
+int spool_family(const Arguments& arguments) {
+  spooler::serve_family(static_cast<pid_t>(parse_unsigned(arguments.get("PID")).value()),
+                        arguments.get("CLOCK") == "tsc", arguments.get("RUN"));
   return 0;
 }
 
@@ -43,6 +47,12 @@ int describe(const Arguments& arguments) {
 
 std::vector<Command> internal_commands() {
   return {{"follow", "", {{"SPOOL", "PATH", "", {}, true}}, follow_program},
+          {"spool",
+           "",
+           {{"PID", "NUMBER", "", {}, true},
+            {"CLOCK", "WORD", "", {"tsc", "monotonic"}, true},
+            {"RUN", "WORD", "", {}, true}},
+           spool_family},
           {"describe", "", {{"WHAT", "WORD", "", {"commands", "variables", "words"}, true}}, describe},
           {"list-excluded",
            "",

@@ -1,130 +1,183 @@
 #include "cli/launcher.hpp"
 
 #include <fcntl.h>
-#include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <chrono>
+#include <array>
 #include <csignal>
+#include <optional>
 #include <system_error>
-#include <thread>
-#include <vector>
 
-#include "cli/launcher_mpi.hpp"
+#include "common/file.hpp"
 #include "common/install.hpp"
-#include "common/message.hpp"
+#include "common/signals.hpp"
 #include "common/text.hpp"
-#include "spool/run_folder.hpp"
-#include "spool/writer.hpp"
 
 namespace gpuprof::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-void check(int error, const std::string& what) {
-  if (error != 0) throw std::system_error(error, std::generic_category(), what);
+int checked(int result, const std::string& what) {
+  if (result < 0) throw std::system_error(errno, std::generic_category(), what);
+  return result;
 }
 
-// The driver and NVTX load the runtime themselves, so processes that use neither are left untouched.
-void arrange_injection(const fs::path& run_folder) {
-  const fs::path runtime = library_folder_from_program() / "libgpuprof.so.0";
-  for (const auto& [name, value] : {std::pair("CUDA_INJECTION64_PATH", runtime),
-                                    {"NVTX_INJECTION64_PATH", runtime},
-                                    {"GPUPROF_RUN_FOLDER", run_folder}}) {
-    if (!value.empty()) check(setenv(name, value.c_str(), 1) == 0 ? 0 : errno, "setenv");
-  }
-  if (find_launch()) preload_mpi_wrappers();
+void set_variable(const char* name, const std::string& value) {
+  checked(setenv(name, value.c_str(), 1), "setenv");
 }
 
-pid_t spawn(const std::vector<std::string>& words, const sigset_t& mask) {
-  const std::vector<char*> pointers = pointers_to(words);
-  posix_spawnattr_t attributes;
-  check(posix_spawnattr_init(&attributes), "posix_spawnattr_init");
-  check(posix_spawnattr_setsigmask(&attributes, &mask), "posix_spawnattr_setsigmask");
-  check(posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK), "posix_spawnattr_setflags");
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, pointers[0], nullptr, &attributes, pointers.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  check(error, "cannot run " + words[0]);
+void append_to_variable(const char* name, const std::string& item) {
+  const char* const value = std::getenv(name);
+  set_variable(name, value == nullptr || *value == '\0' ? item : std::string(value) + ":" + item);
+}
+
+std::pair<File, File> socket_pair() {
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
+  return {File(ends[0], "a socket"), File(ends[1], "a socket")};
+}
+
+// Returns 0 in the child, which is killed when this process ends.
+pid_t fork_dependant() {
+  const pid_t parent = getpid();
+  const pid_t child = checked(fork(), "fork");
+  if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent)) _exit(1);
   return child;
 }
 
-// A signal that a process sends us is meant for the program. The terminal's reach it by themselves.
-int run_and_forward_signals(std::span<const std::string> command, pid_t& child) {
-  sigset_t watched;
-  sigset_t before;
-  sigemptyset(&watched);
-  for (const int signal : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2})
-    sigaddset(&watched, signal);
-  std::signal(SIGCHLD, SIG_DFL);
-  check(pthread_sigmask(SIG_BLOCK, &watched, &before), "pthread_sigmask");
-  child = spawn({command.begin(), command.end()}, before);
-  int status = 0;
-  for (siginfo_t info{}; waitpid(child, &status, WNOHANG) == 0;) {
-    if (sigwaitinfo(&watched, &info) > 0 && info.si_signo != SIGCHLD && info.si_code != SI_KERNEL)
-      kill(child, info.si_signo);
+// A second child, with all signals blocked. A signal that it has got too was sent to the whole group or job,
+// and has reached the program by itself.
+class Witness {
+ public:
+  Witness() : Witness(socket_pair()) {}
+  Witness(const Witness&) = delete;
+  Witness& operator=(const Witness&) = delete;
+  ~Witness() {
+    kill(pid_, SIGKILL);
+    waitpid(pid_, nullptr, 0);
   }
-  // One that ended the program may be pending for us too, and the merge is still to do.
-  for (const timespec no_wait{}; sigtimedwait(&watched, nullptr, &no_wait) > 0;) {
-  }
-  check(pthread_sigmask(SIG_SETMASK, &before, nullptr), "pthread_sigmask");
-  return status;
-}
 
-void wait_for_recorded_processes(const fs::path& run_folder) {
-  for (const fs::path& path : spool::spools_of(run_folder)) {
-    // A link to another host's disk.
-    if (!fs::exists(path)) continue;
-    const File spool(path, O_RDWR);
-    for (int tries = 0; !spool.try_lock(); ++tries) {
-      if (tries == 20)
-        tell_user("waiting for process " + path.stem().string() + ", which the command left running");
-      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  bool has_got(int signal) const {
+    char answer = 0;
+    return write_all(socket_.descriptor(), object_bytes(signal)) == 0 &&
+           read(socket_.descriptor(), &answer, 1) == 1 && answer != 0;
+  }
+
+ private:
+  explicit Witness(std::pair<File, File> ends) : socket_(std::move(ends.first)), pid_(fork_dependant()) {
+    if (pid_ != 0) return;
+    // Whoever reads the program's pipes must see them end with it.
+    dup2(ends.second.descriptor(), STDIN_FILENO);
+    closefrom(STDOUT_FILENO);
+    // `timeout` signals its child and then the group, and batch systems one process after another.
+    const timespec patience{0, 30'000'000};
+    for (int signal = 0; read(STDIN_FILENO, &signal, sizeof signal) == sizeof signal;) {
+      sigset_t one;
+      sigemptyset(&one);
+      sigaddset(&one, signal);
+      const bool has_got = sigtimedwait(&one, nullptr, &patience) == signal;
+      write_all(STDIN_FILENO, object_bytes(has_got));
     }
+    _exit(0);
   }
+
+  const File socket_;
+  const pid_t pid_;
+};
+
+pid_t start(const std::vector<std::string>& command, const sigset_t& mask, void (*on_child_ended)(int)) {
+  const std::vector<char*> words = pointers_to(command);
+  std::optional<std::pair<File, File>> ends = socket_pair();
+  const pid_t child = fork_dependant();
+  if (child == 0) {
+    std::signal(SIGCHLD, on_child_ended);
+    pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+    execvp(words[0], words.data());
+    const int error = errno;
+    write_all(ends->second.descriptor(), object_bytes(error));
+    _exit(1);
+  }
+  const File ours = std::move(ends->first);
+  ends.reset();
+  int error = 0;
+  if (read(ours.descriptor(), &error, sizeof error) != sizeof error) return child;
+  waitpid(child, nullptr, 0);
+  throw std::system_error(error, std::generic_category(), "cannot run " + command[0]);
 }
 
-uint64_t nanoseconds_on(auto clock) {
-  return std::chrono::nanoseconds(decltype(clock)::now().time_since_epoch()).count();
+// Those of job control stop and wake this process as they do the program.
+sigset_t signals_to_pass_on() {
+  sigset_t signals;
+  sigfillset(&signals);
+  for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&signals, signal);
+  return signals;
+}
+
+// The program has them, and may close them to tell a reader or a writer that it is done.
+void let_go_of_descriptors() {
+  std::vector<int> inherited;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd")) {
+    const int descriptor = std::stoi(entry.path().filename());
+    if (descriptor != STDERR_FILENO && fcntl(descriptor, F_GETFD) == 0) inherited.push_back(descriptor);
+  }
+  const File null("/dev/null", O_RDWR);
+  for (const int descriptor : inherited) checked(dup2(null.descriptor(), descriptor), "dup2");
 }
 
 }  // namespace
 
-int run_recorded(std::span<const std::string> command, const fs::path& run_folder) {
-  pid_t child = 0;
-  if (run_folder.empty()) return run_and_forward_signals(command, child);
-  arrange_injection(run_folder);
-  const uint64_t realtime = nanoseconds_on(std::chrono::system_clock());
-  const uint64_t start = nanoseconds_on(std::chrono::steady_clock());
-  const int status = run_and_forward_signals(command, child);
-  const uint64_t end = nanoseconds_on(std::chrono::steady_clock());
-  if (!fs::exists(run_folder / spool::kFolderName)) return status;
-  wait_for_recorded_processes(run_folder);
-  if (!spool::spools_of(run_folder).empty()) return status;
-
-  // So that there is always a trace, and it says why it is empty.
-  spool::Writer spool(spool::new_spool_path(run_folder, child), UINT64_MAX);
-  spool::Process process =
-      spool::describe_process(child, command.front(), {command.begin() + 1, command.end()});
-  process.realtime_ns = realtime;
-  spool.add(process);
-  for (const uint64_t time : {start, end}) spool.add(spool::ClockSample{time, time});
-  spool.add(
-      spool::Note{"no GPU in this trace: no process of the command initialised CUDA (see gpuprof doctor)"});
-  if (WIFEXITED(status)) spool.add(spool::Exit{end, static_cast<uint32_t>(WEXITSTATUS(status))});
-  spool.flush();
-  return status;
+// The driver and NVTX load the runtime themselves, and the preloaded library waits for an MPI.
+void arrange_injection(const fs::path& run_folder) {
+  const fs::path libraries = library_folder_from_program();
+  for (const char* name : {"CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"})
+    set_variable(name, libraries / "libgpuprof.so.0");
+  if (!run_folder.empty()) set_variable("GPUPROF_RUN_FOLDER", run_folder);
+  append_to_variable("LD_PRELOAD", libraries / "libgpuprof-preload.so.0");
+  // AddressSanitizer would end a program in which it is not the first library.
+  append_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
-void become_recorded(std::span<const std::string> command) {
-  arrange_injection("");
-  std::vector<std::string> words(command.begin(), command.end());
-  execvp(words[0].c_str(), pointers_to(words).data());
-  throw std::system_error(errno, std::generic_category(), "cannot run " + words[0]);
+void become(const std::vector<std::string>& command) {
+  execvp(command[0].c_str(), pointers_to(command).data());
+  throw std::system_error(errno, std::generic_category(), "cannot run " + command[0]);
+}
+
+Ended stand_in_for(const std::vector<std::string>& command) {
+  const sigset_t watched = signals_to_pass_on();
+  sigset_t before;
+  pthread_sigmask(SIG_BLOCK, &watched, &before);
+  const auto on_child_ended = std::signal(SIGCHLD, SIG_DFL);
+  const Witness witness;
+  Ended ended{start(command, before, on_child_ended), 0};
+  let_go_of_descriptors();
+  for (siginfo_t info{}; waitpid(ended.pid, &ended.wait_status, WNOHANG) == 0;) {
+    const int signal = sigwaitinfo(&watched, &info);
+    if (signal <= 0 || signal == SIGCHLD) continue;
+    if (witness.has_got(signal)) {
+      // The group's may have come after the one for this process.
+      discard_pending(signal);
+    } else if (info.si_code == SI_QUEUE) {
+      sigqueue(ended.pid, signal, info.si_value);
+    } else {
+      kill(ended.pid, signal);
+    }
+  }
+  // One that ended the program may be pending for us too, and the merge is still to do.
+  for (const timespec no_wait{}; sigtimedwait(&watched, nullptr, &no_wait) > 0;) {
+  }
+  // Unwatched, nothing would be there for the others to end.
+  sigset_t ending;
+  sigemptyset(&ending);
+  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
+    if (sigismember(&before, signal) == 0) sigaddset(&ending, signal);
+  }
+  pthread_sigmask(SIG_UNBLOCK, &ending, nullptr);
+  return ended;
 }
 
 int end_like(int wait_status) {
@@ -132,9 +185,14 @@ int end_like(int wait_status) {
   // A core file of ours would replace the program's.
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
-  std::signal(WTERMSIG(wait_status), SIG_DFL);
-  raise(WTERMSIG(wait_status));
-  return 128 + WTERMSIG(wait_status);
+  const int signal = WTERMSIG(wait_status);
+  std::signal(signal, SIG_DFL);
+  sigset_t one;
+  sigemptyset(&one);
+  sigaddset(&one, signal);
+  pthread_sigmask(SIG_UNBLOCK, &one, nullptr);
+  raise(signal);
+  return 128 + signal;
 }
 
 }  // namespace gpuprof::cli

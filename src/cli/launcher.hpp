@@ -1,19 +1,25 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <filesystem>
-#include <span>
 #include <string>
+#include <vector>
 
 namespace gpuprof::cli {
 
-// Runs a command so that each of its processes that uses CUDA or NVTX leaves a spool in `run_folder`; with an
-// empty one, it only runs it. Returns its wait status, once every recorded process has ended.
-// Throws std::system_error if it cannot be started.
-int run_recorded(std::span<const std::string> command, const std::filesystem::path& run_folder);
+// Has the programs that we start load the runtime once they use CUDA, NVTX or MPI. With a `run_folder` they
+// record into that, and otherwise each as if gpucc had built it.
+void arrange_injection(const std::filesystem::path& run_folder);
 
-// Replaces this process with the command, whose processes then each record as if gpucc had built them.
-// Throws std::system_error if it cannot be started.
-[[noreturn]] void become_recorded(std::span<const std::string> command);
+// These two throw std::system_error if the command cannot be started.
+[[noreturn]] void become(const std::vector<std::string>& command);
+struct Ended {
+  pid_t pid;
+  int wait_status;
+};
+// Until it has ended this process stands for it: each signal reaches it once, and a kill takes both.
+Ended stand_in_for(const std::vector<std::string>& command);
 
 // Ends this process as that one ended.
 int end_like(int wait_status);

@@ -9,6 +9,7 @@
 #include "profile/folder.hpp"
 #include "profile/sum.hpp"
 #include "spool/format.hpp"
+#include "spool/members.hpp"
 #include "spool/run_folder.hpp"
 #include "trace/reader.hpp"
 
@@ -107,6 +108,7 @@ bool holds_only_profiles(const fs::path& run) {
 Profile load_run(const fs::path& given) {
   if (is_profile_file(given)) return profile::load(given);
   const fs::path run = folder_meant_by(given);
+  if (!trace::Reader::is_in(run)) spool::wait_for_last_member(run);
   const std::vector<fs::path> files = profile::files_in(run);
   profile::Sum sum;
   in_order(

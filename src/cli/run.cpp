@@ -1,19 +1,30 @@
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <system_error>
+#include <thread>
 
 #include "cli/command.hpp"
 #include "cli/launcher.hpp"
-#include "cli/launcher_mpi.hpp"
+#include "common/launch.hpp"
 #include "common/message.hpp"
 #include "common/settings.hpp"
 #include "common/text.hpp"
-#include "spool/format.hpp"
+#include "spool/members.hpp"
 #include "spool/run_folder.hpp"
+#include "spool/writer.hpp"
+#include "spooler/conclusion.hpp"
 
 namespace gpuprof::cli {
 namespace {
 
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+constexpr const char* kNobodyRecorded = "no process of the command initialised CUDA (see gpuprof doctor)";
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
 
@@ -38,17 +49,82 @@ void export_flags(const Arguments& arguments) {
   }
 }
 
-int status_for(const std::system_error& error) {
-  return error.code() == std::errc::no_such_file_or_directory ? kNotFound : kCannotRun;
+uint64_t nanoseconds_on(auto clock) {
+  return std::chrono::nanoseconds(decltype(clock)::now().time_since_epoch()).count();
 }
 
-// No one of the launched processes can own the folder: the ranks agree on it in MPI_Init.
-int run_as_one_of_many(const std::vector<std::string>& command) {
+// So that there is always a trace, and it says why it is empty.
+class EmptyRecording {
+ public:
+  void write(const fs::path& folder, const std::vector<std::string>& command, const Ended& ended) const {
+    const uint64_t end = nanoseconds_on(std::chrono::steady_clock());
+    spool::Writer spool(spool::create_spool(folder, ended.pid), UINT64_MAX, nullptr);
+    spool::Process process =
+        spool::describe_process(ended.pid, command.front(), {command.begin() + 1, command.end()});
+    process.realtime_ns = realtime_;
+    spool.add(process);
+    for (const uint64_t time : {start_, end}) spool.add(spool::ClockSample{time, time});
+    spool.add(spool::Note{std::string("no GPU in this trace: ") + kNobodyRecorded});
+    if (WIFEXITED(ended.wait_status))
+      spool.add(spool::Exit{end, static_cast<uint32_t>(WEXITSTATUS(ended.wait_status))});
+    spool.flush();
+  }
+
+ private:
+  const uint64_t realtime_ = nanoseconds_on(std::chrono::system_clock());
+  const uint64_t start_ = nanoseconds_on(std::chrono::steady_clock());
+};
+
+bool is_still_written(const fs::path& spool) {
+  // A link to another host's disk cannot tell.
+  return fs::exists(spool) && !File(spool, O_RDWR).try_lock();
+}
+
+// The spoolers need a moment after their processes. False if the command has left some running, whose spooler
+// then finishes the run. One that was killed stays a member, and has nothing locked.
+bool wait_for_spoolers(const fs::path& folder, bool has_spools) {
+  for (auto waited = 0ms; waited < 3s; waited += 5ms) {
+    if (spool::count_members(folder) <= 1) break;
+    std::this_thread::sleep_for(5ms);
+  }
+  return spool::leave_members(folder) ||
+         (has_spools && std::ranges::none_of(spool::spools_of(folder), is_still_written));
+}
+
+int record(const std::vector<std::string>& command, const Settings& settings, const fs::path& folder) {
+  const EmptyRecording empty;
+  arrange_injection(folder);
+  const Ended ended = stand_in_for(command);
+  const bool has_spools = settings.mode == Mode::trace;
   try {
-    become_recorded(command);
-  } catch (const std::system_error& error) {
+    if (!wait_for_spoolers(folder, has_spools)) {
+      tell_user("the command has left processes running; " + folder.string() +
+                " is finished when they have ended");
+      return end_like(ended.wait_status);
+    }
+    if (has_spools && spool::spools_of(folder).empty()) empty.write(folder, command, ended);
+    if (!has_spools && spool::describe_profiles(folder).empty())
+      tell_user(std::string("there is no profile: ") + kNobodyRecorded);
+    spooler::conclude(folder, settings.merge_at_exit, false);
+  } catch (const std::runtime_error& error) {
     tell_user(error.what());
-    return status_for(error);
+  }
+  return end_like(ended.wait_status);
+}
+
+// Empty if there is to be none.
+fs::path open_folder(Settings settings, const std::string& program) {
+  if (settings.mode == Mode::off) return {};
+  try {
+    // That of a `gpuprof run` around this one.
+    settings.run_folder.clear();
+    fs::path folder = spooler::open_run_folder(settings, settings.spool_dir, program);
+    spool::join_members(folder);
+    return folder;
+  } catch (const std::runtime_error& error) {
+    tell_user(std::string("not recording: ") + error.what());
+    if (setenv("GPUPROF_MODE", "off", 1) != 0) throw std::bad_alloc();
+    return {};
   }
 }
 
@@ -56,42 +132,23 @@ int run_program(const Arguments& arguments) {
   export_flags(arguments);
   const Settings settings = settings_from_environment();
   const std::vector<std::string>& command = arguments.all("COMMAND");
-  if (const auto launch = find_launch(); launch && launch->size > 1) return run_as_one_of_many(command);
-  for (const std::string& complaint : settings.complaints) tell_user(complaint);
-  if (is_launcher(command.front())) {
-    tell_user("MPI calls are recorded only in programs that gpucc built, unless the launcher comes first: " +
-              command.front() + " ... gpuprof run PROGRAM");
-  }
-  std::filesystem::path folder;
+  fs::path folder;
   try {
-    if (settings.mode != Mode::off)
-      folder = spool::claim_run_folder(settings.output, settings.spool_dir, command.front());
-    if (settings.mode == Mode::profile) spool::keep_only_profiles(folder);
-  } catch (const std::runtime_error& error) {
-    tell_user(std::string("not recording: ") + error.what());
-    if (setenv("GPUPROF_MODE", "off", 1) != 0) throw std::bad_alloc();
-  }
-
-  const bool has_spools = !folder.empty() && settings.mode == Mode::trace;
-  int status = 0;
-  try {
-    status = run_recorded(command, folder);
+    // No one of the launched processes can own the folder: the ranks agree on it in MPI_Init.
+    if (const auto launch = find_launch(getpid());
+        launch && launch->size != 1U && !is_in_interactive_step()) {
+      arrange_injection("");
+      become(command);
+    }
+    for (const std::string& complaint : settings.complaints) tell_user(complaint);
+    folder = open_folder(settings, command.front());
+    if (folder.empty()) become(command);
+    return record(command, settings, folder);
   } catch (const std::system_error& error) {
     tell_user(error.what());
-    std::error_code not_empty;
-    if (has_spools && spool::spools_of(folder).empty()) spool::remove_spools(folder);
-    if (!folder.empty()) std::filesystem::remove(folder / spool::kProfilesName, not_empty);
-    std::filesystem::remove(folder, not_empty);
-    return status_for(error);
+    if (!folder.empty() && spool::leave_members(folder)) spool::release_run_folder(folder);
+    return error.code() == std::errc::no_such_file_or_directory ? kNotFound : kCannotRun;
   }
-  const std::string profiles = folder.empty() ? "" : spool::describe_profiles(folder);
-  if (!profiles.empty()) tell_user(profiles);
-  if (!folder.empty() && !has_spools && profiles.empty())
-    tell_user("there is no profile: no process of the command initialised CUDA (see gpuprof doctor)");
-  if (has_spools && settings.merge_at_exit) merge_after_run(folder);
-  if (has_spools && !settings.merge_at_exit)
-    tell_user("recorded; finish the trace with: gpuprof merge " + folder.string());
-  return end_like(status);
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "common/signals.hpp"
 
@@ -72,6 +73,16 @@ void File::append(std::span<const std::byte> bytes) const {
   if (const int error = write_all(descriptor_, bytes)) fail("write", error);
 }
 
+void File::append(const File& other) const {
+  const uint64_t bytes = other.size();
+  std::vector<std::byte> piece;
+  for (uint64_t offset = 0; offset < bytes; offset += piece.size()) {
+    piece.resize(std::min<uint64_t>(bytes - offset, 1U << 20U));
+    if (!other.read_at(offset, piece)) throw std::runtime_error(other.path().string() + " was cut short");
+    append(piece);
+  }
+}
+
 bool File::read_at(uint64_t offset, std::span<std::byte> bytes) const {
   while (!bytes.empty()) {
     const ssize_t count = pread(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
@@ -85,6 +96,15 @@ bool File::read_at(uint64_t offset, std::span<std::byte> bytes) const {
 }
 
 bool File::try_lock() const { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+
+bool File::lock_within(std::chrono::milliseconds patience) const {
+  constexpr std::chrono::milliseconds kPause(5);
+  for (; !try_lock(); patience -= kPause) {
+    if (patience < kPause) return false;
+    std::this_thread::sleep_for(kPause);
+  }
+  return true;
+}
 
 void File::fail(const char* action, int error) const {
   throw std::system_error(error, std::generic_category(),

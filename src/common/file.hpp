@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -11,10 +12,17 @@ namespace gpuprof {
 // Returns 0 or an errno value. Allocates nothing, and raises neither SIGPIPE nor SIGXFSZ.
 int write_all(int descriptor, std::span<const std::byte> bytes) noexcept;
 
+template <class Object>
+std::span<const std::byte> object_bytes(const Object& object) {
+  return std::as_bytes(std::span(&object, 1));
+}
+
 // An open file whose failures are std::system_error that name it.
 class File {
  public:
   File(std::filesystem::path path, int flags);
+  // Takes over what a call has just returned, which may be a socket or the like. `path` is for messages.
+  File(int descriptor, std::filesystem::path path);
   // A file with no name, which goes when it is closed.
   static File temporary(const std::filesystem::path& folder);
   File(File&& other) noexcept;
@@ -27,11 +35,14 @@ class File {
   void append(std::span<const std::byte> bytes) const;
   // False if the file ends first.
   bool read_at(uint64_t offset, std::span<std::byte> bytes) const;
+  // Appends all of another file.
+  void append(const File& other) const;
   // False only if another process holds the lock: a file system without locks refuses nobody.
   bool try_lock() const;
+  // Tries for at most so long.
+  bool lock_within(std::chrono::milliseconds patience) const;
 
  private:
-  File(int descriptor, std::filesystem::path path);
   [[noreturn]] void fail(const char* action, int error) const;
 
   std::filesystem::path path_;

@@ -122,7 +122,8 @@ constexpr std::array kVariables = {
     Variable{"GPUPROF_THROTTLE_TIME", "TIME",
              "Throttle if the mean call is shorter than this; by default 10us",
              [](Settings& s, std::string_view value) {
-               s.throttle.seconds_per_call = required(parse_seconds(value), "give a time such as 10us");
+               const double seconds = required(parse_seconds(value), "give a time such as 10us");
+               s.throttle.nanoseconds_per_call = __builtin_llround(seconds * 1e9);
              }},
     Variable{"GPUPROF_MAX_SIZE", "SIZE",
              "End a process's trace when its spool has this size, and go on with a profile; by default 4GB",

@@ -23,7 +23,7 @@ struct Window {
 // A function is no longer recorded once a thread has called it more often than this, for less time each.
 struct ThrottleRule {
   uint64_t calls = 100'000;
-  double seconds_per_call = 10e-6;
+  uint64_t nanoseconds_per_call = 10'000;
 };
 
 struct Settings {

@@ -8,6 +8,8 @@
 #include <thread>
 #include <utility>
 
+#include "common/floating_point.hpp"
+
 namespace gpuprof {
 
 // Holds off signals and thread cancellation, either of which could leave one of our locks held.
@@ -26,8 +28,6 @@ class SignalsBlocked {
     pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
   }
 
-  const sigset_t& earlier_mask() const { return mask_; }
-
  private:
   sigset_t mask_{};
   int cancel_state_ = 0;
@@ -42,10 +42,11 @@ inline void discard_pending(int signal) noexcept {
   sigtimedwait(&one, nullptr, &no_wait);
 }
 
-// A thread that is never handed one of the program's signals.
+// A thread that is never handed one of the program's signals, and does not inherit its traps.
 template <class Body>
 std::thread background_thread(Body body) {
   const SignalsBlocked blocked;
+  const FloatingPointHeld held;
   return std::thread(std::move(body));
 }
 

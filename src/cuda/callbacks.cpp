@@ -7,6 +7,7 @@
 #include <tuple>
 #include <vector>
 
+#include "common/floating_point.hpp"
 #include "common/message.hpp"
 #include "cuda/cubins.hpp"
 #include "cuda/vendor.hpp"
@@ -99,6 +100,7 @@ void deliver_resource(Subscription& shared, CUpti_CallbackId id, const CUpti_Res
 void CUPTIAPI deliver(void* user_data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   auto& shared = *static_cast<Subscription*>(user_data);
   const int saved_errno = errno;
+  const FloatingPointHeld held;
   try {
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
       deliver_resource(shared, id, static_cast<const CUpti_ResourceData*>(data));

@@ -9,6 +9,7 @@
 #include <set>
 #include <string>
 
+#include "common/floating_point.hpp"
 #include "common/message.hpp"
 
 namespace gpuprof::cuda {
@@ -65,6 +66,7 @@ auto tell(Body body) noexcept {
     int saved = errno;
     ~KeepErrno() { errno = saved; }
   } keep_errno;
+  const FloatingPointHeld held;
   try {
     if (NvtxListener* listener = find_listener.load()()) return body(*listener);
   } catch (const std::exception& error) {

@@ -29,7 +29,10 @@ void ProcessFollower::add(spool::Fact& fact) {
   } else if (const auto* change = std::get_if<spool::Serialisation>(&fact)) {
     facts.serialisations = {*change};
     held_.emplace(change->ticks, *change);
-  } else if (const auto* module = std::get_if<spool::Module>(&fact)) {
+  } else if (auto* module = std::get_if<spool::Module>(&fact)) {
+    if (!module->copy.empty())
+      module->copy =
+          std::filesystem::path(facts.run_folder) / spool::kFolderName / spool::kModulesName / module->copy;
     process_.symboliser.add(*module);
     for (auto& [index, each] : threads_) each.forget_addresses();
   } else if (const auto* communicator = std::get_if<spool::Communicator>(&fact)) {
@@ -202,7 +205,7 @@ void ProcessFollower::remark(Result& result) {
   trace::remark_on(gaps, "kernels and copies whose launch was not recorded", gpu_.without_launch());
   trace::remark_on(gaps, "counts that could not be tied to their kernel", gpu_.stray_counts());
   trace::remark_on(gaps, "NVTX ranges left out because 10000 were open", tracks_.ranges_left_out());
-  trace::remark_on_nesting(notes, repairs_, splits_);
+  trace::remark_on_nesting(notes, facts, repairs_, splits_);
   trace::remark_on_throttling(notes, process_.tables);
   for (const std::string& problem : process_.symboliser.problems()) notes.push_back({problem});
   const std::string rank = facts.rank ? result.profile.processes.front().name + ": " : "";

@@ -24,7 +24,7 @@ constexpr unsigned kRangeFlagBits = 2;
 struct OpenRegion {
   // What an end must name: the domain of an NVTX range, and the name of any other region.
   uint64_t key;
-  // Empty if it began during a pause.
+  // Empty if it began during a pause, or in the parent process.
   std::optional<uint32_t> label;
   bool opened_window;
   int depth;
@@ -73,7 +73,11 @@ int Annotations::close(uint64_t key) {
   return region.depth;
 }
 
-void Annotations::forget_open_regions() { per_thread<OpenRegions>().clear(); }
+void Annotations::forget_open_regions() noexcept {
+  if (OpenRegions* const regions = PerThread<OpenRegions>::find()) {
+    for (OpenRegion& region : *regions) region.label.reset();
+  }
+}
 
 void Annotations::end_region(LabelKind kind, std::string_view name) { close(key_of(kind, "", name)); }
 

@@ -11,7 +11,7 @@ namespace gpuprof::runtime {
 // Records what the program says of itself, through gpuprof.h and NVTX. It must never be destroyed.
 class Annotations final : public cuda::NvtxListener {
  public:
-  Annotations(spool::Writer& spool, Pauses& pauses) : spool_(spool), pauses_(pauses), labels_(spool) {}
+  Annotations(channel::Sender& spool, Pauses& pauses) : spool_(spool), pauses_(pauses), labels_(spool) {}
 
   void begin_region(spool::LabelKind kind, std::string_view name) { open(kind, "", name); }
   void end_region(spool::LabelKind kind, std::string_view name);
@@ -31,13 +31,13 @@ class Annotations final : public cuda::NvtxListener {
   Labels& labels() { return labels_; }
 
   // For the child of a fork, whose recording is a new one.
-  static void forget_open_regions();
+  static void forget_open_regions() noexcept;
 
  private:
   int open(spool::LabelKind kind, std::string_view domain, std::string_view name);
   int close(uint64_t key);
 
-  spool::Writer& spool_;
+  channel::Sender& spool_;
   Pauses& pauses_;
   Labels labels_;
   std::atomic<uint64_t> ranges_ = 0;

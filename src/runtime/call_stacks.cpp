@@ -5,9 +5,11 @@
 #include <unordered_map>
 #include <utility>
 
+#include "common/floating_point.hpp"
 #include "common/prefetch.hpp"
 #include "runtime/hooks.hpp"
 #include "runtime/per_thread.hpp"
+#include "runtime/session.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -24,8 +26,6 @@ struct ReturnSlot {
 struct KnownStack {
   std::vector<ReturnSlot> slots;
   uint32_t id = 0;
-  // A forked child has another.
-  const CallStacks* numbered_by = nullptr;
 
   // Innermost first: each match shows that the next slot is in a live frame, and so may be read.
   [[gnu::no_sanitize_address]] bool is_current() const {
@@ -88,17 +88,15 @@ uintptr_t return_slot_of(_Unwind_Context* context, [[maybe_unused]] Unwinding& u
 [[gnu::noinline]] uint32_t CallStacks::current() {
   const void* const frame = __builtin_frame_address(0);
   KnownStacks& known = per_thread<KnownStacks>();
-  const auto fits = [this](const KnownStack& stack) {
-    return stack.numbered_by == this && stack.is_current();
-  };
-  if (known.last_frame == frame && fits(*known.last)) return known.last->id;
+  if (known.last_frame == frame && known.last->is_current()) return known.last->id;
   for (auto [entry, end] = known.all.equal_range(frame); entry != end; ++entry) {
-    if (!fits(entry->second)) continue;
+    if (!entry->second.is_current()) continue;
     known.last_frame = frame;
     known.last = &entry->second;
     return known.last->id;
   }
 
+  const FloatingPointHeld held;
   Unwinding unwinding{frame};
   unwinding.addresses.reserve(kMaxFrames);
   unwinding.slots.reserve(kMaxFrames);
@@ -107,7 +105,7 @@ uintptr_t return_slot_of(_Unwind_Context* context, [[maybe_unused]] Unwinding& u
   // Some return addresses lie elsewhere, as under a signal handler.
   if (unwinding.slots.size() == unwinding.addresses.size()) {
     if (known.all.size() == kMaxKnownStacks) known = {};
-    known.all.emplace(frame, KnownStack{std::move(unwinding.slots), id, this});
+    known.all.emplace(frame, KnownStack{std::move(unwinding.slots), id});
   }
   return id;
 }
@@ -127,7 +125,11 @@ void CallStacks::enter(const cuda::ApiFunction& function, uint32_t correlation) 
 uint32_t CallStacks::id_of(const std::vector<uint64_t>& addresses) {
   const std::lock_guard lock(mutex_);
   const auto [entry, is_new] = ids_.try_emplace(addresses, ids_.size() + 1);
-  if (is_new) spool_.add(spool::CallStack{entry->second, addresses});
+  if (!is_new) return entry->second;
+  // It may pass through a library that nothing has reported yet.
+  if (Session* const session = current_session())
+    session->modules().record_new_modules(ModuleWatcher::Moment::running);
+  spool_.add(spool::CallStack{entry->second, addresses});
   return entry->second;
 }
 

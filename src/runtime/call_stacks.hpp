@@ -5,8 +5,8 @@
 #include <mutex>
 #include <vector>
 
+#include "channel/sender.hpp"
 #include "cuda/api_functions.hpp"
-#include "spool/writer.hpp"
 
 namespace gpuprof::runtime {
 
@@ -16,7 +16,7 @@ namespace gpuprof::runtime {
 // addresses are remembered, and while they hold the same addresses again, the call comes from the same place.
 class CallStacks {
  public:
-  explicit CallStacks(spool::Writer& spool) : spool_(spool) {}
+  explicit CallStacks(channel::Sender& spool) : spool_(spool) {}
 
   // Records the entry to a CUDA call.
   void enter(const cuda::ApiFunction& function, uint32_t correlation);
@@ -26,7 +26,7 @@ class CallStacks {
  private:
   uint32_t id_of(const std::vector<uint64_t>& addresses);
 
-  spool::Writer& spool_;
+  channel::Sender& spool_;
   std::mutex mutex_;
   std::map<std::vector<uint64_t>, uint32_t> ids_;
 };

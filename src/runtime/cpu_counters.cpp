@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "common/floating_point.hpp"
 #include "common/install.hpp"
 #include "common/message.hpp"
 #include "counters/wishes.hpp"
@@ -12,6 +13,7 @@ namespace gpuprof::runtime {
 namespace {
 
 constexpr int kFailed = -2;
+constexpr const char* kFailure = "threads on which the CPU events could not be counted";
 
 void check(const char* problem) {
   if (problem != nullptr) throw std::runtime_error(problem);
@@ -19,7 +21,7 @@ void check(const char* problem) {
 
 }  // namespace
 
-CpuCounters::CpuCounters(spool::Writer& spool, std::span<const std::string> names) : spool_(spool) {
+CpuCounters::CpuCounters(channel::Sender& spool, std::span<const std::string> names) : spool_(spool) {
   for (const std::string& name : names) {
     try {
       add(name);
@@ -56,22 +58,18 @@ void CpuCounters::add(const std::string& name) {
 
 size_t CpuCounters::read(int& set, Values& values) noexcept {
   if (set == kFailed) return 0;
+  const FloatingPointHeld held;
   if ((set == kNotStarted && papi_->start(codes_.data(), static_cast<int>(codes_.size()), &set) != nullptr) ||
       papi_->read(set, values.data()) != nullptr) {
     set = kFailed;
-    ++failed_threads_;
+    spool_.count_loss(kFailure);
     return 0;
   }
   return codes_.size();
 }
 
 void CpuCounters::stop(int set) noexcept {
-  if (set >= 0 && papi_->stop(set) != nullptr) ++failed_threads_;
-}
-
-void CpuCounters::report_losses() {
-  if (const uint64_t count = failed_threads_.exchange(0))
-    spool_.add(spool::Loss{"threads on which the CPU events could not be counted", count});
+  if (set >= 0 && papi_->stop(set) != nullptr) spool_.count_loss(kFailure);
 }
 
 }  // namespace gpuprof::runtime

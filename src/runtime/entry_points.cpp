@@ -2,26 +2,30 @@
 // wrapped CUDA calls.
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
 
+#include "common/floating_point.hpp"
 #include "common/message.hpp"
 #include "gpuprof.h"
 #include "runtime/hooks.hpp"
 #include "runtime/link_api.h"
 #include "runtime/probes/call.hpp"
 #include "runtime/session.hpp"
+#include "runtime/spooler_link.hpp"
 
 namespace gpuprof::runtime {
 namespace {
 
 std::atomic<Session*> session = nullptr;
 
-// No exception reaches the program, and its errno stays as it was.
+// No exception reaches the program, and its errno and floating-point flags stay as they were.
 template <class Body>
 void as_guest(const char* failure, Body body) noexcept {
   const int saved_errno = errno;
+  const FloatingPointHeld held;
   try {
     body();
   } catch (const std::exception& error) {
@@ -35,48 +39,50 @@ void while_recording(Body body) noexcept {
   if (is_recording()) as_guest("an event was not recorded", [&] { body(*session.load()); });
 }
 
-// Exit handlers and destructors run in one order if the program was linked with us, and in the other if the
-// driver loaded us. The recording ends after both.
-void note_exit(std::optional<int> status) {
-  static int exit_status = 0;
-  static int calls = 0;
-  exit_status = status.value_or(exit_status);
-  if (session != nullptr && ++calls == 2)
-    as_guest("cannot finish the recording", [] { session.load()->finish(exit_status); });
+void finish_at_exit(int status, void* /*unused*/) {
+  if (Session* const own = session_of_this_process()) own->finish(status, Session::Exit::normal);
 }
 
-void start_session(const Settings& settings);
+// The recording ends after the last exit handler and the last destructor. Our handler comes after all
+// destructors if the program was linked with us, and before them if we were loaded later. A handler that a
+// destructor registers comes after them in any case.
+bool handler_has_run = false;
+bool destructor_has_run = false;
 
-// CUDA does not survive a fork, so a child is recorded only if it is the first to use CUDA.
-void record_child() {
-  as_guest("not recording", [] {
-    Annotations::forget_open_regions();
-    start_session(settings_from_environment());
-  });
+void note_exit(int status, void* /*unused*/) {
+  handler_has_run = true;
+  if (destructor_has_run) return finish_at_exit(status, nullptr);
+  if (Session* const own = session_of_this_process()) own->announce(channel::Ending::exit, status);
 }
 
-void start_session(const Settings& settings) {
-  session = new Session(settings, record_child);
+[[gnu::destructor]] void on_unload() {
+  destructor_has_run = true;
+  // If this fails, the spooler finishes the run after the process has ended.
+  if (handler_has_run) on_exit(finish_at_exit, nullptr);
+}
+
+void start_session() {
+  const Settings settings = settings_from_environment();
+  for (const std::string& complaint :
+       settings.run_folder.empty() ? settings.complaints : std::vector<std::string>())
+    tell_user(complaint);
+  channel::FamilyBlock* const family = settings.mode != Mode::off ? join_or_start_family(settings) : nullptr;
+  if (family == nullptr) return;
+  channel::use_clock(family->clock_is_tsc);
+  session = new Session(settings, *family);
+  if (on_exit(note_exit, nullptr) != 0 ||
+      pthread_atfork([] { as_guest("fork", [] { session.load()->before_fork(); }); },
+                     [] { as_guest("fork", [] { session.load()->after_fork_in_parent(); }); },
+                     [] { as_guest("fork", [] { session.load()->after_fork_in_child(); }); }) != 0) {
+    throw std::runtime_error("cannot register for exit and fork");
+  }
   session.load()->start();
 }
 
 [[gnu::constructor]] void on_load() {
-  as_guest("not recording", [] {
-    const Settings settings = settings_from_environment();
-    for (const std::string& complaint :
-         settings.run_folder.empty() ? settings.complaints : std::vector<std::string>())
-      tell_user(complaint);
-    if (settings.mode == Mode::off) return;
-    start_session(settings);
-    if (on_exit([](int status, void* /*unused*/) { note_exit(status); }, nullptr) != 0 ||
-        pthread_atfork([] { session.load()->before_fork(); }, [] { session.load()->after_fork_in_parent(); },
-                       [] { session.load()->after_fork_in_child(); }) != 0) {
-      throw std::runtime_error("cannot register for exit and fork");
-    }
-  });
+  stop_hooks();
+  as_guest("not recording", start_session);
 }
-
-[[gnu::destructor]] void on_unload() { note_exit({}); }
 
 void act(gpuprof_action action, std::string_view name, std::string_view text, double number) noexcept {
   using spool::LabelKind;
@@ -105,7 +111,12 @@ void act(gpuprof_action action, std::string_view name, std::string_view text, do
 
 }  // namespace
 
-Session* current_session() { return session; }
+Session* current_session() noexcept { return session; }
+
+Session* session_of_this_process() noexcept {
+  hook_mode();
+  return session != nullptr && session.load()->pid() == getpid() ? session.load() : nullptr;
+}
 
 }  // namespace gpuprof::runtime
 
@@ -123,7 +134,8 @@ void gpuprof_note_kernel_stub(const void* function) {
 }
 
 void gpuprof_note_module_loaded() {
-  while_recording([](Session& current) { current.note_module_loaded(); });
+  while_recording(
+      [](Session& current) { current.modules().record_new_modules(ModuleWatcher::Moment::loading); });
 }
 
 int gpuprof_call_cuda(gpuprof_cuda_function* function, const uintptr_t* words) {

@@ -7,11 +7,13 @@
 
 namespace gpuprof::runtime {
 
-void apply_select_file(const std::filesystem::path& gpuprof, const std::string& select_file,
-                       const spool::Module& module, spool::Writer& spool) {
+void apply_select_file(const std::string& select_file, const std::string& name,
+                       const channel::LoadedModule& module, channel::Sender& spool) {
+  std::error_code shown_below;
+  const std::string path = std::filesystem::canonical(name.empty() ? "/proc/self/exe" : name, shown_below);
   try {
     // The list ends with an empty range, which shows that it is whole.
-    const std::string bytes = HelperProcess({gpuprof, "list-excluded", select_file, module.path}).output();
+    const std::string bytes = read_to_end(start_helper({"list-excluded", select_file, path}).descriptor());
     std::vector<AddressRange> excluded(bytes.size() / sizeof(AddressRange));
     if (!excluded.empty()) std::memcpy(excluded.data(), bytes.data(), excluded.size() * sizeof(AddressRange));
     if (excluded.empty() || excluded.back().end != 0) throw std::runtime_error("its functions are unknown");
@@ -21,7 +23,8 @@ void apply_select_file(const std::filesystem::path& gpuprof, const std::string& 
     spool.add(spool::Note{"functions left out by " + select_file, excluded.size(), true});
     set_excluded_functions({module.begin, module.end}, std::move(excluded));
   } catch (const std::runtime_error& error) {
-    spool.add(spool::Note{"GPUPROF_FILTER is not applied to " + module.path + ": " + error.what()});
+    spool.add(spool::Note{"GPUPROF_FILTER is not applied to " + (path.empty() ? name : path) + ": " +
+                          error.what()});
   }
 }
 

@@ -55,10 +55,14 @@ extern "C" {
 
 [[gnu::visibility("hidden")]] void gpuprof_record_slowly(uint64_t kind_and_subject,
                                                          uintptr_t frame) noexcept {
+  if (!hooks_are_on()) return;
   const bool is_leave = kind_and_subject == GPUPROF_PACKED_LEAVE;
   if (is_leave || !skips_enter(kind_and_subject, frame)) return append_slowly(kind_and_subject, frame, frame);
+  HookState* const state = gpuprof_hook_state;
+  if (state == nullptr) return;
   // The caller had begun to write, and another thread has throttled the function since.
-  if (gpuprof_hook_state != nullptr && gpuprof_hook_state->busy == frame) mark_busy(*gpuprof_hook_state, 0);
+  if (state->busy == frame) mark_busy(*state, 0);
+  if (state->quick_skips < 0) unhook_throttled_functions();
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the compilers chose these names.
@@ -74,6 +78,7 @@ void __cyg_profile_func_enter(void* function, void* return_address) {
 }
 
 void __cyg_profile_func_exit(void* function, void* return_address) {
+  if (!hooks_are_on()) return;
   const auto given = reinterpret_cast<uintptr_t>(function);
   const auto body = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const uintptr_t frame = hooked_frame(__builtin_frame_address(0));

@@ -12,7 +12,7 @@ namespace gpuprof::runtime {
 namespace {
 
 // Probes are instructions, which counters would count.
-bool uses_probes(const Settings& settings, spool::Writer& spool) {
+bool uses_probes(const Settings& settings, channel::Sender& spool) {
   const bool is_asked = settings.kernel_timer == KernelTimer::probes;
   const char* obstacle = nullptr;
   if (&gpuprof_has_probes == nullptr) {
@@ -33,14 +33,13 @@ bool uses_probes(const Settings& settings, spool::Writer& spool) {
 
 }  // namespace
 
-std::unique_ptr<GpuRecorder> make_gpu_recorder(spool::Writer& spool, Labels& labels, const Settings& settings,
-                                               void (*on_cuda_in_child)()) {
-  if (uses_probes(settings, spool))
-    return std::make_unique<ProbeTracer>(spool, labels, settings.kernels, on_cuda_in_child);
-  return std::make_unique<GpuTracer>(spool, labels, settings, on_cuda_in_child);
+std::unique_ptr<GpuRecorder> make_gpu_recorder(channel::Sender& spool, Labels& labels,
+                                               const Settings& settings) {
+  if (uses_probes(settings, spool)) return std::make_unique<ProbeTracer>(spool, labels, settings.kernels);
+  return std::make_unique<GpuTracer>(spool, labels, settings);
 }
 
-void describe_gpu(spool::Writer& spool, uint32_t device) {
+void describe_gpu(channel::Sender& spool, uint32_t device) {
   const events::Gpu gpu = cuda::describe_device(device);
   spool.add(gpu);
   spool.add(spool::Metadata{events::kGpuName, gpu.name});

@@ -22,12 +22,13 @@ class GpuRecorder {
   virtual void poll() = 0;
   // Waits for the GPUs and takes all their records, for a recording that ends before the program does.
   virtual void collect_now() = 0;
-  // For the end of the run, when CUDA may no longer be called.
-  virtual void finish() = 0;
 
-  // These let a child that is the first to use CUDA be recorded. The second is for both processes.
-  virtual void before_fork() = 0;
-  virtual void after_fork() = 0;
+  // CUDA does not survive a fork, so a child's GPU work is recorded only if it is the first to use CUDA.
+  virtual void before_fork() {}
+  virtual void after_fork_in_parent() {}
+  // The child gets the first of these two even if the fork ran no handlers.
+  virtual void leave_to_parent() noexcept = 0;
+  virtual void go_on_in_child() {}
 
   // The number that this stream's work carries.
   virtual uint32_t id_of_stream(void* stream) = 0;
@@ -35,10 +36,10 @@ class GpuRecorder {
   virtual void handle(WrappedCall& /*call*/) {}
 };
 
-std::unique_ptr<GpuRecorder> make_gpu_recorder(spool::Writer& spool, Labels& labels, const Settings& settings,
-                                               void (*on_cuda_in_child)());
+std::unique_ptr<GpuRecorder> make_gpu_recorder(channel::Sender& spool, Labels& labels,
+                                               const Settings& settings);
 
-void describe_gpu(spool::Writer& spool, uint32_t device);
+void describe_gpu(channel::Sender& spool, uint32_t device);
 
 // Runs `wait` on another thread. A kernel that never ends must not hang the program, so after 10 s this is
 // false.

@@ -17,6 +17,8 @@ namespace {
 // The CUDA runtime may crash in a thread that calls it while it shuts down, and the trace would then be cut
 // short. Such a thread is held back, though not for ever, as an exit handler may be waiting for it.
 constexpr auto kShutdownTime = std::chrono::seconds(2);
+// A program that is killed loses about this much of the work that it has not waited for.
+constexpr auto kPollingPeriod = std::chrono::milliseconds(250);
 constexpr auto kMeasurementPeriod = std::chrono::milliseconds(100);
 // Each costs a few milliseconds.
 constexpr int kMaxPreparedForks = 256;
@@ -36,6 +38,7 @@ void GpuTracer::start() {
     available_ = true;
     cuda::start_listening(cuda::Role::tracer, *this);
     watch_.prepare(true);
+    remark_at_end("no GPU in this trace: the program did not call CUDA");
   } catch (const cuda::Error& error) {
     if (available_ && error.fault() == cuda::Fault::busy) return start_without_callbacks();
     available_ = false;
@@ -47,11 +50,15 @@ void GpuTracer::start() {
   }
 }
 
-// Nothing may call CUDA meanwhile, so the program must have no other thread.
+void GpuTracer::remark_at_end(const char* note) {
+  spool_.add_at_end(channel::ClosingRemark::gpu,
+                    note != nullptr ? std::optional<spool::Fact>(spool::Note{note}) : std::nullopt);
+}
+
+// Nothing may start CUDA meanwhile. A child that is forked while another thread does could not use it anyway.
 void GpuTracer::before_fork() {
-  fork_is_prepared_ = available_ && has_callbacks_ && !saw_driver_ && !saw_call_ &&
-                      forks_prepared_++ < kMaxPreparedForks && gettid() == pid_ &&
-                      other_threads_of_program() == 0;
+  fork_is_prepared_ = is_recording() && available_ && has_callbacks_ && !saw_driver_ && !saw_call_ &&
+                      forks_prepared_++ < kMaxPreparedForks && !is_another_thread_awake();
   try {
     if (!fork_is_prepared_) return;
     cuda::stop_listening(cuda::Role::tracer);
@@ -61,16 +68,19 @@ void GpuTracer::before_fork() {
   }
 }
 
-void GpuTracer::after_fork() {
-  if (!std::exchange(fork_is_prepared_, false)) return;
+bool GpuTracer::listen_after_fork() {
+  if (!std::exchange(fork_is_prepared_, false)) return false;
   try {
     const StartingOwnThreads own;
     cuda::start_listening(cuda::Role::tracer, *this);
-    process_with_cupti_thread_ = getpid();
+    return true;
   } catch (const cuda::Error& error) {
-    if (getpid() == pid_) lose("CUDA calls after a fork are missing", error);
+    lose("CUDA calls after a fork are missing", error);
+    return false;
   }
 }
+
+void GpuTracer::go_on_in_child() { is_for_this_process_ = listen_after_fork(); }
 
 void GpuTracer::start_without_callbacks() {
   has_callbacks_ = false;
@@ -80,6 +90,7 @@ void GpuTracer::start_without_callbacks() {
                   "calls that issued them"});
   follow_peer_copies();
   start_activity();
+  go_first_at_exit();
 }
 
 template <class Step>
@@ -104,8 +115,21 @@ void GpuTracer::follow_managed_memory() {
 
 // Put off until the program turns to CUDA: it starts a thread, which a CPU-only or forking program is spared.
 void GpuTracer::start_activity() {
-  try_once(activity_started_, "kernels and copies are missing",
-           [this] { cuda::start_activity(cuda::Role::tracer, *this); });
+  try_once(activity_started_, "kernels and copies are missing", [this] {
+    const StartingOwnThreads own;
+    cuda::start_activity(cuda::Role::tracer, *this);
+    poll_in_background();
+  });
+}
+
+void GpuTracer::poll_in_background() {
+  background_thread([this] {
+    while (is_recording()) {
+      std::this_thread::sleep_for(kPollingPeriod);
+      poll();
+      if (!spool_.takes_events()) stop_hooks();
+    }
+  }).detach();
 }
 
 void GpuTracer::poll() {
@@ -141,14 +165,6 @@ void GpuTracer::collect_now() {
   if (std::exchange(polling_, false) && (saw_context_ || !has_callbacks_)) collect_outstanding_work();
 }
 
-void GpuTracer::finish() {
-  if (!has_callbacks_) return before_cuda_shuts_down();
-  if (!available_ || saw_context_) return;
-  spool_.add(spool::Note{saw_call_
-                             ? "no GPU in this trace: the program called CUDA but got no context on a GPU"
-                             : "no GPU in this trace: the program did not call CUDA"});
-}
-
 bool GpuTracer::wants(const cuda::ApiFunction& function) const {
   return function.effect != cuda::Effect::lookup;
 }
@@ -168,7 +184,8 @@ void GpuTracer::call_entered(const cuda::ApiCall& call) {
   outermost_is_recorded = hooks_are_on();
   if (!named_[function.id].load(std::memory_order_relaxed) && !named_[function.id].exchange(true)) {
     spool_.add(spool::CallName{function.id, function.name, function.is_driver, function.issues_work()});
-    saw_call_ = true;
+    if (!saw_call_.exchange(true) && !saw_context_)
+      remark_at_end("no GPU in this trace: the program called CUDA but got no context on a GPU");
     start_activity();
   }
   if (!outermost_is_recorded) return skipped_.skip(call.correlation);
@@ -198,20 +215,16 @@ void GpuTracer::call_left(const cuda::ApiCall& call) {
 
 void GpuTracer::driver_initialised() {
   saw_driver_ = true;
-  if (getpid() != process_with_cupti_thread_) {
-    tell_user("not recording the forked process " + std::to_string(getpid()) + ", as CUPTI would hang in it");
-  } else if (getpid() != pid_) {
-    on_cuda_in_child_();
-  } else if (is_recording()) {
-    start_activity();
-  }
+  if (is_recording()) return start_activity();
+  if (runtime::is_recording())
+    spool_.add(spool::Loss{"the GPU work of this forked process, as CUPTI would hang in it"});
 }
 
 void GpuTracer::context_created(cuda::Context context) {
   if (!is_recording()) return;
   const std::lock_guard lock(contexts_mutex_);
   contexts_.insert(context);
-  saw_context_ = true;
+  if (!saw_context_.exchange(true)) remark_at_end(nullptr);
   has_new_context_ = true;
 }
 
@@ -247,7 +260,7 @@ void GpuTracer::context_ending(cuda::Context context) {
 }
 
 void GpuTracer::before_cuda_shuts_down() {
-  if (!is_recording() || getpid() != pid_ || exiting_thread_.load() != std::thread::id()) return;
+  if (!is_recording() || exiting_thread_.load() != std::thread::id()) return;
   others_wait_until_ = std::chrono::steady_clock::now() + kShutdownTime;
   exiting_thread_ = std::this_thread::get_id();
   {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -11,32 +9,31 @@
 #include <string>
 #include <thread>
 
+#include "channel/sender.hpp"
 #include "cuda/activity.hpp"
 #include "cuda/callbacks.hpp"
 #include "runtime/call_stacks.hpp"
 #include "runtime/gpu_recorder.hpp"
 #include "runtime/gpu_watch.hpp"
+#include "runtime/hooks.hpp"
 #include "runtime/skipped_calls.hpp"
 #include "runtime/waits.hpp"
-#include "spool/writer.hpp"
 
 namespace gpuprof::runtime {
 
 // Records the program's CUDA calls and what the GPUs do for them, through CUPTI.
 class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
  public:
-  GpuTracer(spool::Writer& spool, Labels& labels, const Settings& settings, void (*on_cuda_in_child)())
-      : spool_(spool),
-        watch_(spool, labels, settings),
-        on_cuda_in_child_(on_cuda_in_child),
-        call_stacks_(spool) {}
+  GpuTracer(channel::Sender& spool, Labels& labels, const Settings& settings)
+      : spool_(spool), watch_(spool, labels, settings), call_stacks_(spool) {}
 
   void start() override;
   void poll() override;
   void collect_now() override;
-  void finish() override;
   void before_fork() override;
-  void after_fork() override;
+  void after_fork_in_parent() override { listen_after_fork(); }
+  void leave_to_parent() noexcept override { is_for_this_process_ = false; }
+  void go_on_in_child() override;
   uint32_t id_of_stream(void* stream) override {
     return cuda::id_of_stream(cuda::current_context(), stream, false);
   }
@@ -57,7 +54,11 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
 
   template <class Step>
   void try_once(std::once_flag& tried, const char* loss, Step step);
+  bool is_recording() const { return runtime::is_recording() && is_for_this_process_; }
+  bool listen_after_fork();
+  void remark_at_end(const char* note);
   void start_activity();
+  void poll_in_background();
   void start_without_callbacks();
   void follow_peer_copies();
   void follow_managed_memory();
@@ -68,10 +69,10 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   void go_first_at_exit();
   void lose(const std::string& what, const std::exception& cause);
 
-  spool::Writer& spool_;
+  channel::Sender& spool_;
   GpuWatch watch_;
-  const pid_t pid_ = getpid();
-  void (*on_cuda_in_child_)();
+  // False in a forked child that cannot use CUDA, or in which CUPTI would hang.
+  bool is_for_this_process_ = true;
   CallStacks call_stacks_;
   Waits waits_{{cuda::id_of, cuda::remembered_id_of_stream}};
   SkippedCalls skipped_;
@@ -85,7 +86,6 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   std::atomic<bool> saw_driver_ = false;
   int forks_prepared_ = 0;
   bool fork_is_prepared_ = false;
-  pid_t process_with_cupti_thread_ = pid_;
   std::atomic<bool> available_ = false;
   std::atomic<bool> saw_call_ = false;
   std::atomic<bool> saw_context_ = false;

@@ -11,7 +11,7 @@ namespace gpuprof::runtime {
 using counters::Inspection;
 using counters::Owner;
 
-GpuWatch::GpuWatch(spool::Writer& spool, Labels& labels, const Settings& settings)
+GpuWatch::GpuWatch(channel::Sender& spool, Labels& labels, const Settings& settings)
     : spool_(spool),
       labels_(labels),
       wishes_(counters::parse_wishes(settings.metrics, settings.sample)),
@@ -70,7 +70,7 @@ void GpuWatch::finish() {
 
 bool GpuWatch::is_recording() const { return hooks_are_on(); }
 
-uint64_t GpuWatch::ticks() const { return runtime::ticks(); }
+uint64_t GpuWatch::ticks() const { return channel::ticks(); }
 
 void GpuWatch::tool_time(bool begins) {
   append_even_if_paused(begins ? spool::RecordKind::region_enter : spool::RecordKind::region_leave,

@@ -16,7 +16,7 @@ namespace gpuprof::runtime {
 // destroyed.
 class GpuWatch final : counters::WatchSink {
  public:
-  GpuWatch(spool::Writer& spool, Labels& labels, const Settings& settings);
+  GpuWatch(channel::Sender& spool, Labels& labels, const Settings& settings);
 
   // Call it once the tracer has CUPTI's callbacks, or has found that it cannot.
   void prepare(bool has_callbacks);
@@ -46,7 +46,7 @@ class GpuWatch final : counters::WatchSink {
   template <class Step>
   void guarded(Step step);
 
-  spool::Writer& spool_;
+  channel::Sender& spool_;
   Labels& labels_;
   counters::Wishes wishes_;
   const KernelSelection selection_;

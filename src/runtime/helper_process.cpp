@@ -7,54 +7,47 @@
 #include <array>
 #include <system_error>
 
-#include "common/file.hpp"
+#include "common/install.hpp"
+#include "common/message.hpp"
 #include "common/signals.hpp"
 #include "common/text.hpp"
-#include "runtime/merge_process.hpp"
 #include "runtime/spawn.hpp"
 
 namespace gpuprof::runtime {
 namespace {
 
 // A program that was started with a standard stream closed must not print into it.
-int moved_above_standard_streams(int descriptor) {
-  if (descriptor > STDERR_FILENO) return descriptor;
-  const int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  close(descriptor);
-  return moved;
+File above_standard_streams(int descriptor) {
+  const File original(descriptor, "a socket");
+  return {fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "a socket"};
+}
+
+// What is preloaded is meant for the program.
+std::vector<char*> environment_for_helper() {
+  std::vector<char*> kept;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (!starts_with_any(*entry, {"LD_PRELOAD=", "LD_AUDIT="})) kept.push_back(*entry);
+  }
+  kept.push_back(nullptr);
+  return kept;
 }
 
 }  // namespace
 
-HelperProcess::HelperProcess(std::vector<std::string> words) : words_(std::move(words)) {
-  for (const char* entry : environment_for_gpuprof()) {
-    if (entry != nullptr) environment_.emplace_back(entry);
-  }
-  word_pointers_ = pointers_to(words_);
-  environment_pointers_ = pointers_to(environment_);
-}
-
-int HelperProcess::start() noexcept {
+File start_helper(std::vector<std::string> arguments) {
+  // The library may have been loaded by a relative path, and the program may change its folder.
+  static const auto& gpuprof = *new std::string(program_folder_from_library() / "gpuprof");
+  arguments.insert(arguments.begin(), gpuprof);
   const SignalsBlocked blocked;
   std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return -errno;
-  const int ours = moved_above_standard_streams(ends[0]);
-  const int theirs = moved_above_standard_streams(ends[1]);
-  const int error = ours < 0 || theirs < 0
-                        ? EMFILE
-                        : start_unseen(word_pointers_.data(), environment_pointers_.data(), theirs);
-  close(theirs);
-  if (error != 0) close(ours);
-  return error != 0 ? -error : ours;
-}
-
-std::string HelperProcess::output() {
-  const SignalsBlocked blocked;
-  const int socket = start();
-  if (socket < 0) throw std::system_error(-socket, std::generic_category(), "cannot start " + words_.front());
-  std::string text = read_to_end(socket);
-  close(socket);
-  return text;
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot start " + gpuprof);
+  File ours = above_standard_streams(ends[0]);
+  const File theirs = above_standard_streams(ends[1]);
+  if (const int error = start_unseen(pointers_to(arguments).data(), environment_for_helper().data(),
+                                     theirs.descriptor(), has_standard_error()))
+    throw std::system_error(error, std::generic_category(), "cannot start " + gpuprof);
+  return ours;
 }
 
 }  // namespace gpuprof::runtime

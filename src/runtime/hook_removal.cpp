@@ -9,12 +9,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <optional>
-#include <system_error>
-#include <vector>
-
-#include "common/file.hpp"
 
 extern "C" {
 [[gnu::visibility("hidden")]] void gpuprof_entry_hook();
@@ -46,6 +43,13 @@ constexpr uint8_t kRipRelativeCall = 0x15;
 // A library may be unloaded at any time, so nothing is read through a pointer.
 class Memory {
  public:
+  Memory() = default;
+  Memory(const Memory&) = delete;
+  Memory& operator=(const Memory&) = delete;
+  ~Memory() {
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+
   template <class T>
   T at(uint64_t address) const {
     T value{};
@@ -53,18 +57,19 @@ class Memory {
   }
 
   bool read(uint64_t address, void* to, size_t bytes) const {
-    return pread(file_.descriptor(), to, bytes, static_cast<off_t>(address)) == static_cast<ssize_t>(bytes);
+    return pread(descriptor_, to, bytes, static_cast<off_t>(address)) == static_cast<ssize_t>(bytes);
   }
 
   bool write(uint64_t address, uint8_t byte) const {
-    return pwrite(file_.descriptor(), &byte, 1, static_cast<off_t>(address)) == 1;
+    return pwrite(descriptor_, &byte, 1, static_cast<off_t>(address)) == 1;
   }
 
   // What the four bytes before `end` point to.
   uint64_t operand(uint64_t end) const { return end + at<int32_t>(end - 4); }
 
  private:
-  const File file_{"/proc/self/mem", O_RDWR};
+  // Where there is no /proc, every read fails.
+  const int descriptor_ = open("/proc/self/mem", O_RDWR | O_CLOEXEC);
 };
 
 uint64_t past_stub(const Memory& memory, uint64_t target) {
@@ -84,41 +89,40 @@ std::optional<CallForm> call_of(const Memory& memory, uint64_t end, void (*hook)
 }
 
 // From `site` to the function's end. Its cold part lies elsewhere, and the rare exits there do no harm.
-std::vector<uint8_t> code_after(const Memory& memory, uint64_t site) {
+size_t bytes_after(const Memory& memory, uint64_t site) {
   std::array<uintptr_t, 3> bases{};
   const auto description = reinterpret_cast<uint64_t>(_Unwind_Find_FDE(site - 1, bases.data()));
   // The start is relative to its own field, and the length follows it.
-  if (description == 0 || description + 8 + memory.at<int32_t>(description + 8) != bases[2]) return {};
+  if (description == 0 || description + 8 + memory.at<int32_t>(description + 8) != bases[2]) return 0;
   const uint64_t bytes = bases[2] + memory.at<uint32_t>(description + 12) - site;
-  std::vector<uint8_t> code(bytes <= kMaxFunctionBytes ? bytes : 0);
-  return memory.read(site, code.data(), code.size()) ? code : std::vector<uint8_t>();
+  return bytes <= kMaxFunctionBytes ? bytes : 0;
 }
 
 }  // namespace
 
-void remove_hooks(uint64_t site) try {
+void remove_hooks(uint64_t site) noexcept {
   const Memory memory;
   const std::optional<CallForm> entry = call_of(memory, site, gpuprof_entry_hook);
   if (!entry) return;
-  const std::vector<uint8_t> code = code_after(memory, site);
   // The exits go first: one whose entry had left no mark would be recorded.
   bool has_exit = false;
-  for (size_t offset = 0; offset < code.size(); ++offset) {
-    if (code[offset] != kReturn) continue;
+  std::array<uint8_t, 256> code{};
+  for (size_t offset = 0, bytes = bytes_after(memory, site); offset < bytes; ++offset) {
+    const size_t place = offset % code.size();
+    if (place == 0 && !memory.read(site + offset, code.data(), std::min(code.size(), bytes - offset))) return;
+    if (code[place] != kReturn) continue;
     const std::optional<CallForm> exit = call_of(memory, site + offset, gpuprof_exit_hook);
     if (!exit) continue;
     if (!memory.write(site + offset - exit->length, exit->idle_opcode)) return;
     has_exit = true;
   }
   if (has_exit) memory.write(site - entry->length, entry->idle_opcode);
-} catch (const std::system_error&) {
-  // There is no /proc here.
 }
 
 }  // namespace gpuprof::runtime
 
 #else
 
-void gpuprof::runtime::remove_hooks(uint64_t /*site*/) {}
+void gpuprof::runtime::remove_hooks(uint64_t /*site*/) noexcept {}
 
 #endif

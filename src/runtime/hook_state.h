@@ -1,18 +1,21 @@
 // What the hooks in assembly and in C++ agree on. thread_buffer.hpp asserts these numbers.
 #pragma once
 
-// Values of gpuprof_hook_mode.
-#define GPUPROF_HOOKS_OFF 0
-#define GPUPROF_HOOKS_TSC 1
-#define GPUPROF_HOOKS_MONOTONIC 2
-#define GPUPROF_HOOKS_COUNTING 3
+// Values of gpuprof_hook_mode. The first holds before the runtime has started, and the kernel sets it in the
+// child of any fork, even of one that ran no handlers.
+#define GPUPROF_HOOKS_UNKNOWN 0
+#define GPUPROF_HOOKS_OFF 1
+#define GPUPROF_HOOKS_TSC 2
+#define GPUPROF_HOOKS_MONOTONIC 3
+#define GPUPROF_HOOKS_COUNTING 4
 
 // Offsets in a HookState.
 #define GPUPROF_HOOK_CURSOR 0
 #define GPUPROF_HOOK_LIMIT 8
 #define GPUPROF_HOOK_BUSY 16
 #define GPUPROF_HOOK_THROTTLES_SEEN 24
-#define GPUPROF_HOOK_SKIPPED 32
+#define GPUPROF_HOOK_QUICK_SKIPS 32
+#define GPUPROF_HOOK_SKIPPED 40
 
 // A skipped call's slot is its frame's address, over 16, in this many bits.
 #define GPUPROF_SKIPPED_BITS 10

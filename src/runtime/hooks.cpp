@@ -1,8 +1,12 @@
 #include "runtime/hooks.hpp"
 
+#include <sys/mman.h>
+
 #include <cerrno>
 
+#include "common/signals.hpp"
 #include "runtime/recorder.hpp"
+#include "runtime/session.hpp"
 #include "runtime/sites.hpp"
 
 #if defined(__x86_64__)
@@ -10,7 +14,7 @@
 #endif
 
 extern "C" {
-std::atomic<uint8_t> gpuprof_hook_mode = GPUPROF_HOOKS_OFF;
+constinit gpuprof::runtime::HookMode gpuprof_hook_mode{};
 __thread gpuprof::runtime::HookState* gpuprof_hook_state = nullptr;
 [[gnu::visibility("hidden")]] bool gpuprof_has_xsave = false;
 }
@@ -22,10 +26,15 @@ std::atomic<Recorder*> the_recorder = nullptr;
 std::atomic<uint8_t> mode_when_not_paused = GPUPROF_HOOKS_OFF;
 
 void store(Recorder& recorder, ThreadBuffer& buffer, const spool::Record& record) {
-  if (buffer.cursor.load(std::memory_order_relaxed) >= buffer.limit) recorder.make_room(buffer);
+  if (buffer.is_full()) recorder.make_room(buffer);
   spool::Record* const slot = buffer.cursor.load(std::memory_order_relaxed);
   *slot = record;
   buffer.cursor.store(slot + 1, std::memory_order_release);
+}
+
+void store_deferred(Recorder& recorder, ThreadBuffer& buffer) {
+  const SignalsBlocked blocked;
+  for (const spool::Record& record : buffer.take_deferred()) store(recorder, buffer, record);
 }
 
 void store_with_counts(Recorder& recorder, ThreadBuffer& buffer, uint64_t kind_and_subject, uint64_t detail) {
@@ -59,6 +68,8 @@ void start_hooks(Recorder& recorder, bool clock_is_tsc, bool counts) {
   gpuprof_has_xsave =
       __get_cpuid(1, &unused, &unused, &features, &unused) != 0 && (features & bit_OSXSAVE) != 0;
 #endif
+  // Before Linux 4.14 only a fork that runs the handlers is noticed.
+  madvise(&gpuprof_hook_mode, sizeof gpuprof_hook_mode, MADV_WIPEONFORK);
   the_recorder = &recorder;
   mode_when_not_paused = counts         ? GPUPROF_HOOKS_COUNTING
                          : clock_is_tsc ? GPUPROF_HOOKS_TSC
@@ -77,7 +88,15 @@ void stop_hooks() {
   gpuprof_hook_mode = GPUPROF_HOOKS_OFF;
 }
 
-bool is_recording() { return mode_when_not_paused != GPUPROF_HOOKS_OFF; }
+bool is_recording() noexcept {
+  hook_mode();
+  return mode_when_not_paused != GPUPROF_HOOKS_OFF;
+}
+
+uint8_t find_hook_mode() noexcept {
+  if (the_recorder != nullptr) current_session()->adopt_forked_child();
+  return std::max<uint8_t>(gpuprof_hook_mode, GPUPROF_HOOKS_OFF);
+}
 
 HookState* register_this_thread() noexcept {
   if (!is_recording()) return nullptr;
@@ -85,6 +104,12 @@ HookState* register_this_thread() noexcept {
   HookState* const state = the_recorder.load()->register_this_thread();
   errno = saved_errno;
   return state;
+}
+
+void unhook_throttled_functions() noexcept {
+  const int saved_errno = errno;
+  the_recorder.load()->unhook_throttled_functions(*static_cast<ThreadBuffer*>(gpuprof_hook_state));
+  errno = saved_errno;
 }
 
 void append_slowly(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame) noexcept {
@@ -97,11 +122,12 @@ void append_slowly(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame) 
     // A hook that is busy further up the stack was interrupted by the signal handler that we are in. One at
     // our own depth is our caller, and one further down was left by a handler's longjmp.
     const uintptr_t busy = buffer->busy.load(std::memory_order_relaxed);
-    const uintptr_t top = buffer->thread().stack_top;
+    const uintptr_t top = buffer->ring.thread.stack_top;
     if (busy != 0 && top - frame > top - busy) {
-      recorder.count_interrupted_hook();
+      recorder.defer(*buffer, {ticks(), kind_and_subject, detail});
     } else {
       mark_busy(*buffer, frame);
+      if (buffer->ring.deferred_count > 0) store_deferred(recorder, *buffer);
       if (!skips_entry_after_all(*buffer, {0, kind_and_subject, detail}))
         store_with_counts(recorder, *buffer, kind_and_subject, detail);
       mark_busy(*buffer, 0);

@@ -4,13 +4,26 @@
 #include <atomic>
 #include <cstdint>
 
-#include "runtime/clock.hpp"
+#include "channel/clock.hpp"
 #include "runtime/thread_buffer.hpp"
+
+namespace gpuprof::runtime {
+
+// It has a page to itself, which a fork zeroes in the child.
+#if defined(__x86_64__)
+struct alignas(4096) HookMode : std::atomic<uint8_t> {
+#else
+struct alignas(65536) HookMode : std::atomic<uint8_t> {
+#endif
+  using atomic::operator=;
+};
+
+}  // namespace gpuprof::runtime
 
 // Shared with hooks_x86_64.S.
 #pragma GCC visibility push(hidden)
 extern "C" {
-extern std::atomic<uint8_t> gpuprof_hook_mode;
+extern gpuprof::runtime::HookMode gpuprof_hook_mode;
 extern __thread gpuprof::runtime::HookState* gpuprof_hook_state __attribute__((tls_model("initial-exec")));
 }
 #pragma GCC visibility pop
@@ -18,17 +31,27 @@ extern __thread gpuprof::runtime::HookState* gpuprof_hook_state __attribute__((t
 namespace gpuprof::runtime {
 
 class Recorder;
+using channel::ticks;
 
 // With `counts`, every record takes the slow path, which reads the CPU's counters.
 void start_hooks(Recorder& recorder, bool clock_is_tsc, bool counts);
 void pause_hooks(bool paused);
 void stop_hooks();
 // True from start_hooks() to stop_hooks(), pauses included.
-bool is_recording();
-inline bool hooks_are_on() { return gpuprof_hook_mode.load(std::memory_order_relaxed) != GPUPROF_HOOKS_OFF; }
+bool is_recording() noexcept;
+
+// For GPUPROF_HOOKS_UNKNOWN. A forked child begins its own recording here.
+[[gnu::cold, gnu::noinline]] uint8_t find_hook_mode() noexcept;
+inline uint8_t hook_mode() noexcept {
+  const uint8_t mode = gpuprof_hook_mode.load(std::memory_order_relaxed);
+  return mode != GPUPROF_HOOKS_UNKNOWN ? mode : find_hook_mode();
+}
+inline bool hooks_are_on() noexcept { return hook_mode() != GPUPROF_HOOKS_OFF; }
 
 // Null if the thread is not recorded.
 HookState* register_this_thread() noexcept;
+// For a thread that has used up its quick skips.
+void unhook_throttled_functions() noexcept;
 
 // For a thread's first record, a full segment, and a hook inside a hook.
 [[gnu::noinline]] void append_slowly(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame) noexcept;
@@ -43,7 +66,7 @@ inline void mark_busy(HookState& state, uintptr_t frame) noexcept {
 // `frame` is an address on the stack at the depth of the caller. `since` dates the record back, if that is
 // quick to do, to a time at which this thread has made no other since.
 inline void append(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame, uint64_t since = 0) noexcept {
-  const uint8_t mode = gpuprof_hook_mode.load(std::memory_order_relaxed);
+  const uint8_t mode = hook_mode();
   if (mode == GPUPROF_HOOKS_OFF) return;
   HookState* const state = gpuprof_hook_state;
   if (mode != GPUPROF_HOOKS_COUNTING && state != nullptr && state->busy.load(std::memory_order_relaxed) == 0)

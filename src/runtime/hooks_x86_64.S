@@ -59,7 +59,9 @@
         test    $1, %al
         jz      9f
         mov     %rdx, (%rcx)
-        jmp     \skipped
+        decq    GPUPROF_HOOK_QUICK_SKIPS(%r11)
+        jns     \skipped
+        jmp     \unknown
 9:      cmp     %rdx, (%rcx)
         jne     \recorded
         movq    $0, (%rcx)
@@ -83,12 +85,14 @@
 \name:
         .cfi_startproc
         _CET_ENDBR
-        cmpb    $GPUPROF_HOOKS_TSC, gpuprof_hook_mode(%rip)
-        jb      2f
+        cmpb    $GPUPROF_HOOKS_OFF, gpuprof_hook_mode(%rip)
+        je      2f
         SAVE    %rax
         SAVE    %rdx
         SAVE    %rcx
         .cfi_remember_state
+        // The mode is unknown, and the state may be the parent's.
+        jb      3f
         mov     gpuprof_hook_state@gottpoff(%rip), %r11
         mov     %fs:(%r11), %r11
         test    %r11, %r11

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "spool/writer.hpp"
+#include "channel/sender.hpp"
 
 namespace gpuprof::runtime {
 
@@ -15,14 +15,16 @@ class Labels {
   static constexpr size_t kMaxNameBytes = 1024;
   static constexpr size_t kMaxLabels = 100'000;
 
-  explicit Labels(spool::Writer& spool) : spool_(spool) {}
+  explicit Labels(channel::Sender& spool) : spool_(spool) {}
 
   uint32_t id_of(spool::LabelKind kind, std::string_view domain, std::string_view name);
+  // Held around a fork.
+  std::mutex& mutex() { return mutex_; }
 
  private:
   using Entry = std::pair<const uint64_t, uint32_t>;
 
-  spool::Writer& spool_;
+  channel::Sender& spool_;
   std::array<std::atomic<const Entry*>, 1024> recent_{};
   std::mutex mutex_;
   // By a 64-bit hash, so that the names themselves take no memory.

@@ -1,20 +1,21 @@
 #include "runtime/modules.hpp"
 
-#include <link.h>
-
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
-#include <vector>
 
-#include "common/text.hpp"
-#include "runtime/clock.hpp"
+#include "channel/clock.hpp"
+#include "common/file.hpp"
+#include "common/hash.hpp"
+#include "common/imports.h"
+#include "common/signals.hpp"
+#include "runtime/endings.hpp"
+#include "runtime/function_filter.hpp"
 #include "runtime/sites.hpp"
 
 namespace gpuprof::runtime {
 namespace {
 
-std::string build_id_in(const char* notes, const ElfW(Phdr) & segment) {
+std::string_view build_id_in(const char* notes, const ElfW(Phdr) & segment) {
   const size_t alignment = segment.p_align == 8 ? 8 : 4;
   const auto aligned = [&](size_t offset) { return (offset + alignment - 1) / alignment * alignment; };
   for (size_t offset = 0; offset + sizeof(ElfW(Nhdr)) <= segment.p_memsz;) {
@@ -31,100 +32,82 @@ std::string build_id_in(const char* notes, const ElfW(Phdr) & segment) {
   return "";
 }
 
-bool needs_runtime(const dl_phdr_info& object) {
-  const std::span segments(object.dlpi_phdr, object.dlpi_phnum);
-  const auto segment = std::ranges::find(segments, PT_DYNAMIC, &ElfW(Phdr)::p_type);
-  if (segment == segments.end()) return false;
-  // NOLINTBEGIN(performance-no-int-to-ptr): the loader gives addresses as numbers.
-  const auto* const first = reinterpret_cast<const ElfW(Dyn)*>(object.dlpi_addr + segment->p_vaddr);
-  uint64_t strings = 0;
-  for (const auto* entry = first; entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
-  }
-  // The loader relocates it only where it can write.
-  if (strings < object.dlpi_addr) strings += object.dlpi_addr;
-  for (const auto* entry = first; entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_NEEDED &&
-        contains(reinterpret_cast<const char*>(strings + entry->d_un.d_val), "libgpuprof.so"))
-      return true;
-  }
-  // NOLINTEND(performance-no-int-to-ptr)
-  return false;
+bool has_hooks(const dl_phdr_info& object) {
+  bool found = false;
+  const auto look = [](const char* name, void* /*current*/, void* result) -> void* {
+    for (const char* hook : {"__fentry__", "__cyg_profile_func_enter", "gpuprof_note_module_loaded"})
+      *static_cast<bool*>(result) |= name[0] == hook[0] && std::strcmp(name, hook) == 0;
+    return nullptr;
+  };
+  elf_rebind_imports(&object, look, &found);
+  return found;
 }
 
-spool::Module describe(const dl_phdr_info& object) {
-  spool::Module module{
-      .path = object.dlpi_name, .build_id = "", .load_bias = object.dlpi_addr, .begin = UINT64_MAX};
+channel::LoadedModule describe(const dl_phdr_info& object) {
+  channel::LoadedModule module{};
+  module.load_bias = object.dlpi_addr;
+  module.begin = UINT64_MAX;
   for (const ElfW(Phdr) & segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
     const uint64_t address = object.dlpi_addr + segment.p_vaddr;
     if (segment.p_type == PT_LOAD) {
       module.begin = std::min(module.begin, address);
       module.end = std::max(module.end, address + segment.p_memsz);
-    } else if (segment.p_type == PT_NOTE && module.build_id.empty()) {
+    } else if (segment.p_type == PT_NOTE && module.build_id_bytes == 0) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers.
-      module.build_id = build_id_in(reinterpret_cast<const char*>(address), segment);
+      const std::string_view id = build_id_in(reinterpret_cast<const char*>(address), segment);
+      module.build_id_bytes = id.copy(module.build_id.data(), module.build_id.size());
     }
   }
   return module;
 }
 
-// The kernel's name for the mapping holds even if the library was loaded by a relative path from a folder
-// that the program has since left.
-std::string absolute_path(const spool::Module& module) {
-  if (module.path.starts_with('/')) return module.path;
-  std::error_code error;
-  for (const auto& mapping : std::filesystem::directory_iterator("/proc/self/map_files", error)) {
-    const uint64_t begin = std::strtoull(mapping.path().filename().c_str(), nullptr, 16);
-    if (begin < module.begin || begin >= module.end) continue;
-    if (auto target = std::filesystem::read_symlink(mapping, error); !error) return target;
-  }
-  return module.path.empty() ? executable_path() : std::filesystem::absolute(module.path, error).string();
-}
-
 }  // namespace
 
-std::string executable_path() {
-  std::error_code error;
-  return std::filesystem::read_symlink("/proc/self/exe", error);
+ModuleWatcher::Known* ModuleWatcher::find_or_record(const dl_phdr_info& object, Moment moment) {
+  channel::LoadedModule module = describe(object);
+  const auto name = std::as_bytes(std::span(std::string_view(object.dlpi_name)));
+  const uint64_t hash = hash_of(name, hash_of(object_bytes(module.build_id), module.begin));
+  const std::span known(known_.data(), known_count_);
+  if (const auto same = std::ranges::find(known, hash, &Known::hash); same != known.end()) return &*same;
+
+  const auto replaced = std::ranges::remove_if(
+      known, [&](const Known& each) { return each.begin < module.end && module.begin < each.end; });
+  known_count_ -= replaced.size();
+  has_replaced_ |= !replaced.empty();
+  if (known_count_ == known_.size()) {
+    spool_.count_loss("modules beyond the first 8192, whose functions are named by address");
+    return nullptr;
+  }
+  // What is left of a replaced module's addresses may be taken later.
+  if (has_replaced_) module.ticks = channel::ticks();
+  if (has_replaced_ && moment != Moment::exiting) forget_sites({module.begin, module.end});
+  module.is_hooked = has_hooks(object);
+  if (const auto lock = moment == Moment::exiting ? std::unique_lock(spool_.mutex(), std::try_to_lock)
+                                                  : std::unique_lock(spool_.mutex()))
+    last_message_ = spool_.post(channel::MessageKind::module, object_bytes(module), name);
+  if (module.is_hooked && !select_file_.empty() && moment != Moment::exiting)
+    apply_select_file(select_file_, object.dlpi_name, module, spool_);
+  return &(known_[known_count_++] = {module.begin, module.end, hash, false});
 }
 
-void ModuleWatcher::record_new_modules(spool::Writer& spool) {
-  const std::lock_guard lock(mutex_);
-  struct Scan {
-    unsigned long long loads_before;
-    unsigned long long loads = 0;
-    std::vector<std::pair<spool::Module, bool>> modules{};
-  } scan{loads_seen_};
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t /*size*/, void* data) {
-        auto& state = *static_cast<Scan*>(data);
-        state.loads = object->dlpi_adds;
-        if (state.loads == state.loads_before) return 1;
-        state.modules.emplace_back(describe(*object), needs_runtime(*object));
-        return 0;
-      },
-      &scan);
-  loads_seen_ = scan.loads;
-  for (auto& found : scan.modules) {
-    spool::Module& module = found.first;
-    const auto is_same = [&](const spool::Module& known) {
-      return known.begin == module.begin && known.path == module.path && known.build_id == module.build_id;
-    };
-    if (std::ranges::any_of(known_, is_same)) continue;
-    const auto overlaps = [&](const spool::Module& known) {
-      return known.begin < module.end && module.begin < known.end;
-    };
-    has_replaced_ |= std::erase_if(known_, overlaps) > 0;
-    // What is left of a replaced module's addresses may be taken later.
-    if (has_replaced_) {
-      module.ticks = ticks();
-      forget_sites({module.begin, module.end});
-    }
-    known_.push_back(module);
-    module.path = absolute_path(module);
-    if (found.second) on_hooked_module_(module);
-    spool.add(std::move(module));
-  }
+void ModuleWatcher::record_new_modules(Moment moment) {
+  const SignalsBlocked blocked;
+  const auto lock =
+      moment == Moment::exiting ? std::unique_lock(mutex_, std::try_to_lock) : std::unique_lock(mutex_);
+  if (!lock) return;
+  unsigned long long& loads_seen = moment == Moment::loading ? loads_prepared_ : loads_recorded_;
+  auto visit = [&, loads_before = loads_seen](const dl_phdr_info& object) {
+    loads_recorded_ = loads_seen = object.dlpi_adds;
+    if (loads_seen == loads_before) return 1;
+    Known* const known = find_or_record(object, moment);
+    if (moment == Moment::loading && known != nullptr && !std::exchange(known->is_prepared, true))
+      intercept_endings(object);
+    return 0;
+  };
+  dl_iterate_phdr([](dl_phdr_info* object, size_t /*size*/,
+                     void* data) { return (*static_cast<decltype(visit)*>(data))(*object); },
+                  &visit);
+  if (last_message_ != 0) spool_.wait_until_served(std::exchange(last_message_, 0));
 }
 
 }  // namespace gpuprof::runtime

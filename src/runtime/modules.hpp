@@ -1,33 +1,55 @@
 #pragma once
 
-#include <cstdint>
-#include <functional>
+#include <link.h>
+
+#include <array>
 #include <mutex>
 #include <string>
-#include <vector>
 
-#include "spool/writer.hpp"
+#include "channel/sender.hpp"
 
 namespace gpuprof::runtime {
 
-// Tells the spool where the program and its libraries are loaded, for the merge to name addresses.
+// Tells the spooler where the program and its libraries are loaded, and waits until it holds their files.
 class ModuleWatcher {
  public:
-  using Listener = std::function<void(const spool::Module&)>;
+  // `select_file` may be empty.
+  ModuleWatcher(channel::Sender& spool, std::string select_file)
+      : spool_(spool), select_file_(std::move(select_file)) {}
 
-  // `on_hooked_module` hears of each new module that calls the runtime.
-  explicit ModuleWatcher(Listener on_hooked_module) : on_hooked_module_(std::move(on_hooked_module)) {}
+  enum class Moment {
+    // In a constructor, where new modules may be changed too.
+    loading,
+    running,
+    // Maybe in a signal handler, so it allocates nothing and waits for no lock of gpuprof's.
+    exiting
+  };
+  void record_new_modules(Moment moment);
 
-  void record_new_modules(spool::Writer& spool);
+  // Held around a fork.
+  std::mutex& mutex() { return mutex_; }
 
  private:
-  const Listener on_hooked_module_;
-  unsigned long long loads_seen_ = 0;
-  std::mutex mutex_;
-  std::vector<spool::Module> known_;
-  bool has_replaced_ = false;
-};
+  struct Known {
+    uint64_t begin;
+    uint64_t end;
+    // Of its name and build id.
+    uint64_t hash;
+    bool is_prepared;
+  };
 
-std::string executable_path();
+  // Null if there are too many.
+  Known* find_or_record(const dl_phdr_info& object, Moment moment);
+
+  channel::Sender& spool_;
+  const std::string select_file_;
+  std::mutex mutex_;
+  unsigned long long loads_recorded_ = 0;
+  unsigned long long loads_prepared_ = 0;
+  uint64_t last_message_ = 0;
+  bool has_replaced_ = false;
+  size_t known_count_ = 0;
+  std::array<Known, 8192> known_;
+};
 
 }  // namespace gpuprof::runtime

@@ -2,38 +2,50 @@
 
 #include "common/signals.hpp"
 #include "runtime/hooks.hpp"
+#include "runtime/threads.hpp"
 
 namespace gpuprof::runtime {
 
-void Pauses::start(uint64_t first_ticks) {
+void Pauses::start() {
   const std::lock_guard lock(mutex_);
-  const bool by_time = window_.region.empty();
-  window_has_opened_ = by_time && window_.from_seconds == 0;
-  inside_window_ = window_has_opened_ ? 1 : 0;
-  update(first_ticks);
-  if (!by_time || (window_has_opened_ && !window_.to_seconds)) return;
-  background_thread([this, start = std::chrono::steady_clock::now()] {
+  inside_window_ = window_.region.empty() && window_.from_seconds == 0 ? 1 : 0;
+  window_has_opened_ = inside_window_ > 0;
+  if (!window_has_opened_) {
+    spool_.add_at_end(
+        channel::ClosingRemark::window,
+        spool::Loss{window_.region.empty()
+                        ? "the program ended before GPUPROF_WINDOW began"
+                        : "GPUPROF_WINDOW never opened: no region, phase or NVTX range is called " +
+                              window_.region});
+  }
+  update(spool_.block().first_ticks);
+  start_timer();
+}
+
+void Pauses::go_on_in_child() {
+  const std::lock_guard lock(mutex_);
+  if (is_paused_) spool_.add(spool::Pause{spool_.block().first_ticks, true});
+  start_timer();
+}
+
+void Pauses::start_timer() {
+  const bool opens = !window_has_opened_;
+  const bool closes = window_.to_seconds && (opens || inside_window_ > 0);
+  if (!window_.region.empty() || (!opens && !closes)) return;
+  const StartingOwnThreads own;
+  background_thread([this, opens, closes] {
     const auto sleep_until = [&](double seconds) {
-      std::this_thread::sleep_until(start + std::chrono::duration<double>(seconds));
+      std::this_thread::sleep_until(start_ + std::chrono::duration<double>(seconds));
     };
-    if (window_.from_seconds > 0) {
+    if (opens) {
       sleep_until(window_.from_seconds);
       enter_window();
     }
-    if (window_.to_seconds) {
+    if (closes) {
       sleep_until(*window_.to_seconds);
       leave_window();
     }
   }).detach();
-}
-
-void Pauses::finish() {
-  const std::lock_guard lock(mutex_);
-  if (window_has_opened_) return;
-  spool_.add(spool::Loss{window_.region.empty()
-                             ? "the program ended before GPUPROF_WINDOW began"
-                             : "GPUPROF_WINDOW never opened: no region, phase or NVTX range is called " +
-                                   window_.region});
 }
 
 void Pauses::set_paused_by_program(bool paused) {
@@ -44,7 +56,7 @@ void Pauses::set_paused_by_program(bool paused) {
 
 void Pauses::enter_window() {
   const std::lock_guard lock(mutex_);
-  window_has_opened_ = true;
+  if (!std::exchange(window_has_opened_, true)) spool_.add_at_end(channel::ClosingRemark::window, {});
   ++inside_window_;
   update(ticks());
 }

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <mutex>
 
+#include "channel/sender.hpp"
 #include "common/settings.hpp"
-#include "spool/writer.hpp"
 
 namespace gpuprof::runtime {
 
@@ -11,11 +12,14 @@ namespace gpuprof::runtime {
 // It must never be destroyed.
 class Pauses {
  public:
-  Pauses(spool::Writer& spool, Window window) : spool_(spool), window_(std::move(window)) {}
+  Pauses(channel::Sender& spool, Window window) : spool_(spool), window_(std::move(window)) {}
 
-  // `first_ticks` is when the recording began.
-  void start(uint64_t first_ticks);
-  void finish();
+  void start();
+  void go_on_in_child();
+  // Held around a fork.
+  std::mutex& mutex() { return mutex_; }
+
+  bool is_paused() const { return is_paused_; }
   void set_paused_by_program(bool paused);
 
   bool opens_window(std::string_view region) const {
@@ -26,10 +30,12 @@ class Pauses {
   void leave_window();
 
  private:
+  void start_timer();
   void update(uint64_t now);
 
-  spool::Writer& spool_;
+  channel::Sender& spool_;
   const Window window_;
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   std::mutex mutex_;
   bool paused_by_program_ = false;
   int inside_window_ = 0;

@@ -13,6 +13,7 @@ template <class T>
 class PerThread {
  public:
   static T& get() { return value_ != nullptr ? *value_ : make(); }
+  static T* find() { return value_; }
 
  private:
   [[gnu::cold, gnu::noinline]] static T& make() {

@@ -2,10 +2,8 @@
 
 #include "runtime/rank.hpp"
 
-#include <filesystem>
-
+#include "common/file.hpp"
 #include "common/message.hpp"
-#include "runtime/counted_losses.hpp"
 #include "runtime/hooks.hpp"
 #include "runtime/session.hpp"
 #include "spool/run_folder.hpp"
@@ -43,7 +41,7 @@ template <size_t kRoom>
 // The CPU's counters are read on the slow path.
 [[gnu::always_inline]] inline void append_edge(uint64_t time, RecordKind kind, uint64_t subject) noexcept {
   const uint8_t mode = gpuprof_hook_mode.load(std::memory_order_relaxed);
-  if (mode == GPUPROF_HOOKS_COUNTING || mode == GPUPROF_HOOKS_OFF || !append_at_once<1>([&](const auto& add) {
+  if (mode == GPUPROF_HOOKS_COUNTING || mode <= GPUPROF_HOOKS_OFF || !append_at_once<1>([&](const auto& add) {
         add({time, Record::pack(kind, subject), 0});
       }))
     append_even_if_paused(kind, subject);
@@ -99,25 +97,24 @@ void describe(const spool::Communicator& communicator) noexcept {
 
 // It is saved at once, as without it the times of a rank that is killed early would mean nothing.
 void describe(const spool::ClockOffset& offset) noexcept {
-  add_fact(sample_clock);
   add_fact([&] { return offset; });
-  if (is_recording()) current_session()->spool().flush();
+  if (is_recording()) current_session()->spool().ask(channel::MessageKind::save);
 }
 
-void count_loss(const char* what) noexcept { runtime::count_loss(what); }
+void count_loss(const char* what) noexcept {
+  if (is_recording()) current_session()->spool().count_loss(what);
+}
 
 spool::ClockOffset read_clock() {
-  const spool::ClockSample now = sample_clock();
+  const spool::ClockSample now = channel::sample_clock();
   return {.ticks = now.ticks, .nanoseconds = now.nanoseconds};
 }
 
 // A time namespace shifts the monotonic clock, and not the time-stamp counter.
 std::string clock_identity() {
   const bool is_tsc = current_session() != nullptr && current_session()->clock_is_tsc();
-  std::error_code before_time_namespaces;
-  return spool::host_name() + contents_or_empty("/proc/sys/kernel/random/boot_id") +
-         (is_tsc ? "tsc"
-                 : std::filesystem::read_symlink("/proc/self/ns/time", before_time_namespaces).string());
+  return is_tsc ? spool::host_name() + contents_or_empty("/proc/sys/kernel/random/boot_id")
+                : channel::monotonic_clock_identity();
 }
 
 }  // namespace gpuprof::runtime::rank

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "common/peers.hpp"
+#include "channel/layout.hpp"
 #include "spool/mpi_records.hpp"
 
 namespace gpuprof::runtime::rank {
@@ -29,11 +29,8 @@ std::string clock_identity();
 // Before the real MPI_Init, which may take long.
 void expect_job() noexcept;
 
-// Every rank calls these two, whether it records or not. `library` is "openmpi" or "mpich".
-enum class Membership { job_is_not_recorded, left_out, recorded };
-Membership join_job(Peers& peers, const char* library);
-void leave_job(Peers& peers) noexcept;
-
-void prepare_for_abort() noexcept;
+// After it.
+channel::JobMembership join_job(const channel::JobRank& rank);
+void note_stage(spool::RankStage stage) noexcept;
 
 }  // namespace gpuprof::runtime::rank

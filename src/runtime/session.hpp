@@ -1,76 +1,64 @@
 #pragma once
 
-#include <filesystem>
-#include <functional>
+#include <csignal>
 
 #include "common/settings.hpp"
 #include "runtime/annotations.hpp"
 #include "runtime/gpu_recorder.hpp"
-#include "runtime/helper_process.hpp"
-#include "runtime/home.hpp"
 #include "runtime/modules.hpp"
 #include "runtime/recorder.hpp"
 
 namespace gpuprof::runtime {
 
-// One process's recording. It must never be destroyed: other threads may be in a hook while the process
-// exits.
+// A process's recording, which a forked child carries on as its own. It must never be destroyed: other
+// threads may be in a hook while the process exits. What is noexcept is safe in a signal handler.
 class Session {
  public:
-  // `on_cuda_in_child` is called when a forked child is the first to initialise CUDA.
-  Session(const Settings& settings, void (*on_cuda_in_child)());
+  Session(const Settings& settings, channel::FamilyBlock& family);
 
   void start();
   void save_now();
-  void finish(int status);
-
-  // For a rank of an MPI job. `change` may move the recording.
-  void change_home(const std::function<void(Home&, spool::Writer&)>& change);
-  // These two end the recording while the program goes on, and leave the exit nothing to do.
-  void finish_early();
+  // Ends the recording while the program goes on.
   void discard();
+
+  // Tells the spooler how to take it if the process is gone.
+  void announce(channel::Ending ending, int status) noexcept;
+  // The process has nothing left to do but end. The first of its family waits here for the merge.
+  enum class Exit { normal, abrupt };
+  void finish(int status, Exit exit) noexcept;
 
   void before_fork();
   void after_fork_in_parent();
   void after_fork_in_child();
+  // Does nothing if the process is already the session's.
+  void adopt_forked_child() noexcept;
 
-  spool::Writer& spool() { return spool_; }
-  const spool::Process& process() const { return process_; }
+  pid_t pid() const { return pid_; }
+  channel::Sender& spool() { return spool_; }
   bool clock_is_tsc() const { return clock_is_tsc_; }
   Annotations& annotations() { return annotations_; }
   GpuRecorder& gpu() { return *gpu_; }
   Pauses& pauses() { return pauses_; }
-  void note_module_loaded() { modules_.record_new_modules(spool_); }
+  ModuleWatcher& modules() { return modules_; }
   void note_kernel_stub(const void* function);
 
  private:
-  // These say whether other threads are running, and whether there is a profile.
-  bool stop_threads();
-  bool close_spool(spool::Exit exit);
-  void save_progress();
-  void warn_of_early_end();
-  void exit_if_the_program_has_ended();
+  void wait_for_merge(const sigset_t& program_mask) noexcept;
 
-  const pid_t pid_;
-  const spool::Process process_;
+  std::atomic<pid_t> pid_;
   const bool clock_is_tsc_;
-  const std::filesystem::path gpuprof_;
-  Home home_;
-  HelperProcess follower_;
-  spool::Writer spool_;
+  channel::Sender spool_;
   CpuCounters cpu_counters_;
   Recorder recorder_;
   Pauses pauses_;
   Annotations annotations_;
-  const std::unique_ptr<GpuRecorder> gpu_;
   ModuleWatcher modules_;
-  bool is_exiting_ = false;
-  bool has_ended_ = false;
-  bool told_of_file_ = false;
-  bool told_of_follower_ = false;
+  const std::unique_ptr<GpuRecorder> gpu_;
 };
 
 // Null if the process is not recorded.
-Session* current_session();
+Session* current_session() noexcept;
+// Null in the child of a vfork too, which has its parent's memory.
+Session* session_of_this_process() noexcept;
 
 }  // namespace gpuprof::runtime

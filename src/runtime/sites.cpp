@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/clock.hpp"
+#include "channel/clock.hpp"
 
 extern "C" {
 std::atomic<bool> gpuprof_skips_sites = false;
@@ -16,7 +16,7 @@ namespace {
 // The table's spare half then holds the longest probe. Later sites take the slow path each time.
 constexpr size_t kMaxSites = (1U << GPUPROF_SITE_BITS) / 2;
 // So that there is always room for them.
-constexpr size_t kMaxThrottled = 4096;
+constexpr size_t kMaxThrottled = channel::ProcessBlock::kMaxThrottled;
 // Site 1, which no function has.
 constexpr uint64_t kForgotten = 2;
 
@@ -32,7 +32,8 @@ std::atomic<size_t> site_count = 0;
 std::array<std::atomic<uint64_t>, kMaxThrottled> throttled{};
 std::array<uint64_t, kMaxThrottled> throttled_at{};
 std::atomic<size_t> throttled_count = 0;
-size_t throttled_reported = 0;
+std::array<bool, kMaxThrottled> is_unhooked{};
+std::atomic<size_t> unhooked_count = 0;
 
 bool is_excluded(uint64_t site) {
   for (const ModuleExclusions* each = exclusions; each != nullptr; each = each->earlier) {
@@ -73,7 +74,7 @@ void throttle(uint64_t site) noexcept {
   // It is skipped only if it can be reported.
   const size_t index = throttled_count++;
   if (index >= kMaxThrottled) return;
-  throttled_at[index] = ticks();
+  throttled_at[index] = channel::ticks();
   *entry |= 1;
   gpuprof_skips_sites = true;
   ++gpuprof_throttles;
@@ -100,13 +101,21 @@ void forget_sites(AddressRange module) {
   }
 }
 
-std::vector<uint64_t> report_throttled_sites(spool::Writer& spool) {
-  std::vector<uint64_t> sites;
-  for (; throttled_reported < kMaxThrottled && throttled[throttled_reported] != 0; ++throttled_reported) {
-    sites.push_back(throttled[throttled_reported]);
-    spool.add(spool::Throttled{sites.back(), throttled_at[throttled_reported]});
+void report_throttled_sites(channel::Sender& spool) noexcept {
+  for (size_t i = 0; i < std::min<size_t>(throttled_count, kMaxThrottled); ++i) {
+    if (throttled[i] != 0 && spool.block().throttled[i].site == 0)
+      spool.report_throttled(i, {throttled[i], throttled_at[i]});
   }
-  return sites;
+}
+
+bool has_hooked_throttled_sites() noexcept { return unhooked_count < gpuprof_throttles; }
+
+void for_each_hooked_throttled_site(const std::function<bool(uint64_t)>& unhook) noexcept {
+  for (size_t i = 0; i < std::min<size_t>(throttled_count, kMaxThrottled); ++i) {
+    if (is_unhooked[i] || throttled[i] == 0 || !unhook(throttled[i])) continue;
+    is_unhooked[i] = true;
+    ++unhooked_count;
+  }
 }
 
 }  // namespace gpuprof::runtime

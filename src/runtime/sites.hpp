@@ -6,10 +6,11 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
+#include "channel/sender.hpp"
 #include "runtime/hook_state.h"
-#include "spool/writer.hpp"
 
 // Shared with hooks_x86_64.S.
 #pragma GCC visibility push(hidden)
@@ -37,7 +38,12 @@ void throttle(uint64_t site) noexcept;
 // One thread at a time may call these, and they allocate. `excluded` is sorted.
 void set_excluded_functions(AddressRange module, std::vector<AddressRange> excluded);
 void forget_sites(AddressRange module);
-// Returns those that are new.
-std::vector<uint64_t> report_throttled_sites(spool::Writer& spool);
+
+void report_throttled_sites(channel::Sender& spool) noexcept;
+
+// Those whose hooks have not been dealt with. One thread at a time may call the second, and `unhook` returns
+// whether the site is dealt with now.
+bool has_hooked_throttled_sites() noexcept;
+void for_each_hooked_throttled_site(const std::function<bool(uint64_t site)>& unhook) noexcept;
 
 }  // namespace gpuprof::runtime

@@ -5,9 +5,9 @@
 #include <cstddef>
 #include <mutex>
 
+#include "channel/sender.hpp"
 #include "runtime/hook_state.h"
 #include "runtime/throttle.hpp"
-#include "spool/writer.hpp"
 
 namespace gpuprof::runtime {
 
@@ -15,11 +15,14 @@ namespace gpuprof::runtime {
 struct HookState {
   // Records before it are complete.
   std::atomic<spool::Record*> cursor;
+  // Null sends the next hook down the slow path.
   spool::Record* limit;
   // The stack frame of the hook that is writing, or 0. A signal handler's hooks must not write meanwhile.
   std::atomic<uintptr_t> busy;
   // A value of gpuprof_throttles. The thread will record no entry of the functions throttled until then.
   std::atomic<uint64_t> throttles_seen;
+  // After this many skipped calls one takes the slow path, which removes the hooks of throttled functions.
+  int64_t quick_skips;
   // Marks the open calls whose entry was skipped. One that loses its slot only leaves a stray record.
   std::array<uintptr_t, 1U << GPUPROF_SKIPPED_BITS> skipped;
 
@@ -30,59 +33,64 @@ static_assert(offsetof(HookState, cursor) == GPUPROF_HOOK_CURSOR);
 static_assert(offsetof(HookState, limit) == GPUPROF_HOOK_LIMIT);
 static_assert(offsetof(HookState, busy) == GPUPROF_HOOK_BUSY);
 static_assert(offsetof(HookState, throttles_seen) == GPUPROF_HOOK_THROTTLES_SEEN);
+static_assert(offsetof(HookState, quick_skips) == GPUPROF_HOOK_QUICK_SKIPS);
 static_assert(sizeof(spool::Record) == GPUPROF_RECORD_BYTES);
 static_assert(spool::Record::pack(spool::RecordKind::function_leave, 0) == GPUPROF_PACKED_LEAVE);
 
-// A ring of segments that one thread fills and any thread drains to the spool. Allocates nothing.
+// A ring in shared memory, as the thread that fills it sees it. When that has ended, another takes it.
 class ThreadBuffer : public HookState {
  public:
-  static constexpr size_t kSegmentRecords = 16384;
-  static constexpr size_t kSegments = 4;
+  using Ring = channel::Ring;
+  static constexpr size_t kLargeBytes = Ring::kSegments * Ring::kLargeSegment * sizeof(spool::Record);
 
-  // Null if there is no memory. It comes from mmap, since a hook may run inside the program's own malloc.
-  static ThreadBuffer* create(const spool::Thread& thread, bool touches_pages) noexcept;
-  void destroy() noexcept;
+  // It must lie in zeroed memory, of which it touches only what it needs.
+  explicit ThreadBuffer(ThreadBuffer* older_buffer) noexcept;
 
-  // For the owner, when the cursor has reached the limit. If the ring is full, it drains the ring itself.
-  void next_segment(spool::Writer& spool) noexcept;
+  // The rest is for the owner, but for may_be_inside().
+  void begin(const spool::Thread& thread) noexcept;
+  void end() noexcept;
 
-  // For the owner, before next_segment().
+  bool is_large() const { return large_ != nullptr; }
+  // The next segments lie in `memory`, which has kLargeBytes.
+  void enlarge(std::byte* memory) { large_ = reinterpret_cast<spool::Record*>(memory); }
+  bool has_gone_round() const { return ring.segments_filled - first_segment_ >= Ring::kSegments; }
+
+  bool is_full() const { return cursor.load(std::memory_order_relaxed) >= segment_end_; }
+  // When it is, in this order. If the ring is full, it waits for the spooler.
   void apply(const ThrottleRule& rule, const spool::ClockSample& start) noexcept;
-  // For any thread. Whether the owner may yet record the end of a call of this function.
+  void next_segment(channel::Sender& spool) noexcept;
+
+  // See Ring::deferred. `room` replaces the earlier, and gets its records.
+  size_t deferred_room() const { return deferred_.size(); }
+  void defer_into(std::span<spool::Record> room) noexcept;
+  void defer(const spool::Record& record) noexcept;
+  std::span<const spool::Record> take_deferred() noexcept;
+
+  // Whether the owner may yet record the end of a call of this function.
   bool may_be_inside(uint64_t site) noexcept;
 
-  enum class Drain { full_segments, everything };
-  void drain(spool::Writer& spool, Drain what) noexcept;
+  // Its set of CPU events, or a negative number.
+  int cpu_event_set;
+  // What quick_skips was last set to.
+  int64_t skips_between_tries;
 
-  const spool::Thread& thread() const { return thread_; }
-
-  // For the owner: its set of CPU events, or a negative number.
-  int cpu_event_set = -1;
-
-  // For the registry.
-  ThreadBuffer* next = nullptr;
-  bool announced = false;
-  std::atomic<bool> retired = false;
+  ThreadBuffer* const older;
+  alignas(64) Ring ring;
 
  private:
-  explicit ThreadBuffer(const spool::Thread& thread) noexcept;
-  spool::Record* segment(uint64_t number) noexcept { return &records_[number % kSegments * kSegmentRecords]; }
+  void open_segment() noexcept;
+  std::span<const spool::Record> segment(uint64_t number) const noexcept;
 
-  spool::Thread thread_;
-  std::atomic<uint64_t> segments_filled_ = 0;
+  spool::Record* large_;
+  spool::Record* segment_end_;
+  std::span<spool::Record> deferred_;
+  uint64_t first_segment_;
 
   std::mutex throttle_mutex_;
-  uint64_t segments_scanned_ = 0;
-
-  // The draining side has a cache line to itself.
-  alignas(64) std::mutex drain_mutex_;
-  std::atomic<uint64_t> segments_drained_ = 0;
-  size_t records_drained_ = 0;
-
-  // Left uninitialised, so that a quiet thread never touches their pages.
-  alignas(64) std::array<spool::Record, kSegments * kSegmentRecords> records_;
-  std::array<std::byte, spool::Writer::scratch_bytes(kSegmentRecords)> scratch_;
+  uint64_t segments_scanned_;
   Throttle throttle_;
+
+  alignas(64) std::array<spool::Record, Ring::kSegments * Ring::kSmallSegment> small_;
 };
 
 }  // namespace gpuprof::runtime

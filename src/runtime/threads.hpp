@@ -6,8 +6,12 @@
 
 namespace gpuprof::runtime {
 
-// Those that are neither the main thread nor gpuprof's own.
-size_t other_threads_of_program();
+// Whether a thread of the program's, other than the calling one, is running or ready to.
+bool is_another_thread_awake();
+
+// For a main thread that calls pthread_exit. The process then ends with its last thread, and those of gpuprof
+// and CUPTI would never end.
+void end_process_with_last_thread() noexcept;
 
 // A thread inherits its name, so any that starts while this lives counts as gpuprof's own.
 class StartingOwnThreads {

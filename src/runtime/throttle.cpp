@@ -1,6 +1,10 @@
 #include "runtime/throttle.hpp"
 
-#include "runtime/clock.hpp"
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "channel/clock.hpp"
 #include "runtime/sites.hpp"
 
 namespace gpuprof::runtime {
@@ -10,9 +14,12 @@ using spool::RecordKind;
 
 void Throttle::scan(std::span<const Record> records, const ThrottleRule& rule,
                     const spool::ClockSample& start) noexcept {
-  const spool::ClockSample now = sample_clock();
-  const double max_ticks = rule.seconds_per_call * 1e9 * static_cast<double>(now.ticks - start.ticks) /
-                           static_cast<double>(now.nanoseconds - start.nanoseconds);
+  if (table_size_ == 0 && !grow()) return;
+  const spool::ClockSample now = channel::sample_clock();
+  // In whole numbers, as the program may trap inexact results.
+  const auto max_ticks =
+      static_cast<uint64_t>(__uint128_t{rule.nanoseconds_per_call} * (now.ticks - start.ticks) /
+                            std::max<uint64_t>(now.nanoseconds - start.nanoseconds, 1));
   for (const Record& record : records) {
     switch (record.kind()) {
       case RecordKind::function_enter:
@@ -47,16 +54,46 @@ bool Throttle::is_inside(uint64_t site, std::span<const Record> later) const noe
   return frame != 0;
 }
 
-Throttle::Function* Throttle::function_at(uint64_t site) noexcept {
-  for (size_t place = site / 16;; ++place) {
-    Function& function = functions_[place % functions_.size()];
-    if (function.site == site) return &function;
-    if (function.site != 0) continue;
-    if (function_count_ == kMaxFunctions) return nullptr;
-    ++function_count_;
-    function.site = site;
-    return &function;
+void Throttle::clear() noexcept {
+  if (table_size_ > 0) munmap(calls_, mapped_bytes());
+  *this = {};
+}
+
+bool Throttle::grow() noexcept {
+  Throttle grown = *this;
+  grown.table_size_ = std::max(2 * table_size_, kFirstTableSize);
+  void* const memory =
+      mmap(nullptr, grown.mapped_bytes(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return false;
+  grown.calls_ = static_cast<Call*>(memory);
+  grown.functions_ = reinterpret_cast<Function*>(grown.calls_ + kMaxDepth);
+  for (const Function& function : std::span(functions_, table_size_)) {
+    if (function.site != 0) *grown.slot_of(function.site) = function;
   }
+  for (size_t place = 0; place < depth_; ++place) {
+    grown.calls_[place] = calls_[place];
+    grown.calls_[place].function = grown.slot_of(calls_[place].function->site);
+  }
+  clear();
+  *this = grown;
+  return true;
+}
+
+Throttle::Function* Throttle::slot_of(uint64_t site) noexcept {
+  for (size_t place = site / 16;; ++place) {
+    Function& function = functions_[place & (table_size_ - 1)];
+    if (function.site == site || function.site == 0) return &function;
+  }
+}
+
+Throttle::Function* Throttle::function_at(uint64_t site) noexcept {
+  Function* function = slot_of(site);
+  if (function->site == site) return function;
+  if (function_count_ == kMaxFunctions || (4 * function_count_ >= 3 * table_size_ && !grow())) return nullptr;
+  ++function_count_;
+  function = slot_of(site);
+  function->site = site;
+  return function;
 }
 
 void Throttle::enter(uint64_t site, const Record& record) noexcept {
@@ -68,7 +105,7 @@ void Throttle::enter(uint64_t site, const Record& record) noexcept {
   calls_[depth_++] = {record.detail, record.time, function, record.activation()};
 }
 
-void Throttle::leave(const Record& record, uint64_t max_calls, double max_ticks) noexcept {
+void Throttle::leave(const Record& record, uint64_t max_calls, uint64_t max_ticks) noexcept {
   abandon_frames_below(record.detail);
   while (record.kind() == RecordKind::named_leave && depth_ > 1 &&
          calls_[depth_ - 2].frame == record.detail && calls_[depth_ - 1].function->site != record.function())
@@ -78,8 +115,7 @@ void Throttle::leave(const Record& record, uint64_t max_calls, double max_ticks)
   Function& function = *call.function;
   if (--function.open_calls > 0) return;
   function.inclusive_ticks += record.time - call.start;
-  if (function.calls > max_calls &&
-      static_cast<double>(function.inclusive_ticks) < max_ticks * static_cast<double>(function.calls)) {
+  if (function.calls > max_calls && function.inclusive_ticks < __uint128_t{max_ticks} * function.calls) {
     throttle(function.site);
     // Another library may get this address.
     function.calls = function.inclusive_ticks = 0;

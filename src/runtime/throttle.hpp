@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 
@@ -10,7 +9,7 @@
 namespace gpuprof::runtime {
 
 // Applies TAU's rule to one thread. It reads whole segments of records, which keeps the sums out of the
-// hooks. It must lie in zeroed memory, of which it touches only what it needs.
+// hooks. It must lie in zeroed memory, and maps more once it has something to scan.
 class Throttle {
  public:
   // `start` is a sample from the start of the run, for the clock's rate.
@@ -20,9 +19,14 @@ class Throttle {
   // Whether a call of this function is open once `later`, which has not been scanned, has happened too.
   bool is_inside(uint64_t site, std::span<const spool::Record> later) const noexcept;
 
+  // Gives the memory back, for the next thread.
+  void clear() noexcept;
+
  private:
   // Functions and calls beyond these are not watched.
   static constexpr size_t kMaxFunctions = 12288;
+  // The table grows, so that thousands of threads need little memory.
+  static constexpr size_t kFirstTableSize = 128;
   static constexpr size_t kMaxDepth = 1024;
 
   struct Function {
@@ -39,17 +43,22 @@ class Throttle {
     uint8_t activation;
   };
 
+  size_t mapped_bytes() const { return kMaxDepth * sizeof(Call) + table_size_ * sizeof(Function); }
+  bool grow() noexcept;
+  Function* slot_of(uint64_t site) noexcept;
   Function* function_at(uint64_t site) noexcept;
   void enter(uint64_t site, const spool::Record& record) noexcept;
-  void leave(const spool::Record& record, uint64_t max_calls, double max_ticks) noexcept;
+  void leave(const spool::Record& record, uint64_t max_calls, uint64_t max_ticks) noexcept;
   // These two are for calls that ended with no record. The first keeps those that `record` is inlined into.
   void abandon_in_frame(const spool::Record& record) noexcept;
   void abandon_frames_below(uint64_t frame) noexcept;
 
   size_t function_count_;
   size_t depth_;
-  std::array<Call, kMaxDepth> calls_;
-  std::array<Function, 16384> functions_;
+  // One mapping holds kMaxDepth calls, and then the table, whose size is a power of two.
+  Call* calls_;
+  Function* functions_;
+  size_t table_size_;
 };
 
 }  // namespace gpuprof::runtime

@@ -16,10 +16,12 @@ using Bytes = std::vector<std::byte>;
 using Input = std::span<const std::byte>;
 
 // The stored order of each fact's fields. Only add at the end.
-auto fields(Process& f) { return std::tie(f.pid, f.host, f.executable, f.arguments, f.realtime_ns); }
+auto fields(Process& f) {
+  return std::tie(f.pid, f.host, f.executable, f.arguments, f.realtime_ns, f.is_forked);
+}
 auto fields(ClockSample& f) { return std::tie(f.ticks, f.nanoseconds); }
 auto fields(Thread& f) { return std::tie(f.index, f.tid, f.stack_top); }
-auto fields(Module& f) { return std::tie(f.path, f.build_id, f.load_bias, f.begin, f.end, f.ticks); }
+auto fields(Module& f) { return std::tie(f.path, f.build_id, f.load_bias, f.begin, f.end, f.ticks, f.copy); }
 auto fields(CallName& f) { return std::tie(f.id, f.name, f.is_driver, f.issues_work, f.is_mpi, f.mpi_role); }
 auto fields(CallStack& f) { return std::tie(f.id, f.addresses); }
 auto fields(KernelName& f) { return std::tie(f.id, f.mangled); }
@@ -43,7 +45,7 @@ auto fields(ClockOffset& f) { return std::tie(f.ticks, f.nanoseconds, f.offset, 
 auto fields(RankProgress& f) { return std::tie(f.stage); }
 auto fields(events::MemoryChange& f) { return std::tie(f.ticks, f.device, f.context, f.bytes, f.is_release); }
 auto fields(Serialisation& f) { return std::tie(f.ticks, f.active); }
-auto fields(Exit& f) { return std::tie(f.ticks, f.status, f.has_no_status); }
+auto fields(Exit& f) { return std::tie(f.ticks, f.status, f.has_no_status, f.is_exec); }
 auto fields(events::Gpu& f) {
   return std::tie(f.ordinal, f.number, f.name, f.uuid, f.pci_domain, f.pci_bus, f.pci_device);
 }

@@ -20,6 +20,8 @@ inline constexpr const char* kFolderName = "spool";
 inline constexpr const char* kProfilesName = "profiles";
 inline constexpr const char* kMergeLockName = "merge.lock";
 inline constexpr const char* kJobName = "job";
+// Copies of the programs and libraries that were recorded.
+inline constexpr const char* kModulesName = "modules";
 // The first rank to end without MPI_Finalize makes this, and is the one to tell the user.
 inline constexpr const char* kToldName = "told";
 // Of what we make in GPUPROF_SPOOL_DIR.

@@ -23,7 +23,7 @@ constexpr uint64_t kMaxRanks = 1U << 24U;
 }  // namespace
 
 bool declare_job(const fs::path& run_folder, const Job& job) {
-  const std::string line = std::to_string(job.size) + " " + job.library + "\n";
+  const std::string line = std::to_string(job.size) + " " + job.library + (job.is_mixed ? " mixed\n" : "\n");
   try {
     File(run_folder / kFolderName / kJobName, O_WRONLY | O_CREAT | O_EXCL)
         .append(std::as_bytes(std::span(line)));
@@ -42,7 +42,7 @@ std::optional<Job> job_of(const fs::path& run_folder) {
   const uint64_t size = words.size() >= 2 ? parse_unsigned(words[0]).value_or(0) : 0;
   if (size == 0 || size > kMaxRanks)
     throw std::runtime_error(path.string() + " is damaged: it should read such as \"4 openmpi\" for 4 ranks");
-  return Job{static_cast<uint32_t>(size), std::string(words[1])};
+  return Job{static_cast<uint32_t>(size), std::string(words[1]), words.back() == "mixed"};
 }
 
 fs::path rank_spool_path(const fs::path& run_folder, const RankSpool& spool) {
@@ -78,6 +78,21 @@ File create_rank_spool(const fs::path& path, const std::string& spool_dir) {
   if (!error) return {target, O_RDWR};
   fs::remove(target);
   throw std::system_error(error, "cannot write to the folder " + path.parent_path().string());
+}
+
+void bring_into_run_folder(const fs::path& spool) {
+  if (!fs::is_symlink(spool)) return;
+  const fs::path target = fs::read_symlink(spool);
+  if (!target.filename().string().starts_with(kSpoolDirPrefix)) return;
+  const fs::path beside = spool.parent_path() / target.filename();
+  try {
+    fs::copy_file(target, beside, fs::copy_options::overwrite_existing);
+  } catch (const fs::filesystem_error&) {
+    fs::remove(beside);
+    throw;
+  }
+  fs::rename(beside, spool);
+  fs::remove(target);
 }
 
 }  // namespace gpuprof::spool

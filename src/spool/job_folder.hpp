@@ -14,6 +14,8 @@ struct Job {
   uint32_t size = 0;
   // "openmpi" or "mpich".
   std::string library;
+  // Only some of its ranks had gpuprof.
+  bool is_mixed = false;
 };
 
 // False if the folder already belongs to a job.
@@ -31,5 +33,7 @@ std::optional<RankSpool> rank_of_spool(const std::filesystem::path& spool);
 
 // With a `spool_dir`, which may be another disk on each host, the file is made there and `path` links to it.
 File create_rank_spool(const std::filesystem::path& path, const std::string& spool_dir);
+// Replaces such a link by its file.
+void bring_into_run_folder(const std::filesystem::path& spool);
 
 }  // namespace gpuprof::spool

@@ -8,7 +8,8 @@
 namespace gpuprof::spool {
 
 Reader::Reader(const std::filesystem::path& path) : file_(path, O_RDWR) {
-  if (!file_.try_lock()) {
+  // A spooler needs a moment after its process has died.
+  if (!file_.lock_within(std::chrono::seconds(2))) {
     throw std::runtime_error(path.string() + " is in use: its program or another merge is still running");
   }
   FileHeader header;

@@ -68,6 +68,8 @@ struct Process {
   std::string executable;
   std::vector<std::string> arguments;
   uint64_t realtime_ns = 0;
+  // It began inside calls that its parent had entered.
+  bool is_forked = false;
 };
 
 // The process's clock beside the host's monotonic one.
@@ -91,6 +93,8 @@ struct Module {
   uint64_t end = 0;
   // When it took the addresses of an earlier module, or 0.
   uint64_t ticks = 0;
+  // Where the file may be found as it was loaded: a name in the run's folder of modules, or a whole path.
+  std::string copy{};
 };
 
 // A function of the CUDA runtime or driver, or of MPI.
@@ -147,8 +151,9 @@ struct Serialisation {
 struct Exit {
   uint64_t ticks = 0;
   uint32_t status = 0;
-  // The recording ended in MPI_Finalize, and the program went on.
+  // The recording ended in MPI_Finalize or in exec, and the process went on.
   bool has_no_status = false;
+  bool is_exec = false;
 };
 
 struct Pause {

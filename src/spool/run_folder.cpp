@@ -1,5 +1,6 @@
 #include "spool/run_folder.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -82,11 +83,16 @@ fs::path claim_run_folder(const std::string& wanted, const std::string& spool_di
   throw std::runtime_error("there are more than " + std::to_string(kMaxEarlierRuns) + " runs named " + base);
 }
 
-fs::path new_spool_path(const fs::path& run_folder, uint64_t pid) {
+File create_spool(const fs::path& run_folder, uint64_t pid) {
   for (int earlier = 0;; ++earlier) {
-    fs::path path = run_folder / kFolderName /
-                    (std::to_string(pid) + (earlier > 0 ? "-" + std::to_string(earlier) : "") + kExtension);
-    if (!fs::exists(path)) return path;
+    const fs::path path =
+        run_folder / kFolderName /
+        (std::to_string(pid) + (earlier > 0 ? "-" + std::to_string(earlier) : "") + kExtension);
+    try {
+      return {path, O_RDWR | O_CREAT | O_EXCL};
+    } catch (const std::system_error& error) {
+      if (error.code() != std::errc::file_exists) throw;
+    }
   }
 }
 
@@ -113,10 +119,18 @@ void remove_spools(const fs::path& run_folder) {
   const fs::path folder = run_folder / kFolderName;
   for (const fs::path& spool : spools_of(run_folder)) remove_spool(spool);
   for (const char* name : {kJobName, kToldName, kMergeLockName}) fs::remove(folder / name);
+  fs::remove_all(folder / kModulesName);
   std::error_code not_empty;
   if (fs::is_symlink(folder) && fs::read_symlink(folder).filename().string().starts_with(kSpoolDirPrefix))
     fs::remove(fs::read_symlink(folder), not_empty);
   fs::remove(folder, not_empty);
+}
+
+void release_run_folder(const fs::path& run_folder) {
+  std::error_code not_empty;
+  if (fs::exists(run_folder / kFolderName) && spools_of(run_folder).empty()) remove_spools(run_folder);
+  fs::remove(run_folder / kProfilesName, not_empty);
+  fs::remove(run_folder, not_empty);
 }
 
 void keep_only_profiles(const fs::path& run_folder) {

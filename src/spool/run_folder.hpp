@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 
+#include "common/file.hpp"
 #include "spool/records.hpp"
 
 namespace gpuprof::spool {
@@ -17,8 +18,11 @@ std::filesystem::path wanted_run_folder(const std::string& wanted, const std::st
 std::filesystem::path claim_run_folder(const std::string& wanted, const std::string& spool_dir,
                                        const std::string& program);
 
+// Undoes the claim, as far as the folder holds nothing.
+void release_run_folder(const std::filesystem::path& run_folder);
+
 // A process that calls exec has one spool for each program.
-std::filesystem::path new_spool_path(const std::filesystem::path& run_folder, uint64_t pid);
+File create_spool(const std::filesystem::path& run_folder, uint64_t pid);
 std::vector<std::filesystem::path> spools_of(const std::filesystem::path& run_folder);
 // A link of ours goes with its file.
 void remove_spool(const std::filesystem::path& spool);

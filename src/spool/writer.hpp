@@ -10,8 +10,6 @@
 
 #include "common/file.hpp"
 #include "spool/format.hpp"
-#include "spool/outlet.hpp"
-#include "spool/record_codec.hpp"
 #include "spool/records.hpp"
 
 namespace gpuprof::spool {
@@ -21,11 +19,11 @@ namespace gpuprof::spool {
 class Follower {
  public:
   virtual ~Follower() = default;
-  // Returns the socket, or minus an errno value. A hook may call it, so it must not allocate.
-  virtual int start() noexcept = 0;
+  // Returns the socket. `spool` is null if there is no file. Throws std::system_error.
+  virtual File start(const File* spool) = 0;
 };
 
-// Appends to one process's spool, from any thread. The file is locked for as long as the process lives.
+// Appends to one process's spool, from any thread. The file is locked for as long as this lives.
 class Writer {
  public:
   // Past `max_bytes` the file takes only facts that describe the run, and the follower takes everything.
@@ -35,15 +33,10 @@ class Writer {
   Writer(std::optional<File> file, uint64_t max_bytes, Follower* follower);
   static File create(const std::filesystem::path& path);
 
-  // Copies the spool into an empty file, and goes on there under the same descriptor.
-  void move_to(const File& target);
+  // Copies the spool into an empty file, and goes on there.
+  void move_to(File target);
 
-  static constexpr size_t scratch_bytes(size_t records) {
-    return sizeof(BlockHeader) + records * kMaxEncodedRecordBytes;
-  }
-
-  // Allocates nothing, as a hook may call it from inside malloc. `scratch` must have scratch_bytes().
-  void write_records(uint32_t thread, std::span<const Record> records, std::byte* scratch) noexcept;
+  void write_records(uint32_t thread, std::span<const Record> records);
 
   // Facts are gathered, and written when there are many or on flush().
   void add(Fact fact);
@@ -56,40 +49,34 @@ class Writer {
   // Why the follower does not get the events that the file does not, or "".
   std::string follower_problem() const;
 
-  // Waits until the follower has saved all that was written. One thread at a time may call it.
+  // Waits until the follower has saved all that was written.
   void have_profile_saved();
   // Ends the stream, and waits for the follower. True if it saved a profile.
-  bool finish_following() noexcept;
-  // Gives up the file, its lock and the socket. Safe in the child of a fork.
-  void close() noexcept;
+  bool finish_following();
 
  private:
   bool file_takes_events() const { return !full_ && error_ == 0; }
   // `block` starts with room for its header.
-  void write_block(uint32_t thread, std::span<std::byte> block, bool has_events) noexcept;
-  void write_to_file(std::span<const std::byte> block, bool has_facts) noexcept;
-  void write_to_follower(std::span<const std::byte> bytes) noexcept;
-  void start_follower() noexcept;
-  void begin_stream() noexcept;
-  void flush_facts_locked() noexcept;
-  void flush_facts_if_possible() noexcept;
+  void write_block(uint32_t thread, std::span<std::byte> block, bool has_events);
+  void write_to_file(std::span<const std::byte> block, bool has_facts);
+  void write_to_follower(std::span<const std::byte> bytes);
+  void start_follower();
+  void begin_stream();
+  void flush_facts_locked();
 
-  const std::optional<File> file_;
-  std::filesystem::path path_;
   const uint64_t max_bytes_;
   Follower* const follower_;
-  bool follower_was_started_ = false;
-  Outlet file_outlet_;
-  Outlet socket_;
   std::atomic<int> error_ = 0;
-  bool is_sealed_ = false;
-  std::atomic<int> follower_error_ = 0;
   std::atomic<bool> full_ = false;
-  std::atomic<bool> has_follower_ = false;
+  std::atomic<bool> follower_was_started_ = false;
   std::atomic<bool> is_streaming_ = false;
 
   mutable std::mutex file_mutex_;
+  std::optional<File> file_;
   uint64_t bytes_ = 0;
+  bool is_sealed_ = false;
+  std::optional<File> socket_;
+  std::string follower_problem_;
 
   std::mutex facts_mutex_;
   std::vector<std::byte> facts_;

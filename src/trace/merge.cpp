@@ -2,11 +2,16 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
+
+#include <thread>
 
 #include "common/file.hpp"
+#include "spool/job_folder.hpp"
+#include "spool/members.hpp"
 #include "spool/run_folder.hpp"
 #include "trace/conventions.hpp"
-#include "trace/merge/plan.hpp"
+#include "trace/merge/rank_part.hpp"
 #include "trace/merge/unifier.hpp"
 
 namespace gpuprof::trace {
@@ -17,6 +22,9 @@ namespace fs = std::filesystem;
 // The anchor is last: a folder that has it has the whole trace.
 constexpr std::array kArchiveParts = {kArchiveName, "traces.def", kAnchorName};
 
+fs::path work_folder(const fs::path& run_folder) { return run_folder / "merging"; }
+fs::path folder_of_parts(const fs::path& run_folder) { return work_folder(run_folder) / "ranks"; }
+
 uint64_t size_of_trace(const fs::path& folder) {
   uint64_t bytes = fs::file_size(folder / kAnchorName) + fs::file_size(folder / "traces.def");
   for (const fs::directory_entry& entry : fs::directory_iterator(folder / kArchiveName))
@@ -24,98 +32,54 @@ uint64_t size_of_trace(const fs::path& folder) {
   return bytes;
 }
 
-// The root alone changes the run's folder, apart from the files of each peer's locations and spools.
-class Merge {
- public:
-  Merge(fs::path given, Peers& peers)
-      : given_(std::move(given)), folder_(run_folder_of(given_)), peers_(peers) {}
-
-  MergeResult run(const std::optional<std::string>& own_spool) {
-    // The root's path is the one that holds, as the peers may have been started in other folders.
-    const std::string to_merge = peers_.broadcast(peers_.is_root() && begin() ? folder_.string() : "");
-    if (!to_merge.empty()) {
-      folder_ = to_merge;
-      const Plan plan = write_trace(own_spool);
-      peers_.report_to_root();
-      if (peers_.is_root()) publish();
-      peers_.broadcast("");
-      for (const Task& task : plan.tasks) {
-        if (!task.spool.empty()) spool::remove_spool(task.spool);
-      }
-      peers_.report_to_root();
+// Empty if there are no spools, or no longer. It waits for another merge, which a spooler may have begun.
+std::optional<File> lock_spools(const fs::path& spools) {
+  try {
+    File lock(spools / spool::kMergeLockName, O_RDWR | O_CREAT);
+    while (!lock.lock_within(std::chrono::seconds(1))) {
     }
-    if (peers_.is_root()) end();
-    return result_;
+    if (fs::exists(lock.path())) return lock;
+    return lock_spools(spools);
+  } catch (const std::system_error& error) {
+    if (error.code() != std::errc::no_such_file_or_directory && error.code() != std::errc::not_a_directory)
+      throw;
+    return {};
   }
+}
 
-  void clear_away_failure() const {
-    std::error_code ignored;
-    if (lock_) fs::remove_all(unfinished(), ignored);
-  }
-
- private:
-  fs::path unfinished() const { return folder_ / "merging"; }
-
-  // False if there is a trace already.
-  bool begin() {
-    result_.anchor = folder_ / kAnchorName;
-    const fs::path spools = folder_ / spool::kFolderName;
-    if (fs::is_directory(spools)) {
-      File lock(spools / spool::kMergeLockName, O_RDWR | O_CREAT);
-      if (!lock.try_lock()) throw std::runtime_error("another merge of " + folder_.string() + " is running");
-      lock_.emplace(std::move(lock));
-      fs::remove_all(unfinished());
-      // With the anchor in place, an earlier merge was killed only as it removed the spools.
-      return !fs::exists(result_.anchor);
-    }
-    result_.was_complete = fs::exists(result_.anchor);
-    if (result_.was_complete) return false;
-    if (fs::is_symlink(spools)) {
-      throw std::runtime_error(fmt::format("the spools of {} are in {}, which this machine does not have",
-                                           folder_.string(), fs::read_symlink(spools).string()));
-    }
-    throw std::runtime_error(
-        given_.string() + (fs::exists(folder_) ? " holds neither a spool nor a trace" : " does not exist"));
-  }
-
-  Plan write_trace(const std::optional<std::string>& own_spool) {
-    try {
-      JobRemarks gaps;
-      Plan plan =
-          own_spool ? plan_for_own_spool(*own_spool, peers_) : share_out_spools(folder_, peers_, gaps);
-      Unifier unifier(unfinished(), peers_, plan.mpi_ranks);
-      for (const Task& task : plan.tasks) unifier.convert(task);
-      unifier.finish(gaps, result_);
-      return plan;
-    } catch (const std::exception& error) {
-      if (!peers_.is_root()) throw;
-      throw std::runtime_error(fmt::format("cannot merge {}: {}", folder_.string(), error.what()));
-    }
-  }
-
-  void publish() const {
+void write_trace(const fs::path& folder, MergeResult& result) {
+  const fs::path unfinished = work_folder(folder) / "archive";
+  try {
+    fs::remove_all(unfinished);
+    JobRemarks gaps;
+    const Plan plan = plan_for(folder, gaps);
+    Unifier unifier(unfinished, folder_of_parts(folder), plan);
+    for (const Task& task : plan.tasks) unifier.add(task);
+    unifier.finish(gaps, result);
     for (const char* part : kArchiveParts) {
-      fs::remove_all(folder_ / part);
-      fs::rename(unfinished() / part, folder_ / part);
+      fs::remove_all(folder / part);
+      fs::rename(unfinished / part, folder / part);
     }
+  } catch (const std::exception& error) {
+    std::error_code ignored;
+    fs::remove_all(unfinished, ignored);
+    fs::remove(work_folder(folder), ignored);
+    throw std::runtime_error(fmt::format("cannot merge {}: {}", folder.string(), error.what()));
   }
+}
 
-  void end() {
-    if (lock_) {
-      fs::remove_all(unfinished());
-      // NFS keeps a file that is open, and so its folder.
-      lock_.reset();
-      spool::remove_spools(folder_);
-    }
-    result_.bytes = size_of_trace(folder_);
-  }
-
-  const fs::path given_;
-  fs::path folder_;
-  Peers& peers_;
-  std::optional<File> lock_;
-  MergeResult result_;
-};
+// True for one process of the launch, once all have called it.
+bool is_last_of(const Launch& launch, const fs::path& run_folder) {
+  const fs::path marks = work_folder(run_folder) / ("launch-" + launch.id);
+  fs::create_directories(marks / std::to_string(launch.rank));
+  // The last one may have removed them already.
+  std::error_code error;
+  uint32_t count = 0;
+  for (fs::directory_iterator each(marks, error); !error && each != fs::directory_iterator();
+       each.increment(error))
+    ++count;
+  return !error && count == launch.size && fs::create_directory(marks / "last", error);
+}
 
 }  // namespace
 
@@ -124,18 +88,65 @@ fs::path run_folder_of(const fs::path& folder_or_anchor) {
   return given.filename() == kAnchorName ? given.parent_path() : given;
 }
 
-MergeResult merge(const fs::path& folder_or_anchor, Peers& peers,
-                  const std::optional<std::string>& own_spool) {
-  Merge work(folder_or_anchor, peers);
-  MergeResult result;
+void convert_rank(const fs::path& run_folder, const fs::path& spool) noexcept {
   try {
-    result = work.run(own_spool);
-  } catch (const std::exception& error) {
-    peers.leave(error.what());
-    work.clear_away_failure();
-    throw;
+    const uint32_t rank = spool::rank_of_spool(spool).value().rank;
+    if (!read_part(folder_of_parts(run_folder), spool, rank))
+      write_part(folder_of_parts(run_folder), spool, rank);
+    spool::bring_into_run_folder(spool);
+  } catch (const std::exception&) {
+    // The merge tries again, and says what is wrong.
+    return;
   }
-  peers.leave("");
+}
+
+bool convert_share(const fs::path& run_folder, const Launch& launch) {
+  const bool has_spools =
+      fs::is_directory(run_folder / spool::kFolderName) && !fs::exists(run_folder / kAnchorName);
+  if (launch.size.value_or(launch.id.empty() ? 1 : 2) == 1 || !has_spools) return launch.rank == 0;
+  // Without the size and a name for the launch nobody can tell who is last, and the first waits a while.
+  const bool can_count = launch.size && !launch.id.empty();
+  for (const fs::path& spool : spool::spools_of(run_folder)) {
+    const std::optional<spool::RankSpool> named = spool::rank_of_spool(spool);
+    std::error_code elsewhere;
+    if (!named || !fs::exists(spool, elsewhere)) continue;
+    // One on this host's own disk goes to whichever process of the host comes first.
+    if (fs::is_symlink(spool) ? File(spool, O_RDWR).try_lock()
+                              : can_count && named->rank % *launch.size == launch.rank)
+      convert_rank(run_folder, spool);
+  }
+  if (can_count) return is_last_of(launch, run_folder);
+  const auto is_away = [](const fs::path& spool) { return fs::is_symlink(spool); };
+  for (int seconds = 0;
+       launch.rank == 0 && seconds < 600 && std::ranges::any_of(spool::spools_of(run_folder), is_away);
+       ++seconds)
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+  return launch.rank == 0;
+}
+
+MergeResult merge(const fs::path& folder_or_anchor) {
+  const fs::path folder = run_folder_of(folder_or_anchor);
+  const fs::path spools = folder / spool::kFolderName;
+  MergeResult result{folder / kAnchorName};
+  std::optional<File> lock = lock_spools(spools);
+  result.was_complete = !lock && fs::exists(result.anchor);
+  if (lock) {
+    // With the anchor in place, an earlier merge was killed only as it removed the spools.
+    if (!fs::exists(result.anchor)) write_trace(folder, result);
+    fs::remove_all(work_folder(folder));
+    fs::remove_all(folder / spool::kMembersName);
+    for (const fs::path& spool : spool::spools_of(folder)) spool::remove_spool(spool);
+    // NFS keeps a file that is open, and so its folder.
+    lock.reset();
+    spool::remove_spools(folder);
+  } else if (fs::is_symlink(spools) && !result.was_complete) {
+    throw std::runtime_error(fmt::format("the spools of {} are in {}, which this machine does not have",
+                                         folder.string(), fs::read_symlink(spools).string()));
+  } else if (!result.was_complete) {
+    throw std::runtime_error(folder_or_anchor.string() +
+                             (fs::exists(folder) ? " holds neither a spool nor a trace" : " does not exist"));
+  }
+  result.bytes = size_of_trace(folder);
   return result;
 }
 

@@ -2,11 +2,10 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "common/peers.hpp"
+#include "common/launch.hpp"
 
 namespace gpuprof::trace {
 
@@ -28,10 +27,13 @@ struct MergeResult {
 
 // Turns the spools of a run's folder into its trace, and then removes them. If it fails or is killed, the
 // spools stay and it can be run again.
-// All peers do it together, and it then leaves them. Only the root's result and exception matter.
-// If the peers are the ranks of the job itself, each gives its own spool, or "" if it has none.
-MergeResult merge(const std::filesystem::path& folder_or_anchor, Peers& peers,
-                  const std::optional<std::string>& own_spool);
+MergeResult merge(const std::filesystem::path& folder_or_anchor);
+
+// Does most of that for one rank, on its own host and whether or not the others have ended. If the spool is
+// on the host's own disk, it is then moved to the run's folder.
+void convert_rank(const std::filesystem::path& run_folder, const std::filesystem::path& spool) noexcept;
+// For each process of a launch: converts some ranks. True for the one that is then to call merge().
+bool convert_share(const std::filesystem::path& run_folder, const Launch& launch);
 
 // The run's folder, as an absolute path.
 std::filesystem::path run_folder_of(const std::filesystem::path& folder_or_anchor);

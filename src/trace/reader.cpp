@@ -8,6 +8,7 @@
 
 #include "common/text.hpp"
 #include "spool/format.hpp"
+#include "spool/members.hpp"
 #include "spool/run_folder.hpp"
 #include "trace/conventions.hpp"
 #include "trace/otf2_errors.hpp"
@@ -30,6 +31,7 @@ fs::path find_anchor(const fs::path& given) {
       throw std::runtime_error(given.string() + " is neither a run's folder nor an .otf2 file");
     return given;
   }
+  if (!fs::exists(given / kAnchorName)) spool::wait_for_last_member(given);
   if (fs::exists(given / kAnchorName)) return given / kAnchorName;
   if (fs::exists(given / spool::kFolderName)) {
     throw std::runtime_error(

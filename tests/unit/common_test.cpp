@@ -101,7 +101,7 @@ TEST(Settings, TausVariablesAreHonouredAndOursWin) {
   EXPECT_EQ(tau.output, "p/.");
   EXPECT_FALSE(tau.throttles);
   EXPECT_EQ(tau.throttle.calls, 50U);
-  EXPECT_DOUBLE_EQ(tau.throttle.seconds_per_call, 2.5e-6);
+  EXPECT_EQ(tau.throttle.nanoseconds_per_call, 2500U);
   EXPECT_THAT(tau.metrics, ElementsAre("PAPI_TOT_CYC", "CYCLES"));
   EXPECT_EQ(settings_of({"TAU_TRACE=1", "TAU_PROFILE=1", "PROFILEDIR=p", "TRACEDIR=t"}).output, "t/.");
   EXPECT_EQ(settings_of({"TAU_TRACE=0"}).mode, Mode::profile);

@@ -1,13 +1,13 @@
 #include <numeric>
 
-#include "common/peers.hpp"
 #include "common/rank_set.hpp"
 #include "spool/job_folder.hpp"
 #include "spool/reader.hpp"
 #include "spool/writer.hpp"
 #include "support.hpp"
 #include "trace/merge/clock_corrections.hpp"
-#include "trace/merge/share.hpp"
+#include "trace/merge/job_remarks.hpp"
+#include "trace/merge/rank_part.hpp"
 
 namespace gpuprof {
 namespace {
@@ -59,26 +59,6 @@ TEST(RankRuns, NeedOneRunForARegularGroup) {
   EXPECT_THAT(runs, ElementsAre(1'000'000, static_cast<uint32_t>(-4), 250'000));
 }
 
-struct MutePeer final : Peers {
-  using Peers::Peers;
-  void send(uint32_t /*to*/, std::string_view /*message*/) override {}
-  std::string receive(uint32_t /*from*/) override { return ""; }
-  void leave(std::string_view /*reason*/) override {}
-};
-
-TEST(Peers, FormATreeWithFewChildrenEach) {
-  for (const uint32_t size : {1, 2, 3, 6, 64, 100, 4000}) {
-    uint32_t children = 0;
-    for (uint32_t rank = 0; rank < size; ++rank) {
-      const std::vector<uint32_t> own = MutePeer(rank, size).children();
-      EXPECT_LE(own.size(), std::bit_width(size - 1));
-      for (const uint32_t child : own) EXPECT_EQ(MutePeer(child, size).parent(), rank);
-      children += own.size();
-    }
-    EXPECT_EQ(children, size - 1);
-  }
-}
-
 std::vector<std::string> texts_of(const trace::JobRemarks& remarks) {
   std::vector<std::string> texts;
   for (const trace::Remark& remark : remarks.remarks()) texts.push_back(remark.text);
@@ -107,27 +87,35 @@ TEST(JobRemarks, CountWhatHasNoRoomAndStillNameRanksThatWereCutShort) {
   EXPECT_THAT(texts.back(), testing::EndsWith(": " + std::to_string(4001 - (texts.size() - 1))));
 }
 
-TEST(Share, ArrivesAsItWasSent) {
-  trace::Share share;
-  const trace::MetricDefinition metric{.members = {{"power", "", "W"}}};
-  share.tables.metrics.id_of(metric);
-  share.tables.strings.id_of(std::string("a\0b", 3));
-  share.processes.push_back({.rank = 5,
-                             .name = "",
-                             .host = "h",
-                             .metadata = {{"k", "v"}},
-                             .gpus = {{1, {1, 2, "H100", "GPU-1"}}},
-                             .gpu_of_context = {},
-                             .locations = {{}},
-                             .window_members = {}});
-  const std::string packed = trace::pack(share);
-  const auto arrived = trace::unpack<trace::Share>(packed);
-  EXPECT_EQ(arrived.tables.metrics[0], metric);
-  EXPECT_EQ(arrived.tables.strings[1].size(), 3U);
-  EXPECT_EQ(arrived.processes.at(0).gpus.at(1).uuid, "GPU-1");
-  EXPECT_TRUE(arrived.processes.at(0).locations.at(0).times.empty());
-  EXPECT_EQ(trace::pack(arrived), packed);
-  EXPECT_NE(message_of([&] { trace::unpack<trace::Share>(packed.substr(0, packed.size() / 2)); }), "");
+TEST(RankPart, IsReadBackUnlessItOrItsSpoolHasChanged) {
+  const ScratchFolder folder;
+  const auto spool = folder.path() / "rank-5@h.spool";
+  const auto parts = folder.path() / "parts";
+  {
+    spool::Writer writer(spool, UINT64_MAX);
+    writer.add(spool::Process{7, "h", "app", {"a"}});
+    writer.add(spool::Metadata{"k", std::string("a\0b", 3)});
+    writer.add(spool::Loss{"lost", 2});
+    writer.add(spool::Exit{});
+    writer.flush();
+  }
+  EXPECT_FALSE(trace::read_part(parts, spool, 5));
+  trace::write_part(parts, spool, 5);
+  const trace::ConvertedProcess part = trace::read_part(parts, spool, 5).value();
+  EXPECT_EQ(part.layout.host, "h");
+  EXPECT_EQ(part.layout.metadata.at("k").size(), 3U);
+  EXPECT_EQ(part.layout.locations.at(0).id, 5U);
+  EXPECT_EQ(part.gaps.at(0).text, "lost: 2");
+  EXPECT_FALSE(std::filesystem::exists(parts / "traces.otf2"));
+
+  for (const auto& changed : {spool, parts / "5"}) {
+    const auto size = std::filesystem::file_size(changed);
+    std::filesystem::resize_file(changed, size + 1);
+    EXPECT_FALSE(trace::read_part(parts, spool, 5)) << changed;
+    std::filesystem::resize_file(changed, size);
+  }
+  std::filesystem::remove(trace::file_of_events(parts, part.layout.locations.at(0)));
+  EXPECT_FALSE(trace::read_part(parts, spool, 5));
 }
 
 trace::ClockCorrections corrections_for(const std::vector<spool::ClockOffset>& offsets) {
@@ -177,14 +165,14 @@ TEST(JobFolder, BelongsToOneJob) {
 
 TEST(SpoolWriter, GoesOnInTheFileThatItMovesTo) {
   const ScratchFolder folder;
-  spool::Writer writer(File::temporary(folder.path()), UINT64_MAX, nullptr);
-  writer.add(spool::Rank{1, 4});
-  writer.flush();
-  writer.move_to(spool::Writer::create(folder.path() / "moved"));
-  writer.add(spool::Rank{2, 4});
-  writer.flush();
+  std::optional<spool::Writer> writer(std::in_place, File::temporary(folder.path()), UINT64_MAX, nullptr);
+  writer->add(spool::Rank{1, 4});
+  writer->flush();
+  writer->move_to(spool::Writer::create(folder.path() / "moved"));
+  writer->add(spool::Rank{2, 4});
+  writer->flush();
   EXPECT_THAT(message_of([&] { spool::Reader(folder.path() / "moved"); }), HasSubstr("is in use"));
-  writer.close();
+  writer.reset();
   std::vector<uint32_t> ranks;
   spool::Reader(folder.path() / "moved").read_facts([&](spool::Fact&& fact) {
     ranks.push_back(std::get<spool::Rank>(fact).rank);

@@ -207,11 +207,6 @@ Contents read_spool(const std::string& path) {
   return contents;
 }
 
-void write_records(Writer& writer, uint32_t thread, const std::vector<Record>& records) {
-  Bytes scratch(Writer::scratch_bytes(records.size()));
-  writer.write_records(thread, records, scratch.data());
-}
-
 class SpoolFile : public testing::Test {
  protected:
   // Its blocks are in the order in which read_spool gives their items.
@@ -231,7 +226,7 @@ class SpoolFile : public testing::Test {
     end_block(facts);
     for (const uint32_t thread : {0, 0, 3}) {
       const std::vector<Record> records = random_records(4, random);
-      write_records(writer, thread, records);
+      writer.write_records(thread, records);
       end_block(records);
     }
     bytes_ = contents_or_empty(path_);
@@ -266,7 +261,7 @@ TEST_F(SpoolFile, InterleavedThreadsAndManyFactsComeBackInOrder) {
       append_texts(facts, expected);
       const std::vector<Record> records = random_records(random.below(4), random);
       const uint32_t thread = 100 * random.below(3);
-      write_records(writer, thread, records);
+      writer.write_records(thread, records);
       append_texts(records, by_thread[thread]);
     }
     writer.flush();
@@ -282,9 +277,9 @@ TEST_F(SpoolFile, AFullWriterTakesOnlyFactsAboutTheRun) {
   const Record record = {1, 2, 3};
   {
     Writer writer(path, 1);
-    write_records(writer, 0, {record});
+    writer.write_records(0, {&record, 1});
     EXPECT_THAT(writer.stop_reason(), HasSubstr("GPUPROF_MAX_SIZE"));
-    write_records(writer, 0, {record});
+    writer.write_records(0, {&record, 1});
     writer.add(events::GpuWork());
     writer.add(Note{.text = "kept"});
     writer.flush();
@@ -298,7 +293,7 @@ TEST_F(SpoolFile, WithNoRoomForTheNewsOfALossItGetsNoExit) {
     const rlimit limit{100, RLIM_INFINITY};
     if (std::signal(SIGXFSZ, SIG_IGN) == SIG_ERR || setrlimit(RLIMIT_FSIZE, &limit) != 0) std::_Exit(1);
     Writer writer(path, UINT64_MAX);
-    write_records(writer, 0, std::vector<Record>(200, {1, 2, 3}));
+    writer.write_records(0, std::vector<Record>(200, {1, 2, 3}));
     for (const Fact& fact : {Fact(Loss{std::string(200, 'x')}), Fact(Exit())}) {
       writer.add(fact);
       writer.flush();

@@ -27,7 +27,7 @@ extern "C" _Unwind_Reason_Code __wrap__Unwind_Backtrace(_Unwind_Trace_Fn visit, 
 // NOLINTEND(bugprone-reserved-identifier)
 
 int main() {
-  gpuprof::spool::Writer spool("stacks.spool", UINT32_MAX);
+  gpuprof::channel::Sender spool("stacks.spool", UINT32_MAX);
   gpuprof::runtime::CallStacks stacks(spool);
   for (int round = 0; round < rounds; ++round) {
     launch(stacks);

@@ -11,11 +11,17 @@
 namespace gpuprof::mpi {
 namespace {
 
-// RTLD_NEXT would miss an MPI that comes before us in the order of the search.
-void* open_mpi_library() {
+// Null if the address lies in none.
+void* library_at(const void* address) {
   Dl_info library{};
-  const bool is_found = dladdr(reinterpret_cast<void*>(&PMPI_Get_library_version), &library) != 0;
-  return is_found ? dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+  return dladdr(address, &library) != 0 ? dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+}
+
+// Another library's constructor may call MPI before ours have run. Opening a library runs those that it and
+// its dependencies still have to.
+void* own_library() {
+  static std::atomic<void*> library = nullptr;
+  return library != nullptr ? library.load() : library = library_at(&follows_messages);
 }
 
 }  // namespace
@@ -24,18 +30,34 @@ constinit thread_local bool is_inside_call = false;
 std::atomic<bool> follows_messages = false;
 std::atomic<bool> calls_may_overlap = false;
 
-void* Function::find_real() noexcept {
-  static void* const library = open_mpi_library();
-  void* const found = dlsym(library != nullptr ? library : RTLD_NEXT, name_);
-  if (found == nullptr) {
+void* mpi_library() noexcept {
+  static void* const library = library_at(reinterpret_cast<void*>(&PMPI_Get_library_version));
+  return library;
+}
+
+void Function::look_up() noexcept {
+  own_library();
+  if (real_ != nullptr) return;
+  void* const real = dlsym(mpi_library(), name_);
+  if (real == nullptr) {
     // As the loader would have ended the program without us.
     tell_user(std::string("the program called ") + (name_ + 1) + ", which its MPI library does not have");
     std::_Exit(127);
   }
-  return real_ = found;
+  void* const next = dlsym(RTLD_NEXT, name_ + 1);
+  bind(next != nullptr ? next : real, real);
+  // The program must not find an error of ours there.
+  dlerror();
 }
 
-void Function::name() noexcept {
+void Function::bind(void* next, void* real) noexcept {
+  void* const first = dlsym(RTLD_DEFAULT, name_ + 1);
+  follows_tool_ = first != next && first != dlsym(own_library(), name_ + 1);
+  next_ = next;
+  real_ = real;
+}
+
+void Function::describe() noexcept {
   if (!is_named_.exchange(true)) rank::name_call(id_, name_ + 1, role_);
 }
 

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <tuple>
 
+#include "common/floating_point.hpp"
 #include "mpi/bindings.h"
 #include "runtime/rank.hpp"
 
@@ -33,27 +34,44 @@ class Function {
   constexpr Function(uint32_t number, const char* name, spool::MpiRole role)
       : name_(name), id_(spool::kFirstMpiCall + number), role_(role) {}
 
+  const char* name() const { return name_; }
+
+  // What MPI_NAME would be without us, which may be another tool's wrapper.
+  template <class Signature>
+  Signature* next() {
+    return bound<Signature>(next_);
+  }
+  // MPI's own PMPI_NAME.
   template <class Signature>
   Signature* real() {
-    void* const known = real_.load(std::memory_order_relaxed);
-    return reinterpret_cast<Signature*>(known != nullptr ? known : find_real());
+    return bound<Signature>(real_);
   }
+  void bind(void* next, void* real) noexcept;
 
+  // For a call of PMPI_NAME, once real() has been called.
   bool is_called_for_program(const void* return_address) const {
-    return !is_inside_call && gpuprof_is_binding(return_address, name_);
+    return !is_inside_call && (follows_tool_ || gpuprof_is_binding(return_address, name_));
   }
   // As rank::enter_call().
   bool enter() noexcept {
-    if (!is_named_.load(std::memory_order_relaxed)) name();
+    if (!is_named_.load(std::memory_order_relaxed)) describe();
     return rank::enter_call(id_);
   }
 
  private:
-  void* find_real() noexcept;
-  void name() noexcept;
+  template <class Signature>
+  Signature* bound(const std::atomic<void*>& target) {
+    if (target.load(std::memory_order_acquire) == nullptr) look_up();
+    return reinterpret_cast<Signature*>(target.load(std::memory_order_relaxed));
+  }
+  void look_up() noexcept;
+  void describe() noexcept;
 
   const char* name_;
+  std::atomic<void*> next_ = nullptr;
   std::atomic<void*> real_ = nullptr;
+  // Another tool's MPI_NAME comes before ours, and may jump to PMPI_NAME and so leave no return address.
+  std::atomic<bool> follows_tool_ = false;
   uint32_t id_;
   spool::MpiRole role_;
   std::atomic<bool> is_named_ = false;
@@ -66,12 +84,16 @@ class Call {
   Call& operator=(const Call&) = delete;
   ~Call();
 
+  bool is_outermost() const { return is_outermost_; }
   bool is_followed() const { return is_outermost_ && follows_messages.load(std::memory_order_relaxed); }
 
  private:
   bool is_outermost_;
   bool is_timed_;
 };
+
+// The handle of the MPI library that these wrappers were linked with.
+void* mpi_library() noexcept;
 
 // Returns `error`.
 int note_failure(int error) noexcept;
@@ -83,6 +105,7 @@ void check(int error, const char* call);
 // No exception reaches the program. After one, the result is an empty value.
 template <class Body>
 auto guarded(Body body) noexcept {
+  const FloatingPointHeld held;
   try {
     return body();
   } catch (const std::exception&) {

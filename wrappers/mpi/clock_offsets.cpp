@@ -6,7 +6,6 @@
 #include <thread>
 
 #include "common/hash.hpp"
-#include "mpi/mpi_peers.hpp"
 
 namespace gpuprof::mpi {
 namespace {
@@ -27,6 +26,19 @@ enum Manner : int64_t { kFinished, kSpinning, kYielding };
 
 int64_t now() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+// MPI's own waits spin, and would take the cores from the ranks that are still working. This sleeps for a
+// tenth of the time waited so far, so a short wait stays short.
+void wait_gently(MPI_Request& request) {
+  constexpr int64_t kSpinNanoseconds = 50'000;
+  constexpr int64_t kLongestSleepNanoseconds = 2'000'000;
+  const int64_t start = now();
+  for (int is_done = 0; is_done == 0;) {
+    if (const int64_t waited = now() - start; waited > kSpinNanoseconds)
+      std::this_thread::sleep_for(std::chrono::nanoseconds(std::min(waited / 10, kLongestSleepNanoseconds)));
+    GPUPROF_MPI(Test, &request, &is_done, MPI_STATUS_IGNORE);
+  }
 }
 
 // Both ways alike, so that they take equally long.
@@ -113,17 +125,26 @@ ClockOffset measure_among(MPI_Comm speakers) {
 
 }  // namespace
 
-ClockOffsets::ClockOffsets(MPI_Comm job) {
+ClockOffsets::ClockOffsets() {
+  GPUPROF_MPI(Comm_dup, MPI_COMM_WORLD, &job_);
+  GPUPROF_MPI(Comm_set_errhandler, job_, MPI_ERRORS_RETURN);
   MPI_Comm host = MPI_COMM_NULL;
-  GPUPROF_MPI(Comm_split_type, job, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+  GPUPROF_MPI(Comm_split_type, job_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
   GPUPROF_MPI(Comm_split, host, static_cast<int>(hash_of(rank::clock_identity()) % INT_MAX), 0, &sharers_);
   GPUPROF_MPI(Comm_free, &host);
   int place = 0;
   GPUPROF_MPI(Comm_rank, sharers_, &place);
-  GPUPROF_MPI(Comm_split, job, place == 0 ? 0 : MPI_UNDEFINED, 0, &speakers_);
+  GPUPROF_MPI(Comm_split, job_, place == 0 ? 0 : MPI_UNDEFINED, 0, &speakers_);
+}
+
+void ClockOffsets::wait_for_all() const {
+  MPI_Request request = MPI_REQUEST_NULL;
+  GPUPROF_MPI(Ibarrier, job_, &request);
+  wait_gently(request);
 }
 
 ClockOffset ClockOffsets::measure() const {
+  wait_for_all();
   ClockOffset offset = speakers_ != MPI_COMM_NULL ? measure_among(speakers_) : ClockOffset();
   MPI_Request request = MPI_REQUEST_NULL;
   GPUPROF_MPI(Ibcast, &offset, sizeof offset, MPI_BYTE, 0, sharers_, &request);
@@ -132,6 +153,13 @@ ClockOffset ClockOffsets::measure() const {
 }
 
 void ClockOffsets::release() {
+#ifdef MPICH_VERSION
+  // MPICH over UCX's TCP can hang if one rank is in MPI_Finalize while another still polls in an earlier
+  // call, and we would have made that the rule.
+  wait_for_all();
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+#endif
+  GPUPROF_MPI(Comm_free, &job_);
   GPUPROF_MPI(Comm_free, &sharers_);
   if (speakers_ != MPI_COMM_NULL) GPUPROF_MPI(Comm_free, &speakers_);
 }

@@ -1,6 +1,5 @@
 # Writes the wrappers of every function in a preprocessed mpi.h:
-#   awk -v output=wrappers -f generate.awk calls.table HEADER
-# With output=preload it writes the functions of the preloaded library, for any number of headers.
+#   awk -f generate.awk calls.table HEADER
 
 function fail(text) {
   print "generate.awk: " text >"/dev/stderr"
@@ -73,7 +72,7 @@ function list_parameters(name, entry, text, words, i, type) {
   declared = passed = ""
   for (i = 1; i <= arity[name]; ++i) {
     if (text == "...") words[i] = "argument_" i
-    type = output == "preload" ? "Word" : "Parameter<decltype(PMPI_" name "), " (i - 1) ">"
+    type = "Parameter<decltype(PMPI_" name "), " (i - 1) ">"
     declared = declared (i > 1 ? ", " : "") type " " words[i]
     passed = passed (i > 1 ? ", " : "") words[i]
   }
@@ -85,38 +84,40 @@ function role(name, entry, pattern) {
   return "other"
 }
 
-function write_wrapper(name, id, entry, self, real) {
+function write_body(name, entry, self) {
+  if (entry in instead) {
+    print "  return " instead[entry] "(" self ", real" (passed != "" ? ", " : "") passed ");"
+  } else if (entry in role_of) {
+    print "  const Call call(" self ");"
+    print "  if (!call.is_followed()) return real(" passed ");"
+    printf "%s", before[entry]
+    print "  if (const int error = real(" passed ")) return note_failure(error);"
+    print after[entry] "  return MPI_SUCCESS;"
+  } else {
+    print "  const Call call(" self ");"
+    print "  return real(" passed ");"
+  }
+}
+
+# The names own_ are for taking the addresses, which the loader would resolve to the first definition.
+function write_wrapper(name, id, entry, self, type, comma, condition) {
   entry = name
   sub(/_c$/, "", entry)
   list_parameters(name, entry)
   self = "function_" name
-  real = self ".real<decltype(PMPI_" name ")>()"
-  print "\nstatic Function " self "(" id ", \"PMPI_" name "\", spool::MpiRole::" role(name, entry) ");"
-  print "GPUPROF_EXPORT int MPI_" name "(" declared ") {"
-  if (entry in instead) {
-    print "  return " instead[entry] "(" self ", " real (passed != "" ? ", " : "") passed ");"
-  } else if (entry in role_of) {
-    print "  const Call call(" self ");"
-    print "  if (!call.is_followed()) return " real "(" passed ");"
-    printf "%s", before[entry]
-    print "  if (const int error = " real "(" passed ")) return note_failure(error);"
-    print after[entry] "  return MPI_SUCCESS;"
-  } else {
-    print "  const Call call(" self ");"
-    print "  return " real "(" passed ");"
-  }
+  type = "decltype(PMPI_" name ")"
+  comma = passed != "" ? ", " : ""
+  print "\nstatic constinit Function " self "(" id ", \"PMPI_" name "\", spool::MpiRole::" role(name, entry) ");"
+  print "static int record_" name "(" type "* real" comma declared ") {"
+  write_body(name, entry, self)
+  print "}\nGPUPROF_EXPORT int MPI_" name "(" declared ") {"
+  print "  return record_" name "(" self ".next<" type ">()" comma passed ");"
   print "}\nGPUPROF_EXPORT int PMPI_" name "(" declared ") {"
-  print "  return (" self ".is_called_for_program(__builtin_return_address(0)) ? MPI_" name " : " real ")(" passed ");\n}"
-}
-
-function write_forwarder(name, types) {
-  list_parameters(name, "")
-  types = declared == "" ? "void" : declared
-  print "\nstatic struct forwarded forwarded_" name " = {.name = \"PMPI_" name "\"};"
-  print "GPUPROF_EXPORT int MPI_" name "(" types ") {"
-  print "  return ((int (*)(" types "))target_of_mpi(&forwarded_" name "))(" passed ");\n}"
-  print "GPUPROF_EXPORT int PMPI_" name "(" types ") {"
-  print "  return ((int (*)(" types "))target_of_pmpi(&forwarded_" name ", __builtin_return_address(0)))(" passed ");\n}"
+  print "  auto* const real = " self ".real<" type ">();"
+  condition = name ~ /^Init(_thread)?$/ ? "true" : self ".is_called_for_program(__builtin_return_address(0))"
+  print "  return " condition " ? record_" name "(real" comma passed ") : real(" passed ");\n}"
+  print "[[gnu::alias(\"MPI_" name "\")]] static " type " own_MPI_" name ";"
+  print "[[gnu::alias(\"PMPI_" name "\")]] static " type " own_PMPI_" name ";"
 }
 
 NR == FNR {
@@ -134,14 +135,12 @@ END {
   if (failed) exit 1
   if (!("Send" in arity)) fail("the header does not declare PMPI_Send")
   print "// Written by generate.awk from calls.table and mpi.h.\n"
-  if (output == "preload") {
-    print "#include \"mpi/preload.h\""
-    for (n = 1; n <= functions; ++n) write_forwarder(names[n])
-    exit
-  }
-  print "#include \"mpi/collectives.hpp\"\n#include \"mpi/completion.hpp\"\n#include \"mpi/job.hpp\""
+  print "#include \"mpi/collectives.hpp\"\n#include \"mpi/completion.hpp\"\n#include \"mpi/interposition.hpp\"\n#include \"mpi/job.hpp\""
   print "#include \"mpi/messages.hpp\"\n\n#pragma GCC diagnostic ignored \"-Wdeprecated-declarations\"\n"
   print "using namespace gpuprof;\nusing namespace gpuprof::mpi;\n\nextern \"C\" {"
   for (n = 1; n <= functions; ++n) write_wrapper(names[n], n)
-  print "}"
+  print "}\n\nstd::span<const Wrapper> gpuprof::mpi::all_wrappers() {\n  static const Wrapper kAll[] = {"
+  for (n = 1; n <= functions; ++n)
+    print "    {function_" names[n] ", (void*)own_MPI_" names[n] ", (void*)own_PMPI_" names[n] "},"
+  print "  };\n  return kAll;\n}"
 }

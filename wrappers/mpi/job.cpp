@@ -3,95 +3,101 @@
 #include <utility>
 
 #include "common/message.hpp"
-#include "common/with_peers.hpp"
 #include "mpi/clock_offsets.hpp"
 #include "mpi/communicators.hpp"
-#include "mpi/mpi_peers.hpp"
 
 namespace gpuprof::mpi {
 namespace {
 
 #ifdef OPEN_MPI
-constexpr const char* kLibrary = "openmpi";
+constexpr bool kIsOpenMpi = true;
 #else
-constexpr const char* kLibrary = "mpich";
+constexpr bool kIsOpenMpi = false;
 #endif
 
-// These last from MPI_Init to MPI_Finalize, which an exit handler may call.
-MpiPeers* peers = nullptr;
+bool has_joined = false;
+bool will_leave = false;
+bool is_finalising = false;
+// Only if every rank has gpuprof. It lasts until MPI_Finalize, which an exit handler may call.
 ClockOffsets* clocks = nullptr;
 
 // Our own calls go straight to MPI.
-class OwnCalls {
- public:
-  OwnCalls() : was_inside_(std::exchange(is_inside_call, true)) {}
-  OwnCalls(const OwnCalls&) = delete;
-  OwnCalls& operator=(const OwnCalls&) = delete;
-  ~OwnCalls() { is_inside_call = was_inside_; }
-
- private:
-  bool was_inside_;
-};
-
-void measure_for_last_time() noexcept {
+template <class Body>
+void as_own_calls(const char* failure, Body body) noexcept {
+  const FloatingPointHeld held;
+  const bool was_inside = std::exchange(is_inside_call, true);
   try {
-    peers->barrier();
-    rank::describe(clocks->measure());
-    clocks->release();
+    body();
   } catch (const std::exception& error) {
-    tell_user(std::string("cannot measure the drift of the clocks: ") + error.what());
+    tell_user(failure + std::string(error.what()));
   }
+  is_inside_call = was_inside;
+}
+
+// MPI_Finalize first deletes the attributes of MPI_COMM_SELF, the oldest last. So this comes after the
+// program's own callbacks, which may still communicate, and while MPI still works.
+int leave_job(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*extra*/) {
+  follows_messages = false;
+  if (is_finalising) is_inside_call = true;
+  if (clocks != nullptr) {
+    as_own_calls("cannot measure the drift of the clocks: ", [] {
+      rank::describe(clocks->measure());
+      clocks->release();
+    });
+  }
+  rank::note_stage(spool::RankStage::finalised);
+  return MPI_SUCCESS;
+}
+
+void leave_job_in_finalise() {
+  int key = MPI_KEYVAL_INVALID;
+  GPUPROF_MPI(Comm_create_keyval, MPI_COMM_NULL_COPY_FN, leave_job, &key, nullptr);
+  GPUPROF_MPI(Comm_set_attr, MPI_COMM_SELF, key, nullptr);
+  GPUPROF_MPI(Comm_free_keyval, &key);
+  will_leave = true;
 }
 
 }  // namespace
 
 void join_job() noexcept {
-  // An MPI's MPI_Init may call its MPI_Init_thread.
-  if (peers != nullptr) return;
-  try {
+  if (std::exchange(has_joined, true)) return;
+  as_own_calls("MPI messages are not recorded: ", [] {
     int level = MPI_THREAD_SINGLE;
+    int own_rank = 0;
+    int size = 0;
     GPUPROF_MPI(Query_thread, &level);
+    GPUPROF_MPI(Comm_rank, MPI_COMM_WORLD, &own_rank);
+    GPUPROF_MPI(Comm_size, MPI_COMM_WORLD, &size);
     calls_may_overlap = level == MPI_THREAD_MULTIPLE;
-    peers = new MpiPeers;
-    const rank::Membership membership = rank::join_job(*peers, kLibrary);
-    if (membership == rank::Membership::job_is_not_recorded) return peers->leave("");
-    clocks = new ClockOffsets(peers->communicator());
-    rank::describe(clocks->measure());
+    const channel::JobMembership membership =
+        rank::join_job({static_cast<uint32_t>(own_rank), static_cast<uint32_t>(size), kIsOpenMpi});
+    if (!membership.is_recorded && !membership.has_all_ranks) return;
+    leave_job_in_finalise();
+    if (membership.has_all_ranks) {
+      clocks = new ClockOffsets;
+      rank::describe(clocks->measure());
+    }
     note_first_communicators();
-    follows_messages = membership == rank::Membership::recorded;
+    follows_messages = membership.is_recorded;
     // So that the order of the measurements does not show as an imbalance in the program.
-    peers->barrier();
-  } catch (const std::exception& error) {
-    tell_user(std::string("MPI messages are not recorded: ") + error.what());
-  }
+    if (clocks != nullptr) clocks->wait_for_all();
+  });
 }
 
 int finalise(Function& function, int (*real)()) {
-  const bool is_in_job = clocks != nullptr;
-  // The merge needs MPI, so the trace has the wait for the other ranks and not MPI's own shutting down.
-  if (const Call call(function); is_in_job) {
-    follows_messages = false;
-    measure_for_last_time();
-    delete std::exchange(clocks, nullptr);
-  }
-  const OwnCalls own;
-  if (is_in_job) rank::leave_job(*peers);
-  return real();
+  if (std::exchange(is_finalising, true)) return real();
+  const Call call(function);
+  // Until leave_job(), the calls inside are the program's.
+  if (will_leave) is_inside_call = false;
+  const int error = real();
+  rank::read_end_of_call_again();
+  return error;
 }
 
 int abort_job(Function& function, int (*real)(MPI_Comm, int), MPI_Comm comm, int code) {
   const Call call(function);
-  rank::prepare_for_abort();
+  rank::note_stage(spool::RankStage::aborted);
   return real(comm, code);
 }
 
 }  // namespace gpuprof::mpi
-
-extern "C" GPUPROF_EXPORT void gpuprof_with_mpi_peers(const std::function<void(gpuprof::Peers&)>& work) {
-  using namespace gpuprof::mpi;
-  const OwnCalls own;
-  GPUPROF_MPI(Init, nullptr, nullptr);
-  MpiPeers all;
-  work(all);
-  check(PMPI_Finalize(), "MPI_Finalize");
-}

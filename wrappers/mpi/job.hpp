@@ -1,4 +1,4 @@
-// The start and the end of a job, where its ranks act together.
+// The start and the end of a job.
 #pragma once
 
 #include "mpi/call.hpp"
@@ -7,10 +7,12 @@ namespace gpuprof::mpi {
 
 void join_job() noexcept;
 
+// It is called for MPI_Init, and again for another tool's or MPI's own PMPI_Init inside that. The innermost
+// joins the job, as a tool may keep some ranks to itself.
 template <class... Arguments>
 int initialise(Function& function, int (*real)(Arguments...), Arguments... arguments) {
   const Call call(function);
-  rank::expect_job();
+  if (call.is_outermost()) rank::expect_job();
   const int error = real(arguments...);
   if (error == MPI_SUCCESS) join_job();
   return error;

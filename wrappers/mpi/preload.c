@@ -1,15 +1,12 @@
-// In C, as a preloaded libstdc++ would take the place of a newer one that the program brings along.
-
-#include "mpi/preload.h"
+// The library that `gpuprof run` preloads into every process. It defines no name of MPI's, as programs test
+// for those, and brings nothing else along until an MPI is loaded. Then it loads the wrappers for that one,
+// which put themselves in its functions' place.
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <link.h>
-#include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
+#include "common/imports.h"
 #include "config.h"
 
 static const struct {
@@ -22,86 +19,67 @@ static const struct {
 #ifdef GPUPROF_MPICH_SONAME
     {GPUPROF_MPICH_SONAME, "libgpuprof-mpich.so.0"},
 #endif
+    {NULL, NULL}};
+
+static bool has_found_mpi;
+
+struct search {
+  // In the module to look at, or null for all.
+  const void* address;
+  const char* soname;
+  bool has_wrappers;
 };
 
-static pthread_once_t wrappers_chosen = PTHREAD_ONCE_INIT;
-static void* mpi_library;
-static void* wrappers;
+static bool starts_with(const char* text, const char* prefix) {
+  return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static int look_at(struct dl_phdr_info* module, size_t size, void* data) {
+  (void)size;
+  struct search* const search = data;
+  const char* const soname = elf_soname(module);
+  search->has_wrappers |=
+      starts_with(soname, "libgpuprof-openmpi.") || starts_with(soname, "libgpuprof-mpich.");
+  bool is_mpi = starts_with(soname, "libmpi.so") || starts_with(soname, "libmpich.so");
+  for (size_t i = 0; known_libraries[i].soname != NULL; ++i)
+    is_mpi |= strcmp(soname, known_libraries[i].soname) == 0;
+  if (is_mpi && (search->address == NULL || elf_holds(module, search->address))) search->soname = soname;
+  return 0;
+}
 
 static void load_wrappers(const char* file) {
   Dl_info own;
-  const char* const slash = dladdr(&wrappers, &own) != 0 ? strrchr(own.dli_fname, '/') : NULL;
+  const char* const slash = dladdr(&has_found_mpi, &own) != 0 ? strrchr(own.dli_fname, '/') : NULL;
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%.*s%s", slash != NULL ? (int)(slash + 1 - own.dli_fname) : 0,
            slash != NULL ? own.dli_fname : "", file);
-  wrappers = dlopen(path, RTLD_NOW);
-  if (wrappers == NULL) fprintf(stderr, "gpuprof: MPI calls are not recorded: %s\n", dlerror());
+  if (dlopen(path, RTLD_NOW) == NULL) fprintf(stderr, "gpuprof: MPI calls are not recorded: %s\n", dlerror());
 }
 
-static void choose_wrappers(void) {
-  for (size_t i = 0; i < sizeof known_libraries / sizeof *known_libraries; ++i) {
-    mpi_library = dlopen(known_libraries[i].soname, RTLD_LAZY | RTLD_NOLOAD);
-    if (mpi_library == NULL) continue;
-    load_wrappers(known_libraries[i].wrappers);
-    return;
+static void look_for_mpi(const void* address) {
+  struct search search = {address, NULL, false};
+  if (has_found_mpi) return;
+  dl_iterate_phdr(look_at, &search);
+  has_found_mpi = search.soname != NULL;
+  if (!has_found_mpi || search.has_wrappers) return;
+  for (size_t i = 0; known_libraries[i].soname != NULL; ++i) {
+    if (strcmp(search.soname, known_libraries[i].soname) == 0)
+      return load_wrappers(known_libraries[i].wrappers);
   }
-  fputs(
-      "gpuprof: MPI calls are not recorded, as gpuprof was built for another MPI than the program's; "
-      "configure it with --with-mpi=MPICC\n",
-      stderr);
+  fprintf(stderr,
+          "gpuprof: MPI calls are not recorded, as gpuprof was not built for %s; configure it with "
+          "--with-mpi=MPICC\n",
+          search.soname);
 }
 
-struct search {
-  int skip;
-  const char* path;
-};
-
-static int find_object(struct dl_phdr_info* object, size_t size, void* data) {
-  (void)size;
-  struct search* const search = data;
-  search->path = object->dlpi_name;
-  return search->skip-- == 0;
+// The C library's start-up code calls this, if it is defined, for each module: after those that the module
+// needs have been initialised, and before its own constructors.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+void __gmon_start__(void) {
+  const int saved_errno = errno;
+  look_for_mpi(__builtin_return_address(0));
+  errno = saved_errno;
 }
 
-static bool is_ours(void* address) {
-  Dl_info place;
-  return dladdr(address, &place) != 0 && strstr(place.dli_fname, "/libgpuprof-") != NULL;
-}
-
-// RTLD_NEXT does not see a library that was loaded with RTLD_LOCAL.
-static void* find_in_any_library(const char* name) {
-  for (int index = 1;; ++index) {
-    struct search search = {.skip = index};
-    if (dl_iterate_phdr(find_object, &search) == 0) return NULL;
-    void* const library = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
-    void* const found = library != NULL ? dlsym(library, name) : NULL;
-    if (found != NULL && !is_ours(found)) return found;
-    if (library != NULL) dlclose(library);
-  }
-}
-
-static AnyFunction find(void* library, const char* name) {
-  void* found = library != NULL ? dlsym(library, name) : NULL;
-  if (found == NULL) found = find_in_any_library(name);
-  if (found != NULL) return (AnyFunction)found;
-  // As the loader would have ended the program without us.
-  fprintf(stderr, "gpuprof: the program called %s, which none of its libraries has\n", name);
-  _Exit(127);
-}
-
-AnyFunction target_of_mpi(struct forwarded* function) {
-  if (function->wrapper == NULL) {
-    pthread_once(&wrappers_chosen, choose_wrappers);
-    function->wrapper = find(wrappers, function->name + 1);
-  }
-  return function->wrapper;
-}
-
-AnyFunction target_of_pmpi(struct forwarded* function, const void* return_address) {
-  if (gpuprof_is_binding(return_address, function->name)) {
-    pthread_once(&wrappers_chosen, choose_wrappers);
-    if (wrappers != NULL) return target_of_mpi(function);
-  }
-  if (function->real == NULL) function->real = find(mpi_library, function->name);
-  return function->real;
-}
+// A program that was built with -pg has its own of the above.
+__attribute__((constructor)) static void look_at_first_modules(void) { look_for_mpi(NULL); }

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <utility>
 
-#include "runtime/clock.hpp"
+#include "channel/clock.hpp"
 #include "runtime/per_thread.hpp"
 
 namespace gpuprof::runtime {
@@ -44,7 +44,7 @@ class OpenLanes {
 
 }  // namespace
 
-Collector::Collector(spool::Writer& spool, const events::GpuContext& context, spool::ClockSample epoch)
+Collector::Collector(channel::Sender& spool, const events::GpuContext& context, spool::ClockSample epoch)
     : spool_(spool), context_(context), epoch_(epoch), channel_(kRingBytes + kGraphBytes) {
   read_clock(kPatientAttempts);
 }
@@ -74,7 +74,7 @@ void Collector::read_clock(int attempts) {
   }
   if (!best || (!is_good() && clock_.is_set())) return;
   clock_read_at_ = std::chrono::steady_clock::now();
-  const spool::ClockSample now = sample_clock();
+  const spool::ClockSample now = channel::sample_clock();
   clock_.add_reading(best->gpu_nanoseconds, best->ticks,
                      static_cast<double>(now.ticks - epoch_.ticks) /
                          static_cast<double>(now.nanoseconds - epoch_.nanoseconds));

@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
+#include "channel/sender.hpp"
 #include "cuda/side_channel.hpp"
-#include "spool/writer.hpp"
 #include "stamps/gpu_clock.hpp"
 #include "stamps/lanes.hpp"
 
@@ -26,7 +26,7 @@ class Collector {
   static constexpr uint32_t kGraphBytes = 16U << 20U;
 
   // The context must be current. `epoch` is an earlier sample of the host's clock. Throws cuda::Error.
-  Collector(spool::Writer& spool, const events::GpuContext& context, spool::ClockSample epoch);
+  Collector(channel::Sender& spool, const events::GpuContext& context, spool::ClockSample epoch);
 
   // Any thread may call these.
   Lane& lane_of_this_thread();
@@ -58,7 +58,7 @@ class Collector {
   void emit(const PendingLaunch& launch);
   void emit_blocks(const PendingLaunch& launch);
 
-  spool::Writer& spool_;
+  channel::Sender& spool_;
   const events::GpuContext context_;
   const spool::ClockSample epoch_;
   cuda::SideChannel channel_;

@@ -16,6 +16,7 @@ namespace {
 constexpr auto kLookingPeriod = std::chrono::milliseconds(20);
 
 std::atomic<TimedContexts*> contexts_for_exit = nullptr;
+pid_t process_of_contexts = 0;
 
 }  // namespace
 
@@ -88,11 +89,15 @@ std::vector<TimedContext*> TimedContexts::all() {
   return live;
 }
 
-// The handler is registered after CUDA's own, and so runs before them. A forked child records nothing.
+// The handler is registered after CUDA's own, and so runs before them. The contexts are no forked child's.
 void TimedContexts::start_collecting() {
   contexts_for_exit = this;
-  if (std::atexit([] { is_recording() ? contexts_for_exit.load()->end_all() : void(); }) != 0)
-    spool_.add(spool::Loss{"the last kernels may be missing: atexit failed"});
+  process_of_contexts = getpid();
+  spool_.add_at_end(channel::ClosingRemark::gpu, spool::Note{events::kSelfTimedNote, 0, true});
+  const auto at_exit = [] {
+    if (is_recording() && getpid() == process_of_contexts) contexts_for_exit.load()->end_all();
+  };
+  if (std::atexit(at_exit) != 0) spool_.add(spool::Loss{"the last kernels may be missing: atexit failed"});
   const StartingOwnThreads own;
   background_thread([this] {
     for (; is_recording(); std::this_thread::sleep_for(kLookingPeriod)) {

@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "runtime/clock.hpp"
+#include "channel/clock.hpp"
 #include "runtime/probes/timed_context.hpp"
 
 namespace gpuprof::runtime {
@@ -12,7 +12,7 @@ namespace gpuprof::runtime {
 // destroyed.
 class TimedContexts {
  public:
-  TimedContexts(spool::Writer& spool, ProbedKernels& kernels, std::atomic<uint32_t>& next_call)
+  TimedContexts(channel::Sender& spool, ProbedKernels& kernels, std::atomic<uint32_t>& next_call)
       : spool_(spool), kernels_(kernels), next_call_(next_call) {}
 
   // These give the current context, or null if it cannot be timed. The second sets it up if it is new.
@@ -44,10 +44,10 @@ class TimedContexts {
   void collect(TimedContext& context, bool is_last);
   void give_up(TimedContext& context, const std::string& why);
 
-  spool::Writer& spool_;
+  channel::Sender& spool_;
   ProbedKernels& kernels_;
   std::atomic<uint32_t>& next_call_;
-  const spool::ClockSample epoch_ = sample_clock();
+  const spool::ClockSample epoch_ = channel::sample_clock();
 
   std::mutex mutex_;
   // By id. Null for one that cannot be timed, or no longer is.

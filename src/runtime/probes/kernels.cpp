@@ -13,7 +13,6 @@ constexpr const char* kUsualSelection = "3";
 // A prime, as handles are aligned.
 constexpr size_t kRecentKernels = 31;
 
-// A forked child has kernels of its own, and still what its thread remembers.
 std::atomic<uint64_t> generations = 0;
 
 }  // namespace
@@ -23,7 +22,7 @@ bool ProbedKernels::Name::selects_next_launch() {
   return std::ranges::any_of(selected, [&](const auto& range) { return range.includes(number); });
 }
 
-ProbedKernels::ProbedKernels(spool::Writer& spool, const std::string& selection)
+ProbedKernels::ProbedKernels(channel::Sender& spool, const std::string& selection)
     : spool_(spool),
       selection_(selection.empty() ? kUsualSelection : selection),
       generation_(++generations) {}

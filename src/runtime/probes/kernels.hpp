@@ -5,10 +5,10 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "channel/sender.hpp"
 #include "common/kernel_selection.hpp"
 #include "cuda/twins.hpp"
 #include "runtime/link_api.h"
-#include "spool/writer.hpp"
 
 namespace gpuprof::runtime {
 
@@ -29,7 +29,7 @@ class ProbedKernels {
     Name& name;
   };
 
-  ProbedKernels(spool::Writer& spool, const std::string& selection);
+  ProbedKernels(channel::Sender& spool, const std::string& selection);
 
   // These are for the current context, whose id they take, and give null for a kernel that has no twin.
   // `handle` is as `caller` got it.
@@ -61,7 +61,7 @@ class ProbedKernels {
   [[gnu::noinline]] const Kernel* look_up(const Key& key, Find find);
   Name& name_for(const std::string& mangled);
 
-  spool::Writer& spool_;
+  channel::Sender& spool_;
   const KernelSelection selection_;
   // It changes whenever handles are forgotten.
   std::atomic<uint64_t> generation_;

@@ -5,7 +5,6 @@
 #include "common/text.hpp"
 #include "cuda/error.hpp"
 #include "runtime/hooks.hpp"
-#include "runtime/session.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -46,11 +45,9 @@ LaunchRequest request_of(const WrappedCall& call) {
 
 }  // namespace
 
-ProbeTracer::ProbeTracer(spool::Writer& spool, Labels& labels, const std::string& selection,
-                         void (*on_cuda_in_child)())
+ProbeTracer::ProbeTracer(channel::Sender& spool, Labels& labels, const std::string& selection)
     : spool_(spool),
       labels_(labels),
-      on_cuda_in_child_(on_cuda_in_child),
       call_stacks_(spool),
       waits_(kDriverIds),
       kernels_(spool, selection),
@@ -65,6 +62,7 @@ void ProbeTracer::start() {
   try {
     cuda::require_driver_for_probes();
     is_available_ = true;
+    spool_.add_at_end(channel::ClosingRemark::gpu, spool::Note{events::kSelfTimedNote});
   } catch (const cuda::Error& error) {
     spool_.add(
         spool::Loss{std::string("no GPU in this trace: probes need a driver for CUDA 12.4 or newer (") +
@@ -72,25 +70,10 @@ void ProbeTracer::start() {
   }
 }
 
-void ProbeTracer::finish() {
-  report_untimed();
-  if (!is_available_) return;
-  spool_.add(spool::Note{events::kSelfTimedNote, 0, contexts_.were_any()});
-}
-
 uint32_t ProbeTracer::id_of_stream(void* stream) { return kDriverIds.of_stream(nullptr, stream, false); }
 
-bool ProbeTracer::hand_to_child(WrappedCall& call) {
-  if (call.description().is_hidden || !may_start_child_.exchange(false)) return false;
-  on_cuda_in_child_();
-  GpuRecorder& own = current_session()->gpu();
-  if (&own != this) own.handle(call);
-  return &own != this;
-}
-
 [[gnu::flatten]] void ProbeTracer::handle(WrappedCall& call) {
-  if (may_start_child_.load(std::memory_order_relaxed) && hand_to_child(call)) return;
-  if (!is_available_ || !is_recording()) return;
+  if (!is_recording() || !is_available_) return;
   uint32_t correlation = next_call_++;
   if (correlation == 0) correlation = next_call_++;
   const bool is_recorded = enter(call.description(), correlation);
@@ -166,7 +149,7 @@ void ProbeTracer::serve_rare(WrappedCall& call, uint32_t correlation) {
 
 void ProbeTracer::launch(WrappedCall& call, uint32_t correlation, bool is_recorded) {
   const char* const untimed = launch_timed(call, correlation, is_recorded);
-  if (untimed != nullptr && is_recorded && call.make() == 0) count_untimed(untimed);
+  if (untimed != nullptr && is_recorded && call.make() == 0) spool_.count_loss(untimed);
 }
 
 const char* ProbeTracer::launch_timed(WrappedCall& call, uint32_t correlation, bool is_recorded) {
@@ -245,16 +228,6 @@ void ProbeTracer::note_wait(const cuda::ApiFunction& function, const void* handl
   const auto target = waits_.note({function, correlation, context->handle(), true, handles});
   if (target && function.effect != cuda::Effect::makes_stream_wait)
     context->note_wait({target->scope, target->correlation});
-}
-
-void ProbeTracer::count_untimed(const char* reason) {
-  const std::lock_guard lock(untimed_mutex_);
-  ++untimed_[reason];
-}
-
-void ProbeTracer::report_untimed() {
-  const std::lock_guard lock(untimed_mutex_);
-  for (const auto& [reason, count] : std::exchange(untimed_, {})) spool_.add(spool::Loss{reason, count});
 }
 
 }  // namespace gpuprof::runtime

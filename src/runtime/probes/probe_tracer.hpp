@@ -16,21 +16,17 @@ namespace gpuprof::runtime {
 // themselves. It uses no CUPTI.
 class ProbeTracer final : public GpuRecorder {
  public:
-  ProbeTracer(spool::Writer& spool, Labels& labels, const std::string& selection, void (*on_cuda_in_child)());
+  ProbeTracer(channel::Sender& spool, Labels& labels, const std::string& selection);
 
   void start() override;
-  void poll() override { report_untimed(); }
+  void poll() override {}
   void collect_now() override { contexts_.end_all(); }
-  void finish() override;
-  void before_fork() override {}
-  void after_fork() override { may_start_child_ = getpid() != pid_ && !saw_call_; }
+  void leave_to_parent() noexcept override { is_available_ = is_available_ && !saw_call_; }
   uint32_t id_of_stream(void* stream) override;
   void handle(WrappedCall& call) override;
 
  private:
   // The driver pushes this code out of the cache at every launch, so what is rare is kept apart.
-  // True if a forked child's own recorder has handled the call.
-  [[gnu::cold, gnu::noinline]] bool hand_to_child(WrappedCall& call);
   [[gnu::cold, gnu::noinline]] void name(const WrappedFunction& function);
   // Returns whether the call is recorded.
   bool enter(const WrappedFunction& function, uint32_t correlation);
@@ -43,13 +39,9 @@ class ProbeTracer final : public GpuRecorder {
   void adjust_twins(WrappedCall& call);
   void note_copy(const WrappedCall& call, uint32_t correlation);
   void note_wait(const cuda::ApiFunction& function, const void* handles, uint32_t correlation);
-  [[gnu::cold, gnu::noinline]] void count_untimed(const char* reason);
-  void report_untimed();
 
-  spool::Writer& spool_;
+  channel::Sender& spool_;
   Labels& labels_;
-  const pid_t pid_ = getpid();
-  void (*on_cuda_in_child_)();
   CallStacks call_stacks_;
   Waits waits_;
   // Every call of every thread changes it, so it has a cache line to itself.
@@ -60,11 +52,6 @@ class ProbeTracer final : public GpuRecorder {
   std::array<std::atomic<bool>, cuda::kApiFunctionIds> named_{};
   bool is_available_ = false;
   std::atomic<bool> saw_call_ = false;
-  std::atomic<bool> may_start_child_ = false;
-
-  std::mutex untimed_mutex_;
-  // By the reason.
-  std::map<const char*, uint64_t> untimed_;
 };
 
 }  // namespace gpuprof::runtime

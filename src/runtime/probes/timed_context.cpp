@@ -38,7 +38,7 @@ void pass(GraphHome& home, void* stream, uint32_t stream_id, WrappedCall& call) 
 
 }  // namespace
 
-TimedContext::TimedContext(spool::Writer& spool, ProbedKernels& kernels,
+TimedContext::TimedContext(channel::Sender& spool, ProbedKernels& kernels,
                            const events::GpuContext& description, const std::atomic<uint32_t>& next_call,
                            spool::ClockSample epoch)
     : spool_(spool),

@@ -10,7 +10,7 @@ namespace gpuprof::runtime {
 // throw cuda::Error. Those that launch return why the launch is not timed, or null.
 class TimedContext {
  public:
-  TimedContext(spool::Writer& spool, ProbedKernels& kernels, const events::GpuContext& description,
+  TimedContext(channel::Sender& spool, ProbedKernels& kernels, const events::GpuContext& description,
                const std::atomic<uint32_t>& next_call, spool::ClockSample epoch);
 
   uint32_t id() const { return id_; }
@@ -60,7 +60,7 @@ class TimedContext {
   // Makes the call. False if it fails. The span is released unless it is true.
   bool start_graph(Graph& graph, const PendingLaunch& launch, void* stream, WrappedCall& call);
 
-  spool::Writer& spool_;
+  channel::Sender& spool_;
   ProbedKernels& kernels_;
   const std::atomic<uint32_t>& next_call_;
   const uint32_t id_;

@@ -1,18 +1,28 @@
-// Which peer converts which spool.
+// Which spool becomes which process of the trace.
 #pragma once
 
 #include <filesystem>
 
-#include "common/peers.hpp"
-#include "trace/merge/share.hpp"
+#include "trace/merge/job_remarks.hpp"
 
 namespace gpuprof::trace {
 
-// For the spools that a run's folder holds. Each goes to a peer on the host that wrote it if there is one, as
-// it may lie on that host's own disk. All peers call it, and each gets its own tasks; `gaps` is the root's.
-Plan share_out_spools(const std::filesystem::path& folder, Peers& peers, JobRemarks& gaps);
+struct Task {
+  // Ranks come first, by rank.
+  uint32_t process = 0;
+  // What the trace calls the process.
+  std::string name{};
+  // Empty for a rank that left none.
+  std::string spool{};
+};
 
-// For a job whose ranks are the peers.
-Plan plan_for_own_spool(const std::string& spool, const Peers& peers);
+struct Plan {
+  uint32_t mpi_ranks = 0;
+  // Only some of them had gpuprof.
+  bool is_mixed = false;
+  std::vector<Task> tasks{};
+};
+
+Plan plan_for(const std::filesystem::path& run_folder, JobRemarks& gaps);
 
 }  // namespace gpuprof::trace

@@ -112,7 +112,7 @@ class ProcessConverter final : EventFacts {
       all.splits += tally.splits;
       all.unanswered_launches += tally.unanswered_launches;
     }
-    remark_on_nesting(result_.notes, all.repairs, all.splits);
+    remark_on_nesting(result_.notes, facts_, all.repairs, all.splits);
     remark_on_throttling(result_.notes, result_.tables);
     if (!facts_.exit)
       remark_on(result_.gaps,

@@ -68,6 +68,9 @@ void keep_fact(spool::Fact& fact, ProcessFacts& facts, EventFacts& receiver) {
 ProcessFacts read_process_facts(spool::Reader& spool, EventFacts& receiver) {
   ProcessFacts facts;
   spool.read_facts([&](spool::Fact&& fact) { keep_fact(fact, facts, receiver); });
+  for (spool::Module& module : facts.modules) {
+    if (!module.copy.empty()) module.copy = spool.path().parent_path() / spool::kModulesName / module.copy;
+  }
   // A process that was killed may have written a thread's records before it described the thread.
   for (const uint32_t index : spool.threads())
     facts.threads.try_emplace(index, spool::Thread{index, 0, UINT64_MAX});

@@ -23,7 +23,7 @@ void remark_on_facts(const ProcessFacts& facts, Remarks& gaps, Remarks& notes) {
     gaps.push_back({"cut short: the recording ended before the program did"});
   } else if (facts.rank && !facts.rank_stage) {
     gaps.push_back({"cut short: it ended without MPI_Finalize"});
-  } else if (facts.exit->has_no_status) {
+  } else if (facts.exit->has_no_status && !facts.exit->is_exec) {
     notes.push_back({"the recording ends in MPI_Finalize; GPUPROF_MERGE=later keeps what follows", true});
   }
   pass_on(gaps, facts.losses);
@@ -42,7 +42,9 @@ void remark_on_untimed_work(Remarks& gaps, uint64_t kernels, uint64_t copies) {
   remark_on(gaps, "copies and memsets left out because CUPTI gave them no valid times", copies);
 }
 
-void remark_on_nesting(Remarks& notes, uint64_t repairs, uint64_t splits) {
+void remark_on_nesting(Remarks& notes, const ProcessFacts& facts, uint64_t repairs, uint64_t splits) {
+  // It returns from calls that only its parent entered.
+  if (facts.process.is_forked) repairs = 0;
   remark_on(notes,
             "repairs for functions left by an exception, longjmp or pthread_exit, or entered during a pause",
             repairs);

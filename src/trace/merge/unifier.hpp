@@ -2,40 +2,31 @@
 
 #include <filesystem>
 
+#include "trace/merge/plan.hpp"
 #include "trace/merge/process_converter.hpp"
-#include "trace/merge/share.hpp"
 
 namespace gpuprof::trace {
 
-// One peer's part in writing an archive. It converts its own spools. Definitions then go up the tree, each
-// peer folding its children's into its own, and the archive's ids for them come back down.
+// Writes an archive of processes that were each converted with definitions of their own.
 class Unifier {
  public:
-  Unifier(const std::filesystem::path& folder, Peers& peers, uint32_t mpi_ranks);
+  // `parts` is the folder of the ranks that were converted ahead.
+  Unifier(std::filesystem::path folder, std::filesystem::path parts, const Plan& plan);
 
-  void convert(const Task& task);
-  // The root's result has the remarks of all.
+  void add(const Task& task);
   void finish(const JobRemarks& other_gaps, MergeResult& result);
 
  private:
-  // What a process's files of local definitions are made from.
-  struct Local {
-    std::vector<events::LocationId> locations;
-    Mappings mappings;
-    ClockCorrections corrections;
-  };
-
   ConvertedProcess convert_or_stand_in(const Task& task);
-  void write_local_definitions(const Local& local);
-  void exchange_definitions();
 
   const std::filesystem::path folder_;
-  Peers& peers_;
-  const uint32_t mpi_ranks_;
+  const std::filesystem::path parts_;
+  const Plan& plan_;
   Archive archive_;
-  Share share_;
-  // Those that wait for the archive's ids. The root's own ids are the archive's.
-  std::vector<Local> waiting_;
+  Tables tables_;
+  std::vector<ProcessLayout> processes_;
+  JobRemarks gaps_;
+  JobRemarks notes_;
 };
 
 }  // namespace gpuprof::trace

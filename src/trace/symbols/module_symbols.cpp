@@ -1,5 +1,8 @@
 #include "trace/symbols/module_symbols.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
@@ -30,19 +33,22 @@ std::string_view build_id_of(Dwfl_Module* module) {
 }  // namespace
 
 ModuleSymbols::ModuleSymbols(const spool::Module& module)
-    : ModuleSymbols(module.path, module.load_bias, module.build_id) {}
+    : ModuleSymbols(module.path, module.copy, module.load_bias, module.build_id) {}
 
-ModuleSymbols::ModuleSymbols(const std::string& path, uint64_t load_bias,
+ModuleSymbols::ModuleSymbols(const std::string& path, const std::string& copy, uint64_t load_bias,
                              const std::optional<std::string>& build_id)
     : session_(begin_offline_session(), dwfl_end) {
   std::error_code error;
-  if (!std::filesystem::is_regular_file(path, error)) {
+  // Separate debug information is looked for beside `path` all the same.
+  const int held = open(copy.c_str(), O_RDONLY | O_CLOEXEC);
+  if (held < 0 && !std::filesystem::is_regular_file(path, error)) {
     problem_ = "it is no longer there";
     return;
   }
   if (session_ != nullptr) {
-    module_ = dwfl_report_elf(session_.get(), path.c_str(), path.c_str(), -1, load_bias, true);
+    module_ = dwfl_report_elf(session_.get(), path.c_str(), path.c_str(), held, load_bias, true);
   }
+  if (module_ == nullptr && held >= 0) close(held);
   if (module_ == nullptr || dwfl_report_end(session_.get(), nullptr, nullptr) != 0) {
     problem_ = dwfl_errmsg(-1);
   } else if (build_id && build_id_of(module_) != *build_id) {

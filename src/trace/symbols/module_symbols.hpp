@@ -21,7 +21,7 @@ class ModuleSymbols {
  public:
   explicit ModuleSymbols(const spool::Module& module);
   // The file as it is now, at its own addresses.
-  explicit ModuleSymbols(const std::string& path) : ModuleSymbols(path, 0, std::nullopt) {}
+  explicit ModuleSymbols(const std::string& path) : ModuleSymbols(path, "", 0, std::nullopt) {}
 
   // Why it has no symbols, or "".
   const std::string& problem() const { return problem_; }
@@ -31,7 +31,8 @@ class ModuleSymbols {
   DebugInfo& debug_info();
 
  private:
-  ModuleSymbols(const std::string& path, uint64_t load_bias, const std::optional<std::string>& build_id);
+  ModuleSymbols(const std::string& path, const std::string& copy, uint64_t load_bias,
+                const std::optional<std::string>& build_id);
   void read_symbols();
 
   std::unique_ptr<Dwfl, void (*)(Dwfl*)> session_;

@@ -22,6 +22,39 @@ OTF2_FlushType always_flush(void* /*unused*/, OTF2_FileType /*file*/, OTF2_Locat
 
 constexpr OTF2_FlushCallbacks kFlushCallbacks = {always_flush, nullptr};
 
+template <class... Parameters>
+OTF2_CallbackCode succeed(Parameters... /*unused*/) {
+  return OTF2_CALLBACK_SUCCESS;
+}
+
+template <uint32_t kAnswer>
+OTF2_CallbackCode answer(void* /*unused*/, OTF2_CollectiveContext* /*all*/, uint32_t* number) {
+  *number = kAnswer;
+  return OTF2_CALLBACK_SUCCESS;
+}
+
+// What the first process would send: the size of the chunks of definitions, and that it has made the folders.
+OTF2_CallbackCode broadcast(void* /*unused*/, OTF2_CollectiveContext* /*all*/, void* data, uint32_t count,
+                            OTF2_Type type, uint32_t /*root*/) {
+  if (count != 1 || (type != OTF2_TYPE_UINT64 && type != OTF2_TYPE_INT32)) return OTF2_CALLBACK_ERROR;
+  if (type == OTF2_TYPE_UINT64) *static_cast<uint64_t*>(data) = kDefinitionChunkBytes;
+  if (type == OTF2_TYPE_INT32) *static_cast<int32_t*>(data) = OTF2_SUCCESS;
+  return OTF2_CALLBACK_SUCCESS;
+}
+
+// Only OTF2's first process makes folders and the anchor.
+constexpr OTF2_CollectiveCallbacks kLoneSecondProcess = {.otf2_release = nullptr,
+                                                         .otf2_get_size = answer<2>,
+                                                         .otf2_get_rank = answer<1>,
+                                                         .otf2_create_local_comm = nullptr,
+                                                         .otf2_free_local_comm = nullptr,
+                                                         .otf2_barrier = succeed,
+                                                         .otf2_bcast = broadcast,
+                                                         .otf2_gather = succeed,
+                                                         .otf2_gatherv = succeed,
+                                                         .otf2_scatter = succeed,
+                                                         .otf2_scatterv = succeed};
+
 void set_numbered_properties(OTF2_Archive* archive, const char* prefix, std::span<const std::string> values) {
   for (size_t i = 0; i < values.size(); ++i) {
     GPUPROF_OTF2(OTF2_Archive_SetProperty, archive, (prefix + std::to_string(i)).c_str(), values[i].c_str(),
@@ -31,14 +64,19 @@ void set_numbered_properties(OTF2_Archive* archive, const char* prefix, std::spa
 
 }  // namespace
 
-Archive::Archive(const std::filesystem::path& folder, Peers& peers) : collectives_(peers) {
+Archive::Archive(const std::filesystem::path& folder, Role role) {
   capture_otf2_errors();
   archive_ =
       GPUPROF_OTF2(OTF2_Archive_Open, folder.c_str(), kArchiveName, OTF2_FILEMODE_WRITE, kEventChunkBytes,
                    kDefinitionChunkBytes, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
   GPUPROF_OTF2(OTF2_Archive_SetFlushCallbacks, archive_, &kFlushCallbacks, nullptr);
   chunks_.attach(archive_);
-  collectives_.attach(archive_);
+  if (role == Role::whole) {
+    GPUPROF_OTF2(OTF2_Archive_SetSerialCollectiveCallbacks, archive_);
+  } else {
+    GPUPROF_OTF2(OTF2_Archive_SetCollectiveCallbacks, archive_, &kLoneSecondProcess, nullptr, nullptr,
+                 nullptr);
+  }
   GPUPROF_OTF2(OTF2_Pthread_Archive_SetLockingCallbacks, archive_, nullptr);
   GPUPROF_OTF2(OTF2_Archive_SetCreator, archive_, PACKAGE_STRING);
   GPUPROF_OTF2(OTF2_Archive_OpenEvtFiles, archive_);

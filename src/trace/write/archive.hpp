@@ -6,7 +6,6 @@
 
 #include "trace/write/chunk_pool.hpp"
 #include "trace/write/event_writer.hpp"
-#include "trace/write/peer_collectives.hpp"
 #include "trace/write/tables.hpp"
 
 namespace gpuprof::trace {
@@ -15,8 +14,9 @@ namespace gpuprof::trace {
 // After a failure it is left as it is: OTF2 can crash while it closes an archive that it could not write.
 class Archive {
  public:
-  // All peers open it together, and each writes locations of its own.
-  Archive(const std::filesystem::path& folder, Peers& peers);
+  // Any number of parts may write events into one folder, which must exist. They write no definitions.
+  enum class Role { whole, part };
+  Archive(const std::filesystem::path& folder, Role role);
   Archive(const Archive&) = delete;
   Archive& operator=(const Archive&) = delete;
 
@@ -26,14 +26,12 @@ class Archive {
   void write_local_definitions(events::LocationId location, const Mappings& mappings,
                                const ClockCorrections& corrections);
   void close_locations();
-  // Only the root calls these two.
   OTF2_GlobalDefWriter* global_definition_writer();
   void set_properties(std::span<const std::string> gaps, std::span<const std::string> notes);
   void close();
 
  private:
   ChunkPool chunks_;
-  PeerCollectives collectives_;
   OTF2_Archive* archive_ = nullptr;
 };
 

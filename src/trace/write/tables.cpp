@@ -21,10 +21,4 @@ Mappings Tables::absorb(const Tables& other) {
           {OTF2_MAPPING_RMA_WIN, absorb_table(windows, other.windows)}};
 }
 
-void follow_on(Mappings& inner, const Mappings& outer) {
-  for (auto& [type, ids] : inner) {
-    for (uint64_t& id : ids) id = outer.at(type).at(id);
-  }
-}
-
 }  // namespace gpuprof::trace

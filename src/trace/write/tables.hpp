@@ -98,7 +98,4 @@ struct Tables {
   Table<uint32_t> windows;
 };
 
-// Turns ids of a table that was absorbed into those of the table that `outer` leads to.
-void follow_on(Mappings& inner, const Mappings& outer);
-
 }  // namespace gpuprof::trace

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "gpucc/link/rebind.h"
+#include "common/imports.h"
 
 // The prelude's data in the module that is starting.
 struct gpuprof_module {
@@ -54,7 +54,6 @@ static bool has_unwrapped_mpi(void) {
 }
 
 static void link_mpi(void) {
-  static const char* const kPrefixes[] = {"MPI_", "PMPI_", "mpi_", "pmpi_", NULL};
   static const char* const kLoss = "MPI calls are not recorded";
   static bool has_tried = false;
   if (has_tried || !has_unwrapped_mpi()) return;
@@ -67,9 +66,30 @@ static void link_mpi(void) {
                            : dlsym(RTLD_DEFAULT, "MPIR_Dup_fn") != NULL       ? "libgpuprof-mpich.so"
                                                                               : NULL;
   if (name == NULL) return complain(kLoss, "the MPI is neither Open MPI nor MPICH");
-  void* const library = load(name, kLoss);
-  const int error = library != NULL ? rebind_imports(NULL, kPrefixes, library) : 0;
-  if (error != 0) complain(kLoss, strerror(error));
+  // They put themselves in MPI's place.
+  load(name, kLoss);
+}
+
+struct rebinding {
+  const struct gpuprof_module* module;
+  void* runtime;
+};
+
+static void* hook_of_runtime(const char* name, void* current, void* runtime) {
+  static const char* const kPrefixes[] = {"__fentry__", "__cyg_profile_func_", "gpuprof_", NULL};
+  (void)current;
+  const char* const* prefix = kPrefixes;
+  while (*prefix != NULL && strncmp(name, *prefix, strlen(*prefix)) != 0) ++prefix;
+  return *prefix != NULL ? dlsym(runtime, name) : NULL;
+}
+
+// As if the runtime had been linked first.
+static int rebind_module(struct dl_phdr_info* module, size_t size, void* data) {
+  (void)size;
+  const struct rebinding* const rebinding = data;
+  return elf_holds(module, rebinding->module)
+             ? elf_rebind_imports(module, hook_of_runtime, rebinding->runtime)
+             : 0;
 }
 
 static void take(void** slot, void* library, const char* name) {
@@ -78,7 +98,6 @@ static void take(void** slot, void* library, const char* name) {
 }
 
 __attribute__((visibility("default"))) void gpuprof_link_late(struct gpuprof_module* module) {
-  static const char* const kPrefixes[] = {"__fentry__", "__cyg_profile_func_", "gpuprof_", "Tau_", NULL};
   // First, as the runtime starts differently in an MPI program.
   link_mpi();
   void* const runtime = load_runtime();
@@ -86,7 +105,8 @@ __attribute__((visibility("default"))) void gpuprof_link_late(struct gpuprof_mod
   void (*const note_module_loaded)(void) = dlsym(runtime, "gpuprof_note_module_loaded");
   if (note_module_loaded != NULL) note_module_loaded();
 
-  const int error = rebind_imports(module, kPrefixes, runtime);
+  struct rebinding rebinding = {module, runtime};
+  const int error = dl_iterate_phdr(rebind_module, &rebinding);
   if (error != 0) return complain("host functions are not recorded", strerror(error));
   take(&module->return_hook, runtime, "__return__");
   take(&module->note_kernel_stub, runtime, "gpuprof_note_kernel_stub");

@@ -1,0 +1,20 @@
+// The one clock of a process's trace: the time-stamp counter where it is invariant, else CLOCK_MONOTONIC.
+#pragma once
+
+#include <cstdint>
+
+#include "spool/records.hpp"
+
+namespace gpuprof::channel {
+
+bool has_invariant_tsc();
+// Once, before any reading.
+void use_clock(bool is_tsc);
+uint64_t ticks() noexcept;
+spool::ClockSample sample_clock();
+uint64_t realtime_nanoseconds();
+
+// Processes that give the same answer read the same monotonic clock.
+std::string monotonic_clock_identity();
+
+}  // namespace gpuprof::channel

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace gpuprof {
+
+// What /proc says of a process or a thread.
+struct ProcessStatus {
+  pid_t pid = 0;
+  char state = 0;
+  pid_t parent = 0;
+  // It tells the process from a later one with the same id.
+  uint64_t start = 0;
+
+  static std::optional<ProcessStatus> of(pid_t pid);
+  // False of a zombie too.
+  bool is_still_running() const;
+};
+
+// The process itself, its parent, and so on.
+std::vector<ProcessStatus> ancestry_of(pid_t pid);
+
+}  // namespace gpuprof

@@ -1,0 +1,203 @@
+#include "spooler/process.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "channel/clock.hpp"
+#include "common/message.hpp"
+#include "spool/fact_codec.hpp"
+#include "spool/varint.hpp"
+
+namespace gpuprof::spooler {
+namespace {
+
+using channel::Ending;
+using channel::MessageKind;
+
+template <class Head>
+Head take_head(std::span<const std::byte>& payload) {
+  Head head{};
+  if (payload.size() < sizeof head) throw spool::Damaged("a message is cut short");
+  std::memcpy(&head, payload.data(), sizeof head);
+  payload = payload.subspan(sizeof head);
+  return head;
+}
+
+template <class... Types>
+bool is_one_of(const spool::Fact& fact) {
+  return (std::holds_alternative<Types>(fact) || ...);
+}
+
+}  // namespace
+
+void Heritage::for_each_definition(uint64_t position,
+                                   const std::function<void(const spool::Fact&)>& visit) const {
+  std::vector<std::pair<const Heritage*, uint64_t>> line = {{this, position}};
+  for (const Heritage* each = this; each->parent != nullptr; each = each->parent.get())
+    line.emplace_back(each->parent.get(), each->inherited_bytes);
+  for (auto each = line.rbegin(); each != line.rend(); ++each) {
+    for (const auto& [end, fact] : each->first->definitions) {
+      if (end <= each->second) visit(fact);
+    }
+  }
+}
+
+Process::Process(channel::Segment segment, Family& family, std::shared_ptr<Heritage> heritage)
+    : receiver_(segment),
+      family_(family),
+      status_(ProcessStatus::of(segment.creator).value_or(ProcessStatus{segment.creator})),
+      heritage_(std::move(heritage)),
+      first_sample_(channel::sample_clock()) {
+  block().first_ticks = first_sample_.ticks;
+  heritage_->process.pid = status_.pid;
+  heritage_->process.realtime_ns = channel::realtime_nanoseconds();
+}
+
+Run& Process::run() const {
+  while (heritage_->run->successor != nullptr) heritage_->run = heritage_->run->successor;
+  return *heritage_->run;
+}
+
+void Process::begin_recording() {
+  if (recording_ != nullptr || has_failed_ || run().is_discarded()) return;
+  // It stays so if the next line throws.
+  has_failed_ = true;
+  recording_ = &run().add_recording(status_.pid);
+  has_failed_ = false;
+  spool::Writer& spool = *recording_->spool();
+  spool.add(heritage_->process);
+  spool.add(first_sample_);
+  heritage_->for_each_definition(0, [&](const spool::Fact& fact) { spool.add(fact); });
+  for (spool::Fact& fact : std::exchange(early_facts_, {})) spool.add(std::move(fact));
+  // Even a program that is killed early with its spooler leaves a spool that can be read.
+  recording_->flush();
+}
+
+std::shared_ptr<spool::Writer> Process::spool() const {
+  return recording_ != nullptr ? recording_->spool() : nullptr;
+}
+
+void Process::serve() {
+  receiver_.take_new_rings();
+  if (receiver_.ring_count() > 0) begin_recording();
+  receiver_.take_messages([this](MessageKind kind, std::span<const std::byte> payload, uint64_t end) {
+    try {
+      serve(kind, payload, end);
+    } catch (const std::runtime_error& error) {
+      tell_user(std::string("warning: ") + error.what());
+      if (const auto open = spool()) open->add(spool::Loss{error.what(), 0, true});
+    }
+  });
+  const std::shared_ptr<spool::Writer> open = spool();
+  if (has_failed_ || run().is_discarded() || (open != nullptr && !open->takes_events()))
+    block().is_stopped = true;
+}
+
+void Process::serve(MessageKind kind, std::span<const std::byte> payload, uint64_t end) {
+  switch (kind) {
+    case MessageKind::fact:
+      return spool::decode_facts(payload, [this, end](spool::Fact&& fact) { add(std::move(fact), end); });
+    case MessageKind::closing_remark: {
+      const auto remark = take_head<channel::ClosingRemark>(payload);
+      closing_remarks_.erase(remark);
+      return spool::decode_facts(payload,
+                                 [&](spool::Fact&& fact) { closing_remarks_[remark] = std::move(fact); });
+    }
+    case MessageKind::module: {
+      const auto loaded = take_head<channel::LoadedModule>(payload);
+      const std::string_view name(reinterpret_cast<const char*>(payload.data()), payload.size());
+      return add(family_.modules.hold(status_.pid, loaded, name), end);
+    }
+    case MessageKind::save:
+      receiver_.take_new_rings();
+      write(receiver_.marks(Receiver::Drain::everything));
+      if (const auto open = spool()) open->have_profile_saved();
+      return;
+    case MessageKind::expect_job:
+      return expect_job();
+    case MessageKind::join_job:
+      return join_job(take_head<channel::JobRank>(payload));
+  }
+}
+
+void Process::add(spool::Fact fact, uint64_t end) {
+  if (is_one_of<spool::Module, spool::CallName, spool::CallStack, spool::KernelStub, spool::Label,
+                spool::CpuEvent>(fact))
+    heritage_->definitions.emplace_back(end, fact);
+  if (is_one_of<spool::ClockOffset, spool::RankProgress>(fact)) run().hear(fact);
+  if (is_one_of<spool::Loss>(fact)) begin_recording();
+  if (recording_ == nullptr) {
+    if (!block().is_stopped) early_facts_.push_back(std::move(fact));
+  } else if (recording_->is_open()) {
+    recording_->spool()->add(std::move(fact));
+  }
+}
+
+void Process::save() {
+  receiver_.take_new_rings();
+  const std::vector<Receiver::Mark> marks = receiver_.marks(Receiver::Drain::everything);
+  serve();
+  write(marks);
+}
+
+void Process::write(const std::vector<Receiver::Mark>& marks) {
+  const std::shared_ptr<spool::Writer> open = spool();
+  for (const Receiver::Mark& mark : marks) receiver_.drain(mark, open.get(), true);
+  if (open == nullptr) return;
+  report_counters(*open);
+  open->add(channel::sample_clock());
+  recording_->flush();
+}
+
+void Process::report_counters(spool::Writer& spool) {
+  for (channel::CountedLoss& loss : block().losses) {
+    if (const uint64_t count = loss.count.exchange(0))
+      spool.add(spool::Loss{
+          {loss.description.data(), strnlen(loss.description.data(), loss.description.size())}, count});
+  }
+  const auto& throttled = block().throttled;
+  for (; throttled_reported_ < throttled.size() && throttled[throttled_reported_].site != 0;
+       ++throttled_reported_)
+    spool.add(spool::Throttled{throttled[throttled_reported_].site, throttled[throttled_reported_].ticks});
+}
+
+void Process::end() {
+  save();
+  rendezvous_.reset();
+  const std::shared_ptr<spool::Writer> open = spool();
+  if (open == nullptr) return;
+  receiver_.drain_deferred(*open);
+  for (const auto& [kind, remark] : closing_remarks_) open->add(remark);
+  // The exit says that all is told, so it comes after the news of a full disk.
+  recording_->flush();
+  if (const Ending ending = block().ending; ending != Ending::none) {
+    // An exit handler that calls exit() again goes without finishing, and may have recorded since.
+    const bool has_time = ending == Ending::exec || block().is_finished;
+    open->add(spool::Exit{has_time ? block().ending_ticks.load() : channel::ticks(),
+                          static_cast<uint32_t>(block().exit_status) & 0xffU, ending == Ending::exec,
+                          ending == Ending::exec});
+  }
+  run().end_recording(*recording_);
+}
+
+// The folder is given up before the mark is left, so the leader finds its name free.
+void Process::expect_job() {
+  begin_recording();
+  if (recording_ == nullptr || rendezvous_) return;
+  Run& earlier = run();
+  Run& own = family_.runs.emplace_back(family_.settings, family_.modules);
+  own.take_from(earlier, *recording_);
+  heritage_->run = &own;
+  if (!earlier.is_job()) earlier.successor = &own;
+  const Settings& settings = family_.settings;
+  rendezvous_.emplace(find_launch(status_.pid),
+                      settings.run_folder.empty() ? settings.output : settings.run_folder);
+}
+
+void Process::join_job(const channel::JobRank& rank) {
+  if (!rendezvous_) return;
+  block().membership = run().join_job(*rendezvous_, rank, *recording_);
+  rendezvous_.reset();
+}
+
+}  // namespace gpuprof::spooler

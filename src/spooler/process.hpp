@@ -1,0 +1,78 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "common/process_status.hpp"
+#include "spooler/receiver.hpp"
+#include "spooler/run.hpp"
+
+namespace gpuprof::spooler {
+
+// What a forked child knows without saying it again: its parent's modules, names and call stacks.
+struct Heritage {
+  spool::Process process;
+  Run* run = nullptr;
+  // Each with the position of its message.
+  std::vector<std::pair<uint64_t, spool::Fact>> definitions{};
+  std::shared_ptr<const Heritage> parent{};
+  uint64_t inherited_bytes = 0;
+
+  // Those from before `position`, oldest first.
+  void for_each_definition(uint64_t position, const std::function<void(const spool::Fact&)>& visit) const;
+};
+
+// What the processes of a family share.
+struct Family {
+  explicit Family(Settings given) : settings(std::move(given)), modules(settings.mode == Mode::trace) {}
+
+  const Settings settings;
+  HeldModules modules;
+  std::list<Run> runs;
+};
+
+// One recorded program in one process. Apart from its receiver, it is for one thread at a time.
+class Process {
+ public:
+  Process(channel::Segment segment, Family& family, std::shared_ptr<Heritage> heritage);
+
+  Receiver& receiver() { return receiver_; }
+  channel::ProcessBlock& block() const { return receiver_.block(); }
+  const ProcessStatus& status() const { return status_; }
+  const std::shared_ptr<Heritage>& heritage() const { return heritage_; }
+
+  Run& run() const;
+
+  // A forked child has none until it records something, and most only call exec.
+  void begin_recording();
+  // Null if there is nothing to write to.
+  std::shared_ptr<spool::Writer> spool() const;
+
+  void serve();
+  // Puts all that has been recorded so far in the spool.
+  void save();
+  // It has said that it is finished, or it is gone.
+  void end();
+
+ private:
+  void serve(channel::MessageKind kind, std::span<const std::byte> payload, uint64_t end);
+  void add(spool::Fact fact, uint64_t end);
+  void write(const std::vector<Receiver::Mark>& marks);
+  void report_counters(spool::Writer& spool);
+  void expect_job();
+  void join_job(const channel::JobRank& rank);
+
+  Receiver receiver_;
+  Family& family_;
+  const ProcessStatus status_;
+  const std::shared_ptr<Heritage> heritage_;
+  const spool::ClockSample first_sample_;
+  Recording* recording_ = nullptr;
+  bool has_failed_ = false;
+  std::vector<spool::Fact> early_facts_;
+  std::map<channel::ClosingRemark, spool::Fact> closing_remarks_;
+  size_t throttled_reported_ = 0;
+  std::optional<Rendezvous> rendezvous_;
+};
+
+}  // namespace gpuprof::spooler
