@@ -56,7 +56,7 @@ extern "C" {
 [[gnu::visibility("hidden")]] void gpuprof_record_slowly(uint64_t kind_and_subject,
                                                          uintptr_t frame) noexcept {
   if (!hooks_are_on()) return;
-  const bool is_leave = kind_and_subject == GPUPROF_PACKED_LEAVE;
+  const bool is_leave = (kind_and_subject & GPUPROF_PACKED_LEAVE) != 0;
   if (is_leave || !skips_enter(kind_and_subject, frame)) return append_slowly(kind_and_subject, frame, frame);
   HookState* const state = gpuprof_hook_state;
   if (state == nullptr) return;

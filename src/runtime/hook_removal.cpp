@@ -25,10 +25,14 @@ namespace gpuprof::runtime {
 namespace {
 
 constexpr size_t kMaxFunctionBytes = 1U << 20U;
-constexpr uint8_t kReturn = 0xc3;
 constexpr uint32_t kEndBranch = 0xfa1e0ff3;
 constexpr uint8_t kBoundPrefix = 0xf2;
 constexpr uint16_t kIndirectJump = 0x25ff;
+// The stubs of link_object.c begin with a cmpq of their slot and a je.
+constexpr uint16_t kCompareSlot = 0x8348;
+constexpr size_t kGuardBytes = 10;
+// The start of gpucc's stub that makes a tail call as a call, and then calls the exit hook.
+constexpr uint32_t kCallOfReturnAddress = 0x2414ff3e;
 
 struct CallForm {
   size_t length;
@@ -74,6 +78,7 @@ class Memory {
 
 uint64_t past_stub(const Memory& memory, uint64_t target) {
   uint64_t jump = target + (memory.at<uint32_t>(target) == kEndBranch ? 4 : 0);
+  if (memory.at<uint16_t>(jump) == kCompareSlot) jump += kGuardBytes;
   if (memory.at<uint8_t>(jump) == kBoundPrefix) ++jump;
   return memory.at<uint16_t>(jump) == kIndirectJump ? memory.at<uint64_t>(memory.operand(jump + 6)) : target;
 }
@@ -84,6 +89,7 @@ std::optional<CallForm> call_of(const Memory& memory, uint64_t end, void (*hook)
     if (start[0] != form.opcode || (form.is_indirect && start[1] != kRipRelativeCall)) continue;
     const uint64_t target = form.is_indirect ? memory.at<uint64_t>(memory.operand(end)) : memory.operand(end);
     if (past_stub(memory, target) == reinterpret_cast<uint64_t>(hook)) return form;
+    if (hook == gpuprof_exit_hook && memory.at<uint32_t>(target) == kCallOfReturnAddress) return form;
   }
   return {};
 }
@@ -110,10 +116,11 @@ void remove_hooks(uint64_t site) noexcept {
   for (size_t offset = 0, bytes = bytes_after(memory, site); offset < bytes; ++offset) {
     const size_t place = offset % code.size();
     if (place == 0 && !memory.read(site + offset, code.data(), std::min(code.size(), bytes - offset))) return;
-    if (code[place] != kReturn) continue;
-    const std::optional<CallForm> exit = call_of(memory, site + offset, gpuprof_exit_hook);
-    if (!exit) continue;
-    if (!memory.write(site + offset - exit->length, exit->idle_opcode)) return;
+    const auto* const form = std::ranges::find(kCallForms, code[place], &CallForm::opcode);
+    if (form == kCallForms.end() || offset + form->length >= bytes) continue;
+    const std::optional<CallForm> exit = call_of(memory, site + offset + form->length, gpuprof_exit_hook);
+    if (!exit || exit->length != form->length) continue;
+    if (!memory.write(site + offset, exit->idle_opcode)) return;
     has_exit = true;
   }
   if (has_exit) memory.write(site - entry->length, entry->idle_opcode);

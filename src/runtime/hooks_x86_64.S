@@ -1,5 +1,5 @@
-// The hooks that GCC calls as a function's first instruction and just before it returns. Arguments and
-// results are live in registers at those points, so every register but r11 and the flags is preserved.
+// The hooks that are called as a function's first instruction, and just before it returns or makes a tail call.
+// Any register may be live at those points, so only the flags change.
 // This is function_hooks.cpp and append() of hooks.hpp;
 // whatever is not the common case goes to gpuprof_record_slowly().
 
@@ -11,9 +11,11 @@
 #define _CET_ENDBR
 #endif
 
-// Above rsp once three registers are pushed: our return address, and then the hooked function's.
-#define OUR_RETURN 24
-#define FRAME 32
+// Above rsp once four registers are pushed: our return address, and then the hooked function's.
+#define OUR_RETURN 32
+#define FRAME 40
+
+#define RET_OPCODE 0xc3
 
 .macro SAVE register
         push    \register
@@ -26,10 +28,13 @@
 .endm
 
 .macro LOAD_SUBJECT is_leave
-.if \is_leave
-        movabs  $GPUPROF_PACKED_LEAVE, %rax
-.else
         mov     OUR_RETURN(%rsp), %rax
+.if \is_leave
+        // Only a tail call's place is of use.
+        cmpb    $RET_OPCODE, (%rax)
+        jne     6f
+        xor     %eax, %eax
+6:      bts     $GPUPROF_LEAVE_BIT, %rax
 .endif
 .endm
 
@@ -90,6 +95,7 @@
         SAVE    %rax
         SAVE    %rdx
         SAVE    %rcx
+        SAVE    %r11
         .cfi_remember_state
         // The mode is unknown, and the state may be the parent's.
         jb      3f
@@ -123,7 +129,8 @@
         add     $GPUPROF_RECORD_BYTES, %rcx
         mov     %rcx, GPUPROF_HOOK_CURSOR(%r11)
         movq    $0, GPUPROF_HOOK_BUSY(%r11)
-1:      RESTORE %rcx
+1:      RESTORE %r11
+        RESTORE %rcx
         RESTORE %rdx
         RESTORE %rax
 2:      ret
@@ -145,6 +152,10 @@
         .text
         HOOK    __fentry__, gpuprof_entry_hook, 0
         HOOK    __return__, gpuprof_exit_hook, 1
+
+// For gpucc's prelude to look up. The C library has a __fentry__ too.
+        .globl  gpuprof_fentry
+        .set    gpuprof_fentry, __fentry__
 
 // x87, SSE, AVX and AVX-512 state, and the size of its standard XSAVE layout.
 #define XSAVE_COMPONENTS 0xe7

@@ -15,7 +15,7 @@ namespace gpuprof::spool {
 
 enum class RecordKind : uint8_t {
   function_enter = 0,  // subject: an address in the function; detail: the address of its stack frame
-  function_leave = 1,  // detail: the address of its stack frame
+  function_leave = 1,  // subject: 0, or the address of a tail call; detail: the address of its stack frame
   call_enter = 2,      // subject: a CallName id, with a CallStack id above bit 24; detail: the correlation id
   call_leave = 3,
   thread_begin = 4,
