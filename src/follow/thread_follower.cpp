@@ -66,16 +66,15 @@ void ThreadFollower::fold(const Record& record, uint64_t time) {
 
 void ThreadFollower::enter_call(const Record& record, uint64_t time) {
   const trace::HostRegion& call = regions_.call(record.call());
-  const trace::LaunchSite& site = regions_.launch_site(record.call_stack());
-  stack_.prepare_call(site.functions, time);
+  const std::optional<uint32_t> line = trace::prepare_call(record, time, regions_, stack_);
   const auto correlation = static_cast<uint32_t>(record.detail);
   const bool launches = call.issues_work || (!call.is_mpi && gpu_.has_work(correlation));
-  if (launches) link_ = {.correlation = correlation, .source_line = site.source_line};
+  if (launches) link_ = {.correlation = correlation, .source_line = line};
   stack_.enter_call(call.region, time);
   if (!launches) return;
   process_.add(location_, {time, events::Parameter{events::ParameterKind::callsite, stack_.path_hash()}});
-  gpu_.add_launch({correlation, site.source_line.value_or(trace::Launch::kNoLine), record.time, time,
-                   stack_.path_hash(), location_, call.issues_work});
+  gpu_.add_launch({correlation, line.value_or(trace::Launch::kNoLine), record.time, time, stack_.path_hash(),
+                   location_, call.issues_work});
 }
 
 // Of MPI's events a profile needs only what was sent to whom. A collective's first operand is what it sent.

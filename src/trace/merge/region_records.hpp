@@ -17,7 +17,11 @@ inline bool nest_record(const spool::Record& record, uint64_t time, uint64_t sta
       return true;
     }
     case RecordKind::function_leave:
-      stack.leave_function(depth, time);
+      if (record.subject() == 0) {
+        stack.leave_function(depth, time);
+      } else {
+        stack.make_tail_call(regions.tail_call_at(record.subject()), depth, time);
+      }
       return true;
     case RecordKind::named_enter:
       stack.enter_named_function(regions.function_at(record.function()).region, depth, record.activation(),
@@ -43,6 +47,15 @@ inline bool nest_record(const spool::Record& record, uint64_t time, uint64_t sta
     default:
       return false;
   }
+}
+
+// Comes before a call_enter is nested. Returns the line that made the call, if its stack was recorded.
+inline std::optional<uint32_t> prepare_call(const spool::Record& record, uint64_t time, HostRegions& regions,
+                                            RegionStack& stack) {
+  const LaunchSite& site = regions.launch_site(record.call_stack());
+  stack.prepare_call(regions.call(record.call()).call_key, site.functions, time);
+  const uint64_t tail_call = site.functions.empty() ? 0 : stack.tail_call_inside(site.function_with_line);
+  return tail_call != 0 ? regions.line_of_tail_call(tail_call) : site.source_line;
 }
 
 }  // namespace gpuprof::trace

@@ -122,23 +122,21 @@ void ThreadConverter::mark_life(uint64_t ticks, bool begins) {
 
 void ThreadConverter::enter_call(const Record& record, uint64_t time) {
   const HostRegion& call = regions_.call(record.call());
-  const LaunchSite& site = regions_.launch_site(record.call_stack());
-  stack_.prepare_call(site.functions, time);
+  const std::optional<uint32_t> line = prepare_call(record, time, regions_, stack_);
   if (call.is_mpi) return stack_.enter_call(call.region, time);
 
   const auto correlation = static_cast<uint32_t>(record.detail);
   const bool has_work = process_.matcher.has_work(correlation);
   if (has_work || call.issues_work) writer_.attach(kCorrelation, correlation);
-  if (site.source_line)
-    writer_.attach(kSourceLine, OTF2_TYPE_SOURCE_CODE_LOCATION, {.sourceCodeLocationRef = *site.source_line});
+  if (line) writer_.attach(kSourceLine, OTF2_TYPE_SOURCE_CODE_LOCATION, {.sourceCodeLocationRef = *line});
   stack_.enter_call(call.region, time);
   if (!has_work && !call.issues_work) return;
   const uint64_t callsite = stack_.path_hash();
   writer_.write(OTF2_EvtWriter_ParameterUnsignedInt, time, kCallsiteId, callsite);
   tally_.unanswered_launches = has_work ? 0 : tally_.unanswered_launches + 1;
   if (has_work) {
-    launches_.push_back({correlation, site.source_line.value_or(Launch::kNoLine), record.time,
-                         writer_.last_time(), callsite, location_, call.issues_work});
+    launches_.push_back({correlation, line.value_or(Launch::kNoLine), record.time, writer_.last_time(),
+                         callsite, location_, call.issues_work});
   }
 }
 

@@ -87,4 +87,11 @@ DebugInfo& ModuleSymbols::debug_info() {
   return *debug_info_;
 }
 
+std::optional<Jumps::Target> ModuleSymbols::target_of(uint64_t jump) {
+  if (!jumps_) jumps_.emplace(dwfl_module_getelf(module_, &bias_));
+  std::optional<Jumps::Target> target = jumps_->target_of(jump - bias_);
+  if (target && target->address != 0) target->address += bias_;
+  return target;
+}
+
 }  // namespace gpuprof::trace

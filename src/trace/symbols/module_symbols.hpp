@@ -7,6 +7,7 @@
 
 #include "spool/records.hpp"
 #include "trace/symbols/debug_info.hpp"
+#include "trace/symbols/jumps.hpp"
 
 namespace gpuprof::trace {
 
@@ -29,6 +30,8 @@ class ModuleSymbols {
   const Symbol* symbol_at(uint64_t address) const;
   // Only for a module with no problem.
   DebugInfo& debug_info();
+  // Only for a module with no problem.
+  std::optional<Jumps::Target> target_of(uint64_t jump);
 
  private:
   ModuleSymbols(const std::string& path, const std::string& copy, uint64_t load_bias,
@@ -40,6 +43,8 @@ class ModuleSymbols {
   std::string problem_;
   std::vector<Symbol> symbols_;
   std::optional<DebugInfo> debug_info_;
+  std::optional<Jumps> jumps_;
+  Dwarf_Addr bias_ = 0;
 };
 
 }  // namespace gpuprof::trace

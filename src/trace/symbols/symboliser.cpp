@@ -21,6 +21,18 @@ bool is_tool_or_vendor(const std::string& path) {
 
 HostFunction unnamed(const std::string& where) { return {{where, where}}; }
 
+std::string_view name_of_target(const ModuleSymbols& symbols, const Jumps::Target& target) {
+  const Symbol* symbol = symbols.symbol_at(target.address);
+  return symbol != nullptr ? symbol->name : target.import;
+}
+
+// Then the kernel's function has left the stack, by a tail call of nvcc's stub.
+bool calls_other_than_stub(ModuleSymbols& symbols, uint64_t return_address) {
+  constexpr uint64_t kDirectCallBytes = 5;
+  const std::optional<Jumps::Target> target = symbols.target_of(return_address - kDirectCallBytes);
+  return target && !is_launch_stub(name_of_target(symbols, *target));
+}
+
 }  // namespace
 
 Symboliser::Symboliser(std::span<const spool::Module> modules,
@@ -79,11 +91,22 @@ HostFunction Symboliser::function_at(uint64_t address, uint64_t ticks) {
   return function;
 }
 
-Symboliser::Caller Symboliser::caller_of(std::span<const uint64_t> return_addresses, uint64_t ticks) {
+Symboliser::Callee Symboliser::callee_of(uint64_t tail_call, uint64_t ticks) {
+  const std::lock_guard lock(mutex_);
+  Module* module = module_at(tail_call, ticks);
+  if (module == nullptr || !symbols_of(*module).problem().empty()) return {};
+  const std::optional<Jumps::Target> target = symbols_of(*module).target_of(tail_call);
+  if (!target) return {};
+  const std::string_view name = name_of_target(symbols_of(*module), *target);
+  return {name_of_function(name).mangled,
+          module->kernel_stubs.contains(target->address) || is_launch_stub(name)};
+}
+
+Symboliser::Caller Symboliser::caller_of(std::span<const uint64_t> return_addresses, uint64_t ticks,
+                                         bool after_stub) {
   const std::lock_guard lock(mutex_);
   Caller caller;
   // nvcc's stub is called by a function that has the kernel's name and line, and that by the launch.
-  bool after_stub = false;
   for (const uint64_t return_address : return_addresses) {
     const uint64_t call = return_address - 1;
     Module* module = module_at(call, ticks);
@@ -101,6 +124,7 @@ Symboliser::Caller Symboliser::caller_of(std::span<const uint64_t> return_addres
       after_stub = false;
       continue;
     }
+    if (after_stub && calls_other_than_stub(symbols, return_address)) after_stub = false;
     for (const SourceFrame& frame : frames) {
       const bool is_kernel = std::exchange(after_stub, is_launch_stub(frame.function));
       if (is_kernel || frame.source.line == 0 || is_generated_function(frame.function) ||
@@ -108,6 +132,7 @@ Symboliser::Caller Symboliser::caller_of(std::span<const uint64_t> return_addres
         continue;
       }
       caller.line = frame.source;
+      caller.function_with_line = name_of_function(symbol->name).mangled;
       break;
     }
   }

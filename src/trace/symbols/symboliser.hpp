@@ -33,13 +33,24 @@ class Symboliser {
 
   HostFunction function_at(uint64_t address, uint64_t ticks);
 
+  struct Callee {
+    // "" if the files do not say.
+    std::string mangled;
+    // One of the functions that nvcc writes to launch a kernel.
+    bool is_kernel_stub = false;
+  };
+  Callee callee_of(uint64_t tail_call, uint64_t ticks);
+
   struct Caller {
     // The programmer's innermost line.
     std::optional<events::SourceLine> line;
+    // The mangled name of the function that has that line, or that it was inlined into.
+    std::string function_with_line;
     // The mangled names of the functions on the stack.
     std::set<std::string> functions;
   };
-  Caller caller_of(std::span<const uint64_t> return_addresses, uint64_t ticks);
+  // `after_stub` if the first address follows a call of nvcc's launch stub.
+  Caller caller_of(std::span<const uint64_t> return_addresses, uint64_t ticks, bool after_stub = false);
 
   // One line for each module whose functions could not be named.
   std::set<std::string> problems() const { return problems_; }
