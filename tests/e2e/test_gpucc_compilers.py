@@ -65,7 +65,7 @@ class Cray(StandIn):
         for environment, compiler, flag in (
             ("GNU", "gcc", "-Xassembler"),
             ("NVIDIA", "gcc", "-Minstrument=functions"),
-            ("CRAY", "clang", "-finstrument-functions-after-inlining"),
+            ("CRAY", "clang", "-fxray-instrument"),
         ):
             with self.subTest(environment):
                 if not shutil.which(compiler):

@@ -30,8 +30,10 @@ class LayersCase(WrapperCase):
     def hook_calls(self, file, function):
         code = self.call("objdump", "-drC", file).stdout
         (body,) = re.findall(rf"<{re.escape(function)}>:\n(.*?)(?:\n\n|\Z)", code, re.DOTALL)
-        calls = re.findall(r"\t(?:call|bl)\b.*\n?(?:.*R_.*)?", body)
-        return sum(bool(re.search("__fentry__|gpuprof_return|__cyg_profile", call)) for call in calls)
+        calls = re.findall(r"\t(?:addr32 call|call|bl)\b.*\n?(?:.*R_.*)?", body)
+        return sum(
+            bool(re.search("gpuprof_enter|gpuprof_return|__return__|__cyg_profile", call)) for call in calls
+        )
 
 
 class EveryCompilerCases:

@@ -46,9 +46,12 @@ class EitherLinker(WrapperCase):
         self.assert_both_trace("gcc", "-O1", "-fuse-ld=gold")
 
     @needs("clang", "ld.lld")
-    def test_clang_with_and_without_link_time_optimisation(self):
+    def test_clang_with_link_time_optimisation_places_hooks_only_under_gpucc(self):
         self.assert_both_trace("clang", "-O2 -Wall -Werror -pedantic")
-        self.assert_both_trace("clang", "-O2 -flto", "-fuse-ld=lld")
+        for flag in ("-flto", "-flto=thin"):
+            self.quietly("gpucc", "clang", "-O2", flag, "-c", "main.c", "step.c")
+            self.quietly("gpucc", "clang", "-O2", flag, "-fuse-ld=lld", "main.o", "step.o", "-o", "app")
+            self.assert_traces_step()
 
     def test_gccs_link_time_optimisation_places_hooks_only_under_gpucc(self):
         self.write("app.c", ANNOTATED)
@@ -161,7 +164,7 @@ class MpiCases:
     def test_the_compiler_behind_the_wrapper_is_found_out(self):
         self.assertIn("-Xassembler", self.shown("gpucc", self.wrapper, "-c", "app.c"))
         command = self.shown("gpucc", self.wrapper, "-c", "app.c", OMPI_CC="clang", MPICH_CC="clang")
-        self.assertIn("-finstrument-functions-after-inlining", command)
+        self.assertIn("-fxray-instrument", command)
         self.quietly("gpucc", self.wrapper, "-c", "main.c", "step.c", OMPI_CC="clang", MPICH_CC="clang")
         self.quietly("gpucc", "main.o", "step.o", "-o", "app")
         self.assert_traces_step()

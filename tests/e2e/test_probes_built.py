@@ -92,7 +92,7 @@ class Building(TracingCase):
         self.write("k.cu", LAUNCHER)
         self.call(*PROBE, "-O2", "-Xcompiler", "-fno-inline", "-c", "k.cu")
         functions = re.findall(r"<(\w+)>:\n(.*?)(?:\n\n|\Z)", self.call("objdump", "-dr", "k.o").stdout, re.S)
-        is_hooked = {name: "__fentry__" in code for name, code in functions}
+        is_hooked = {name: "gpuprof_enter" in code for name, code in functions}
         self.assertEqual([is_hooked[name] for name in is_hooked if "__device_stub__Z1kv" in name], [False])
         self.assertTrue(is_hooked["_Z6launchv"])
         self.assertTrue(is_hooked["_ZSt3maxIiERKT_S2_S2_"])

@@ -150,6 +150,8 @@ class Reader {
       if (word.starts_with("-L")) request_.library_folders.push_back(word.substr(2));
       if (contains(word, "/") && language_of(word) == Language::object) request_.libraries.push_back(word);
       if (listed("-r --relocatable", word)) raise_goal(Goal::compile);
+      request_.sets_build_id |= listed("--build-id* -build-id* --no-build-id", word);
+      if (word == "--gc-sections") request_.flags.push_back(word);
       // The linker takes any start of a long option that is no other's.
       if (listed("-s -strip-a* --strip-a*", word)) request_.flags.emplace_back("-s");
     }
@@ -176,6 +178,10 @@ bool Request::has_input(Language language) const {
 }
 
 bool Request::has_source() const { return std::ranges::any_of(inputs, &Input::is_source); }
+
+bool Request::makes_device_code() const {
+  return has_input(Language::cuda) || has_flag("-fopenmp-targets=* --offload-arch=*");
+}
 
 bool Request::optimises() const {
   const std::string level = last_of(flags, "-O*");

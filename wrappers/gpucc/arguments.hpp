@@ -36,6 +36,7 @@ struct Request {
   // Clang's.
   std::string target;
   bool sets_debug_level = false;
+  bool sets_build_id = false;
   bool links_statically = false;
   bool has_options_of_nvcc = false;
   // Where more options may go: before Clang's `--`, or at the end.
@@ -44,6 +45,7 @@ struct Request {
   bool has_flag(std::string_view list) const;
   bool has_input(Language language) const;
   bool has_source() const;
+  bool makes_device_code() const;
   bool optimises() const;
   bool optimises_at_link_time() const;
 };

@@ -26,10 +26,9 @@ std::string one_value(const std::string& text, const Compiler& compiler) {
 
 Words for_host_compiler(const Words& flags, const Compiler& compiler, const Request& request) {
   if (compiler.dialect == Dialect::nvcc) return through_nvcc(flags);
-  const bool makes_device_code =
-      request.has_input(Language::cuda) || request.has_flag("-fopenmp-targets=* --offload-arch=*");
-  return compiler.host.family == Family::clang && makes_device_code ? each_after("-Xarch_host", flags)
-                                                                    : flags;
+  return compiler.host.family == Family::clang && request.makes_device_code()
+             ? each_after("-Xarch_host", flags)
+             : flags;
 }
 
 Words for_linker(Words flags, const Compiler& compiler) {
@@ -87,7 +86,7 @@ Words compiling_arguments(const Compiler& compiler, const Request& request,
   append(flags, line_table_flags(compiler, request));
   if (request.has_source()) {
     append(flags, instrumentation.host_flags);
-    append(flags, prelude_flags(compiler, request, installation));
+    append(flags, prelude_flags(compiler, request, hooks, installation));
   }
   Words words = for_host_compiler(flags, compiler, request);
   if (compiler.dialect == Dialect::nvcc && request.has_input(Language::cuda) &&
@@ -97,9 +96,12 @@ Words compiling_arguments(const Compiler& compiler, const Request& request,
   return words;
 }
 
-Words linking_arguments(const Compiler& compiler, const Instrumentation& instrumentation,
-                        const Installation& installation) {
-  Words flags = {installation.part("link_object.o"), "--wrap=__cudaRegisterFunction"};
+Words linking_arguments(const Compiler& compiler, const Request& request,
+                        const Instrumentation& instrumentation, const Installation& installation) {
+  Words flags = {installation.part("link_object.o"), "--wrap=__cudaRegisterFunction", "--wrap=__return__",
+                 "--wrap=__cyg_profile_func_enter", "--wrap=__cyg_profile_func_exit"};
+  // By it the merge knows a file that has been rebuilt since the run.
+  if (!request.sets_build_id) flags.emplace_back("--build-id");
   append(flags, instrumentation.libraries);
   append(flags, always_linked(installation.runtime()));
   append(flags, {"-rpath", installation.libraries});
@@ -125,7 +127,8 @@ Words instrumented_arguments(const Words& arguments, const Compiler& compiler, c
   append(words, header_arguments(compiler, request, installation));
   if (request.goal != Goal::no_host_code)
     append(words, compiling_arguments(compiler, request, instrumentation, installation));
-  if (request.goal == Goal::link) append(words, linking_arguments(compiler, instrumentation, installation));
+  if (request.goal == Goal::link)
+    append(words, linking_arguments(compiler, request, instrumentation, installation));
   words.insert(words.end(), end_of_options, arguments.end());
   return words;
 }

@@ -39,7 +39,10 @@ Filtering after_compiling(const Request& request, Instrumentation& instrumentati
   if (links) instrumentation.linker_flags.emplace_back("--emit-relocs");
   Filtering filtering{outputs_of(request, sources)};
   if (request.inputs.size() == 1 && sources.size() == 1) filtering.outputs.front().source = sources.front();
-  for (Output& output : filtering.outputs) output.keeps_library_hooks = request.optimises();
+  for (Output& output : filtering.outputs) {
+    output.is_filtered = true;
+    output.keeps_library_hooks = request.optimises();
+  }
   return filtering;
 }
 
@@ -104,12 +107,11 @@ bool has_idle_hooks_that_matter(const Request& request, bool has_probes) {
   return request.has_input(Language::cxx) && !request.optimises();
 }
 
-}  // namespace
-
-Filtering arrange_filter(const std::optional<SelectFile>& select_file, const Request& request,
-                         bool has_probes, Instrumentation& instrumentation) {
+Filtering filtering_for(const std::optional<SelectFile>& select_file, const Request& request, bool has_probes,
+                        Instrumentation& instrumentation) {
   switch (instrumentation.hooks) {
     case Hooks::gcc_after_inlining:
+    case Hooks::clang_sleds:
     case Hooks::clang_after_inlining:
       return select_file || has_idle_hooks_that_matter(request, has_probes)
                  ? after_compiling(request, instrumentation)
@@ -122,6 +124,17 @@ Filtering arrange_filter(const std::optional<SelectFile>& select_file, const Req
       break;
   }
   return {};
+}
+
+}  // namespace
+
+Filtering arrange_filter(const std::optional<SelectFile>& select_file, const Request& request,
+                         bool has_probes, Instrumentation& instrumentation) {
+  Filtering filtering = filtering_for(select_file, request, has_probes, instrumentation);
+  // Any of them may have sleds or naked functions.
+  if (filtering.outputs.empty() && instrumentation.hooks != Hooks::none)
+    filtering.outputs = outputs_of(request, sources_of(request));
+  return filtering;
 }
 
 }  // namespace gpuprof::gpucc

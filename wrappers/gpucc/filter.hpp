@@ -7,7 +7,7 @@
 namespace gpuprof::gpucc {
 
 struct Filtering {
-  // For filter_output(), once the compiler has made them.
+  // For finish_output(), once the compiler has made them.
   std::vector<Output> outputs{};
   // Why it is not applied in full, or "".
   std::string shortfall{};

@@ -38,15 +38,22 @@ Hooks hooks_for(const HostCompiler& host, Functions functions, const Request& re
   return Hooks::none;
 }
 
-// A sibling call would leave the caller before entering the callee, and hide the line of a launch. The hooks
-// in C find the function's frame through its frame pointer.
+// The first two kinds leave tail calls as they are. The hooks in C find the function's frame through its
+// frame pointer, so they must not be tail-called themselves.
 Words hook_flags(Hooks hooks) {
   switch (hooks) {
     case Hooks::gcc_after_inlining:
       // -fprofile is -pg without its start-up file and its gmon.out. Folding identical functions would
       // give one the other's name.
-      return {"-fprofile", "-mfentry", "-minstrument-return=call", "-fno-optimize-sibling-calls",
+      return {"-fprofile", "-mfentry", "-mfentry-name=gpuprof_enter", "-minstrument-return=call",
               "-fno-ipa-icf"};
+    case Hooks::clang_sleds:
+      // See sleds.hpp. The driver would link XRay's runtime and gprof's, so it is not told.
+      return {"-Xclang", "-fxray-instrument",
+              "-Xclang", "-fxray-instruction-threshold=1",
+              "-Xclang", "-fno-xray-function-index",
+              "-Xclang", "-pg",
+              "-Xclang", "-mfentry"};
     case Hooks::gcc_all:
       return {"-finstrument-functions",
               std::string("-finstrument-functions-exclude-file-list=") + kForeignFiles,

@@ -6,7 +6,7 @@
 
 namespace gpuprof::gpucc {
 
-enum class Hooks { none, gcc_after_inlining, gcc_all, clang_after_inlining, clang_all, nvhpc };
+enum class Hooks { none, gcc_after_inlining, gcc_all, clang_sleds, clang_after_inlining, clang_all, nvhpc };
 
 Hooks hooks_for(const HostCompiler& host, Functions functions, const Request& request);
 

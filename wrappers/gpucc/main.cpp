@@ -45,15 +45,19 @@ int run(Words words) {
   for (const std::string& text : plan.notices) notice(text);
   if (options.shows) return print(shell_line(plan.command) + "\n");
   pack_last_words(plan.command, plan.words_to_pack);
-  if (plan.outputs_to_filter.empty()) become(plan.command);
+  if (plan.outputs.empty()) become(plan.command);
   run_or_end_alike(plan.command);
-  for (const Output& output : plan.outputs_to_filter) {
+  for (const Output& output : plan.outputs) {
     try {
-      filter_output(output, plan.select_file);
+      finish_output(output, plan.select_file);
     } catch (const std::runtime_error& error) {
-      // Without a select file the trace is the same either way.
-      if (plan.select_file)
-        notice(filter_shortfall(options.filter, output.path.string() + ": " + error.what()));
+      const std::string why = output.path.string() + ": " + error.what();
+      if (plan.select_file && output.is_filtered) {
+        notice(filter_shortfall(options.filter, why));
+      } else if (!output.is_filtered || dynamic_cast<const std::system_error*>(&error) != nullptr) {
+        // Otherwise only hooks have stayed that no trace shows.
+        notice("host functions may not be traced: " + why);
+      }
     }
   }
   return 0;

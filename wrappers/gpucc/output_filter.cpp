@@ -8,6 +8,10 @@
 #include "common/file.hpp"
 #include "common/text.hpp"
 #include "gpucc/hook_sites.hpp"
+#include "gpucc/library_calls.hpp"
+#include "gpucc/mapped_file.hpp"
+#include "gpucc/naked_functions.hpp"
+#include "gpucc/sleds.hpp"
 #include "trace/symbols/module_symbols.hpp"
 #include "trace/symbols/names.hpp"
 
@@ -26,10 +30,10 @@ class SourceFiles {
     for (const trace::Symbol& symbol : module_.symbols()) by_name_.emplace(symbol.name, &symbol);
   }
 
-  std::string file_of(const HookedFunction& function) {
-    const auto named = by_name_.find(function.symbol);
+  std::string file_of(const ElfSymbol& function) {
+    const auto named = by_name_.find(function.name);
     const trace::Symbol* symbol =
-        named != by_name_.end() ? named->second : module_.symbol_at(function.address);
+        named != by_name_.end() ? named->second : module_.symbol_at(function.place.address);
     if (symbol == nullptr) return fallback_;
     const std::string file = module_.debug_info().extent_of_function(symbol->begin, symbol->end).first.file;
     return file.empty() ? fallback_ : file;
@@ -73,29 +77,39 @@ bool is_library_function(std::string_view symbol) {
   return starts_with_any(symbol, {"St", "Sa", "Sb", "Ss", "9__gnu_cxx", "6thrust", "3cub", "4cuda3std"});
 }
 
-void filter_output(const Output& output, const std::optional<SelectFile>& select_file) {
+void finish_output(const Output& output, const std::optional<SelectFile>& select_file) {
   // Such as /dev/null, or what a dry run did not make.
   if (!fs::is_regular_file(output.path)) return;
-  std::string elf = contents_or_empty(output.path);
-  if (!is_elf(elf)) throw std::runtime_error("it is neither an object nor a program");
-
-  std::optional<SourceFiles> files;
-  if (select_file &&
-      (!select_file->lists().excluded_files.empty() || !select_file->lists().included_files.empty()))
-    files.emplace(output, is_relocatable(elf));
-  const auto is_excluded = [&](const HookedFunction& function) {
-    return select_file &&
-           (!select_file->selects_function(trace::name_of_function(function.symbol).readable) ||
-            (files && !select_file->selects_file(files->file_of(function))));
-  };
-  size_t removed = 0;
-  size_t kept = 0;
-  for (const HookedFunction& function : hooked_functions(elf)) {
-    if ((!output.keeps_library_hooks && is_library_function(function.symbol)) ||
-        trace::is_launch_stub(function.symbol) || is_excluded(function))
-      ++(remove_hooks(function, elf) ? removed : kept);
+  const MappedFile mapped(output.path);
+  if (!is_elf(mapped.bytes())) {
+    if (output.is_filtered) throw std::runtime_error("it is neither an object nor a program");
+    return;
   }
-  if (removed > 0) replace_file(fs::canonical(output.path), elf);
+  ElfFile file(mapped.bytes());
+  std::optional<SourceFiles> files;
+  if (output.is_filtered && select_file &&
+      (!select_file->lists().excluded_files.empty() || !select_file->lists().included_files.empty()))
+    files.emplace(output, file.is_object());
+  const auto is_excluded = [&](const ElfSymbol& function) {
+    return select_file && (!select_file->selects_function(trace::name_of_function(function.name).readable) ||
+                           (files && !select_file->selects_file(files->file_of(function))));
+  };
+  const auto is_wanted = [&](const ElfSymbol& function) {
+    return !output.is_filtered || ((output.keeps_library_hooks || !is_library_function(function.name)) &&
+                                   !trace::is_launch_stub(function.name) && !is_excluded(function));
+  };
+  turn_sleds_into_hooks(file, is_wanted);
+  unhook_naked_functions(file);
+  size_t kept = 0;
+  if (output.is_filtered) {
+    for (const HookedFunction& function : hooked_functions(file))
+      kept += is_wanted(function.symbol) || remove_hooks(function, file) ? 0 : 1;
+  }
+  const std::string with_hooks = file.is_changed() ? file.changed_bytes() : "";
+  ElfFile hooked = file.is_changed() ? ElfFile(with_hooks) : std::move(file);
+  wait_for_library_calls(hooked);
+  if (hooked.is_changed() || !with_hooks.empty())
+    replace_file(fs::canonical(output.path), hooked.changed_bytes());
   if (kept > 0)
     throw std::runtime_error("the hooks of " + counted(kept, "function") + " are called in an unknown way");
 }

@@ -1,6 +1,6 @@
 // No compiler can be told to leave a function without the hooks that it places after inlining. So those of
 // launch stubs and of libraries' templates, and those that a select file excludes, are taken out of its
-// output.
+// output. That is also when Clang's sleds become hooks, and naked functions lose theirs.
 #pragma once
 
 #include <filesystem>
@@ -14,12 +14,13 @@ struct Output {
   std::filesystem::path path;
   // The file of functions that have no line information, or "".
   std::string source{};
+  bool is_filtered = false;
   // Optimised, such a function may hold all of a thread's own code, and be the only sign of that thread.
   bool keeps_library_hooks = false;
 };
 
-// Throws std::runtime_error if some hooks stay.
-void filter_output(const Output& output, const std::optional<SelectFile>& select_file);
+// Throws std::runtime_error if the file cannot be changed, or if some hooks stay.
+void finish_output(const Output& output, const std::optional<SelectFile>& select_file);
 
 // In the namespace of the C++ library, Thrust, CUB or libcu++.
 bool is_library_function(std::string_view symbol);

@@ -6,6 +6,7 @@
 #include "common/text.hpp"
 #include "gpucc/build_checks.hpp"
 #include "gpucc/mpi.hpp"
+#include "gpucc/prelude.hpp"
 #include "gpucc/process.hpp"
 #include "gpucc/self_timing.hpp"
 
@@ -30,6 +31,19 @@ std::string obstacle(const Compiler& compiler, const Request& request, const Ins
   if (target.empty()) target = compiler.host.machine;
   if (target.empty() || installation.machine.empty() || target == installation.machine) return "";
   return "the runtime is for " + installation.machine + ", and the program for " + target;
+}
+
+// They call the prelude's stubs, and must not be the user's own. -Xarch_host cannot pass their flags.
+bool can_use_sleds(const Compiler& compiler, const Request& request, const Installation& installation) {
+  return installation.machine == "x86_64" && takes_prelude(compiler, request, installation) &&
+         !request.has_flag("-fxray-instrument -p -pg -mfentry -fpatchable-function-entry=*") &&
+         (compiler.dialect == Dialect::nvcc || !request.makes_device_code());
+}
+
+// Nothing refers to the list of sleds, and other linkers keep it with its functions.
+bool loses_sleds(const Request& request) {
+  return request.goal == Goal::link && (request.has_source() || request.optimises_at_link_time()) &&
+         request.has_flag("-fuse-ld=gold") && request.has_flag("--gc-sections");
 }
 
 fs::path mpi_library_for(const Mpi& mpi, const Installation& installation, Words& notices) {
@@ -73,6 +87,12 @@ Plan plan_for(Invocation invocation, const Options& options, const Installation&
       return plan;
     }
     instrumentation.hooks = hooks_for(compiler.host, options.functions, request);
+    if (instrumentation.hooks == Hooks::clang_after_inlining &&
+        can_use_sleds(compiler, request, installation))
+      instrumentation.hooks = Hooks::clang_sleds;
+    if (instrumentation.hooks == Hooks::clang_sleds && loses_sleds(request))
+      plan.notices.emplace_back(
+          "host functions compiled in this link will not be traced: gold's --gc-sections drops their list");
     if (instrumentation.hooks == Hooks::none && options.functions != Functions::none &&
         request.has_source()) {
       plan.notices.push_back("host functions will not be traced: no way is known to hook them with " +
@@ -81,7 +101,7 @@ Plan plan_for(Invocation invocation, const Options& options, const Installation&
     if (!options.filter.empty()) plan.select_file = SelectFile::read(options.filter);
     const Filtering filtering =
         arrange_filter(plan.select_file, request, options.probes.has_value(), instrumentation);
-    plan.outputs_to_filter = filtering.outputs;
+    plan.outputs = filtering.outputs;
     if (!filtering.shortfall.empty())
       plan.notices.push_back(filter_shortfall(options.filter, filtering.shortfall));
     if (const std::optional<Mpi> mpi = request.goal == Goal::link ? mpi_of(compiler, request) : std::nullopt)

@@ -15,7 +15,8 @@ struct Plan {
   // So many of the command's last words are better passed in a response file.
   size_t words_to_pack = 0;
   std::optional<SelectFile> select_file{};
-  std::vector<Output> outputs_to_filter{};
+  // For finish_output(), once the compiler has made them.
+  std::vector<Output> outputs{};
 };
 
 // `folder` is the current one.

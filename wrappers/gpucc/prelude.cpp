@@ -45,16 +45,26 @@ bool can_include_header(const Request& request) {
          !request.has_flag("-masm=intel -fmodule* -fprebuilt-module-path* --precompile");
 }
 
+// GCC would assemble the prelude again while it optimises at link time.
+bool goes_by_assembler(const Compiler& compiler, const Request& request) {
+  return compiler.host.family == Family::gcc && !request.optimises_at_link_time();
+}
+
 }  // namespace
 
-Words prelude_flags(const Compiler& compiler, const Request& request, const Installation& installation) {
+bool takes_prelude(const Compiler& compiler, const Request& request, const Installation& installation) {
   const Family family = compiler.host.family;
-  if ((family != Family::gcc && family != Family::clang) || installation.machine.empty()) return {};
-  const Words definitions = definitions_of(installation.part("late_link.so"));
-  // GCC would assemble the prelude again while it optimises at link time.
-  const bool by_assembler = family == Family::gcc && !request.optimises_at_link_time();
-  if (!by_assembler && !can_include_header(request)) return {};
-  Words flags = (by_assembler ? for_assembler : for_preprocessor)(definitions, installation);
+  return (family == Family::gcc || family == Family::clang) && !installation.machine.empty() &&
+         (goes_by_assembler(compiler, request) || can_include_header(request));
+}
+
+Words prelude_flags(const Compiler& compiler, const Request& request, Hooks hooks,
+                    const Installation& installation) {
+  if (!takes_prelude(compiler, request, installation)) return {};
+  Words definitions = definitions_of(installation.part("late_link.so"));
+  if (hooks == Hooks::clang_sleds) definitions.emplace_back(".Lgsleds=1");
+  Words flags =
+      (goes_by_assembler(compiler, request) ? for_assembler : for_preprocessor)(definitions, installation);
   // What link_object.c does with --wrap. Link-time optimisation cannot see a function written in assembly.
   if (compiler.dialect == Dialect::nvcc && request.has_input(Language::cuda) &&
       !request.optimises_at_link_time())

@@ -1,11 +1,14 @@
 #pragma once
 
-#include "gpucc/compiler.hpp"
+#include "gpucc/hooks.hpp"
 #include "gpucc/installation.hpp"
 
 namespace gpuprof::gpucc {
 
+bool takes_prelude(const Compiler& compiler, const Request& request, const Installation& installation);
+
 // The host compiler's flags that put link/prelude.s into the objects of this request, where that can be done.
-Words prelude_flags(const Compiler& compiler, const Request& request, const Installation& installation);
+Words prelude_flags(const Compiler& compiler, const Request& request, Hooks hooks,
+                    const Installation& installation);
 
 }  // namespace gpuprof::gpucc

@@ -1,5 +1,7 @@
 // Linked into every program and library that gpucc links.
 
+#include <stddef.h>
+
 #include "runtime/link_api.h"
 
 // Before any constructor of the module's own.
@@ -8,17 +10,55 @@ __attribute__((constructor(101))) static void note_module(void) { gpuprof_note_m
 // Keeps the objects' prelude from loading the runtime.
 __attribute__((weak, visibility("hidden"))) const char gpuprof_is_linked = 1;
 
+// The loader runs a module's ifunc resolvers while it relocates it, when a call through the PLT may lead
+// nowhere. So hooks are called through these stubs, which do nothing while their slot in the GOT is still 0.
+// NOLINTBEGIN(bugprone-reserved-identifier): the compilers and the linker chose these names.
 #if defined(__x86_64__)
-// Replaces the prelude's, which works only once a constructor has run. It costs what a PLT entry does.
+// They replace the prelude's, which work only once a constructor has run. gpucc's stubs.cpp finds them by
+// their places in this section, and the runtime's hook_removal.cpp knows their first bytes.
 __asm__(
-    ".pushsection .text.gpuprof_return,\"axG\",%progbits,gpuprof_return,comdat\n"
-    ".globl gpuprof_return\n"
-    ".hidden gpuprof_return\n"
-    ".type gpuprof_return,%function\n"
-    ".p2align 4\n"
-    "gpuprof_return: jmp *__return__@GOTPCREL(%rip)\n"
+    ".include \"last_call_x86_64.s\"\n"
+    ".macro gpuprof_stub name\n"
+    ".p2align 5\n"
+    ".globl \\name\n"
+    ".hidden \\name\n"
+    ".type \\name,%function\n"
+    "\\name:\n"
+    ".endm\n"
+    ".macro gpuprof_jump_if_bound hook\n"
+    "cmpq $0, \\hook\\()@GOTPCREL(%rip)\n"
+    "je 2f\n"
+    "jmp *\\hook\\()@GOTPCREL(%rip)\n"
+    "2: ret\n"
+    ".endm\n"
+    ".pushsection gpuprof_stubs,\"axG\",%progbits,gpuprof_stubs,comdat\n"
+    "gpuprof_stub gpuprof_enter\n"
+    "gpuprof_jump_if_bound __fentry__\n"
+    "gpuprof_stub gpuprof_return\n"
+    "gpuprof_stub __wrap___return__\n"
+    "gpuprof_jump_if_bound __real___return__\n"
+    "gpuprof_stub gpuprof_last_call\n"
+    "gpuprof_call_and_leave\n"
+    // An idle constructor keeps them from being collected, as their calls may be written after the link.
+    "3: .byte 0xf3, 0x0f, 0x1e, 0xfa\n"
+    "ret\n"
+    ".section .init_array,\"awG\",%init_array,gpuprof_stubs,comdat\n"
+    ".p2align 3\n"
+    ".quad 3b\n"
     ".popsection");
 #endif
+
+// The call is a jump, so the hook sees the hooked function's frame and return address.
+#define WRAP_HOOK(name)                                                                          \
+  void __real_##name(void* function, void* caller);                                              \
+  __attribute__((weak, visibility("hidden"))) void __wrap_##name(void* function, void* caller) { \
+    void (*hook)(void*, void*) = __real_##name;                                                  \
+    __asm__("" : "+r"(hook));                                                                    \
+    if (hook != NULL) hook(function, caller);                                                    \
+  }
+WRAP_HOOK(__cyg_profile_func_enter)
+WRAP_HOOK(__cyg_profile_func_exit)
+// NOLINTEND(bugprone-reserved-identifier)
 
 // NVTX's static injection. It must be strong to replace NVTX's own null one, and in a group so that it may be
 // linked twice.

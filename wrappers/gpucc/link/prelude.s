@@ -41,6 +41,10 @@
         .quad   gpuprof_nvtx_injection
 .Lgpuprof_is_linked:
         .quad   gpuprof_is_linked
+.Lgpuprof_entry_hook:
+        .quad   .Lgpuprof_idle
+.Lgpuprof_entry_hook_name:
+        .asciz  "gpuprof_fentry"
 /* It is looked up, as naming it would draw a warning from a static link. */
 .Lgpuprof_dlopen:
         .asciz  "dlopen"

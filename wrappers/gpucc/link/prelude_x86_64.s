@@ -1,13 +1,31 @@
 /* The part of the prelude that is x86-64 code. See prelude.s. */
 
 .macro gpuprof_code
-        /* GCC's exit hook. The C library has an idle entry hook, but none of this name. */
+        /* The hooks do nothing until gpuprof_start has run, as an ifunc resolver may call them first. */
+        gpuprof_function gpuprof_enter
+        jmp     *.Lgpuprof_entry_hook(%rip)
         .weakref __return__, gpuprof_return
         gpuprof_function gpuprof_return
         jmp     *.Lgpuprof_return_hook(%rip)
 .Lgpuprof_idle:
         .byte   0xf3, 0x0f, 0x1e, 0xfa
         ret
+
+        gpuprof_function gpuprof_last_call
+        gpuprof_call_and_leave
+
+        /* Clang's call that marks a function to hook. It stays if gpucc does not see the code. */
+        .ifdef  .Lgsleds
+        .weakref __fentry__, gpuprof_mark
+        .endif
+        gpuprof_function gpuprof_mark
+        ret
+
+        /* Never run. GNU ld binds a function that is in the GOT before any resolver runs, and not lazily. */
+        .weakref gpuprof_named_enter, __cyg_profile_func_enter
+        .weakref gpuprof_named_exit, __cyg_profile_func_exit
+        cmpq    $0, gpuprof_named_enter@GOTPCREL(%rip)
+        cmpq    $0, gpuprof_named_exit@GOTPCREL(%rip)
 
         gpuprof_function gpuprof_register_kernel
         .irp    register, %rdi, %rsi, %rdx, %rcx, %r8, %r9, %rax
@@ -44,8 +62,21 @@
 1:      pop     %rcx
         test    %rax, %rax
         jz      .Lgpuprof_complain
+        push    %rax
         lea     .Lgpuprof_module(%rip), %rdi
-        jmp     *%rax
+        call    *%rax
+        /* The entry hook is on only if the exit hook is. */
+        lea     .Lgpuprof_idle(%rip), %rax
+        cmp     %rax, .Lgpuprof_return_hook(%rip)
+        je      2f
+        xor     %edi, %edi
+        lea     .Lgpuprof_entry_hook_name(%rip), %rsi
+        call    *gpuprof_dlsym@GOTPCREL(%rip)
+        test    %rax, %rax
+        jz      2f
+        mov     %rax, .Lgpuprof_entry_hook(%rip)
+2:      pop     %rcx
+        ret
 .Lgpuprof_complain:
         cmpq    $0, gpuprof_dprintf@GOTPCREL(%rip)
         je      .Lgpuprof_idle

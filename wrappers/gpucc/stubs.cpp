@@ -1,0 +1,43 @@
+#include "gpucc/stubs.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace gpuprof::gpucc {
+namespace {
+
+constexpr std::array<std::string_view, 3> kStubNames = {"gpuprof_enter", "gpuprof_return",
+                                                        "gpuprof_last_call"};
+constexpr uint64_t kStubBytes = 32;
+
+}  // namespace
+
+std::string_view name_of(Stub stub) { return kStubNames.at(static_cast<size_t>(stub)); }
+
+Stubs::Stubs(ElfFile& file) : file_(file) {
+  if (file.machine() != EM_X86_64) return;
+  if (file.is_object()) {
+    for (size_t i = 0; i < kStubNames.size(); ++i) symbols_[i] = file.symbol_named(kStubNames[i]).value_or(0);
+  } else if (const std::vector<uint32_t> sections = file.sections_named("gpuprof_stubs"); !sections.empty()) {
+    section_address_ = file.sections()[sections.front()].sh_addr;
+  }
+}
+
+bool Stubs::are_there() const { return section_address_ != 0 || std::ranges::count(symbols_, 0) == 0; }
+
+uint64_t Stubs::address_of(Stub stub) const {
+  return section_address_ + static_cast<size_t>(stub) * kStubBytes;
+}
+
+void Stubs::write_call(Place place, Stub stub) {
+  const auto distance =
+      file_.is_object() ? 0 : static_cast<int64_t>(address_of(stub) - place.address - kCallBytes);
+  const auto operand = static_cast<int32_t>(distance);
+  if (operand != distance) throw std::runtime_error("its code is larger than 2 GB");
+  file_.overwrite(place, kCallOpcode + std::string(reinterpret_cast<const char*>(&operand), sizeof operand));
+  if (file_.is_object())
+    file_.add_relocation(place + 1, R_X86_64_PLT32, symbols_.at(static_cast<size_t>(stub)),
+                         -int64_t{sizeof operand});
+}
+
+}  // namespace gpuprof::gpucc

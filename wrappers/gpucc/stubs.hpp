@@ -1,0 +1,35 @@
+// The stubs through which x86-64 code calls the hooks. link/prelude_x86_64.s puts them into objects, and
+// link/link_object.c into what gpucc links.
+#pragma once
+
+#include <array>
+
+#include "gpucc/elf_file.hpp"
+
+namespace gpuprof::gpucc {
+
+inline constexpr char kCallOpcode = '\xe8';
+inline constexpr size_t kCallBytes = 5;
+
+// In the order of link_object.c.
+enum class Stub { entry, exit, last_call };
+
+std::string_view name_of(Stub stub);
+
+class Stubs {
+ public:
+  explicit Stubs(ElfFile& file);
+
+  bool are_there() const;
+  // Not for an object.
+  uint64_t address_of(Stub stub) const;
+  void write_call(Place place, Stub stub);
+
+ private:
+  ElfFile& file_;
+  // An object has the symbols, and a linked file the section even if it is stripped.
+  std::array<uint32_t, 3> symbols_{};
+  uint64_t section_address_ = 0;
+};
+
+}  // namespace gpuprof::gpucc
