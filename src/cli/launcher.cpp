@@ -36,6 +36,18 @@ void append_to_variable(const char* name, const std::string& item) {
   set_variable(name, value == nullptr || *value == '\0' ? item : std::string(value) + ":" + item);
 }
 
+// Open MPI 4's launcher passes on only what it is told to. This list, unlike the documented one, leaves the
+// user free to give -x. Other launchers pass on everything.
+void forward_to_other_hosts() {
+  std::vector<std::string> names = {"LD_PRELOAD", "ASAN_OPTIONS", "CUDA_INJECTION64_PATH",
+                                    "NVTX_INJECTION64_PATH"};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (text.starts_with("GPUPROF_")) names.emplace_back(text.substr(0, text.find('=')));
+  }
+  set_variable("OMPI_MCA_mca_base_env_list_internal", joined(names, ";"));
+}
+
 std::pair<File, File> socket_pair() {
   std::array<int, 2> ends{};
   checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
@@ -140,6 +152,7 @@ void arrange_injection(const fs::path& run_folder) {
   append_to_variable("LD_PRELOAD", libraries / "libgpuprof-preload.so.0");
   // AddressSanitizer would end a program in which it is not the first library.
   append_to_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
+  if (!run_folder.empty()) forward_to_other_hosts();
 }
 
 void become(const std::vector<std::string>& command) {

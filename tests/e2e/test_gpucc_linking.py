@@ -127,7 +127,7 @@ class MpiCases:
     def mpi_libraries(self):
         return re.findall(r"NEEDED.*\[(lib(?:gpuprof-|mpi).*?\.so)", self.call("readelf", "-d", "app").stdout)
 
-    def test_its_library_comes_first_however_the_mpi_is_named(self):
+    def test_calls_are_traced_however_the_mpi_is_named(self):
         self.quietly("gpucc", self.wrapper, "-c", "app.c")
         own = f"lib{self.flags[-1][2:]}.so"
         path = self.call(self.wrapper, f"-print-file-name={own}").stdout.strip()
@@ -140,7 +140,9 @@ class MpiCases:
         ):
             with self.subTest(command):
                 self.quietly("gpucc", *command, "-o", "app")
-                self.assertEqual(self.mpi_libraries(), [self.library, own])
+                self.assertIn(self.library, self.mpi_libraries())
+                trace = self.record("./app", OMPI_MCA_ess_singleton_isolated=1)
+                self.assertEqual(trace.paths["main", "MPI_Barrier"], 1)
 
     def test_a_program_without_mpi_gets_none(self):
         self.quietly("gpucc", "gcc", "main.c", "step.c", "-o", "app")

@@ -5,8 +5,8 @@ import shutil
 import unittest
 from collections import Counter
 
-from harness import BINDIR, BUILT, SOURCE, main
-from mpi_cases import Message, MpiCase, rank_of, ring_messages
+from harness import BINDIR, BUILT, LIBDIR, SOURCE, main
+from mpi_cases import SETTINGS, Message, MpiCase, rank_of, ring_messages
 
 ON_HOSTS = SOURCE / "tests" / "mpi" / "on-hosts"
 HOSTS = [f"node{number}" for number in range(1, 5)]
@@ -35,7 +35,15 @@ class OnHosts(MpiCase):
         settings = [
             f"{name}={value}" for name, value in ({"GPUPROF_OUTPUT": self.output} | variables).items()
         ]
-        return self.launch(ranks, "env", DRIFT, *settings, self.mpi.program(), *scenes.split(), status=status)
+        return self.launch(ranks, "env", *self.drifting(), *settings, self.mpi.program(), *scenes.split(), status=status)
+
+    def drifting(self):
+        """Variables for a copy of the runtime whose spooler reads the drifting clock too."""
+        copy = self.folder / "drifting"
+        self.write("drifting/bin/gpuprof", f'#!/bin/sh\n{DRIFT} exec {BINDIR}/gpuprof "$@"\n').chmod(0o755)
+        (copy / LIBDIR.name).mkdir(exist_ok=True)
+        shutil.copy(LIBDIR / "libgpuprof.so.0", copy / LIBDIR.name)
+        return [DRIFT, f"LD_LIBRARY_PATH={copy / LIBDIR.name}:{LIBDIR}"]
 
     def local_files(self):
         return [path for path in (self.folder / "disks").rglob("*") if path.is_file()]
@@ -68,6 +76,24 @@ class Mpich(OnHosts):
 class OpenMpi(OnHosts):
     def test_no_message_arrives_before_it_was_sent(self):
         self.check_messages_and_clocks()
+
+    def test_gpuprof_run_before_the_launcher_reaches_the_other_hosts(self):
+        command = [*self.launcher(4), self.mpi.program("plain_scenes"), "init", "ring", "finalize"]
+        self.assert_messages(self.record("gpuprof", "run", *command, **SETTINGS), ring_messages(4))
+
+    def test_ranks_without_the_variables_follow_rank_0(self):
+        scenes = [self.mpi.program(), "init", "ring", "finalize"]
+        self.output = self.folder / "elsewhere" / "run"
+        self.launch(1, "env", f"GPUPROF_OUTPUT={self.output}", *scenes, ":", "-n", 3, *scenes)
+        self.assert_messages(self.sound_trace(self.output), ring_messages(4))
+
+    def test_the_clocks_of_a_mixed_job_are_set_by_the_time_of_day(self):
+        scenes = ["init", "ring", "finalize"]
+        built = ["env", f"GPUPROF_OUTPUT={self.output}", self.mpi.program(), *scenes]
+        self.launch(3, *built, ":", "-n", 1, self.mpi.program("plain_scenes"), *scenes)
+        ends = [visit.end for visit in self.sound_trace(self.output, gaps=True).named("MPI_Finalize")]
+        self.assertEqual(len(ends), 3)
+        self.assertLess(max(ends) - min(ends), 10e9)
 
     def test_spools_on_the_hosts_own_disks_are_merged_there_after_a_kill(self):
         self.play(

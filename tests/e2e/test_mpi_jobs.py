@@ -26,15 +26,14 @@ class BothMpis:
         )
         self.assertCountEqual(self.result.stdout.splitlines(), [f"rank {rank} of 3" for rank in range(3)])
         (told,) = self.said(str(folder))
-        self.assertRegex(told, r"wrote .*traces.otf2 \(.*B\), up to MPI_Finalize$")
+        self.assertRegex(told, r"wrote .*traces.otf2 \(.*B\)$")
         trace = self.sound_trace(folder)
         self.assert_messages(trace, ring_messages(3))
         self.assertEqual(
             [group.name for group in trace.definitions.location_groups], [f"MPI Rank {r}" for r in range(3)]
         )
         self.assertEqual(trace.paths["main", "work"], 3)
-        self.assertEqual(trace.named("other_work"), [])
-        self.assertIn("MPI Ranks 0-2: the recording ends in MPI_Finalize", trace.notes)
+        self.assertEqual(trace.paths["main", "other_work"], 3)
 
     def test_gpuprof_run_under_the_launcher_records_a_plain_program(self):
         program = self.mpi.program("plain_scenes")
@@ -47,7 +46,7 @@ class BothMpis:
         result = self.play(3, "init ring nap barrier abort_job@1 wait_for_ever", status=None)
         self.assertEqual(result.returncode, 7)
         self.launch(2, "gpuprof", "merge", self.output)
-        self.assertEqual((len(self.said("wrote")), self.said("in one process")), (1, []))
+        self.assertEqual(len(self.said("wrote")), 1)
         trace = self.sound_trace(self.output, gaps=True)
         self.assertIn("MPI Rank 1: cut short: it called MPI_Abort", trace.gaps)
         self.assertEqual(ranks_cut_short(trace), {0, 1, 2})
@@ -112,7 +111,7 @@ class OpenMpi(BothMpis, MpiCase):
         self.output = self.folder / "one"
         self.assertEqual(calls_by_rank(self.trace_of(1, "init ring finalize work"), "work"), {0: 1})
 
-    def test_a_later_merge_keeps_what_follows_mpi_finalize(self):
+    def test_the_merge_may_be_left_for_later(self):
         self.play(3, "init ring finalize work", GPUPROF_MERGE="later", GPUPROF_SPOOL_DIR="local")
         self.assertEqual(
             (len(self.said("gpuprof merge")), len(list((self.folder / "local").iterdir()))), (1, 3)
@@ -176,13 +175,16 @@ class OpenMpi(BothMpis, MpiCase):
         self.launch(6, "gpuprof", "merge", self.output)
         self.assert_messages(self.sound_trace(self.output), ring_messages(4))
 
-    def test_a_merge_that_is_killed_does_not_harm_the_job(self):
-        self.write("broken/libstdc++.so.6", "")
-        self.play(4, "init ring kill_the_merge@3 finalize greet")
-        self.assertEqual(len(self.result.stdout.splitlines()), 4)
-        self.assertEqual(len(self.said("the merge of rank 3 .*the recording is kept")), 1)
+    def test_a_rank_that_fails_after_mpi_finalize_waits_for_no_other(self):
+        self.play(2, "init ring finalize leave_with_3@0 wait_for_ever", status=3)
         self.call("gpuprof", "merge", self.output)
-        self.assert_messages(self.sound_trace(self.output), ring_messages(4))
+        trace = self.sound_trace(self.output, gaps=True)
+        self.assertEqual(ranks_cut_short(trace), {1})
+        self.assert_messages(trace, ring_messages(2))
+
+    def test_the_children_of_ranks_join_the_job(self):
+        trace = self.trace_of(2, "work_in_child init work_in_child finalize")
+        self.assertEqual((len(trace.named("work")) - len(trace.named("work_in")), list(self.folder.iterdir())), (4, [self.output]))
 
     def test_profiles_of_all_ranks_lie_in_one_folder(self):
         self.play(3, "work init ring finalize", GPUPROF_MODE="profile", GPUPROF_RANKS="0,2")

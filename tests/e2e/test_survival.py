@@ -46,15 +46,6 @@ class Survival(TracingCase):
         trace = self.record(HOST, "many", 3, status=STATUS, LD_PRELOAD=self.folder / "tool.so")
         self.assertEqual(len(trace.named("leaf")), 3)
 
-    def test_a_signal_that_the_program_left_blocked_does_not_end_the_merge(self):
-        def leave_one_pending():
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-            signal.raise_signal(signal.SIGTERM)
-
-        self.call(HOST, "many", 3, status=STATUS, GPUPROF_OUTPUT="run", GPUPROF_MERGE="later")
-        self.call("gpuprof", "merge", "run", "--at-exit", STATUS, status=STATUS, prepare=leave_one_pending)
-        self.assertEqual(len(self.sound_trace(self.folder / "run").named("leaf")), 3)
-
     def test_spools_on_another_disk(self):
         self.call(
             HOST,

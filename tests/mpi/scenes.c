@@ -6,6 +6,7 @@
 #include <gpuprof.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 int rank;
@@ -107,8 +108,15 @@ static void abort_job(void) { MPI_Abort(WORLD, 7); }
 static void be_killed(void) { raise(SIGKILL); }
 static void wait_for_ever(void) { pause(); }
 
-// The loader finds this in the place of a library, and ends this rank's merge as it starts.
-static void kill_the_merge(void) { EXPECT(setenv("LD_LIBRARY_PATH", "broken", 1) == 0); }
+static void leave_with_3(void) { exit(3); }
+
+static void work_in_child(void) {
+  if (fork() == 0) {
+    work();
+    _exit(0);
+  }
+  EXPECT(wait(NULL) > 0);
+}
 
 #define SCENE(name) \
   { #name, name }
@@ -128,7 +136,7 @@ static const struct {
               SCENE(list_folder),   SCENE(change_folder),
               SCENE(barrier),       SCENE(abort_job),
               SCENE(be_killed),     SCENE(wait_for_ever),
-              SCENE(kill_the_merge)};
+              SCENE(leave_with_3),  SCENE(work_in_child)};
 
 int main(int argc, char** argv) {
   for (int i = 1; i < argc; ++i) {

@@ -6,6 +6,7 @@
 
 #include "spool/fact_codec.hpp"
 #include "spool/reader.hpp"
+#include "spool/record_codec.hpp"
 #include "spool/writer.hpp"
 #include "support.hpp"
 

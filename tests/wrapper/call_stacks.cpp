@@ -6,6 +6,8 @@
 
 #include <cstdio>
 
+#include "runtime/session.hpp"
+
 namespace {
 
 int unwindings = 0;
@@ -26,8 +28,15 @@ extern "C" _Unwind_Reason_Code __wrap__Unwind_Backtrace(_Unwind_Trace_Fn visit, 
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
+// There is no spooler here.
+gpuprof::channel::Sender::Sender(FamilyBlock& family, bool /*may_become_rank*/) : family_(family) {}
+void gpuprof::channel::Sender::add(spool::Fact /*fact*/) {}
+gpuprof::runtime::Session* gpuprof::runtime::current_session() noexcept { return nullptr; }
+void gpuprof::runtime::ModuleWatcher::record_new_modules(Moment /*moment*/) {}
+
 int main() {
-  gpuprof::channel::Sender spool("stacks.spool", UINT32_MAX);
+  gpuprof::channel::FamilyBlock family{};
+  gpuprof::channel::Sender spool(family, false);
   gpuprof::runtime::CallStacks stacks(spool);
   for (int round = 0; round < rounds; ++round) {
     launch(stacks);

@@ -103,6 +103,8 @@ Words linking_arguments(const Compiler& compiler, const Request& request,
   // By it the merge knows a file that has been rebuilt since the run.
   if (!request.sets_build_id) flags.emplace_back("--build-id");
   append(flags, instrumentation.libraries);
+  // After the program's own libraries, or the linker would drop another tool's wrappers as not needed.
+  if (!instrumentation.mpi_library.empty()) append(flags, always_linked(instrumentation.mpi_library));
   append(flags, always_linked(installation.runtime()));
   append(flags, {"-rpath", installation.libraries});
   append(flags, instrumentation.linker_flags);
@@ -119,7 +121,7 @@ Words instrumented_arguments(const Words& arguments, const Compiler& compiler, c
   if (request.goal == Goal::incomplete) return arguments;
   const auto end_of_options =
       arguments.begin() + static_cast<ptrdiff_t>(std::min(request.end_of_options, arguments.size()));
-  Words words = linked_first(instrumentation.mpi_library, compiler);
+  Words words;
   // The C library has idle hooks of the same names, and libtool names it.
   if (request.goal == Goal::link && std::ranges::count(request.libraries, "c") > 0)
     append(words, linked_first(installation.runtime(), compiler));

@@ -1,0 +1,104 @@
+"""A job gives the same results with gpuprof on all, some or none of its ranks, and beside other tools."""
+
+from collections import Counter
+
+from harness import SOURCE, main
+from mpi_cases import SETTINGS, Message, MpiCase, calls_by_rank
+
+GUESTS = SOURCE / "tests" / "mpi" / "guests.c"
+WEAK_NAMES = """
+#include <stdio.h>
+__attribute__((weak)) int MPI_Init(), MPI_Send_c();
+int main(void) { printf("%d %d\\n", MPI_Init != 0, MPI_Send_c != 0); }
+"""
+
+
+class BothMpis:
+    def build(self, name, *words, wrapper=()):
+        self.call(*wrapper, self.mpi.mpicc, "-O2", "-D_GNU_SOURCE", GUESTS, *words, "-ldl", "-o", name)
+        return self.folder / name
+
+    def library(self, name, macro):
+        self.build(f"lib{name}.so", "-shared", "-fPIC", f"-D{macro}")
+        return ["-L.", f"-l{name}", f"-Wl,-rpath,{self.folder}"]
+
+    def barriers(self, gaps=False):
+        return calls_by_rank(self.sound_trace(self.output, gaps), "MPI_Barrier")
+
+    def next_output(self):
+        self.assertEqual([path.name for path in self.folder.glob(".gpuprof*")], [])
+        self.assertEqual(list(self.folder.glob(f"{self.output.name}.*")), [])
+        self.output = self.output.with_name(self.output.name + "x")
+
+    def test_a_job_in_which_only_some_ranks_have_gpuprof(self):
+        plain, built = [self.build("plain")], [self.build("built", wrapper=["gpucc"])]
+        off, run = ["env", "GPUPROF_MODE=off", *built], ["gpuprof", "run", *plain]
+        for ranks, recorded in ([built, plain, built], [0, 2]), ([plain, run, built], [1, 2]), ([off, built, off], [1]):
+            words = [word for rank in ranks[1:] for word in (":", "-n", 1, *rank)]
+            self.assertEqual(self.launch(1, *ranks[0], *words).stdout, "sum 3\n" * 3)
+            self.assertEqual(self.barriers(gaps=True), dict.fromkeys(recorded, 1))
+            self.assertEqual(len(self.said("it ran without gpuprof")), 1)
+            self.next_output()
+
+    def test_gpuprof_run_with_the_launcher_first_last_or_absent(self):
+        plain = self.build("plain")
+        for command, ranks in (
+            ([*self.launcher(2), "gpuprof", "run", plain], 2),
+            (["gpuprof", "run", *self.launcher(2), plain], 2),
+            (["gpuprof", "run", plain, "look_up"], 1),
+        ):
+            self.call(*command, GPUPROF_OUTPUT=self.output, **SETTINGS)
+            self.assertEqual(self.barriers(), dict.fromkeys(range(ranks), 1))
+            self.next_output()
+
+    def test_another_tool_gets_its_calls_and_so_do_we(self):
+        tool = self.library("tool", "TOOL")
+        preloaded = ["env", f"LD_PRELOAD={self.folder}/libtool.so"]
+        self.call("gpucc", self.mpi.mpicc, "-D_GNU_SOURCE", "-c", GUESTS)
+        self.call(self.mpi.mpicc, "guests.o", *tool, "-o", "late")
+        for command in (
+            [self.build("built", *tool, wrapper=["gpucc"])],
+            [*preloaded, self.build("under", wrapper=["gpucc"])],
+            ["gpuprof", "run", self.build("plain", *tool)],
+            ["./late"],
+        ):
+            with self.subTest(command):
+                self.assertEqual(self.launch(2, *command).stdout.count("the tool saw 1\n"), 2)
+                self.assertEqual(self.barriers(), {0: 1, 1: 1})
+            self.next_output()
+
+    def test_a_callback_of_mpi_finalize_may_communicate(self):
+        self.launch(2, self.build("built", wrapper=["gpucc"]), "callback")
+        self.assert_messages(self.sound_trace(self.output), Counter({Message(0, 1, 5, 4): 1}))
+
+    def test_a_library_may_start_and_end_mpi(self):
+        words = ["-DUSES_LIBRARY", *self.library("world", "WORLD_IN_LIBRARY")]
+        for command in [self.build("built", *words, wrapper=["gpucc"])], ["gpuprof", "run", self.build("plain", *words)]:
+            self.launch(2, *command)
+            self.assertEqual(self.barriers(), {0: 1, 1: 1})
+            self.next_output()
+
+    def test_a_crash_before_mpi_init_leaves_the_recording(self):
+        self.launch(1, self.build("built", wrapper=["gpucc"]), "crash", status=None)
+        self.wait_until(lambda: list(self.output.glob("spool/*.spool")))
+        self.call("gpuprof", "merge", self.output)
+        self.assertEqual(self.sound_trace(self.output, gaps=True).paths["main", "read_input"], 1)
+
+    def test_no_function_seems_to_be_there_that_is_not(self):
+        self.write("weak.c", WEAK_NAMES)
+        self.call("gcc", "weak.c", "-o", "without")
+        self.call(self.mpi.mpicc, "-Wl,--no-as-needed", "weak.c", "-o", "with")
+        for program in ("./without", "./with"):
+            self.assertEqual(self.call("gpuprof", "run", program).stdout, self.call(program).stdout)
+
+
+class Mpich(BothMpis, MpiCase):
+    kind = "mpich"
+
+
+class OpenMpi(BothMpis, MpiCase):
+    pass
+
+
+if __name__ == "__main__":
+    main()
