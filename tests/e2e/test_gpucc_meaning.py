@@ -224,6 +224,11 @@ class EveryCompilerCases:
 class Gcc(EveryCompilerCases, MeaningCase):
     compiler, cxx = "gcc", "g++"
 
+    def test_coroutines_get_the_default_hooks_in_place_of_all(self):
+        result = self.call("gpucc", "g++", ALL, "-std=c++20", "-O2", SOURCES / "relay.cpp", "-o", "app")
+        self.assert_one_notice(result, "coroutines")
+        self.assertEqual(self.assert_says("1000000\n")["main"], 1)
+
     def test_resolvers_with_link_time_optimisation(self):
         for flags in ([], [ALL]):
             self.quietly("gpucc", "gcc", "-O2", "-flto", *flags, *self.write_resolvers(), "-o", "app")

@@ -1,5 +1,6 @@
 // gpucc: runs a compiler so that the program it builds records a trace.
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 
@@ -29,7 +30,7 @@ int run(Words words) {
     for (const std::string& text : run_nvcc_step(step, words)) notice(text);
     return 0;
   }
-  const Options options = take_options(words);
+  Options options = take_options(words);
   if (options.helps || words == Words{"--help"}) return print(usage());
   if (words.empty()) {
     std::fputs(usage().c_str(), stderr);
@@ -40,13 +41,19 @@ int run(Words words) {
   if (!variable(kRunning).empty()) become(invocation_of(words, "", folder).command());
   if (setenv(kRunning, "1", 1) != 0) throw std::system_error(errno, std::generic_category(), "setenv");
 
-  Plan plan = plan_for(invocation_of(words, variable("GPUCC_COMPILER"), folder), options, Installation::own(),
-                       folder);
+  const Invocation invocation = invocation_of(words, variable("GPUCC_COMPILER"), folder);
+  Plan plan = plan_for(invocation, options, Installation::own(), folder);
   for (const std::string& text : plan.notices) notice(text);
   if (options.shows) return print(shell_line(plan.command) + "\n");
   pack_last_words(plan.command, plan.words_to_pack);
   if (plan.outputs.empty()) become(plan.command);
   run_or_end_alike(plan.command);
+  if (plan.would_break_coroutines && std::ranges::any_of(plan.outputs, has_coroutines)) {
+    notice("inlined functions will not be traced here: their hooks would make coroutines overflow the stack");
+    options.functions = Functions::outlined;
+    plan = plan_for(invocation, options, Installation::own(), folder);
+    run_or_end_alike(plan.command);
+  }
   for (const Output& output : plan.outputs) {
     try {
       finish_output(output, plan.select_file);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "common/file.hpp"
@@ -75,6 +76,15 @@ bool is_library_function(std::string_view symbol) {
   // The letters before the name are a member function's qualifiers. A program may have a namespace cuda too.
   symbol.remove_prefix(std::min(symbol.size(), symbol.find_first_not_of("KVRO", 1)));
   return starts_with_any(symbol, {"St", "Sa", "Sb", "Ss", "9__gnu_cxx", "6thrust", "3cub", "4cuda3std"});
+}
+
+bool has_coroutines(const Output& output) {
+  if (!fs::is_regular_file(output.path)) return false;
+  const MappedFile mapped(output.path);
+  return is_elf(mapped.bytes()) &&
+         std::ranges::any_of(ElfFile(mapped.bytes()).symbols(), [](const ElfSymbol& symbol) {
+           return symbol.code_size != 0 && contains(symbol.name, ".actor");
+         });
 }
 
 void finish_output(const Output& output, const std::optional<SelectFile>& select_file) {

@@ -22,6 +22,9 @@ struct Output {
 // Throws std::runtime_error if the file cannot be changed, or if some hooks stay.
 void finish_output(const Output& output, const std::optional<SelectFile>& select_file);
 
+// Those of GCC, whose symmetric transfer is an ordinary tail call.
+bool has_coroutines(const Output& output);
+
 // In the namespace of the C++ library, Thrust, CUB or libcu++.
 bool is_library_function(std::string_view symbol);
 

@@ -46,6 +46,14 @@ bool loses_sleds(const Request& request) {
          request.has_flag("-fuse-ld=gold") && request.has_flag("--gc-sections");
 }
 
+// Standard input or a pipe can be read only once.
+bool can_be_compiled_again(const Request& request) {
+  std::error_code error;
+  return request.has_source() && std::ranges::all_of(request.inputs, [&](const Input& input) {
+           return !input.is_source() || fs::is_regular_file(input.path, error);
+         });
+}
+
 fs::path mpi_library_for(const Mpi& mpi, const Installation& installation, Words& notices) {
   fs::path library = installation.libraries / ("libgpuprof-" + mpi.kind + ".so");
   std::error_code error;
@@ -98,6 +106,9 @@ Plan plan_for(Invocation invocation, const Options& options, const Installation&
       plan.notices.push_back("host functions will not be traced: no way is known to hook them with " +
                              compiler.host_program);
     }
+    plan.would_break_coroutines = instrumentation.hooks == Hooks::gcc_all && can_be_compiled_again(request) &&
+                                  request.optimises() &&
+                                  hooks_for(compiler.host, Functions::outlined, request) != Hooks::gcc_all;
     if (!options.filter.empty()) plan.select_file = SelectFile::read(options.filter);
     const Filtering filtering =
         arrange_filter(plan.select_file, request, options.probes.has_value(), instrumentation);

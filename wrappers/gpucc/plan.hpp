@@ -17,6 +17,8 @@ struct Plan {
   std::optional<SelectFile> select_file{};
   // For finish_output(), once the compiler has made them.
   std::vector<Output> outputs{};
+  // If they turn out to have coroutines, the command is run again with the default hooks.
+  bool would_break_coroutines = false;
 };
 
 // `folder` is the current one.

@@ -81,7 +81,7 @@ bool can_be_hooked(const ElfFile& file, const Sleds& sleds, Place body, const El
                          {"P", "S", "U", "AT", "AU", "AV", "AW", "\x48\x83\xec", "\x48\x81\xec"});
 }
 
-// Before version 17, Clang puts a sled between a comparison and the conditional jump that is the tail call.
+// Clang 14 may put a sled between a comparison and the conditional jump that is the tail call.
 // The sled then takes the condition over, as a hook changes the flags and must run only on the way out.
 void hook_tail_call(ElfFile& file, Stubs& stubs, Place sled) {
   const Place jump = sled + kSledBytes;
