@@ -20,6 +20,9 @@ constexpr std::string_view kSlowFunctions =
     "read write pread pwrite pread64 pwrite64 readv writev fread fwrite fflush fclose close fsync fdatasync "
     "sync msync munmap memcpy memmove memset memcmp __memcpy_chk __memmove_chk __memset_chk calloc realloc "
     "qsort GOMP_parallel GOMP_barrier GOMP_taskwait __kmpc_barrier "
+    "cufftExec* cufftXtExec* curandGenerate* cublasSetVector cublasGetVector ncclGroupEnd cublasSscal* "
+    "cublasDscal* cublasScopy* cublasDcopy* cublasSswap* cublasDswap* cublasSnrm2* cublasDnrm2* cublasSasum* "
+    "cublasDasum* cublasIsamax* cublasIdamax* "
     "fftw_execute* fftwf_execute* H5Dread H5Dwrite H5Fflush H5Fclose "
     "cblas_saxpy cblas_daxpy cblas_scopy cblas_dcopy cblas_sscal cblas_dscal cblas_sdot cblas_ddot "
     "cblas_snrm2 cblas_dnrm2 saxpy_ daxpy_ scopy_ dcopy_ sscal_ dscal_ sdot_ ddot_ snrm2_ dnrm2_";
