@@ -149,7 +149,7 @@ GpuFollower::Lane& GpuFollower::take_lane(const GpuWork& work, trace::TimeSpan s
 void GpuFollower::enter(Lane& lane, uint32_t region, const events::Link& link,
                         const events::MetricValues& counts, trace::TimeSpan span) {
   trace::KernelRows rows = metrics_.rows_of(counts, lane.totals);
-  process_.add_row(lane.location, span.first, rows.before);
+  for (const auto& row : rows.before) process_.add_row(lane.location, span.first, row);
   process_.add(lane.location, {span.first, events::Enter{region, link}});
   if (link.callsite)
     process_.add(lane.location, {span.first, events::Parameter{ParameterKind::callsite, *link.callsite}});
@@ -159,8 +159,8 @@ void GpuFollower::enter(Lane& lane, uint32_t region, const events::Link& link,
 void GpuFollower::end_work_until(uint64_t time) {
   for (; !running_.empty() && running_.begin()->first <= time; running_.erase(running_.begin())) {
     const auto& [location, event, rows] = running_.begin()->second;
-    process_.add_row(location, event.time, rows.after);
-    process_.add_row(location, event.time, rows.levels);
+    for (const auto& row : rows.after) process_.add_row(location, event.time, row);
+    for (const auto& row : rows.levels) process_.add_row(location, event.time, row);
     process_.add(location, event);
   }
 }

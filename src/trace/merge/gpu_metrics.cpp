@@ -47,24 +47,36 @@ uint32_t GpuMetrics::class_of(const std::vector<uint32_t>& metrics) {
   return entry->second = tables_.metrics.id_of(definition);
 }
 
+template <class Value>
+std::vector<MetricRow<Value>> GpuMetrics::in_rows(const std::vector<uint32_t>& metrics,
+                                                  const std::vector<Value>& values) {
+  std::vector<MetricRow<Value>> rows;
+  for (ptrdiff_t first = 0; first < std::ssize(metrics); first += UINT8_MAX) {
+    const ptrdiff_t last = std::min(first + UINT8_MAX, std::ssize(metrics));
+    rows.push_back({class_of({metrics.begin() + first, metrics.begin() + last}),
+                    {values.begin() + first, values.begin() + last}});
+  }
+  return rows;
+}
+
 KernelRows GpuMetrics::rows_of(const events::MetricValues& counts, Totals& totals) {
-  KernelRows rows;
   std::vector<uint32_t> additive;
   std::vector<uint32_t> others;
-  for (size_t i = 0; i < std::min<size_t>(counts.size(), UINT8_MAX); ++i) {
+  std::vector<uint64_t> before;
+  std::vector<uint64_t> after;
+  std::vector<double> levels;
+  for (size_t i = 0; i < counts.size(); ++i) {
     const auto known = facts_.gpu_metrics.find(counts.metrics[i]);
     if (known == facts_.gpu_metrics.end()) continue;
     (known->second.is_additive ? additive : others).push_back(known->first);
     if (known->second.is_additive) {
-      rows.before.values.push_back(totals[known->first]);
-      rows.after.values.push_back(totals[known->first] += as_count(counts.values[i]));
+      before.push_back(totals[known->first]);
+      after.push_back(totals[known->first] += as_count(counts.values[i]));
     } else {
-      rows.levels.values.push_back(counts.values[i]);
+      levels.push_back(counts.values[i]);
     }
   }
-  rows.before.metric = rows.after.metric = class_of(additive);
-  rows.levels.metric = class_of(others);
-  return rows;
+  return {in_rows(additive, before), in_rows(additive, after), in_rows(others, levels)};
 }
 
 // Every line has every metric, so that they share one class.

@@ -18,13 +18,14 @@ struct MetricRow {
   std::vector<Value> values;
 };
 
-// A kernel's counts as the metrics around it on its stream. A row with no values is not written.
+// A kernel's counts as the metrics around it on its stream. OTF2 allows a class 255 members, so there may be
+// several rows of each kind.
 struct KernelRows {
   // Running totals of the stream.
-  MetricRow<uint64_t> before;
-  MetricRow<uint64_t> after;
+  std::vector<MetricRow<uint64_t>> before;
+  std::vector<MetricRow<uint64_t>> after;
   // Ratios and the like, which hold for the kernel that ends next.
-  MetricRow<double> levels;
+  std::vector<MetricRow<double>> levels;
 };
 
 class GpuMetrics {
@@ -44,6 +45,9 @@ class GpuMetrics {
 
  private:
   events::GpuMetric described(uint32_t metric) const;
+  template <class Value>
+  std::vector<MetricRow<Value>> in_rows(const std::vector<uint32_t>& metrics,
+                                        const std::vector<Value>& values);
   uint32_t class_of(const std::vector<uint32_t>& metrics);
 
   const ProcessFacts& facts_;

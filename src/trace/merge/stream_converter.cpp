@@ -42,13 +42,13 @@ void write_geometry(EventWriter& writer, const GpuWork& kernel, uint64_t time) {
 }
 
 template <class Value>
-void write_row(EventWriter& writer, uint64_t time, const MetricRow<Value>& row) {
-  if (!row.values.empty()) writer.write_metrics<Value>(time, row.metric, row.values);
+void write_rows(EventWriter& writer, uint64_t time, const std::vector<MetricRow<Value>>& rows) {
+  for (const MetricRow<Value>& row : rows) writer.write_metrics<Value>(time, row.metric, row.values);
 }
 
 void write_end(EventWriter& writer, uint64_t time, uint32_t region, const KernelRows& rows) {
-  write_row(writer, time, rows.after);
-  write_row(writer, time, rows.levels);
+  write_rows(writer, time, rows.after);
+  write_rows(writer, time, rows.levels);
   writer.write(OTF2_EvtWriter_Leave, time, region);
 }
 
@@ -117,7 +117,7 @@ void StreamConverter::write_graph(const LaunchedWork& item, const events::Metric
   Lane& lane = free_lane(item.work, span.first);
   const KernelRows rows = metrics_.rows_of(counts, lane.totals);
   const uint32_t region = tables_.regions.id_of(counted_graph_region());
-  write_row(lane.writer, span.first, rows.before);
+  write_rows(lane.writer, span.first, rows.before);
   attach_launch(lane.writer, item.launch);
   lane.writer.write(OTF2_EvtWriter_Enter, span.first, region);
   if (item.launch.correlation != 0)
@@ -131,7 +131,7 @@ void StreamConverter::write_region(Lane& lane, const LaunchedWork& item, const e
   const uint64_t start = span.first;
   const uint32_t region = region_of(item.work);
   const KernelRows rows = metrics_.rows_of(counts, lane.totals);
-  write_row(writer, start, rows.before);
+  write_rows(writer, start, rows.before);
   attach_launch(writer, item.launch);
   writer.write(OTF2_EvtWriter_Enter, start, region);
   if (item.launch.correlation != 0)
