@@ -93,7 +93,7 @@ void SampledCounters::drain_locked() {
 // The sample that holds this moment ends within a period.
 void SampledCounters::drain_up_to_now() {
   if (sampler_ == nullptr) return;
-  std::this_thread::sleep_for(kPeriod + kDelivery);
+  std::this_thread::sleep_for(sampler_->longest_period() + kDelivery);
   drain_locked();
 }
 

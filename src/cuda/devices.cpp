@@ -100,6 +100,18 @@ events::Gpu describe_device(uint32_t ordinal) {
   return gpu;
 }
 
+uint32_t compute_capability(uint32_t ordinal) {
+  const ToolCall ours;
+  const CUdevice device = device_handle(ordinal);
+  return 10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+         attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+}
+
+uint32_t peak_clock_kilohertz(uint32_t ordinal) {
+  const ToolCall ours;
+  return attribute(device_handle(ordinal), CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+}
+
 Context current_context() {
   const ToolCall ours;
   CUcontext context = nullptr;

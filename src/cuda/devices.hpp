@@ -24,6 +24,9 @@ LibraryInfo cupti_info();
 uint32_t count_devices();
 uint32_t initialise_and_count_devices();
 events::Gpu describe_device(uint32_t ordinal);
+// As 86 for 8.6.
+uint32_t compute_capability(uint32_t ordinal);
+uint32_t peak_clock_kilohertz(uint32_t ordinal);
 
 struct OpaqueContext;
 using Context = OpaqueContext*;

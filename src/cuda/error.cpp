@@ -5,6 +5,7 @@
 namespace gpuprof::cuda {
 
 std::string Error::remedy() const {
+  if (remedy_ != nullptr) return remedy_;
   switch (fault_) {
     case Fault::no_driver:
       return "Run on a machine with an NVIDIA GPU and its driver, or add the folder of libcuda.so.1 to "

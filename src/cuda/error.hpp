@@ -18,7 +18,9 @@ enum class Fault {
 
 class Error : public std::runtime_error {
  public:
-  Error(Fault fault, const std::string& message) : std::runtime_error(message), fault_(fault) {}
+  // `remedy` is a literal, for a case that the fault's usual one would not cure.
+  Error(Fault fault, const std::string& message, const char* remedy = nullptr)
+      : std::runtime_error(message), fault_(fault), remedy_(remedy) {}
   Fault fault() const { return fault_; }
   // What the user can do about it, or "".
   std::string remedy() const;
@@ -26,6 +28,7 @@ class Error : public std::runtime_error {
 
  private:
   Fault fault_;
+  const char* remedy_;
 };
 
 }  // namespace gpuprof::cuda

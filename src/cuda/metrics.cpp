@@ -1,6 +1,7 @@
 #include "cuda/metrics.hpp"
 
 #include "common/message.hpp"
+#include "cuda/devices.hpp"
 #include "cuda/profiler_api.hpp"
 #include "cuda/tool_call.hpp"
 
@@ -28,7 +29,8 @@ void destroy_host(CUpti_Profiler_Host_Object* host) {
 
 // Before CUDA 13, CUPTI describes a base metric only by the name of one of its sub-metrics.
 std::string known_name(CUpti_Profiler_Host_Object* host, const std::string& metric) {
-  if (CUDA_VERSION >= 13000) return metric;
+  static const bool kTakesBaseNames = cupti_info().version >= 130000;
+  if (kTakesBaseNames) return metric;
   for (const char* suffix : {"", ".sum", ".ratio", ".avg.pct_of_peak_sustained_elapsed"}) {
     std::string name = metric + suffix;
     GPUPROF_PARAMS_UP_TO(CUpti_Profiler_Host_GetMetricProperties_Params, request, metricType);

@@ -1,6 +1,7 @@
 #include "cuda/pm_sampler.hpp"
 
 #include "common/message.hpp"
+#include "cuda/devices.hpp"
 #include "cuda/profiler_api.hpp"
 #include "cuda/tool_call.hpp"
 
@@ -13,19 +14,23 @@ namespace gpuprof::cuda {
 namespace {
 
 constexpr size_t kHardwareBufferBytes = 64U << 20U;
+// Turing and GA100 can only count cycles of their system clock between samples.
+constexpr uint32_t kFirstWithTimedTrigger = 86;
+// An idle A100 runs at 210 of its 1,410 MHz.
+constexpr int kIdleSlowdown = 8;
 
 }  // namespace
 
 PmSampler::PmSampler(uint32_t device, Configuration configuration, std::chrono::nanoseconds period,
                      uint32_t capacity)
-    : configuration_(std::move(configuration)), capacity_(capacity) {
+    : configuration_(std::move(configuration)), capacity_(capacity), longest_period_(period) {
   const ToolCall ours;
   GPUPROF_PARAMS(CUpti_PmSampling_Enable_Params, enable);
   enable.deviceIndex = device;
   GPUPROF_CALL(initialised_profiler(), cuptiPmSamplingEnable, &enable);
   object_ = enable.pPmSamplingObject;
   try {
-    set_up(period);
+    set_up(device, period);
   } catch (...) {
     release();
     throw;
@@ -34,13 +39,19 @@ PmSampler::PmSampler(uint32_t device, Configuration configuration, std::chrono::
 
 PmSampler::~PmSampler() { release(); }
 
-void PmSampler::set_up(std::chrono::nanoseconds period) {
+void PmSampler::set_up(uint32_t device, std::chrono::nanoseconds period) {
   GPUPROF_REQUEST(SetConfig, request);
   request.configSize = configuration_.image.size();
   request.pConfig = configuration_.image.data();
   request.hardwareBufferSize = kHardwareBufferBytes;
-  request.samplingInterval = period.count();
-  request.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL;
+  if (compute_capability(device) >= kFirstWithTimedTrigger) {
+    request.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL;
+    request.samplingInterval = period.count();
+  } else {
+    request.triggerMode = CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_SYSCLK_INTERVAL;
+    request.samplingInterval = period.count() * peak_clock_kilohertz(device) / 1'000'000;
+    longest_period_ = period * kIdleSlowdown;
+  }
   GPUPROF_CALL(profiler(), cuptiPmSamplingSetConfig, &request);
 
   std::vector<const char*> names = c_strings(configuration_.metrics);

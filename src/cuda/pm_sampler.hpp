@@ -31,13 +31,17 @@ class PmSampler {
   };
   Span span_of(size_t index) const;
 
+  // Where samples are triggered by cycles, a slower clock makes them longer than was asked.
+  std::chrono::nanoseconds longest_period() const { return longest_period_; }
+
  private:
-  void set_up(std::chrono::nanoseconds period);
+  void set_up(uint32_t device, std::chrono::nanoseconds period);
   void clear_counts();
   void release() noexcept;
 
   Configuration configuration_;
   uint32_t capacity_;
+  std::chrono::nanoseconds longest_period_;
   std::optional<uint64_t> end_of_full_image_;
   CUpti_PmSampling_Object* object_ = nullptr;
   Image counts_;

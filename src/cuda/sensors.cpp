@@ -1,6 +1,6 @@
 #include "cuda/sensors.hpp"
 
-#include <memory>
+#include <optional>
 
 #include "cuda/vendor.hpp"
 
@@ -8,11 +8,24 @@
 // name. NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 enum NvmlResult : int { kNvmlSuccess = 0, kNvmlNotSupported = 3, kNvmlNoPermission = 4 };
+struct NvmlField {
+  unsigned id;
+  unsigned scope;
+  long long timestamp;
+  long long latency;
+  int type;
+  NvmlResult result;
+  union {
+    unsigned narrow;
+    unsigned long long wide;
+  };
+};
 NvmlResult nvmlInit_v2();
 const char* nvmlErrorString(NvmlResult result);
 NvmlResult nvmlDeviceGetHandleByUUID(const char* uuid, void** device);
 NvmlResult nvmlDeviceGetTotalEnergyConsumption(void* device, unsigned long long* millijoules);
 NvmlResult nvmlDeviceGetPowerUsage(void* device, unsigned* milliwatts);
+NvmlResult nvmlDeviceGetFieldValues(void* device, int count, NvmlField* fields);
 NvmlResult nvmlDeviceGetTemperature(void* device, int sensor, unsigned* celsius);
 NvmlResult nvmlDeviceGetClockInfo(void* device, int clock, unsigned* megahertz);
 NvmlResult nvmlDeviceGetCurrentClocksThrottleReasons(void* device, unsigned long long* reasons);
@@ -25,6 +38,8 @@ namespace {
 constexpr int kDieSensor = 0;
 constexpr int kSmClock = 1;
 constexpr int kMemoryClock = 2;
+constexpr unsigned kInstantPowerField = 186;
+constexpr int kUnsignedIntType = 1;
 
 struct NvmlApi {
   Library library;
@@ -33,6 +48,7 @@ struct NvmlApi {
   GPUPROF_FUNCTION(nvmlDeviceGetHandleByUUID);
   GPUPROF_FUNCTION(nvmlDeviceGetTotalEnergyConsumption);
   GPUPROF_FUNCTION(nvmlDeviceGetPowerUsage);
+  GPUPROF_FUNCTION(nvmlDeviceGetFieldValues);
   GPUPROF_FUNCTION(nvmlDeviceGetTemperature);
   GPUPROF_FUNCTION(nvmlDeviceGetClockInfo);
   GPUPROF_FUNCTION(nvmlDeviceGetCurrentClocksThrottleReasons);
@@ -41,6 +57,15 @@ struct NvmlApi {
 const NvmlApi& nvml() {
   static const auto* api = new NvmlApi{Library("NVML", {"libnvidia-ml.so.1"}, Fault::unsupported)};
   return *api;
+}
+
+std::optional<unsigned> instant_milliwatts(void* device) {
+  NvmlField field{};
+  field.id = kInstantPowerField;
+  if (nvml().nvmlDeviceGetFieldValues(device, 1, &field) != kNvmlSuccess || field.result != kNvmlSuccess ||
+      field.type != kUnsignedIntType)
+    return {};
+  return field.narrow;
 }
 
 }  // namespace
@@ -66,6 +91,8 @@ uint64_t Sensors::read(Sensor sensor) const {
       GPUPROF_CALL(nvml(), nvmlDeviceGetTotalEnergyConsumption, device_, &wide);
       return wide;
     case Sensor::power_milliwatts:
+      if (const std::optional<unsigned> instant = instant_milliwatts(device_)) return *instant;
+      // This is instant too up to the A100, and the mean of a second on later GPUs.
       GPUPROF_CALL(nvml(), nvmlDeviceGetPowerUsage, device_, &narrow);
       break;
     case Sensor::temperature_celsius:

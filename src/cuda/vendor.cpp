@@ -29,8 +29,10 @@ Library load_cupti() {
   try {
     if (library.has("cuptiProfilerHostGetSinglePassSets")) driver();
   } catch (const Error&) {
-    throw Error(Fault::no_cupti,
-                library.path() + " is too new to work without a driver, as CUDA 13.0's does");
+    throw Error(
+        Fault::no_cupti, library.path() + " is too new to work without a driver",
+        "Run on a machine with an NVIDIA driver, or set GPUPROF_CUPTI to the CUPTI of CUDA 13.0, which "
+        "needs none.");
   }
   return library;
 }

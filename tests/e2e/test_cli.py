@@ -73,12 +73,19 @@ class Doctor(Case):
         self.write("new.c", "void cuptiProfilerHostGetSinglePassSets(void) {}\n")
         self.call("gcc", "-shared", "new.c", "-o", "new.so")
         result = self.call("gpuprof", "doctor", status=1, GPUPROF_CUPTI=self.folder / "new.so")
-        self.assertIn("new.so is too new to work without a driver", result.stdout)
+        self.assertRegex(
+            result.stdout, "new.so is too new to work without a driver\n +Remedy: Run on .* driver, or .* 13.0"
+        )
+        self.assertNotIn("Install", result.stdout)
 
 
 class Events(Case):
     def events(self, *words, status=0):
         return self.call("gpuprof", "events", "--chip", "GH100", *words, status=status)
+
+    def test_metrics_are_named_as_the_loaded_cupti_wants(self):
+        words = "gpuprof", "events", "--chip", "GH100", "dram__bytes_read"
+        self.assertIn("DRAM [byte]; :stat=sum|", self.call(*words, REPLAY_CUPTI_12=1, **on_replay()).stdout)
 
     def test_names_and_descriptions_are_searched_and_passes_shown(self):
         self.assertRegex(

@@ -54,6 +54,34 @@ class Replayed(CounterCases, ProfileCase, TracingCase):
             self.assertEqual({"SM clock", "warps_launched", "GPU power"} - set(tracks_of(trace)), {absent})
             self.assertIn("not sampled", self.result.stderr)
 
+    def test_power_is_the_instant_reading_where_there_is_one(self):
+        for variables, watts in (({}, 100), ({"REPLAY_FAIL": "nvmlDeviceGetFieldValues=3"}, 60)):
+            trace = self.steps("launch", "sleep*3", GPUPROF_SAMPLE="power", **variables)
+            self.assertEqual([value for _, value in tracks_of(trace)["GPU power"]], [watts])
+
+    def test_samples_are_triggered_as_the_architecture_allows(self):
+        for capability, trigger in ((75, "clocked"), (80, "clocked"), (86, "timed"), (90, "timed")):
+            with self.subTest(capability):
+                trace = self.steps(
+                    "launch",
+                    "sleep*3",
+                    GPUPROF_SAMPLE="warps_launched,2ms",
+                    REPLAY_CAPABILITY=capability,
+                    REPLAY_TELL_PERIOD=1,
+                )
+                self.assertIn("warps_launched", tracks_of(trace))
+                self.assertEqual(self.result.stdout, f"{trigger} 2000000\n")
+
+    def test_all_256_events_are_kept(self):
+        expected = {
+            f"{name}:device={'0' * zeros}": count
+            for name, count in (("warps_launched", WARPS), ("sm__ctas_launched", 1024))
+            for zeros in range(1, 129)
+        }
+        metrics = ",".join("cuda:::" + name for name in expected)
+        self.assertEqual(counts_of(self.steps("launch*2", GPUPROF_METRICS=metrics)), [expected] * 2)
+        self.assertEqual({row["counter"]: row["mean"] for row in self.table("kernel_counters")}, expected)
+
     def test_a_kill_keeps_counts_that_are_a_second_old(self):
         trace = self.steps(
             "launch*2", "sleep*15", "sigkill", status=-signal.SIGKILL, gaps=True, GPUPROF_METRICS=ONE_PASS

@@ -112,6 +112,19 @@ CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params* /*params*/
   return static_cast<CUptiResult>(injected_failure(__func__));
 }
 
+CUptiResult cuptiGetVersion(uint32_t* version) {
+  *version = std::getenv("REPLAY_CUPTI_12") != nullptr ? 28 : CUPTI_API_VERSION;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiProfilerHostGetMetricProperties(CUpti_Profiler_Host_GetMetricProperties_Params* params) {
+  if (std::getenv("REPLAY_CUPTI_12") != nullptr && std::strchr(params->pMetricName, '.') == nullptr)
+    return CUPTI_ERROR_INVALID_METRIC_NAME;
+  static auto* const kReal =
+      reinterpret_cast<decltype(&cuptiProfilerHostGetMetricProperties)>(dlsym(RTLD_NEXT, __func__));
+  return kReal(params);
+}
+
 CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params* params) {
   params->pChipName = recording().chip.c_str();
   return CUPTI_SUCCESS;
@@ -261,7 +274,16 @@ CUptiResult cuptiPmSamplingDisable(CUpti_PmSampling_Disable_Params* params) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiPmSamplingSetConfig(CUpti_PmSampling_SetConfig_Params* /*params*/) { return CUPTI_SUCCESS; }
+CUptiResult cuptiPmSamplingSetConfig(CUpti_PmSampling_SetConfig_Params* params) {
+  const bool is_timed = params->triggerMode == CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL;
+  if (is_timed && (compute_capability() == 75 || compute_capability() == 80))
+    return CUPTI_ERROR_NOT_SUPPORTED;
+  const uint64_t period = params->samplingInterval;
+  if (std::getenv("REPLAY_TELL_PERIOD") != nullptr)
+    std::printf("%s %lu\n", is_timed ? "timed" : "clocked",
+                is_timed ? period : period * 1'000'000 / kClockKilohertz);
+  return CUPTI_SUCCESS;
+}
 
 CUptiResult cuptiPmSamplingGetCounterDataSize(CUpti_PmSampling_GetCounterDataSize_Params* params) {
   params->counterDataSize = recording().kernel_counts.size();

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <cstring>
+#include <span>
 
 #include "replay/machine.hpp"
 
@@ -53,7 +54,12 @@ CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
-  *value = attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID ? 0xf0 + device : 0;
+  const std::map<CUdevice_attribute, int> known = {
+      {CU_DEVICE_ATTRIBUTE_PCI_BUS_ID, 0xf0 + device},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, compute_capability() / 10},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, compute_capability() % 10},
+      {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, kClockKilohertz}};
+  *value = known.contains(attribute) ? known.at(attribute) : 0;
   return CUDA_SUCCESS;
 }
 
@@ -123,8 +129,26 @@ int nvmlDeviceGetTotalEnergyConsumption(void* /*device*/, unsigned long long* mi
   return injected_failure(__func__);
 }
 
+// The mean of a second, which has yet to catch up.
 int nvmlDeviceGetPowerUsage(void* /*device*/, unsigned* milliwatts) {
-  *milliwatts = 100'000;
+  *milliwatts = 60'000;
+  return 0;
+}
+
+// As nvmlFieldValue_t. Only NVML_FI_DEV_POWER_INSTANT is known.
+struct FieldValue {
+  uint32_t fieldId, scopeId;
+  int64_t timestamp, latencyUsec;
+  uint32_t valueType, nvmlReturn;
+  uint64_t value;
+};
+
+int nvmlDeviceGetFieldValues(void* /*device*/, int count, FieldValue* fields) {
+  for (FieldValue& field : std::span(fields, count)) {
+    field.nvmlReturn = field.fieldId == 186 ? injected_failure(__func__) : 3;
+    field.valueType = 1;
+    field.value = 100'000;
+  }
   return 0;
 }
 

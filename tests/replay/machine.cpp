@@ -103,6 +103,11 @@ int device_count() {
   return count != nullptr ? std::atoi(count) : 1;
 }
 
+int compute_capability() {
+  const char* digits = std::getenv("REPLAY_CAPABILITY");
+  return digits != nullptr ? std::atoi(digits) : 90;
+}
+
 bool records_are(std::string_view fate) {
   const char* chosen = std::getenv("REPLAY_RECORDS");
   return chosen != nullptr && fate == chosen;

@@ -3,6 +3,9 @@
 //
 //   REPLAY_FAIL=FUNCTION=CODE   the function returns this code
 //   REPLAY_DEVICES=N            there are N GPUs
+//   REPLAY_CAPABILITY=NN        their compute capability, as 80 for 8.0
+//   REPLAY_CUPTI_12=1           CUPTI has the version of CUDA 12.9's, and like it takes no base metric's name
+//   REPLAY_TELL_PERIOD=1        the period of PM sampling is printed, in nanoseconds
 //   REPLAY_SLOW_PATCHING=1      a launch under SASS metrics takes 0.6 s, in which a flush is fatal
 //   REPLAY_RECORDS=dropped | zero | reversed | early | overlapping | unfinished    what becomes of GPU work
 #pragma once
@@ -96,6 +99,8 @@ uint64_t& scene_began();
 double ticks_per_nanosecond();
 uint64_t ticks_at(uint64_t time, double ticks_per_nanosecond);
 int device_count();
+int compute_capability();
+inline constexpr int kClockKilohertz = 1'410'000;
 bool records_are(std::string_view fate);
 const std::string& cubin();
 int injected_failure(std::string_view function);
