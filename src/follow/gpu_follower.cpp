@@ -13,6 +13,8 @@ using spool::Record;
 // CUDA's queues hold about a thousand launches a stream.
 constexpr size_t kMaxLaunches = 1U << 17U;
 constexpr size_t kMaxEarlyWork = 1U << 16U;
+// As many as there may be launches among the records that have yet to be folded.
+constexpr size_t kMaxHeldUntimed = 1U << 18U;
 // How far back the wait for an old event can be tied to its work.
 constexpr size_t kWorkKeptForWaits = 1024;
 constexpr uint32_t kMaxLanes = 128;
@@ -31,6 +33,7 @@ bool comes_before(uint32_t first, uint32_t second) { return static_cast<int32_t>
 void GpuFollower::expect(const GpuWork& work) {
   if (!has_launch(work)) return;
   ++expected_[work.correlation];
+  lacking_work_.erase(work.correlation);
   for (const uint64_t key : scopes_of(work)) {
     Scope& scope = scopes_[key];
     if (!scope.first_work && key == Record::stream_scope(work.stream)) scope.first_work = work;
@@ -49,6 +52,13 @@ void GpuFollower::expect(const events::KernelCounts& counts) {
   if (counts_.size() <= kMaxEarlyWork) return;
   counts_.erase(counts_.begin());
   ++dropped_counts_;
+}
+
+void GpuFollower::note_untimed(const GpuWork& work) {
+  if (lacking_work_.erase(work.correlation) > 0 || launches_.contains(work.correlation)) return;
+  untimed_before_launch_.insert(work.correlation);
+  if (untimed_before_launch_.size() > kMaxHeldUntimed)
+    untimed_before_launch_.erase(untimed_before_launch_.begin());
 }
 
 void GpuFollower::start(const GpuWork& work) {
@@ -71,6 +81,8 @@ void GpuFollower::give_up_launches_before(uint64_t ticks) {
 void GpuFollower::add_launch(const trace::Launch& launch) {
   const auto [entry, is_new] = launches_.try_emplace(launch.correlation, launch);
   if (!is_new && launch.is_certain) entry->second = launch;
+  if (untimed_before_launch_.erase(launch.correlation) == 0 && is_new && !has_work(launch.correlation))
+    lacking_work_.insert(launch.correlation);
   for (auto early = before_their_launch_.lower_bound(launch.correlation);
        early != before_their_launch_.end() && early->first == launch.correlation;
        early = before_their_launch_.erase(early))
@@ -78,6 +90,7 @@ void GpuFollower::add_launch(const trace::Launch& launch) {
   if (is_new) launch_order_.push_back(launch.correlation);
   if (launch_order_.size() <= kMaxLaunches) return;
   launches_.erase(launch_order_.front());
+  given_up_launches_ += lacking_work_.erase(launch_order_.front());
   launch_order_.pop_front();
 }
 

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "follow/live_process.hpp"
@@ -20,6 +21,8 @@ class GpuFollower {
   // Call it as soon as the work is known, and start() when its time has come.
   void expect(const events::GpuWork& work);
   void expect(const events::KernelCounts& counts);
+  // Work that is left out, and declared, for want of times.
+  void note_untimed(const events::GpuWork& work);
   void start(const events::GpuWork& work);
   // Ends the work that is over by then.
   void advance_to(uint64_t time) {
@@ -30,10 +33,13 @@ class GpuFollower {
 
   bool has_work(uint32_t correlation) const { return expected_.contains(correlation); }
   void add_launch(const trace::Launch& launch);
+  // For a launch that has turned out to need no record.
+  void excuse_launch(uint32_t correlation) { lacking_work_.erase(correlation); }
   // The last work in the scope that was issued before this correlation id.
   std::optional<events::Awaited> awaited(uint64_t scope, uint32_t before);
 
   uint64_t without_launch() const { return without_launch_; }
+  uint64_t launches_without_work() const { return given_up_launches_ + lacking_work_.size(); }
   // Counts whose kernel had been folded before they came, or never came.
   uint64_t stray_counts() const { return dropped_counts_ + counts_.size(); }
   void name_streams();
@@ -81,6 +87,8 @@ class GpuFollower {
   std::unordered_map<uint32_t, trace::Launch> launches_;
   std::deque<uint32_t> launch_order_;
   // By correlation id.
+  std::set<uint32_t> lacking_work_;
+  std::set<uint32_t> untimed_before_launch_;
   std::multimap<uint32_t, events::GpuWork> before_their_launch_;
   std::multimap<uint32_t, events::KernelCounts> counts_;
   // By the time at which each ends.
@@ -88,6 +96,7 @@ class GpuFollower {
   uint64_t dropped_counts_ = 0;
   uint64_t copies_ = 0;
   uint64_t without_launch_ = 0;
+  uint64_t given_up_launches_ = 0;
 };
 
 }  // namespace gpuprof::follow

@@ -61,7 +61,7 @@ void ProcessFollower::reset_clock() {
 void ProcessFollower::add(const events::GpuWork& work) {
   if (!work.has_valid_times() && !work.was_serialised) {
     ++(work.kind == events::WorkKind::kernel ? kernels_without_times_ : copies_without_times_);
-    return;
+    return gpu_.note_untimed(work);
   }
   latest_work_ticks_ = std::max(latest_work_ticks_, work.start);
   gpu_.expect(work);
@@ -202,6 +202,7 @@ void ProcessFollower::remark(Result& result) {
   facts.exit.emplace();
   trace::remark_on_facts(facts, gaps, notes);
   trace::remark_on_untimed_work(gaps, kernels_without_times_, copies_without_times_);
+  trace::remark_on_missing_work(gaps, gpu_.launches_without_work());
   trace::remark_on(gaps, "kernels and copies whose launch was not recorded", gpu_.without_launch());
   trace::remark_on(gaps, "counts that could not be tied to their kernel", gpu_.stray_counts());
   trace::remark_on(gaps, "NVTX ranges left out because 10000 were open", tracks_.ranges_left_out());

@@ -35,6 +35,9 @@ void ThreadFollower::fold(const Record& record, uint64_t time) {
     case RecordKind::call_enter:
       return enter_call(record, time);
     case RecordKind::call_leave:
+      if (const auto launch = std::exchange(open_launch_, std::nullopt);
+          launch && record.outcome() != spool::CallOutcome::issued_work)
+        gpu_.excuse_launch(*launch);
       if (const auto wait = std::exchange(wait_, std::nullopt); stack_.prepare_to_leave_call(time)) {
         awaited_ = wait;
         stack_.leave_call(time);
@@ -72,6 +75,7 @@ void ThreadFollower::enter_call(const Record& record, uint64_t time) {
   if (launches) link_ = {.correlation = correlation, .source_line = line};
   stack_.enter_call(call.region, time);
   if (!launches) return;
+  open_launch_ = correlation;
   process_.add(location_, {time, events::Parameter{events::ParameterKind::callsite, stack_.path_hash()}});
   gpu_.add_launch({correlation, line.value_or(trace::Launch::kNoLine), record.time, time, stack_.path_hash(),
                    location_, call.issues_work});

@@ -39,6 +39,8 @@ class ThreadFollower final : trace::RegionOutput {
   std::optional<events::Awaited> awaited_;
   std::optional<events::Awaited> wait_;
   std::optional<spool::Record> operand_;
+  // The correlation id of the open call, if it can issue work.
+  std::optional<uint32_t> open_launch_;
   std::vector<events::MetricValue> counts_;
   bool is_alive_;
   uint64_t birth_ = 0;

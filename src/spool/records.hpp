@@ -17,7 +17,7 @@ enum class RecordKind : uint8_t {
   function_enter = 0,  // subject: an address in the function; detail: the address of its stack frame
   function_leave = 1,  // subject: 0, or the address of a tail call; detail: the address of its stack frame
   call_enter = 2,      // subject: a CallName id, with a CallStack id above bit 24; detail: the correlation id
-  call_leave = 3,
+  call_leave = 3,      // subject: a CallOutcome
   thread_begin = 4,
   thread_end = 5,
   region_enter = 6,  // subject: a Label id, as for the next three
@@ -32,6 +32,9 @@ enum class RecordKind : uint8_t {
   mpi_event = 15,    // subject: an MpiAction above bit 32, and a tag; detail: the id of a request
 };
 inline constexpr unsigned kRecordKinds = 16;
+
+// Whether a call is sure to have issued GPU work. A launch may fail, be captured, or have nothing to do.
+enum class CallOutcome : uint8_t { unknown = 0, issued_work = 1, issued_nothing = 2 };
 
 // One step of a thread, as the hooks write it.
 struct Record {
@@ -58,6 +61,7 @@ struct Record {
   RecordKind kind() const { return static_cast<RecordKind>(kind_and_subject >> kKindShift); }
   uint64_t subject() const { return kind_and_subject & ((uint64_t{1} << kKindShift) - 1); }
   uint32_t call() const { return subject() & ((1U << kCallStackShift) - 1); }
+  CallOutcome outcome() const { return static_cast<CallOutcome>(subject()); }
   uint32_t call_stack() const { return subject() >> kCallStackShift; }
 };
 static_assert(sizeof(Record) == 24);

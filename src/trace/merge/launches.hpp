@@ -57,8 +57,13 @@ class LaunchMatcher {
 
   // Add all the work first. Then any thread may ask and add launches.
   void add_work(const events::GpuWork& work);
+  // Work that is left out, and declared, for want of times.
+  void add_untimed_work(const events::GpuWork& work) { untimed_.insert(work.correlation); }
   void add_counts(const events::KernelCounts& counts);
   bool has_work(uint32_t correlation) const { return correlations_.contains(correlation); }
+  bool has_record(uint32_t correlation) const {
+    return has_work(correlation) || untimed_.contains(correlation);
+  }
   void add_launches(std::span<const Launch> launches);
 
   void for_each_in_stream_order(const std::function<void(const LaunchedWork&)>& receive);
@@ -73,6 +78,7 @@ class LaunchMatcher {
 
   uint64_t arrivals_ = 0;
   IdSet correlations_;
+  IdSet untimed_;
   ExternalSorter<Work> work_;
   std::mutex mutex_;
   ExternalSorter<Launch> launches_;

@@ -63,6 +63,7 @@ class ProcessConverter final : EventFacts {
   void add(const events::GpuWork& work) override {
     if (!work.has_valid_times() && !work.was_serialised) {
       ++(work.kind == events::WorkKind::kernel ? kernels_without_times_ : copies_without_times_);
+      matcher_.add_untimed_work(work);
       return;
     }
     kernels_untimed_by_counting_ += work.has_valid_times() ? 0 : 1;
@@ -110,10 +111,12 @@ class ProcessConverter final : EventFacts {
     for (const ThreadConverter::Tally& tally : tallies) {
       all.repairs += tally.repairs;
       all.splits += tally.splits;
+      all.launches_without_work += tally.launches_without_work;
       all.unanswered_launches += tally.unanswered_launches;
     }
     remark_on_nesting(result_.notes, facts_, all.repairs, all.splits);
     remark_on_throttling(result_.notes, result_.tables);
+    remark_on_missing_work(result_.gaps, all.launches_without_work);
     if (!facts_.exit)
       remark_on(result_.gaps,
                 "last launches whose work was unfinished, or held back by CUPTI behind an unfinished kernel",

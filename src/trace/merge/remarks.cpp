@@ -42,6 +42,10 @@ void remark_on_untimed_work(Remarks& gaps, uint64_t kernels, uint64_t copies) {
   remark_on(gaps, "copies and memsets left out because CUPTI gave them no valid times", copies);
 }
 
+void remark_on_missing_work(Remarks& gaps, uint64_t launches) {
+  remark_on(gaps, "launches whose kernels or copies were not recorded", launches);
+}
+
 void remark_on_nesting(Remarks& notes, const ProcessFacts& facts, uint64_t repairs, uint64_t splits) {
   // It returns from calls that only its parent entered.
   if (facts.process.is_forked) repairs = 0;

@@ -38,7 +38,7 @@ void ThreadConverter::convert(const Record& record, uint64_t time) {
     case RecordKind::call_enter:
       return enter_call(record, time);
     case RecordKind::call_leave:
-      return leave_call(time);
+      return leave_call(record.outcome(), time);
     case RecordKind::wait:
       wait_ = process_.waits.find(record.subject(), static_cast<uint32_t>(record.detail));
       return;
@@ -133,14 +133,19 @@ void ThreadConverter::enter_call(const Record& record, uint64_t time) {
   if (!has_work && !call.issues_work) return;
   const uint64_t callsite = stack_.path_hash();
   writer_.write(OTF2_EvtWriter_ParameterUnsignedInt, time, kCallsiteId, callsite);
-  tally_.unanswered_launches = has_work ? 0 : tally_.unanswered_launches + 1;
+  call_lacks_work_ = !process_.matcher.has_record(correlation);
+  tally_.unanswered_launches = call_lacks_work_ ? tally_.unanswered_launches + 1 : 0;
   if (has_work) {
     launches_.push_back({correlation, line.value_or(Launch::kNoLine), record.time, writer_.last_time(),
                          callsite, location_, call.issues_work});
   }
 }
 
-void ThreadConverter::leave_call(uint64_t time) {
+void ThreadConverter::leave_call(spool::CallOutcome outcome, uint64_t time) {
+  if (std::exchange(call_lacks_work_, false) && outcome != spool::CallOutcome::unknown) {
+    --tally_.unanswered_launches;
+    tally_.launches_without_work += outcome == spool::CallOutcome::issued_work ? 1 : 0;
+  }
   const std::optional<WaitTarget> wait = std::exchange(wait_, std::nullopt);
   if (!stack_.prepare_to_leave_call(time)) return;
   if (wait) writer_.attach(kWaitedFor, wait->correlation);

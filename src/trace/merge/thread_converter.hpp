@@ -30,7 +30,9 @@ class ThreadConverter final : RegionOutput {
   struct Tally {
     uint64_t repairs = 0;
     uint64_t splits = 0;
-    // Calls that issue work, after the last one whose work was recorded.
+    // Calls that issued work of which there is no record.
+    uint64_t launches_without_work = 0;
+    // Calls that may have, after the last one whose work was recorded.
     uint64_t unanswered_launches = 0;
   };
 
@@ -51,7 +53,7 @@ class ThreadConverter final : RegionOutput {
   uint64_t pass_pauses(uint64_t ticks);
   void write_pause(uint64_t first_ticks, uint64_t last_ticks);
   void enter_call(const spool::Record& record, uint64_t time);
-  void leave_call(uint64_t time);
+  void leave_call(spool::CallOutcome outcome, uint64_t time);
   void mark_life(uint64_t ticks, bool begins);
 
   const Process process_;
@@ -65,6 +67,8 @@ class ThreadConverter final : RegionOutput {
 
   std::vector<Launch> launches_;
   std::optional<WaitTarget> wait_;
+  // The open call can issue work, and there is no record of any.
+  bool call_lacks_work_ = false;
   size_t next_pause_ = 0;
   // When that pause begins.
   uint64_t pause_ticks_ = 0;
