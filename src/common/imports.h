@@ -86,7 +86,8 @@ static inline bool elf_fills_import_slot(const Elf64_Rela* relocation) {
   return is_address && relocation->r_addend == 0 && relocation->r_offset % sizeof(void*) == 0;
 }
 
-static inline int elf_rebind_table(const struct dl_phdr_info* module, const Elf64_Rela* table, size_t first,
+// Other threads may be using the slots that it reads.
+__attribute__((no_sanitize("address", "thread"))) static inline int elf_rebind_table(const struct dl_phdr_info* module, const Elf64_Rela* table, size_t first,
                                    size_t bytes, elf_choose_import* choose, void* data) {
   const Elf64_Sym* const symbols = (const Elf64_Sym*)elf_dynamic_address(module, DT_SYMTAB);
   const char* const names = (const char*)elf_dynamic_address(module, DT_STRTAB);

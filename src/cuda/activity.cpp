@@ -1,5 +1,8 @@
 #include "cuda/activity.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -15,6 +18,7 @@
 #include "common/signals.hpp"
 #include "cuda/activity_buffers.hpp"
 #include "cuda/activity_records.hpp"
+#include "cuda/other_activity.hpp"
 
 namespace gpuprof::cuda {
 namespace {
@@ -27,10 +31,12 @@ struct Completed {
 struct Activity {
   std::mutex mutex;
   std::atomic<bool> registered = false;
-  bool serialised = false;
+  std::atomic<bool> serialised = false;
   bool follows_peer_copies = false;
   bool follows_managed_memory = false;
   std::set<CUpti_ActivityKind> enabled;
+  // Any kind of kernel record is there as the concurrent one.
+  std::set<CUpti_ActivityKind> of_other_client;
   uint64_t (*clock)() = nullptr;
   uint64_t first_ticks = 0;
   std::chrono::steady_clock::time_point first_time;
@@ -55,23 +61,70 @@ void CUPTIAPI provide_buffer(uint8_t** buffer, size_t* size, size_t* max_records
   *max_records = 0;
 }
 
-void deliver_records(uint8_t* buffer, size_t bytes, ActivitySink& sink) {
-  CUpti_Activity* record = nullptr;
-  CUptiResult result = CUPTI_SUCCESS;
-  while ((result = cupti().cuptiActivityGetNextRecord(buffer, bytes, &record)) == CUPTI_SUCCESS) {
-    translate_record(*record, sink);
+class AllSinks final : public ActivitySink {
+ public:
+  void work_done(const events::GpuWork& work, const char* kernel_name) override {
+    tell(&ActivitySink::work_done, work, kernel_name);
   }
-  // The rest of the buffer holds at least the record that could not be read.
-  if (result != CUPTI_ERROR_MAX_LIMIT_REACHED) sink.records_dropped(1);
-}
+  void records_dropped(uint64_t count) override { tell(&ActivitySink::records_dropped, count); }
+  void context_described(const events::GpuContext& context) override {
+    tell(&ActivitySink::context_described, context);
+  }
+  void memory_changed(const events::MemoryChange& change) override {
+    tell(&ActivitySink::memory_changed, change);
+  }
 
-void deliver(uint8_t* buffer, size_t bytes) {
+ private:
+  static void tell(auto method, const auto&... arguments) {
+    for (ActivitySink* sink : activity().sinks) {
+      if (sink != nullptr) (sink->*method)(arguments...);
+    }
+  }
+};
+
+void deliver_drops() {
   size_t dropped = 0;
   GPUPROF_CALL(cupti(), cuptiActivityGetNumDroppedRecords, nullptr, 0, &dropped);
-  for (ActivitySink* sink : activity().sinks) {
-    if (sink == nullptr) continue;
-    if (bytes > 0) deliver_records(buffer, bytes, *sink);
-    if (dropped > 0) sink->records_dropped(dropped);
+  if (dropped > 0) AllSinks().records_dropped(dropped);
+}
+
+void deliver(std::span<uint8_t> records, const void* last_read) {
+  AllSinks sinks;
+  const bool is_shared = other_activity().has_callbacks();
+  CUpti_Activity* record = nullptr;
+  CUptiResult result = cupti().cuptiActivityGetNextRecord(records.data(), records.size(), &record);
+  while (result == CUPTI_SUCCESS) {
+    if (std::less<const void*>()(last_read, record) || !work_of(*record)) translate_record(*record, sinks);
+    const auto* const start = reinterpret_cast<const uint8_t*>(record);
+    result = cupti().cuptiActivityGetNextRecord(records.data(), records.size(), &record);
+    if (is_shared)
+      other_activity().offer({start, result == CUPTI_SUCCESS ? reinterpret_cast<uint8_t*>(record)
+                                                             : records.data() + records.size()});
+  }
+  // The rest of the buffer holds at least the record that could not be read.
+  if (result != CUPTI_ERROR_MAX_LIMIT_REACHED) sinks.records_dropped(1);
+}
+
+// A client that has replaced our callbacks gets the buffers that CUPTI had from us, and may free them.
+bool is_mapped(std::span<uint8_t> buffer) {
+  const size_t into_page = reinterpret_cast<uintptr_t>(buffer.data()) % getpagesize();
+  return msync(buffer.data() - into_page, into_page + buffer.size(), MS_ASYNC) == 0;
+}
+
+// A flush completes the records before the first unfinished one, though it keeps their buffer.
+void deliver_finished_part(ActivityBuffers::Loan& loan) {
+  if (!is_mapped(loan.buffer)) return;
+  AllSinks sinks;
+  auto* record = static_cast<CUpti_Activity*>(loan.last_read);
+  while (cupti().cuptiActivityGetNextRecord(loan.buffer.data(), loan.buffer.size(), &record) ==
+         CUPTI_SUCCESS) {
+    // Another thread may be writing the record. Only those of work show by their times that they are whole.
+    const std::optional<events::GpuWork> work = work_of(*record);
+    if (work &&
+        (!work->has_valid_times() || work->start < activity().first_ticks || work->end > activity_ticks()))
+      return;
+    loan.last_read = record;
+    if (work) translate_record(*record, sinks);
   }
 }
 
@@ -84,15 +137,20 @@ std::optional<Completed> take_completed(Activity& shared) {
 }
 
 void deliver_completed() {
+  // Another client may call CUDA as it is given a buffer, and that must not lead to a flush.
+  const ToolCall ours;
   Activity& shared = activity();
   const std::lock_guard lock(shared.delivery_mutex);
   while (const std::optional<Completed> next = take_completed(shared)) {
+    ActivityBuffers::Loan* const loan = shared.buffers.loan_of(next->buffer.data());
     try {
-      deliver(next->buffer.data(), next->used);
+      deliver_drops();
+      if (next->used > 0)
+        deliver(next->buffer.first(next->used), loan != nullptr ? loan->last_read : nullptr);
     } catch (const std::exception& error) {
       tell_user(std::string("GPU records were lost: ") + error.what());
     }
-    shared.buffers.give_back(next->buffer);
+    if (loan != nullptr) shared.buffers.give_back(*loan, next->used);
   }
 }
 
@@ -125,16 +183,27 @@ void register_with_cupti(Activity& shared) {
   shared.registered = true;
 }
 
-void enable_wanted_kinds(Activity& shared) {
+CUpti_ActivityKind kernel_kind(const Activity& shared) {
+  return shared.serialised ? CUPTI_ACTIVITY_KIND_KERNEL : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+}
+
+std::set<CUpti_ActivityKind> wanted_kinds(const Activity& shared) {
   std::set<CUpti_ActivityKind> wanted;
   if (std::ranges::any_of(shared.sinks, [](const ActivitySink* sink) { return sink != nullptr; })) {
-    wanted = {shared.serialised ? CUPTI_ACTIVITY_KIND_KERNEL : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-              CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONTEXT};
+    wanted = {kernel_kind(shared), CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET,
+              CUPTI_ACTIVITY_KIND_CONTEXT};
     if (shared.follows_peer_copies || shared.sinks[static_cast<size_t>(Role::counters)] != nullptr)
       wanted.insert(CUPTI_ACTIVITY_KIND_MEMCPY2);
   }
   if (shared.sinks[static_cast<size_t>(Role::tracer)] != nullptr) wanted.insert(CUPTI_ACTIVITY_KIND_MEMORY2);
   if (shared.follows_managed_memory) wanted.insert(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+  for (const CUpti_ActivityKind kind : shared.of_other_client)
+    wanted.insert(is_kernel_kind(kind) ? kernel_kind(shared) : kind);
+  return wanted;
+}
+
+void enable_wanted_kinds(Activity& shared) {
+  const std::set<CUpti_ActivityKind> wanted = wanted_kinds(shared);
   const ToolCall ours;
   for (const CUpti_ActivityKind kind : std::set(shared.enabled)) {
     if (wanted.contains(kind)) continue;
@@ -157,6 +226,11 @@ void use_activity_clock(uint64_t (*clock)()) {
   shared.clock = clock;
   shared.first_ticks = clock();
   shared.first_time = std::chrono::steady_clock::now();
+}
+
+uint64_t activity_ticks() {
+  if (activity().clock != nullptr) return activity().clock();
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
 double activity_ticks_per_nanosecond() {
@@ -208,19 +282,88 @@ void follow_managed_memory() {
   shared.follows_managed_memory = true;
 }
 
-void flush_activity(Flush what) {
-  if (!activity().registered) return;
+int enable_for_other_client(uint32_t kind, bool enable) {
+  Activity& shared = activity();
+  const std::lock_guard lock(shared.mutex);
+  if (!shared.registered) register_with_cupti(shared);
+  const auto asked = static_cast<CUpti_ActivityKind>(kind);
+  const CUpti_ActivityKind wish = is_kernel_kind(asked) ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL : asked;
+  const CUpti_ActivityKind actual = is_kernel_kind(asked) ? kernel_kind(shared) : asked;
+  const ToolCall ours;
+  if (!enable) {
+    shared.of_other_client.erase(wish);
+    if (wanted_kinds(shared).contains(actual)) return CUPTI_SUCCESS;
+    shared.enabled.erase(actual);
+    return cupti().cuptiActivityDisable(actual);
+  }
+  if (!shared.enabled.contains(actual)) {
+    if (const CUptiResult result = cupti().cuptiActivityEnable(actual); result != CUPTI_SUCCESS)
+      return result;
+  }
+  shared.enabled.insert(actual);
+  shared.of_other_client.insert(wish);
+  return CUPTI_SUCCESS;
+}
+
+void disable_all_for_other_client() {
+  Activity& shared = activity();
+  const std::lock_guard lock(shared.mutex);
+  shared.of_other_client.clear();
+  enable_wanted_kinds(shared);
+}
+
+bool reclaim_activity() {
+  Activity& shared = activity();
+  const std::lock_guard lock(shared.mutex);
+  if (!shared.enabled.contains(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)) return false;
+  const ToolCall ours;
+  // CUPTI does not tell which kinds are on, but it refuses one kind of kernel record beside the other.
+  const CUptiResult result = cupti().cuptiActivityEnable(CUPTI_ACTIVITY_KIND_KERNEL);
+  if (result == CUPTI_ERROR_NOT_COMPATIBLE) return false;
+  check(result, "cuptiActivityEnable");
+  GPUPROF_CALL(cupti(), cuptiActivityDisable, CUPTI_ACTIVITY_KIND_KERNEL);
+  // What that client has yet to fetch goes to it.
+  GPUPROF_CALL(cupti(), cuptiActivityFlushAll, 0);
+  deliver_completed();
+  {
+    const std::lock_guard delivery(shared.delivery_mutex);
+    shared.buffers.forget_loans();
+  }
+  GPUPROF_CALL(cupti(), cuptiActivityRegisterCallbacks, provide_buffer, buffer_completed);
+  shared.enabled.clear();
+  enable_wanted_kinds(shared);
+  return true;
+}
+
+void forget_activity_settings() {
+  Activity& shared = activity();
+  const std::lock_guard lock(shared.mutex);
+  shared.registered = false;
+  shared.enabled.clear();
+}
+
+bool flush_activity(Flush what) {
+  if (!activity().registered) return false;
   const std::shared_lock unbarred(activity().flush_bar, std::try_to_lock);
-  if (!unbarred && what == Flush::finished_work) return;
+  if (!unbarred && what == Flush::finished_work) return true;
   const ToolCall ours;
   GPUPROF_CALL(cupti(), cuptiActivityFlushAll,
                what == Flush::everything ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
   deliver_completed();
   const std::lock_guard lock(activity().delivery_mutex);
-  deliver(nullptr, 0);
+  deliver_drops();
+  if (what == Flush::everything) {
+    AllSinks sinks;
+    release_waiting_work(sinks);
+  }
+  const std::vector<ActivityBuffers::Loan*> kept = activity().buffers.loans();
+  for (ActivityBuffers::Loan* loan : kept) deliver_finished_part(*loan);
+  return !kept.empty();
 }
 
 std::unique_lock<std::shared_mutex> bar_flushes() { return std::unique_lock(activity().flush_bar); }
+
+bool kernel_records_are_serial() { return activity().serialised; }
 
 void serialise_kernel_records(bool serialise) {
   Activity& shared = activity();

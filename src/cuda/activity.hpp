@@ -24,6 +24,8 @@ class ActivitySink {
 
 // Has records timed on this clock. Takes effect only before the first start_activity().
 void use_activity_clock(uint64_t (*clock)());
+// Now, on that clock.
+uint64_t activity_ticks();
 double activity_ticks_per_nanosecond();
 
 // `sink` must never be destroyed.
@@ -34,14 +36,23 @@ void stop_activity(Role role);
 void follow_peer_copies();
 // Adds the faults and migrations of managed memory. CUDA must be initialised.
 void follow_managed_memory();
+// Adds or takes back another client's wish for a kind of record. The numbers are CUPTI's.
+int enable_for_other_client(uint32_t kind, bool enable);
+void disable_all_for_other_client();
+// A client that calls CUPTI behind our back takes the records while it runs, and turns them off as it ends.
+// If they are off, this turns them on again for us, and is true.
+bool reclaim_activity();
+// For when CUPTI has been finalised. The next start_activity() sets it up again.
+void forget_activity_settings();
 
 enum class Flush {
-  // Holds back any buffer that has a record of unfinished work.
+  // Holds back all from the first record of unfinished work on.
   finished_work,
   // Gives unfinished work up, as records without times.
   everything,
 };
-void flush_activity(Flush what);
+// Returns whether CUPTI may still hold records.
+bool flush_activity(Flush what);
 // CUPTI deadlocks if it is flushed while it patches a kernel. Flushes of finished work do nothing while this
 // is held.
 [[nodiscard]] std::unique_lock<std::shared_mutex> bar_flushes();
@@ -49,5 +60,6 @@ void flush_activity(Flush what);
 // Timing kernels concurrently adds instructions to them, which the counters would count. Nothing may be
 // launched during the switch.
 void serialise_kernel_records(bool serialise);
+bool kernel_records_are_serial();
 
 }  // namespace gpuprof::cuda

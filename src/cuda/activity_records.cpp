@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "cuda/graphs.hpp"
+
 namespace gpuprof::cuda {
 namespace {
 
@@ -11,6 +13,7 @@ using events::WorkKind;
 
 // Each later version of these records only adds fields at the end, so the oldest that we support serve.
 using KernelRecord = CUpti_ActivityKernel9;
+using NestedKernelRecord = CUpti_ActivityCdpKernel;
 using CopyRecord = CUpti_ActivityMemcpy5;
 using PeerCopyRecord = CUpti_ActivityMemcpyPtoP4;
 using MemsetRecord = CUpti_ActivityMemset4;
@@ -20,13 +23,15 @@ using ContextRecord = CUpti_ActivityContext2;
 
 template <class Record>
 GpuWork common_part(const Record& record, WorkKind kind) {
-  return {.kind = kind,
-          .device = record.deviceId,
-          .context = record.contextId,
-          .stream = record.streamId,
-          .correlation = record.correlationId,
-          .start = record.start,
-          .end = record.end};
+  GpuWork work{.kind = kind,
+               .device = record.deviceId,
+               .context = record.contextId,
+               .stream = record.streamId,
+               .correlation = record.correlationId,
+               .start = record.start,
+               .end = record.end};
+  if constexpr (requires { record.graphId; }) work.graph = record.graphId;
+  return work;
 }
 
 events::Extent extent(int32_t x, int32_t y, int32_t z) {
@@ -38,13 +43,19 @@ bool is_cuptis_own(const KernelRecord& record) {
   return record.gridX == 1 && record.name != nullptr && std::strcmp(record.name, "WaitNs") == 0;
 }
 
-GpuWork kernel_of(const KernelRecord& record) {
+template <class Record>
+GpuWork kernel_of(const Record& record) {
   GpuWork work = common_part(record, WorkKind::kernel);
   work.grid = extent(record.gridX, record.gridY, record.gridZ);
   work.block = extent(record.blockX, record.blockY, record.blockZ);
   work.static_shared_bytes = record.staticSharedMemory;
   work.dynamic_shared_bytes = record.dynamicSharedMemory;
-  work.bytes = record.localMemoryTotal_v2;
+  if constexpr (std::is_same_v<Record, NestedKernelRecord>) {
+    work.bytes = record.localMemoryTotal;
+    work.has_its_children = true;
+  } else {
+    work.bytes = record.localMemoryTotal_v2;
+  }
   work.registers = record.registersPerThread;
   work.was_serialised = record.kind == CUPTI_ACTIVITY_KIND_KERNEL;
   return work;
@@ -140,34 +151,96 @@ void translate_managed(const ManagedRecord& record, ActivitySink& sink) {
   sink.work_done(work, nullptr);
 }
 
-}  // namespace
+template <class Record>
+const Record& as(const CUpti_Activity& record) {
+  return *static_cast<const Record*>(static_cast<const void*>(&record));
+}
 
-void translate_record(const CUpti_Activity& record, ActivitySink& sink) {
-  const void* const fields = &record;
-  switch (record.kind) {
-    case CUPTI_ACTIVITY_KIND_KERNEL:
-    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: {
-      const auto& kernel = *static_cast<const KernelRecord*>(fields);
-      if (is_cuptis_own(kernel)) return;
-      return sink.work_done(kernel_of(kernel), kernel.name != nullptr ? kernel.name : "unnamed kernel");
-    }
-    case CUPTI_ACTIVITY_KIND_MEMCPY:
-      return sink.work_done(copy_of(*static_cast<const CopyRecord*>(fields)), nullptr);
-    case CUPTI_ACTIVITY_KIND_MEMCPY2:
-      return sink.work_done(peer_copy_of(*static_cast<const PeerCopyRecord*>(fields)), nullptr);
-    case CUPTI_ACTIVITY_KIND_MEMSET:
-      return sink.work_done(memset_of(*static_cast<const MemsetRecord*>(fields)), nullptr);
-    case CUPTI_ACTIVITY_KIND_MEMORY2:
-      return translate_memory(*static_cast<const MemoryRecord*>(fields), sink);
-    case CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER:
-      return translate_managed(*static_cast<const ManagedRecord*>(fields), sink);
-    case CUPTI_ACTIVITY_KIND_CONTEXT: {
-      const auto& context = *static_cast<const ContextRecord*>(fields);
-      return sink.context_described({context.contextId, context.deviceId, context.nullStreamId});
-    }
-    default:
-      return;
+std::optional<uint16_t> ticket_of(const CUpti_Activity& record) {
+  if (record.kind != CUPTI_ACTIVITY_KIND_MEMSET) return {};
+  return ticket_of_end_marker(as<MemsetRecord>(record).value, as<MemsetRecord>(record).bytes);
+}
+
+// Null for other work.
+const char* kernel_name_of(const CUpti_Activity& record) {
+  if (!is_kernel_kind(record.kind)) return nullptr;
+  const char* const name = record.kind == CUPTI_ACTIVITY_KIND_CDP_KERNEL ? as<NestedKernelRecord>(record).name
+                                                                         : as<KernelRecord>(record).name;
+  return name != nullptr ? name : "unnamed kernel";
+}
+
+void pass_on(const std::vector<GraphBodies::Body>& bodies, ActivitySink& sink) {
+  for (const auto& [work, name] : bodies) sink.work_done(work, name ? name->c_str() : nullptr);
+}
+
+void translate_work(const CUpti_Activity& record, const GpuWork& work, ActivitySink& sink) {
+  const char* const name = kernel_name_of(record);
+  if (const std::optional<uint16_t> ticket = ticket_of(record)) {
+    if (work.has_valid_times()) pass_on(graph_bodies().end_launch(*ticket, work.start), sink);
+  } else if (work.correlation == 0 && work.graph != 0) {
+    pass_on(graph_bodies().add_work(
+                work.graph, {work, name != nullptr ? std::optional<std::string>(name) : std::nullopt}),
+            sink);
+  } else if (!is_tools_own(record)) {
+    sink.work_done(work, name);
   }
 }
+
+}  // namespace
+
+bool is_kernel_kind(CUpti_ActivityKind kind) {
+  return kind == CUPTI_ACTIVITY_KIND_KERNEL || kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ||
+         kind == CUPTI_ACTIVITY_KIND_CDP_KERNEL;
+}
+
+bool is_translated(CUpti_ActivityKind kind) {
+  return is_kernel_kind(kind) || kind == CUPTI_ACTIVITY_KIND_MEMCPY || kind == CUPTI_ACTIVITY_KIND_MEMCPY2 ||
+         kind == CUPTI_ACTIVITY_KIND_MEMSET || kind == CUPTI_ACTIVITY_KIND_MEMORY2 ||
+         kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER || kind == CUPTI_ACTIVITY_KIND_CONTEXT;
+}
+
+std::optional<GpuWork> work_of(const CUpti_Activity& record) {
+  switch (record.kind) {
+    case CUPTI_ACTIVITY_KIND_KERNEL:
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+      return kernel_of(as<KernelRecord>(record));
+    case CUPTI_ACTIVITY_KIND_CDP_KERNEL:
+      return kernel_of(as<NestedKernelRecord>(record));
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      return copy_of(as<CopyRecord>(record));
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return peer_copy_of(as<PeerCopyRecord>(record));
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+      return memset_of(as<MemsetRecord>(record));
+    default:
+      return {};
+  }
+}
+
+uint32_t correlation_of(const CUpti_Activity& record) {
+  if (record.kind == CUPTI_ACTIVITY_KIND_MEMORY2) return as<MemoryRecord>(record).correlationId;
+  return work_of(record).value_or(GpuWork()).correlation;
+}
+
+bool is_tools_own(const CUpti_Activity& record) {
+  if (record.kind == CUPTI_ACTIVITY_KIND_KERNEL || record.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+    return is_cuptis_own(as<KernelRecord>(record));
+  return ticket_of(record).has_value();
+}
+
+void translate_record(const CUpti_Activity& record, ActivitySink& sink) {
+  if (const std::optional<GpuWork> work = work_of(record)) {
+    translate_work(record, *work, sink);
+  } else if (record.kind == CUPTI_ACTIVITY_KIND_MEMORY2) {
+    translate_memory(as<MemoryRecord>(record), sink);
+  } else if (record.kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER) {
+    translate_managed(as<ManagedRecord>(record), sink);
+  } else if (record.kind == CUPTI_ACTIVITY_KIND_CONTEXT) {
+    const auto& context = as<ContextRecord>(record);
+    sink.context_described({context.contextId, context.deviceId, context.nullStreamId});
+  }
+}
+
+void release_waiting_work(ActivitySink& sink) { pass_on(graph_bodies().give_up(), sink); }
 
 }  // namespace gpuprof::cuda

@@ -15,8 +15,22 @@ std::string_view without_variant(std::string_view name) {
   return name;
 }
 
-Effect effect_of(std::string_view name, bool is_driver) {
-  const std::string_view verb = name.substr(name.starts_with("cuda") ? 4 : name.starts_with("cu") ? 2 : 0);
+std::string_view verb_of(std::string_view name) {
+  return name.substr(name.starts_with("cuda") ? 4 : name.starts_with("cu") ? 2 : 0);
+}
+
+// Freeing memory and ending a context wait for the GPU too.
+bool finds_work_done(std::string_view verb) {
+  if (verb.ends_with("Async")) return false;
+  return verb.ends_with("Synchronize") || verb == "StreamQuery" || verb == "EventQuery" ||
+         starts_with_any(verb, {"Memcpy", "Free", "MemFree", "DeviceReset", "CtxDestroy",
+                                "DevicePrimaryCtxReset", "DevicePrimaryCtxRelease"});
+}
+
+Effect effect_of(std::string_view verb, bool is_driver) {
+  if (verb.starts_with("GraphInstantiate")) return Effect::instantiates_graph;
+  if (verb == "GraphNodeSetEnabled") return Effect::enables_graph_node;
+  if (verb == "GraphExecDestroy") return Effect::destroys_graph;
   if (verb == "GraphLaunch") return Effect::launches_graph;
   if (verb.starts_with("Launch") && !verb.starts_with("LaunchHostFunc")) return Effect::launches_kernel;
   if (starts_with_any(verb, {"Memcpy", "Memset"})) return Effect::moves_memory;
@@ -41,10 +55,12 @@ ApiFunction describe_api_function(uint32_t id, std::string_view cupti_name, bool
   return {id,
           std::string(name),
           is_driver,
-          effect_of(name, is_driver),
+          effect_of(verb_of(name), is_driver),
           contains(cupti_name, "_ptsz"),
           name == "cuLaunchKernel" || name == "cuLaunchKernelEx" || name == "cuLaunchCooperativeKernel",
-          contains_any(name, {"Peer", "Ipc", "Import", "Multicast", "MemCreate"})};
+          contains_any(name, {"Peer", "Ipc", "Import", "Multicast", "MemCreate"}),
+          finds_work_done(verb_of(name)),
+          emptiness_test_of(name)};
 }
 
 }  // namespace gpuprof::cuda

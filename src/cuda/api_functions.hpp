@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "cuda/copy_sizes.hpp"
+
 namespace gpuprof::cuda {
 
 enum class Effect : uint8_t {
@@ -18,6 +20,10 @@ enum class Effect : uint8_t {
   begins_capture,
   ends_capture,
   allocates_managed,
+  // These three concern executable graphs.
+  instantiates_graph,
+  enables_graph_node,
+  destroys_graph,
   // The rest concern waiting. Their arguments begin with the stream or event that the name gives.
   waits_for_context,
   waits_for_stream,
@@ -41,8 +47,16 @@ struct ApiFunction {
   bool names_kernel = false;
   // It may use or give memory that is not the context's own.
   bool reaches_peers = false;
+  // When it has succeeded, the program knows that some work has ended.
+  bool finds_work_done = false;
+  // For the driver's copies and memsets.
+  EmptinessTest is_empty = nullptr;
 
   bool concerns_waiting() const { return effect >= Effect::waits_for_context; }
+  bool changes_graph() const {
+    return effect == Effect::instantiates_graph || effect == Effect::enables_graph_node ||
+           effect == Effect::destroys_graph;
+  }
   bool issues_work() const {
     return effect == Effect::launches_kernel || effect == Effect::launches_graph ||
            effect == Effect::moves_memory;

@@ -1,15 +1,20 @@
 #include "cuda/callbacks.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
 #include <mutex>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "common/floating_point.hpp"
 #include "common/message.hpp"
+#include "cuda/activity.hpp"
 #include "cuda/cubins.hpp"
+#include "cuda/other_activity.hpp"
+#include "cuda/other_subscriber.hpp"
 #include "cuda/vendor.hpp"
 
 namespace gpuprof::cuda {
@@ -17,16 +22,23 @@ namespace {
 
 constexpr uint32_t kFirstDriverId = kApiFunctionIds / 2;
 constexpr size_t kRoles = 2;
+constexpr std::array<CUpti_CallbackId, 6> kResourceCallbacks = {
+    CUPTI_CBID_RESOURCE_CU_INIT_FINISHED,         CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+    CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_STREAM_CREATED,
+    CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,        CUPTI_CBID_RESOURCE_MODULE_LOADED};
+
+// Since this thread entered its last driver call that issues work.
+thread_local bool has_made_graph_node = false;
 
 struct Subscription {
   std::mutex mutex;
-  CUpti_SubscriberHandle handle = nullptr;
+  std::atomic<CUpti_SubscriberHandle> handle = nullptr;
   // Indexed by id, and filled once. An id that CUPTI does not use has no name.
   std::vector<ApiFunction> functions;
   // A bit for each role that wants the function.
   std::array<std::atomic<uint8_t>, kApiFunctionIds> roles_of_function{};
   std::array<std::atomic<Listener*>, kRoles> listeners{};
-  bool keeps_cubins = false;
+  std::atomic<bool> keeps_cubins = false;
   // Each may be given the handle of one that has gone.
   std::atomic<uint64_t> streams_and_contexts_created = 0;
 };
@@ -58,11 +70,16 @@ void deliver_call(Subscription& shared, uint32_t id, const CUpti_CallbackData& d
   const bool entered = data.callbackSite == CUPTI_API_ENTER;
   const ApiFunction& function = shared.functions[id];
   // Some of the runtime's functions return no status.
-  const bool failed = !entered && (function.is_driver || function.concerns_waiting()) &&
+  const bool failed = !entered &&
+                      (function.is_driver || function.concerns_waiting() || function.finds_work_done) &&
                       data.functionReturnValue != nullptr &&
                       *static_cast<const CUresult*>(data.functionReturnValue) != CUDA_SUCCESS;
-  const ApiCall call{function, data.correlationId,  reinterpret_cast<Context>(data.context),
-                     !failed,  data.functionParams, function.names_kernel ? data.symbolName : nullptr};
+  const bool was_captured =
+      function.is_driver && function.issues_work() && std::exchange(has_made_graph_node, false) && !entered;
+  const ApiCall call{function,    data.correlationId,  reinterpret_cast<Context>(data.context),
+                     !failed,     data.functionParams, function.names_kernel ? data.symbolName : nullptr,
+                     was_captured};
+  if (entered) other_activity().note_call(data.correlationId);
   for (size_t step = 0; step < kRoles; ++step) {
     const size_t role = entered ? step : kRoles - 1 - step;
     // The first listener may start the second.
@@ -80,9 +97,14 @@ void deliver_call(Subscription& shared, uint32_t id, const CUpti_CallbackData& d
 void deliver_resource(Subscription& shared, CUpti_CallbackId id, const CUpti_ResourceData* data) {
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
     const auto& module = *static_cast<const CUpti_ModuleResourceData*>(data->resourceDescriptor);
-    if (module.pCubin != nullptr && module.cubinSize > 0) keep_cubin({module.pCubin, module.cubinSize});
+    if (module.pCubin == nullptr || module.cubinSize == 0) return;
+    for (Listener* listener : shared.listeners) {
+      if (listener != nullptr) listener->module_loaded({module.pCubin, module.cubinSize});
+    }
+    if (shared.keeps_cubins) keep_cubin({module.pCubin, module.cubinSize});
     return;
   }
+  if (id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) has_made_graph_node = true;
   if (id == CUPTI_CBID_RESOURCE_STREAM_CREATED || id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
     ++shared.streams_and_contexts_created;
   for (Listener* listener : shared.listeners) {
@@ -100,11 +122,14 @@ void deliver_resource(Subscription& shared, CUpti_CallbackId id, const CUpti_Res
 void CUPTIAPI deliver(void* user_data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   auto& shared = *static_cast<Subscription*>(user_data);
   const int saved_errno = errno;
+  const bool is_call = domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API;
+  if (is_call && ToolCall::active()) return;
+  if (other_subscriber().wants(domain, id)) other_subscriber().call(domain, id, data);
   const FloatingPointHeld held;
   try {
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
       deliver_resource(shared, id, static_cast<const CUpti_ResourceData*>(data));
-    } else if (id < kFirstDriverId && !ToolCall::active()) {
+    } else if (is_call && id < kFirstDriverId) {
       deliver_call(shared, domain == CUPTI_CB_DOMAIN_DRIVER_API ? id + kFirstDriverId : id,
                    *static_cast<const CUpti_CallbackData*>(data));
     }
@@ -114,22 +139,14 @@ void CUPTIAPI deliver(void* user_data, CUpti_CallbackDomain domain, CUpti_Callba
   errno = saved_errno;
 }
 
-void hear_of_modules(Subscription& shared) {
-  GPUPROF_CALL(cupti(), cuptiEnableCallback, 1, shared.handle, CUPTI_CB_DOMAIN_RESOURCE,
-               CUPTI_CBID_RESOURCE_MODULE_LOADED);
-}
-
 void subscribe(Subscription& shared) {
   if (shared.functions.empty()) shared.functions = list_functions();
   CUpti_SubscriberHandle handle = nullptr;
   GPUPROF_CALL(cupti(), cuptiSubscribe, &handle, deliver, &shared);
   shared.handle = handle;
-  for (const CUpti_CallbackId id :
-       {CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
-        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_STREAM_CREATED}) {
+  for (const CUpti_CallbackId id : kResourceCallbacks)
     GPUPROF_CALL(cupti(), cuptiEnableCallback, 1, handle, CUPTI_CB_DOMAIN_RESOURCE, id);
-  }
-  if (shared.keeps_cubins) hear_of_modules(shared);
+  other_subscriber().enable_again();
 }
 
 void set_listener(Subscription& shared, Role role, Listener* listener) {
@@ -140,7 +157,9 @@ void set_listener(Subscription& shared, Role role, Listener* listener) {
     const unsigned before = shared.roles_of_function[function.id];
     const unsigned after = listener != nullptr && listener->wants(function) ? before | bit : before & ~bit;
     shared.roles_of_function[function.id] = after;
-    if ((before == 0) == (after == 0)) continue;
+    if ((before == 0) == (after == 0) ||
+        other_subscriber().wants(domain_of(function.id), function.id % kFirstDriverId))
+      continue;
     GPUPROF_CALL(cupti(), cuptiEnableCallback, after != 0 ? 1 : 0, shared.handle, domain_of(function.id),
                  function.id % kFirstDriverId);
   }
@@ -174,6 +193,15 @@ void start_listening(Role role, Listener& listener) {
 
 bool is_listening(Role role) { return subscription().listeners[static_cast<size_t>(role)] != nullptr; }
 
+void* subscriber_handle() { return subscription().handle; }
+
+bool listens_to(uint32_t domain, uint32_t id) {
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return std::ranges::count(kResourceCallbacks, id) > 0;
+  const bool is_driver = domain == CUPTI_CB_DOMAIN_DRIVER_API;
+  return (is_driver || domain == CUPTI_CB_DOMAIN_RUNTIME_API) && id < kFirstDriverId &&
+         subscription().roles_of_function[is_driver ? id + kFirstDriverId : id] != 0;
+}
+
 uint32_t remembered_id_of_stream(Context context, void* stream, bool per_thread) {
   using Key = std::tuple<Context, void*, bool, uint64_t>;
   // A prime, as handles are aligned.
@@ -184,12 +212,7 @@ uint32_t remembered_id_of_stream(Context context, void* stream, bool per_thread)
   return entry.second;
 }
 
-void keep_loaded_cubins() {
-  Subscription& shared = subscription();
-  const std::lock_guard lock(shared.mutex);
-  shared.keeps_cubins = true;
-  hear_of_modules(shared);
-}
+void keep_loaded_cubins() { subscription().keeps_cubins = true; }
 
 void stop_listening(Role role) {
   Subscription& shared = subscription();
@@ -203,6 +226,9 @@ void stop_listening(Role role) {
   shared.handle = nullptr;
 }
 
-void end_cupti_thread() { check(cupti().cuptiFinalize(), "cuptiFinalize"); }
+void end_cupti_thread() {
+  check(cupti().cuptiFinalize(), "cuptiFinalize");
+  forget_activity_settings();
+}
 
 }  // namespace gpuprof::cuda

@@ -14,11 +14,13 @@ struct ApiCall {
   uint32_t correlation;
   // May be null.
   Context context;
-  // Known only once the call is left, and only for the driver's functions and those that concern waiting.
+  // Known only once the call is left, and only for the driver's functions and those that wait or query.
   bool succeeded;
   const void* arguments;
   // Mangled. Only the driver's launches of a kernel have one.
   const char* kernel_name = nullptr;
+  // It went into a graph that is being captured. Known only as a driver's call that issues work is left.
+  bool was_captured = false;
 
   // For a call that has a `kernel_name`. The driver loads a kernel at its first launch, and may run kernels
   // of its own for that; this has it do so now, and returns whether it did.
@@ -38,10 +40,12 @@ class Listener {
   // A call that was under way when listening began or ended is only entered or only left.
   virtual void call_entered(const ApiCall& call) = 0;
   virtual void call_left(const ApiCall& call) = 0;
-  // These three come for gpuprof's own calls too.
+  // These four come for gpuprof's own calls too.
   virtual void driver_initialised() {}
   virtual void context_created(Context /*context*/) {}
   virtual void context_ending(Context context) = 0;
+  // The driver is in the middle of a call.
+  virtual void module_loaded(std::string_view /*cubin*/) {}
 };
 
 // The order in which they hear of a call's start.
@@ -50,6 +54,10 @@ enum class Role { tracer, counters };
 // Throws Error, with Fault::busy if another tool has subscribed. `listener` must never be destroyed.
 void start_listening(Role role, Listener& listener);
 bool is_listening(Role role);
+// CUPTI's, or null if nobody listens.
+void* subscriber_handle();
+// By CUPTI's numbers.
+bool listens_to(uint32_t domain, uint32_t id);
 // As id_of_stream(), which takes 140 ns. Somebody must be listening, and `context` must not be null.
 uint32_t remembered_id_of_stream(Context context, void* stream, bool per_thread);
 // From now on keep_cubin() gets the code that the program loads. Somebody must be listening.

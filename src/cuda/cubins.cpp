@@ -1,14 +1,12 @@
 #include "cuda/cubins.hpp"
 
 #include <cupti_pcsampling.h>
-#include <elf.h>
 
-#include <cstring>
 #include <filesystem>
 #include <map>
 #include <mutex>
-#include <optional>
 
+#include "cuda/elf_image.hpp"
 #include "cuda/vendor.hpp"
 
 namespace gpuprof::cuda {
@@ -39,35 +37,6 @@ struct Cubins {
 Cubins& cubins() {
   static auto* shared = new Cubins;
   return *shared;
-}
-
-template <class T>
-std::optional<T> read_at(std::string_view image, uint64_t offset) {
-  if (offset > image.size() || image.size() - offset < sizeof(T)) return {};
-  T value;
-  std::memcpy(&value, image.data() + offset, sizeof value);
-  return value;
-}
-
-// Empty if there is none. libelf is not used, so that a traced program gains no library.
-std::string_view section_of(std::string_view image, std::string_view name) {
-  const auto file = read_at<Elf64_Ehdr>(image, 0);
-  if (!file || !image.starts_with(ELFMAG)) return {};
-  const auto section = [&](size_t index) {
-    return read_at<Elf64_Shdr>(image, file->e_shoff + index * sizeof(Elf64_Shdr));
-  };
-  const auto contents = [&](const std::optional<Elf64_Shdr>& header) {
-    return header && header->sh_offset <= image.size() ? image.substr(header->sh_offset, header->sh_size)
-                                                       : "";
-  };
-  const std::string_view names = contents(section(file->e_shstrndx));
-  for (size_t index = 1; index < file->e_shnum; ++index) {
-    const auto header = section(index);
-    if (!header || header->sh_name >= names.size()) return {};
-    const std::string_view rest = names.substr(header->sh_name);
-    if (rest.substr(0, rest.find('\0')) == name) return contents(header);
-  }
-  return {};
 }
 
 }  // namespace

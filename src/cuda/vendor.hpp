@@ -38,6 +38,8 @@ struct CuptiApi {
   GPUPROF_FUNCTION(cuptiUnsubscribe);
   GPUPROF_FUNCTION(cuptiFinalize);
   GPUPROF_FUNCTION(cuptiEnableCallback);
+  GPUPROF_FUNCTION(cuptiEnableDomain);
+  GPUPROF_FUNCTION(cuptiEnableAllDomains);
   GPUPROF_FUNCTION(cuptiGetCallbackName);
   GPUPROF_FUNCTION(cuptiActivityEnable);
   GPUPROF_FUNCTION(cuptiActivityDisable);

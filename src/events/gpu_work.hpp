@@ -73,6 +73,11 @@ struct GpuWork {
   // Then CUPTI does not time a replayed kernel, and gives a graph's whole time to its first kernel.
   bool was_serialised = false;
 
+  // These two are not stored. The executable graph that it is part of, or 0.
+  uint32_t graph = 0;
+  // CUPTI also records the kernels that this one launches.
+  bool has_its_children = false;
+
   bool has_valid_times() const { return start != 0 && end >= start; }
 };
 

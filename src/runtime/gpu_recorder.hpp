@@ -22,6 +22,9 @@ class GpuRecorder {
   virtual void poll() = 0;
   // Waits for the GPUs and takes all their records, for a recording that ends before the program does.
   virtual void collect_now() = 0;
+  // Moves the work that has ended to the spool, without waiting for the rest. It is for _exit, and is
+  // async-signal-safe.
+  virtual void before_abrupt_exit() noexcept {}
 
   // CUDA does not survive a fork, so a child's GPU work is recorded only if it is the first to use CUDA.
   virtual void before_fork() {}

@@ -8,6 +8,9 @@
 #include "common/message.hpp"
 #include "common/signals.hpp"
 #include "cuda/error.hpp"
+#include "cuda/graphs.hpp"
+#include "cuda/module_traits.hpp"
+#include "cuda/other_client.hpp"
 #include "runtime/hooks.hpp"
 #include "runtime/threads.hpp"
 
@@ -26,8 +29,16 @@ constexpr int kMaxPreparedForks = 256;
 // The CUDA call that this thread is in. The driver calls that it makes in turn are not recorded.
 [[gnu::tls_model("initial-exec")]] __thread const cuda::ApiFunction* outermost_call = nullptr;
 [[gnu::tls_model("initial-exec")]] __thread bool outermost_is_recorded = false;
+// The kernels, copies and memsets that it is sure to have issued so far.
+[[gnu::tls_model("initial-exec")]] __thread uint32_t outermost_work = 0;
 
 std::atomic<GpuTracer*> tracer_for_exit = nullptr;
+std::atomic<channel::Sender*> spool_for_other_client = nullptr;
+
+spool::CallOutcome outcome_of(const cuda::ApiFunction& outermost) {
+  if (!outermost.issues_work()) return spool::CallOutcome::unknown;
+  return outermost_work > 0 ? spool::CallOutcome::issued_work : spool::CallOutcome::issued_nothing;
+}
 
 }  // namespace
 
@@ -36,6 +47,7 @@ void GpuTracer::start() {
     cuda::require_driver();
     cuda::use_activity_clock(ticks);
     available_ = true;
+    share_cupti();
     cuda::start_listening(cuda::Role::tracer, *this);
     watch_.prepare(true);
     remark_at_end("no GPU in this trace: the program did not call CUDA");
@@ -82,6 +94,22 @@ bool GpuTracer::listen_after_fork() {
 
 void GpuTracer::go_on_in_child() { is_for_this_process_ = listen_after_fork(); }
 
+void GpuTracer::share_cupti() {
+  spool_for_other_client = &spool_;
+  try {
+    cuda::share_cupti([] {
+      const std::string text =
+          "the program's own profiler gets no GPU records, as it gave CUPTI its buffers before gpuprof was "
+          "loaded; start it after the first CUDA call, or link the program with gpucc";
+      tell_user("warning: " + text);
+      spool_for_other_client.load()->add(spool::Note{text, 0, true});
+    });
+  } catch (const cuda::Error& error) {
+    spool_.add(
+        spool::Note{std::string("a profiler of the program's own cannot share CUPTI: ") + error.what()});
+  }
+}
+
 void GpuTracer::start_without_callbacks() {
   has_callbacks_ = false;
   watch_.prepare(false);
@@ -98,7 +126,7 @@ void GpuTracer::try_once(std::once_flag& tried, const char* loss, Step step) {
   std::call_once(tried, [&] {
     try {
       step();
-    } catch (const cuda::Error& error) {
+    } catch (const std::runtime_error& error) {
       lose(loss, error);
     }
   });
@@ -118,6 +146,7 @@ void GpuTracer::start_activity() {
   try_once(activity_started_, "kernels and copies are missing", [this] {
     const StartingOwnThreads own;
     cuda::start_activity(cuda::Role::tracer, *this);
+    flusher_.start();
     poll_in_background();
   });
 }
@@ -132,15 +161,41 @@ void GpuTracer::poll_in_background() {
   }).detach();
 }
 
-void GpuTracer::poll() {
+void GpuTracer::poll() { flusher_.flush(cuda::Flush::finished_work); }
+
+void GpuTracer::before_abrupt_exit() noexcept {
+  if (is_recording()) flusher_.flush_before_death();
+}
+
+bool GpuTracer::flush(cuda::Flush what, bool expects_work) {
   const std::lock_guard lock(poll_mutex_);
-  if (!polling_ || (!saw_context_ && has_callbacks_)) return;
+  if (!polling_ || (!saw_context_ && has_callbacks_)) return false;
   try {
-    cuda::flush_activity(cuda::Flush::finished_work);
-  } catch (const cuda::Error& error) {
+    const bool holds_more = cuda::flush_activity(what);
+    if (const bool got_work = got_work_.exchange(false); got_work || expects_work) is_starved_ = !got_work;
+    declare_nested_launches();
+    return holds_more;
+  } catch (const std::exception& error) {
     polling_ = false;
     lose("GPU records may be missing", error);
+    return false;
   }
+}
+
+void GpuTracer::reclaim_records() {
+  try {
+    if (!cuda::reclaim_activity()) return;
+    spool_.add(spool::Loss{"another client of CUPTI took the GPU's records for a time"});
+  } catch (const cuda::Error& error) {
+    lose("GPU records may be missing", error);
+  }
+  is_starved_ = false;
+}
+
+void GpuTracer::declare_nested_launches() {
+  if (const uint64_t runs = launching_runs_.exchange(0); runs > 0)
+    spool_.add(spool::Loss{
+        "CUPTI does not record what kernels launch; runs of kernels that can launch others", runs});
 }
 
 // On the thread that saves the spool, a counted kernel that hangs would stop the saving.
@@ -174,13 +229,24 @@ void GpuTracer::call_entered(const cuda::ApiCall& call) {
   // The first launch may be the call that initialises CUDA, which is done by the time it reaches the driver.
   if (call.kernel_name != nullptr) watch_.start();
   if (call.function.reaches_peers) follow_peer_copies();
+  if (has_managed_variables_.load(std::memory_order_relaxed) && call.function.issues_work())
+    follow_managed_memory();
+  if (call.function.is_driver && call.function.effect == cuda::Effect::launches_graph) {
+    try {
+      cuda::begin_graph_launch(call, ticks());
+    } catch (const cuda::Error& error) {
+      lose("a graph's work may not be tied to its launch", error);
+    }
+  }
   if (outermost_call != nullptr) return;
   if (const std::thread::id exiting = exiting_thread_;
       exiting != std::thread::id() && exiting != std::this_thread::get_id()) {
     std::this_thread::sleep_until(others_wait_until_.load());
   }
   const cuda::ApiFunction& function = call.function;
+  if (is_starved_.load(std::memory_order_relaxed) && function.issues_work()) reclaim_records();
   outermost_call = &function;
+  outermost_work = 0;
   outermost_is_recorded = hooks_are_on();
   if (!named_[function.id].load(std::memory_order_relaxed) && !named_[function.id].exchange(true)) {
     spool_.add(spool::CallName{function.id, function.name, function.is_driver, function.issues_work()});
@@ -193,19 +259,45 @@ void GpuTracer::call_entered(const cuda::ApiCall& call) {
   call_stacks_.enter(function, call.correlation);
 }
 
+// The runtime does all its work through the driver, and does not call it for a copy of nothing.
+void GpuTracer::note_driver_call(const cuda::ApiCall& call) {
+  const cuda::ApiFunction& function = call.function;
+  try {
+    if (function.effect == cuda::Effect::launches_graph) {
+      // The bodies of conditional nodes may add more.
+      flusher_.note_work(1);
+      outermost_work += cuda::end_graph_launch(call);
+    } else if (function.issues_work() && call.succeeded && !call.was_captured) {
+      const bool is_empty =
+          function.is_empty != nullptr && call.arguments != nullptr && function.is_empty(call.arguments);
+      outermost_work += is_empty ? 0 : 1;
+    } else if (function.changes_graph()) {
+      cuda::note_graph_change(call);
+    }
+  } catch (const cuda::Error& error) {
+    lose("a graph's work may not be tied to its launch", error);
+  }
+}
+
 void GpuTracer::call_left(const cuda::ApiCall& call) {
+  if (call.function.is_driver && is_recording()) note_driver_call(call);
   if (outermost_call != &call.function) return;
   outermost_call = nullptr;
   if (!is_recording()) return;
+  if (outermost_work > 0) flusher_.note_work(outermost_work);
+  if (call.function.finds_work_done && call.succeeded) flusher_.after_wait();
   if (outermost_is_recorded) {
+    const auto outcome = static_cast<uint64_t>(outcome_of(call.function));
     if (hooks_are_on()) {
       waits_.note(call);
-      append(spool::RecordKind::call_leave);
+      append(spool::RecordKind::call_leave, outcome);
     } else {
-      append_even_if_paused(spool::RecordKind::call_leave);
+      append_even_if_paused(spool::RecordKind::call_leave, outcome);
     }
   }
-  if (call.function.effect == cuda::Effect::allocates_managed) follow_managed_memory();
+  if (call.function.effect == cuda::Effect::allocates_managed ||
+      has_managed_variables_.load(std::memory_order_relaxed))
+    follow_managed_memory();
   if (has_new_context_.load(std::memory_order_relaxed)) note_new_contexts();
   // Exit handlers that run after ours may still issue work, and no later chance comes to collect it.
   if (call.function.issues_work() && exiting_thread_.load() == std::this_thread::get_id()) {
@@ -226,6 +318,14 @@ void GpuTracer::context_created(cuda::Context context) {
   contexts_.insert(context);
   if (!saw_context_.exchange(true)) remark_at_end(nullptr);
   has_new_context_ = true;
+}
+
+void GpuTracer::module_loaded(std::string_view cubin) {
+  if (!is_recording()) return;
+  const cuda::ModuleTraits traits = cuda::traits_of(cubin);
+  if (traits.has_managed_variables) has_managed_variables_ = true;
+  const std::lock_guard lock(launching_kernels_mutex_);
+  launching_kernels_.insert(traits.launching_kernels.begin(), traits.launching_kernels.end());
 }
 
 // Not done as the context is created, because the driver is then in the middle of a call.
@@ -289,22 +389,28 @@ void GpuTracer::collect_outstanding_work() {
     if (!has_ended)
       spool_.add(spool::Loss{"the program ended while the GPU was still busy, and 10 s later it still was"});
     cuda::flush_activity(cuda::Flush::everything);
+    declare_nested_launches();
   } catch (const std::exception& error) {
     lose("the last GPU records may be missing", error);
   }
 }
 
 void GpuTracer::work_done(const events::GpuWork& work, const char* kernel_name) {
+  got_work_.store(true, std::memory_order_relaxed);
   const bool is_managed = work.stream == events::kManagedMemoryStream;
   if (!is_recording() || (is_managed ? !hooks_are_on() : skipped_.contains(work.correlation))) return;
   events::GpuWork named = work;
   if (kernel_name != nullptr) {
-    auto known = kernel_ids_.find(std::string_view(kernel_name));
-    if (known == kernel_ids_.end()) {
-      known = kernel_ids_.emplace(kernel_name, kernel_ids_.size()).first;
-      spool_.add(spool::KernelName{known->second, known->first});
+    auto known = kernels_.find(std::string_view(kernel_name));
+    if (known == kernels_.end()) {
+      const std::lock_guard lock(launching_kernels_mutex_);
+      const KnownKernel kernel{static_cast<uint32_t>(kernels_.size()),
+                               launching_kernels_.contains(kernel_name)};
+      known = kernels_.emplace(kernel_name, kernel).first;
+      spool_.add(spool::KernelName{kernel.id, known->first});
     }
-    named.name = known->second;
+    named.name = known->second.id;
+    if (known->second.launches_work && !work.has_its_children) ++launching_runs_;
   }
   spool_.add(named);
 }

@@ -17,6 +17,7 @@
 #include "runtime/gpu_watch.hpp"
 #include "runtime/hooks.hpp"
 #include "runtime/skipped_calls.hpp"
+#include "runtime/wait_flusher.hpp"
 #include "runtime/waits.hpp"
 
 namespace gpuprof::runtime {
@@ -30,6 +31,7 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   void start() override;
   void poll() override;
   void collect_now() override;
+  void before_abrupt_exit() noexcept override;
   void before_fork() override;
   void after_fork_in_parent() override { listen_after_fork(); }
   void leave_to_parent() noexcept override { is_for_this_process_ = false; }
@@ -45,6 +47,7 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   void driver_initialised() override;
   void context_created(cuda::Context context) override;
   void context_ending(cuda::Context context) override;
+  void module_loaded(std::string_view cubin) override;
 
   void work_done(const events::GpuWork& work, const char* kernel_name) override;
   void records_dropped(uint64_t count) override;
@@ -54,6 +57,7 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
 
   template <class Step>
   void try_once(std::once_flag& tried, const char* loss, Step step);
+  void share_cupti();
   bool is_recording() const { return runtime::is_recording() && is_for_this_process_; }
   bool listen_after_fork();
   void remark_at_end(const char* note);
@@ -62,7 +66,11 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   void start_without_callbacks();
   void follow_peer_copies();
   void follow_managed_memory();
+  void note_driver_call(const cuda::ApiCall& call);
   void note_new_contexts();
+  bool flush(cuda::Flush what, bool expects_work);
+  void reclaim_records();
+  void declare_nested_launches();
   void poll_measurements_in_background();
   void before_cuda_shuts_down();
   void collect_outstanding_work();
@@ -77,7 +85,19 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   Waits waits_{{cuda::id_of, cuda::remembered_id_of_stream}};
   SkippedCalls skipped_;
   std::array<std::atomic<bool>, cuda::kApiFunctionIds> named_{};
-  std::map<std::string, uint32_t, std::less<>> kernel_ids_;
+  WaitFlusher flusher_{[this](cuda::Flush what, bool expects_work) { return flush(what, expects_work); }};
+
+  struct KnownKernel {
+    uint32_t id;
+    bool launches_work;
+  };
+  std::map<std::string, KnownKernel, std::less<>> kernels_;
+  // Since the last flush.
+  std::atomic<bool> got_work_ = false;
+  std::mutex launching_kernels_mutex_;
+  std::set<std::string> launching_kernels_;
+  // Runs of those, since they were last declared.
+  std::atomic<uint64_t> launching_runs_ = 0;
 
   std::once_flag activity_started_;
   std::once_flag peer_copies_followed_;
@@ -90,6 +110,9 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   std::atomic<bool> saw_call_ = false;
   std::atomic<bool> saw_context_ = false;
   std::atomic<bool> has_new_context_ = false;
+  std::atomic<bool> has_managed_variables_ = false;
+  // The last flush that expected work brought none.
+  std::atomic<bool> is_starved_ = false;
   std::atomic<std::thread::id> exiting_thread_;
   std::atomic<std::chrono::steady_clock::time_point> others_wait_until_;
 

@@ -74,6 +74,7 @@ void Session::finish(int status, Exit exit) noexcept {
   sigset_t program_mask;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &program_mask);
+  if (exit == Exit::abrupt) gpu_->before_abrupt_exit();
   if (is_recording()) modules_.record_new_modules(ModuleWatcher::Moment::exiting);
   stop_hooks();
   announce(channel::Ending::exit, status);
