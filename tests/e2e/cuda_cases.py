@@ -4,11 +4,12 @@ import signal
 from collections import Counter
 
 import otf2
-from harness import PROGRAMS
-from traces import line_of
+from harness import BUILT, PROGRAMS
+from traces import Trace, line_of
 
 COPY_BYTES = 1 << 20
 WARPS = 1024 * 256 // 32
+MISSING = "launches whose kernels or copies were not recorded"
 
 
 class CudaCases:
@@ -139,6 +140,101 @@ class CudaCases:
                 self.assert_tied(trace, 5)
                 self.assertEqual(len(trace.copies), 1)
                 self.assertIn("cut short", trace.gaps)
+
+    def after_death(self, *command, status):
+        """The trace of a run that may have been cut short."""
+        self.runs = getattr(self, "runs", 0) + 1
+        output = self.folder / f"run{self.runs}"
+        self.call(*command, status=status, GPUPROF_OUTPUT=output, **self.variables())
+        if not (output / "traces.otf2").exists():
+            self.call("gpuprof", "merge", output)
+        self.call("gpuprof", "check", output)
+        return Trace(output)
+
+    def test_work_that_was_waited_for_survives_any_death(self):
+        for step, status in (("_exit", 4), ("sigterm", -signal.SIGTERM), ("sigkill", -signal.SIGKILL)):
+            for wait, copies in (("wait", 0), ("copy_out", 1)):
+                with self.subTest(step=step, wait=wait):
+                    trace = self.after_death(self.program, "launch*50", wait, step, status=status)
+                    self.assertEqual((len(trace.kernels), len(trace.copies)), (50, copies))
+                    self.assertNotIn(MISSING, trace.gaps)
+
+    def test_a_worker_keeps_all_however_often_it_waits(self):
+        plain = self.program.with_name("plain_" + self.program.name)
+        trace = self.after_death("gpuprof", "run", "--", plain, "worker", status=0)
+        self.assertEqual(len(trace.kernels), 2000)
+
+    def test_a_process_that_waits_all_the_time_loses_only_its_last_moments(self):
+        trace = self.after_death(
+            self.program, "launch_and_wait*2000", "sleep", "sigkill", status=-signal.SIGKILL
+        )
+        self.assertEqual(len(trace.kernels), 2000)
+
+    def test_a_kill_keeps_the_work_before_a_kernel_that_still_runs_and_declares_the_rest(self):
+        trace = self.after_death(
+            self.program,
+            "launch*5",
+            "aside",
+            "launch*2",
+            "copy_out",
+            "sleep*6",
+            "sigkill",
+            status=-signal.SIGKILL,
+        )
+        self.assert_tied(trace, 5)
+        self.assertIn(f"{MISSING}: 4", trace.gaps)
+
+    def test_an_abrupt_exit_also_keeps_the_work_behind_that_kernel(self):
+        trace = self.after_death(self.program, "launch*5", "aside", "launch*2", "copy_out", "_exit", status=4)
+        self.assertEqual((len(trace.kernels), len(trace.copies)), (7, 1))
+        self.assertIn("kernels left out because CUPTI gave them no valid times: 1", trace.gaps)
+        self.assertNotIn(MISSING, trace.gaps)
+
+    def test_launches_that_issue_nothing_are_no_gap(self):
+        steps = "launch", "nothing", "capture", "graph", "wait"
+        self.assert_tied(self.steps(*steps), 1 + 3)
+        self.assertEqual(self.profile(self.program, *steps, **self.variables()).gaps, "")
+
+    def test_the_body_of_a_while_node_is_tied_to_its_launch(self):
+        steps = "make_loop", "graph*200", "wait", "graph"
+        trace = self.steps(*steps)
+        self.assert_tied(trace, 3 * 201)
+        launches = [call.attributes["correlation id"] for call in trace.named("cudaGraphLaunch")]
+        self.assertEqual(
+            [kernel.attributes["correlation id"] for kernel in trace.kernels],
+            [launch for launch in launches for _ in range(3)],
+        )
+        self.assertEqual(
+            trace.named("memset") + trace.named("cuMem"), [], "gpuprof's own work is in the trace"
+        )
+        self.assert_profile_equals_trace(self.program, *steps, **self.variables())
+
+    def own_profiler(self, way, **options):
+        """What the program prints bare, and its trace."""
+        program = BUILT / self.program.name.replace("steps", "own_profiler")
+        bare = self.call(program, way, **self.variables()).stdout
+        self.assertEqual(bare, "100 kernels and 1 copy on time, 0 others, 100 callbacks\n" * 2)
+        return bare, self.record("gpuprof", "run", "--", program, way, **options, **self.variables())
+
+    def test_the_programs_own_profiler_works_as_unwatched_and_takes_nothing(self):
+        for way in ("linked", "dlsym", "own_clock"):
+            with self.subTest(way):
+                bare, trace = self.own_profiler(way)
+                self.assertEqual(self.result.stdout, bare)
+                self.assert_tied(trace, 500)
+                self.assertEqual(len(trace.copies), 2)
+
+    def test_what_a_client_takes_behind_our_back_is_declared_and_the_rest_is_recorded(self):
+        _, trace = self.own_profiler("early_dlsym", gaps=True)
+        self.assertEqual(self.result.stdout.count("100 kernels and 1 copy"), 2)
+        self.assert_tied(trace, 300)
+        self.assertIn(f"{MISSING}: 202", trace.gaps)
+        self.assertIn("another client of CUPTI took", trace.gaps)
+
+    def test_a_profiler_that_began_before_gpuprof_is_told_why_it_gets_nothing(self):
+        _, trace = self.own_profiler("early_buffers")
+        self.assert_tied(trace, 500)
+        self.assertEqual(self.result.stderr.count("gave CUPTI its buffers before gpuprof was loaded"), 1)
 
     def test_counting_is_exact_and_marked_in_a_whole_trace(self):
         trace = self.steps("launch", "start_counting", "launch*3", "stop_counting", "launch", "wait")

@@ -74,7 +74,8 @@ class Doctor(Case):
         self.call("gcc", "-shared", "new.c", "-o", "new.so")
         result = self.call("gpuprof", "doctor", status=1, GPUPROF_CUPTI=self.folder / "new.so")
         self.assertRegex(
-            result.stdout, "new.so is too new to work without a driver\n +Remedy: Run on .* driver, or .* 13.0"
+            result.stdout,
+            "new.so is too new to work without a driver\n +Remedy: Run on .* driver, or .* 13.0",
         )
         self.assertNotIn("Install", result.stdout)
 

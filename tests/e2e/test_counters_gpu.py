@@ -1,7 +1,9 @@
 """Counters on kernels, over time and by line, on a GPU."""
 
 import csv
+import importlib.util
 import re
+import sys
 import unittest
 
 from counter_cases import CounterCases, counts_of, lines_of, tracks_of
@@ -12,6 +14,16 @@ from traces import TracingCase, line_of
 PLANTED = PROGRAMS / "planted.cu"
 PLANTED_WARPS = 256 * 256 // 32
 COPIED_BYTES = 4 << 27
+BURST = """
+import time, torch
+matrix = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16)
+(matrix @ matrix).sum().item()
+time.sleep(1.5)
+end = time.monotonic() + 0.35
+while time.monotonic() < end:
+    (matrix @ matrix).sum().item()
+time.sleep(1)
+"""
 
 
 @unittest.skipUnless(has_gpu(), "no GPU")
@@ -21,6 +33,19 @@ class OnGpu(CounterCases, ProfileCase, TracingCase):
 
     def steps(self, *steps, **options):
         return self.record(self.program, *steps, **options)
+
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "no PyTorch")
+    def test_power_follows_a_short_burst_as_the_energy_does(self):
+        tracks = tracks_of(
+            self.record("gpuprof", "run", "--", sys.executable, "-c", BURST, GPUPROF_SAMPLE="power")
+        )
+        energy = tracks["GPU energy"]
+        # Over two steps of the sensor, as the time of each is known only to within a reading.
+        peak = max(
+            1e9 * (last[1] - first[1]) / (last[0] - first[0])
+            for first, last in zip(energy[1:], energy[3:], strict=False)
+        )
+        self.assertAlmostEqual(max(watts for _, watts in tracks["GPU power"]) / peak, 1, delta=0.25)
 
     def first_named(self, kernel):
         """The place that the annotated source names first."""

@@ -1,11 +1,13 @@
 """CUDA tracing on a GPU."""
 
+import importlib.util
 import itertools
 import signal
+import sys
 import unittest
 from collections import Counter
 
-from cuda_cases import CudaCases
+from cuda_cases import MISSING, CudaCases
 from harness import BUILT, SOURCE, has_gpu, main
 from papi_user_cases import PapiUserCases
 from profile_cases import ProfileCase
@@ -13,6 +15,19 @@ from traces import TracingCase, line_of
 
 ROUTES = SOURCE / "tests" / "programs" / "routes.cu"
 JACOBI = SOURCE / "examples" / "jacobi.cu"
+WITH_TORCH_PROFILER = """
+import torch
+values = torch.empty(1000, device="cuda")
+for _ in range(2):
+    for _ in range(20):
+        values.neg_()
+    with torch.profiler.profile() as own:
+        for _ in range(30):
+            values.sin_()
+    kernels = [event for event in own.events() if event.device_type == torch.autograd.DeviceType.CUDA]
+    print(len(kernels), sum("sin" in kernel.name and 0 < kernel.device_time < 100 for kernel in kernels))
+    print(sum(len(event.kernels) for event in own.events() if event.name == "aten::sin_"))
+"""
 
 
 @unittest.skipUnless(has_gpu(), "no GPU")
@@ -160,11 +175,40 @@ class OnGpu(CudaCases, PapiUserCases, ProfileCase, TracingCase):
         trace = self.record(BUILT / "routes_static", "hang", status=-signal.SIGKILL, gaps=True)
         self.assert_tied(trace, 1)
         self.assertEqual(trace.named("cudaLaunchKernel")[-1].line, line_of(ROUTES, "// hung"))
-        self.assertIn("behind an unfinished kernel: 1", trace.gaps)
+        self.assertIn(f"{MISSING}: 1", trace.gaps)
 
     def test_a_kill_with_the_gpu_always_busy_loses_under_a_second(self):
         trace = self.record(BUILT / "routes_static", "busy", status=-signal.SIGKILL, gaps=True)
         self.assertLess((2500 - len(trace.kernels)) * (trace.kernels[-1].end - trace.kernels[-1].start), 1e9)
+
+    def test_every_kind_of_wait_saves_what_it_waited_for(self):
+        for wait in ("stream", "event", "stream_query", "event_query", "free"):
+            with self.subTest(wait):
+                trace = self.after_death(
+                    "gpuprof", "run", "--", BUILT / "hidden_work", wait, status=-signal.SIGTERM
+                )
+                self.assertEqual(len(trace.named("plain")), 50)
+
+    def test_kernels_that_launch_kernels_are_a_gap(self):
+        trace = self.record("gpuprof", "run", "--", BUILT / "hidden_work", "nested", gaps=True)
+        self.assertEqual(Counter(kernel.name for kernel in trace.kernels), {"plain()": 5, "parent()": 3})
+        self.assertRegex(trace.gaps, "^[^\n]*kernels that can launch others: 3$")
+
+    def test_nested_conditional_nodes_on_changing_streams(self):
+        trace = self.record("gpuprof", "run", "--", BUILT / "hidden_work", "conditions")
+        work = {call.attributes["correlation id"]: Counter() for call in trace.named("cudaGraphLaunch")}
+        for kernel in trace.kernels:
+            work[kernel.attributes["correlation id"]][kernel.name.partition("(")[0]] += 1
+        self.assertEqual(
+            list(work.values()),
+            [Counter(begin_loop=1, loop_round=rounds, plain=rounds // 2) for rounds in range(1, 21)],
+        )
+
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "no PyTorch")
+    def test_pytorchs_profiler_works_as_unwatched(self):
+        trace = self.record("gpuprof", "run", "--", sys.executable, "-c", WITH_TORCH_PROFILER)
+        self.assertEqual(self.result.stdout, "30 30\n30\n" * 2)
+        self.assert_tied(trace, 2 * (20 + 30))
 
     def test_a_launch_after_a_caught_exception(self):
         (launch,) = self.record(BUILT / "routes_static", "catch").named("cudaLaunchKernel")

@@ -2,12 +2,21 @@
 
 import signal
 
-from cuda_cases import CudaCases
-from harness import BUILT, main, on_replay
+from cuda_cases import MISSING, CudaCases
+from harness import BUILT, NVCC, main, on_replay
+from profile_cases import ProfileCase
 from traces import TracingCase
 
+NESTING = """
+__global__ void child() {}
+__device__ __noinline__ void launch_child() { child<<<1, 1>>>(); }
+__device__ void (*pointer)() = POINTER;
+__global__ void other() { launch_child(); }
+__global__ void fma_kernel() { BODY; }
+"""
 
-class Replayed(CudaCases, TracingCase):
+
+class Replayed(CudaCases, ProfileCase, TracingCase):
     program = BUILT / "steps_replay"
     variables = staticmethod(on_replay)
 
@@ -25,6 +34,59 @@ class Replayed(CudaCases, TracingCase):
                 self.assertEqual((len(trace.kernels), len(trace.named("cudaLaunchKernel"))), (0, 2500))
                 self.assertIn(f"{words}: 2500", trace.gaps)
                 self.assertIn(f"{words}: 2500", self.result.stderr)
+
+    def test_launches_are_set_against_their_work(self):
+        steps = "launch*7", "copy_in*2", "memset", "nothing", "capture", "graph*5", "pause", "launch*9"
+        for fate, count in (("vanished", 7 + 2 + 1 + 5), ("zero", None)):
+            with self.subTest(fate):
+                trace = self.steps(*steps, gaps=True, REPLAY_RECORDS=fate)
+                profile = self.profile(self.program, *steps, REPLAY_RECORDS=fate, **on_replay())
+                for gaps in (trace.gaps, profile.gaps):
+                    found = [gap for gap in gaps.splitlines() if MISSING in gap]
+                    self.assertEqual(found, [f"{MISSING}: {count}"] if count else [])
+
+    def cubin(self, source, *flags):
+        """With flags, it is compiled as relocatable code and linked."""
+        self.write("kernel.cu", source)
+        if flags:
+            self.call(NVCC, "-arch=sm_90", "-dc", *flags, "kernel.cu")
+        self.call(
+            NVCC,
+            "-arch=sm_90",
+            "-cubin",
+            *(("-dlink", "kernel.o") if flags else ("kernel.cu",)),
+            "-o",
+            "kernel.cubin",
+        )
+        return self.folder / "kernel.cubin"
+
+    def test_kernels_that_can_launch_others_are_a_gap(self):
+        graph = "__global__ void fma_kernel() { cudaGraphLaunch(nullptr, cudaStreamGraphTailLaunch); }"
+        for source, flags, launches in (
+            (NESTING, ("-DPOINTER=0", "-DBODY=launch_child()"), True),
+            (NESTING, ("-DPOINTER=launch_child", "-DBODY=pointer()"), True),
+            (NESTING, ("-DPOINTER=0", "-DBODY="), False),
+            (graph, (), True),
+        ):
+            with self.subTest(flags):
+                trace = self.steps("launch*3", gaps=launches, REPLAY_CUBIN=self.cubin(source, *flags))
+                self.assertEqual("kernels that can launch others: 3" in trace.gaps, launches)
+
+    def test_kernels_that_kernels_launch_are_recorded_where_cupti_gives_them(self):
+        trace = self.steps("nested", REPLAY_CUBIN=self.cubin(NESTING, "-DPOINTER=0", "-DBODY=launch_child()"))
+        self.assert_tied(trace, 3)
+        self.assertEqual([child.parameters["blocks per grid"] for child in trace.named("child")], [7, 7])
+
+    def test_managed_variables_have_their_migrations(self):
+        for kind, expected in (("__managed__", [8192, 4096]), ("__device__", [])):
+            cubin = self.cubin(f"{kind} int total; __global__ void fma_kernel() {{ ++total; }}")
+            trace = self.steps("launch", "touch_managed", REPLAY_CUBIN=cubin)
+            self.assertEqual([copy.bytes for copy in trace.copies], expected)
+
+    def test_a_loop_whose_end_cannot_be_marked_is_a_gap(self):
+        trace = self.steps("make_loop", "graph*2", gaps=True, REPLAY_FAIL="cuMemHostAlloc=2")
+        self.assertEqual(len(trace.kernels), 6)
+        self.assertIn("whose launch was not recorded: 6", trace.gaps)
 
     def test_a_kernel_timed_before_its_launch_is_moved_and_counted(self):
         trace = self.steps("launch*3", REPLAY_RECORDS="early")
@@ -45,7 +107,7 @@ class Replayed(CudaCases, TracingCase):
             "launch", "sleep*10", "sigkill", status=-signal.SIGKILL, gaps=True, REPLAY_RECORDS="unfinished"
         )
         self.assertEqual((len(trace.kernels), len(trace.named("cudaLaunchKernel"))), (0, 1))
-        self.assertIn("behind an unfinished kernel: 1", trace.gaps)
+        self.assertIn(f"{MISSING}: 1", trace.gaps)
 
     def test_another_tools_subscription_costs_one_warning_and_the_calls(self):
         trace = self.steps("launch*3", "copy_in", gaps=True, REPLAY_FAIL="cuptiSubscribe=39")
@@ -77,7 +139,7 @@ class Replayed(CudaCases, TracingCase):
             ((), {"REPLAY_DEVICES": 2}, [512]),
             (("launch", "create_context"), {}, [512]),
             ((), {"REPLAY_FAIL": "cuptiSubscribe=39", "gaps": True}, [512]),
-            ((), {}, []),
+            ((), {"gaps": True}, []),
         ):
             with self.subTest(steps=steps, **variables):
                 trace = self.steps(*steps, "copy_from_peer", **variables)

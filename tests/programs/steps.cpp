@@ -72,6 +72,12 @@ void in_child(void (*body)()) {
   std::printf("child status %d\n", WEXITSTATUS(status));
 }
 
+// It waits far more often than a process that is no worker would flush.
+void work_until_terminated() {
+  for (int i = 0; i < 2000; ++i) work_launch(), work_wait();
+  raise(SIGTERM);
+}
+
 const std::map<std::string, void (*)()> kSteps = {
     {"initialise", work_initialise},
     {"launch", work_launch},
@@ -84,7 +90,14 @@ const std::map<std::string, void (*)()> kSteps = {
     {"allocate", work_allocate},
     {"free", work_free},
     {"copy_from_peer", work_copy_from_peer},
-    {"managed", work_use_managed_memory},
+    {"managed", [] { work_allocate_managed_memory(), work_touch_managed_memory(); }},
+    {"touch_managed", work_touch_managed_memory},
+    {"nested", work_launch_nested},
+    {"make_loop", work_make_loop},
+    {"nothing", work_issue_nothing},
+    {"aside", work_launch_aside},
+    {"worker", [] { in_child(work_until_terminated); }},
+    {"_exit", [] { _exit(4); }},
     {"pause", [] { gpuprof_pause(); }},
     {"resume", [] { gpuprof_resume(); }},
     {"phase", [] { gpuprof_phase_begin("resting"), usleep(600'000), gpuprof_phase_end("resting"); }},

@@ -13,7 +13,6 @@ namespace {
 
 // Long enough that work which nobody waits for is still queued at the next call.
 constexpr uint64_t kLatency = 200'000;
-constexpr size_t kRecordsPerBuffer = 1000;
 
 struct Delivery {
   std::mutex mutex;
@@ -22,6 +21,10 @@ struct Delivery {
   CUpti_TimestampCallbackFunc clock = nullptr;
   uint64_t first_ticks = 0;
   uint64_t first_time = 0;
+  uint8_t* buffer = nullptr;
+  size_t size = 0;
+  size_t used = 0;
+  std::array<std::atomic<size_t>, CUPTI_ACTIVITY_KIND_COUNT> record_sizes{};
 };
 
 Delivery& delivery() {
@@ -40,6 +43,8 @@ void visit_work(ActivityRecord& record, Visit visit) {
     visit(*static_cast<CUpti_ActivityMemcpy5*>(fields));
   } else if (kind_of(record) == CUPTI_ACTIVITY_KIND_MEMCPY2) {
     visit(*static_cast<CUpti_ActivityMemcpyPtoP4*>(fields));
+  } else if (kind_of(record) == CUPTI_ACTIVITY_KIND_CDP_KERNEL) {
+    visit(*static_cast<CUpti_ActivityCdpKernel*>(fields));
   } else if (kind_of(record) == CUPTI_ACTIVITY_KIND_MEMSET) {
     visit(*static_cast<CUpti_ActivityMemset4*>(fields));
   } else if (kind_of(record) == CUPTI_ACTIVITY_KIND_KERNEL ||
@@ -66,26 +71,31 @@ void stamp(PendingRecord& pending, double rate) {
   });
 }
 
-// Each record is preceded by its size.
-void deliver(std::deque<PendingRecord> records) {
+void open_buffer() {
+  size_t max_records = 0;
+  if (delivery().buffer == nullptr) delivery().request(&delivery().buffer, &delivery().size, &max_records);
+}
+
+void complete_buffer() {
+  Delivery& to = delivery();
+  if (to.buffer != nullptr)
+    to.complete(nullptr, 0, std::exchange(to.buffer, nullptr), to.size, std::exchange(to.used, 0));
+}
+
+// The last buffer stays with CUPTI if it also has the records of unfinished work.
+void deliver(std::deque<PendingRecord> records, bool are_all) {
+  Delivery& to = delivery();
+  if (to.request == nullptr) return;
   const double rate = ticks_per_nanosecond();
-  while (!records.empty()) {
-    uint8_t* buffer = nullptr;
-    size_t size = 0;
-    size_t max_records = 0;
-    delivery().request(&buffer, &size, &max_records);
-    size_t used = 0;
-    for (; !records.empty() && used + sizeof(size_t) + records.front().record.bytes.size() <= size;
-         records.pop_front()) {
-      stamp(records.front(), rate);
-      const std::vector<uint8_t>& bytes = records.front().record.bytes;
-      const size_t length = bytes.size();
-      std::memcpy(buffer + used, &length, sizeof length);
-      std::memcpy(buffer + used + sizeof length, bytes.data(), length);
-      used += sizeof length + length;
-    }
-    delivery().complete(nullptr, 0, buffer, size, used);
+  for (PendingRecord& pending : records) {
+    const std::vector<uint8_t>& bytes = pending.record.bytes;
+    if (to.used + bytes.size() > to.size) complete_buffer();
+    open_buffer();
+    stamp(pending, rate);
+    to.record_sizes.at(kind_of(pending.record)) = bytes.size();
+    std::ranges::copy(bytes, to.buffer + std::exchange(to.used, to.used + bytes.size()));
   }
+  are_all ? complete_buffer() : open_buffer();
 }
 
 }  // namespace
@@ -111,7 +121,12 @@ void queue_record(ActivityRecord record, Context& context, uint32_t correlation,
     end = records_are("unfinished")
               ? UINT64_MAX
               : start + (records_are("overlapping") ? 50'000'000 : work.end - work.start);
-    context.busy_until = std::max(context.busy_until, end);
+    if (machine().launches_aside) {
+      end = start + 5'000'000'000;
+      ++work.streamId;
+    } else {
+      context.busy_until = std::max(context.busy_until, end);
+    }
     work.correlationId = correlation;
     work.contextId = context.id;
     work.deviceId = context.device;
@@ -135,7 +150,10 @@ void queue_record(ActivityRecord record, Context& context, uint32_t correlation,
       if (is_replayed || std::exchange(context.last_correlation, correlation) == correlation) end = 0;
     }
   }
-  if (!machine().enabled_kinds.contains(kind_of(record))) return;
+  const CUpti_ActivityKind kind = kind_of(record) == CUPTI_ACTIVITY_KIND_CDP_KERNEL
+                                      ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
+                                      : kind_of(record);
+  if (!machine().enabled_kinds.contains(kind) || (end != 0 && records_are("vanished"))) return;
   if (end != 0 && records_are("dropped")) {
     ++machine().dropped;
   } else {
@@ -166,6 +184,12 @@ CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream /*stream*/, uint8_t /
             recording().scenes.at("launch").records.at(0).bytes.data())
             ->streamId;
   return context != nullptr ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_CONTEXT;
+}
+
+CUptiResult cuptiGetGraphExecId(CUgraphExec /*graph*/, uint32_t* id) {
+  const ActivityRecord& record = recording().scenes.at("launch_graph").records.at(0);
+  *id = reinterpret_cast<const CUpti_ActivityKernel9*>(record.bytes.data())->graphId;
+  return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig* /*counters*/,
@@ -209,7 +233,7 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   const auto lock = lock_machine();
   std::set<CUpti_ActivityKind>& kinds = machine().enabled_kinds;
   const bool is_kernel = kind == CUPTI_ACTIVITY_KIND_KERNEL || kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
-  if (is_kernel &&
+  if (is_kernel && !kinds.contains(kind) &&
       (kinds.contains(CUPTI_ACTIVITY_KIND_KERNEL) || kinds.contains(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)))
     return CUPTI_ERROR_NOT_COMPATIBLE;
   kinds.insert(kind);
@@ -229,6 +253,7 @@ CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute /*attribute*/, siz
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
                                            CUpti_BuffersCallbackCompleteFunc complete) {
+  const std::lock_guard one_at_a_time(delivery().mutex);
   delivery().request = request;
   delivery().complete = complete;
   return CUPTI_SUCCESS;
@@ -242,10 +267,19 @@ CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc c
 }
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t bytes, CUpti_Activity** record) {
-  auto* last = reinterpret_cast<uint8_t*>(*record);
-  uint8_t* next = last == nullptr ? buffer : last + reinterpret_cast<size_t*>(last)[-1];
-  if (next >= buffer + bytes) return CUPTI_ERROR_MAX_LIMIT_REACHED;
-  *record = reinterpret_cast<CUpti_Activity*>(next + sizeof(size_t));
+  uint8_t* const next =
+      *record == nullptr ? buffer
+                         : reinterpret_cast<uint8_t*>(*record) + delivery().record_sizes.at((*record)->kind);
+  if (next + sizeof(CUpti_Activity) > buffer + bytes) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  const uint32_t kind = *reinterpret_cast<const uint32_t*>(next);
+  if (kind >= delivery().record_sizes.size() || delivery().record_sizes[kind] == 0)
+    return CUPTI_ERROR_INVALID_KIND;
+  *record = reinterpret_cast<CUpti_Activity*>(next);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetTimestamp(uint64_t* timestamp) {
+  *timestamp = delivery().clock != nullptr ? delivery().clock() : now();
   return CUPTI_SUCCESS;
 }
 
@@ -255,7 +289,7 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext /*context*/, uint32_t /*
   return CUPTI_SUCCESS;
 }
 
-// Unless it is forced, a flush holds back a buffer that has an unfinished record.
+// Unless it is forced, a flush stops at the first record of unfinished work.
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   FAIL_IF_INJECTED(CUptiResult);
   // CUPTI would hang.
@@ -266,11 +300,11 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   std::deque<PendingRecord>& pending = machine().pending;
   auto end = std::ranges::find_if(
       pending, [&](const PendingRecord& record) { return flags == 0 && record.end > now(); });
-  if (end != pending.end()) end -= (end - pending.begin()) % static_cast<ptrdiff_t>(kRecordsPerBuffer);
   std::deque<PendingRecord> ready(pending.begin(), end);
   pending.erase(pending.begin(), end);
+  const bool are_all = pending.empty();
   lock.unlock();
-  deliver(std::move(ready));
+  deliver(std::move(ready), are_all);
   return CUPTI_SUCCESS;
 }
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

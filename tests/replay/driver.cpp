@@ -1,5 +1,6 @@
 // The driver's and NVML's functions.
 
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
 #include <span>
@@ -110,6 +111,43 @@ CUresult cuFuncLoad(CUfunction /*function*/) {
 CUresult cuCtxSynchronize() {
   FAIL_IF_INJECTED(CUresult);
   wait_for(*current_context());
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+  if (nodes != nullptr) std::fill_n(nodes, *count, reinterpret_cast<CUgraphNode>(graph));
+  *count = reinterpret_cast<Graph*>(graph)->nodes;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+  *type = reinterpret_cast<Graph*>(node)->type;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode /*node*/, CUgraph* /*graph*/) {
+  return CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  thread_local CUstreamCaptureMode current = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  std::swap(*mode, current);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostAlloc(void** memory, size_t bytes, unsigned /*flags*/) {
+  FAIL_IF_INJECTED(CUresult);
+  *memory = std::malloc(bytes);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr /*memory*/, unsigned value, size_t words, CUstream /*stream*/) {
+  ActivityRecord record = recording().scenes.at("memset").records.at(0);
+  auto& fields = *reinterpret_cast<CUpti_ActivityMemset4*>(record.bytes.data());
+  fields.value = value;
+  fields.bytes = words * sizeof value;
+  const auto lock = lock_machine();
+  queue_record(record, *current_context(), machine().correlations, false);
   return CUDA_SUCCESS;
 }
 

@@ -32,6 +32,8 @@ uint32_t correlation_of(const ActivityRecord& record) {
   switch (static_cast<const CUpti_Activity*>(fields)->kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
       return static_cast<const CUpti_ActivityKernel9*>(fields)->correlationId;
+    case CUPTI_ACTIVITY_KIND_CDP_KERNEL:
+      return static_cast<const CUpti_ActivityCdpKernel*>(fields)->correlationId;
     case CUPTI_ACTIVITY_KIND_MEMCPY:
       return static_cast<const CUpti_ActivityMemcpy5*>(fields)->correlationId;
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
@@ -54,8 +56,11 @@ void take_effect(const Scene& scene, const Callback& call, uint32_t correlation)
   }
   if (name.starts_with("cuLaunch") || name.starts_with("cuGraphLaunch") || name.starts_with("cuMem")) {
     for (const ActivityRecord& record : scene.records) {
+      const bool is_graph = name.starts_with("cuGraphLaunch");
+      // CUPTI names no launch for the body of a conditional node.
+      const bool is_body = is_graph && machine().graph.load()->type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
       if (correlation_of(record) == call.correlation)
-        queue_record(record, *current_context(), correlation, name.starts_with("cuGraphLaunch"));
+        queue_record(record, *current_context(), is_body ? 0 : correlation, is_graph);
     }
   }
   const bool patches = name.starts_with("cuLaunch") && current_context()->counts_instructions;
@@ -171,20 +176,27 @@ void play(const Scene& scene) {
       if (call.id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) initialise_driver();
       if (call.id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) activate(*current_context());
       if (call.id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) destroy(*current_context());
+      if (call.id == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) announce(call.id, current_context());
       continue;
     }
     uint32_t& correlation = correlations[call.correlation];
     if (correlation == 0) correlation = ++machine().correlations;
     if (call.kind == Callback::Kind::leave && call.domain == CUPTI_CB_DOMAIN_DRIVER_API)
       take_effect(scene, call, correlation);
-    CUresult result = CUDA_SUCCESS;
+    auto result = static_cast<CUresult>(call.result);
     CUpti_CallbackData data{};
     data.callbackSite = call.kind == Callback::Kind::enter ? CUPTI_API_ENTER : CUPTI_API_EXIT;
     data.functionName = call.function.c_str();
     data.symbolName = recording().scenes.at("launch").records.at(0).kernel_name.c_str();
     data.functionReturnValue = &result;
     void* const kernel = &machine();
+    data.functionParams = call.arguments;
     if (call.function.starts_with("cuLaunchKernel")) data.functionParams = &kernel;
+    void* graph = machine().graph;
+    const std::array<void*, 2> instantiation = {static_cast<void*>(&graph), graph};
+    const std::array<void*, 2> launch = {graph, nullptr};
+    if (call.function.starts_with("cuGraphInstantiate")) data.functionParams = &instantiation;
+    if (call.function.starts_with("cuGraphLaunch")) data.functionParams = &launch;
     data.context = reinterpret_cast<CUcontext>(current_context());
     data.correlationId = correlation;
     call_back(static_cast<CUpti_CallbackDomain>(call.domain), call.id, &data);

@@ -7,7 +7,8 @@
 //   REPLAY_CUPTI_12=1           CUPTI has the version of CUDA 12.9's, and like it takes no base metric's name
 //   REPLAY_TELL_PERIOD=1        the period of PM sampling is printed, in nanoseconds
 //   REPLAY_SLOW_PATCHING=1      a launch under SASS metrics takes 0.6 s, in which a flush is fatal
-//   REPLAY_RECORDS=dropped | zero | reversed | early | overlapping | unfinished    what becomes of GPU work
+//   REPLAY_RECORDS=dropped | vanished | zero | reversed | early | overlapping | unfinished
+//                               what becomes of GPU work
 #pragma once
 
 #include <cuda.h>
@@ -65,6 +66,12 @@ struct PendingRecord {
   uint64_t end;
 };
 
+// Its handle is also that of its executable and of its nodes.
+struct Graph {
+  size_t nodes;
+  CUgraphNodeType type;
+};
+
 struct Machine {
   std::recursive_mutex mutex;
   bool is_initialised = false;
@@ -75,6 +82,10 @@ struct Machine {
   bool is_capturing = false;
   bool capture_is_spoilt = false;
   std::atomic<bool> is_patching = false;
+  // Work takes five seconds, on a stream that nobody waits for.
+  std::atomic<bool> launches_aside = false;
+  // The one that scenes instantiate and launch.
+  std::atomic<Graph*> graph = nullptr;
 
   // The first subscription starts CUPTI's worker thread, which a fork does not copy.
   pid_t process_with_worker = 0;

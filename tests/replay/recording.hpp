@@ -26,6 +26,9 @@ struct Callback {
   uint32_t id;
   uint32_t correlation;
   std::string function;
+  // For a call that was written and not recorded.
+  const void* arguments = nullptr;
+  int result = 0;
 };
 
 struct ActivityRecord {

@@ -35,6 +35,12 @@ void play_written_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const c
   play(Scene{{enter, leave}, std::move(records)});
 }
 
+void instantiate(Graph& graph) {
+  machine().graph = &graph;
+  play_written_call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags,
+                    "cuGraphInstantiateWithFlags");
+}
+
 }  // namespace
 
 void work_initialise() { play_in_context(nullptr); }
@@ -50,6 +56,8 @@ void work_launch_graph() { play_in_context("launch_graph"); }
 void work_reset_device() { play_in_context("reset_device"); }
 
 void work_end_capture() {
+  static Graph captured{WORK_GRAPH_KERNELS, CU_GRAPH_NODE_TYPE_KERNEL};
+  machine().graph = &captured;
   play_in_context("end_capture");
   const auto lock = lock_machine();
   if (machine().capture_is_spoilt) {
@@ -95,11 +103,63 @@ void work_copy_from_peer() {
                     {{"", {bytes, bytes + sizeof record}}});
 }
 
-// Written from CUPTI's header and not recorded: three faults, 8 kB to the GPU, a CPU fault, and 4 kB back.
-void work_use_managed_memory() {
+// Written from CUPTI's header and not recorded: the kernel, and two of 7 blocks that it launches.
+void work_launch_nested() {
+  work_initialise();
+  std::vector<ActivityRecord> records;
+  for (const char* name : {"_Z10fma_kernelv", "_Z5childv", "_Z5childv"}) {
+    CUpti_ActivityCdpKernel record{};
+    record.kind = CUPTI_ACTIVITY_KIND_CDP_KERNEL;
+    record.name = name;
+    record.correlationId = kWrittenCall;
+    record.gridX = records.empty() ? 1 : 7;
+    record.gridY = record.gridZ = record.blockX = record.blockY = record.blockZ = 1;
+    record.end = 1000;
+    const auto* bytes = reinterpret_cast<const uint8_t*>(&record);
+    records.push_back({"", {bytes, bytes + sizeof record}});
+  }
+  play_written_call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, "cuLaunchKernel",
+                    records);
+}
+
+void work_allocate_managed_memory() {
   work_initialise();
   play_written_call(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaMallocManaged_v6000,
                     "cudaMallocManaged");
+}
+
+// These three are written from what an H100 did, and not recorded.
+void work_make_loop() {
+  static Graph loop{1, CU_GRAPH_NODE_TYPE_CONDITIONAL};
+  work_initialise();
+  instantiate(loop);
+}
+
+void work_issue_nothing() {
+  work_initialise();
+  Scene failed{recording().scenes.at("launch").callbacks, {}};
+  for (Callback& call : failed.callbacks) call.result = CUDA_ERROR_INVALID_VALUE;
+  play(failed);
+  play_written_call(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaMemcpy_v3020, "cudaMemcpy");
+  const cuMemcpyHtoD_v2_params no_bytes{};
+  Scene copy{recording().scenes.at("copy_in").callbacks, {}};
+  for (Callback& call : copy.callbacks) call.arguments = &no_bytes;
+  play(copy);
+  static Graph empty{1, CU_GRAPH_NODE_TYPE_EMPTY};
+  instantiate(empty);
+  play(Scene{recording().scenes.at("launch_graph").callbacks, {}});
+}
+
+void work_launch_aside() {
+  work_initialise();
+  machine().launches_aside = true;
+  work_launch();
+  machine().launches_aside = false;
+}
+
+// Written from CUPTI's header and not recorded: three faults, 8 kB to the GPU, a CPU fault, and 4 kB back.
+void work_touch_managed_memory() {
+  work_initialise();
   for (const auto& [kind, value] :
        {std::pair(CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT, 3),
         {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD, 8192},

@@ -1,4 +1,5 @@
 #include "workload/cuda_checks.cuh"
+#include "workload/graph_nodes.cuh"
 #include "workload/workload.h"
 
 __device__ float values[WORK_BLOCKS * WORK_THREADS];
@@ -9,6 +10,17 @@ __global__ void fma_kernel() {
 #pragma unroll
   for (int step = 0; step < 100; ++step) result = fmaf(result, 0.999F, 0.5F);
   value = result;
+}
+
+__device__ unsigned rounds;
+
+__global__ void loop_body(cudaGraphConditionalHandle goes_on) {
+  cudaGraphSetConditional(goes_on, ++rounds % WORK_GRAPH_KERNELS != 0);
+}
+
+__global__ void long_kernel(long long cycles) {
+  for (const long long start = clock64(); clock64() - start < cycles;) {
+  }
 }
 
 namespace {
@@ -64,6 +76,46 @@ void work_end_capture() {
 }
 
 void work_launch_graph() { CHECK(cudaGraphLaunch(graph, capture_stream)); }
+
+void work_make_loop() {
+  CHECK(cudaStreamCreateWithFlags(&capture_stream, cudaStreamNonBlocking));
+  cudaGraph_t outer = nullptr;
+  CHECK(cudaGraphCreate(&outer, 0));
+  cudaGraphNodeParams loop{cudaGraphNodeTypeConditional};
+  loop.conditional.type = cudaGraphCondTypeWhile;
+  loop.conditional.size = 1;
+  CHECK(cudaGraphConditionalHandleCreate(&loop.conditional.handle, outer, 1, cudaGraphCondAssignDefault));
+  add_node(outer, nullptr, loop);
+  CHECK(cudaStreamBeginCaptureToGraph(capture_stream, loop.conditional.phGraph_out[0], nullptr, nullptr, 0,
+                                      cudaStreamCaptureModeGlobal));
+  loop_body<<<1, 1, 0, capture_stream>>>(loop.conditional.handle);
+  CHECK(cudaStreamEndCapture(capture_stream, nullptr));
+  CHECK(cudaGraphInstantiate(&graph, outer, 0));
+}
+
+void work_issue_nothing() {
+  fma_kernel<<<0, WORK_THREADS>>>();
+  CHECK(cudaGetLastError() == cudaSuccess);
+  CHECK(cudaMemcpy(device_buffer(), host_buffer, 0, cudaMemcpyHostToDevice));
+  const auto address = reinterpret_cast<CUdeviceptr>(device_buffer());
+  CHECK(DRIVER(cuMemcpyHtoD)(address, host_buffer, 0));
+  CHECK(DRIVER(cuMemsetD8Async)(address, 0, 0, nullptr));
+  CHECK(DRIVER(cuMemsetD2D8)(address, 64, 0, 4, 0));
+  cudaGraph_t empty = nullptr;
+  CHECK(cudaGraphCreate(&empty, 0));
+  cudaGraphNode_t node = nullptr;
+  CHECK(cudaGraphAddEmptyNode(&node, empty, nullptr, 0));
+  CHECK(cudaGraphInstantiate(&graph, empty, 0));
+  CHECK(cudaGraphLaunch(graph, nullptr));
+}
+
+void work_launch_aside() {
+  cudaStream_t stream = nullptr;
+  CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  long_kernel<<<1, 1, 0, stream>>>(10'000'000'000);
+  CHECK(cudaPeekAtLastError());
+}
+
 void work_reset_device() { CHECK(cudaDeviceReset()); }
 void work_create_context() { create_context(); }
 void work_destroy_context() { CHECK(DRIVER(cuCtxDestroy)(static_cast<CUcontext>(work_current_context()))); }

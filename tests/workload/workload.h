@@ -36,9 +36,17 @@ void work_reset_device(void);
 void work_create_context(void);
 void work_destroy_context(void);
 
-// These are not recorded. The first two exist only in the replay library.
+// These are not recorded. The first four exist only in the replay library.
 __attribute__((weak)) void work_copy_from_peer(void);
-__attribute__((weak)) void work_use_managed_memory(void);
+__attribute__((weak)) void work_launch_nested(void);
+__attribute__((weak)) void work_allocate_managed_memory(void);
+__attribute__((weak)) void work_touch_managed_memory(void);
+// Makes the graph a WHILE node alone, whose body runs WORK_GRAPH_KERNELS kernels in each launch.
+void work_make_loop(void);
+// A launch that fails, copies of no bytes, and the launch of a graph that has no work.
+void work_issue_nothing(void);
+// Launches a kernel of about five seconds, for which copies do not wait.
+void work_launch_aside(void);
 void work_use_device(int device);
 void* work_current_context(void);
 int work_cuda_is_initialised(void);
