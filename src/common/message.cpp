@@ -25,16 +25,19 @@ std::optional<std::pair<dev_t, ino_t>> file_of_standard_error() {
   return std::pair(status.st_dev, status.st_ino);
 }
 
-[[gnu::constructor(101)]] void remember_standard_error() { has_standard_error(); }
+bool is_pinned = false;
+std::optional<std::pair<dev_t, ino_t>> pinned_file;
 
 }  // namespace
 
+void pin_standard_error() noexcept {
+  pinned_file = file_of_standard_error();
+  is_pinned = true;
+}
+
 bool has_standard_error() noexcept {
-  const int saved_errno = errno;
-  static const auto kFirst = file_of_standard_error();
-  const bool is_same = kFirst && kFirst == file_of_standard_error();
-  errno = saved_errno;
-  return is_same;
+  const auto file = file_of_standard_error();
+  return file && (!is_pinned || file == pinned_file);
 }
 
 void tell_user_verbatim(std::string_view lines) noexcept {

@@ -9,8 +9,10 @@ void tell_user(std::string_view text, std::string_view speaker = "gpuprof") noex
 // For whole lines. It allocates nothing.
 void tell_user_verbatim(std::string_view lines) noexcept;
 
-// False once descriptor 2 is another file than when gpuprof was loaded: it may hold the program's data, and
-// nothing is written to it.
+// For the runtime, which the program has not asked to speak: another file that takes descriptor 2 from now on
+// may hold the program's data.
+void pin_standard_error() noexcept;
+// Without it nothing is written.
 bool has_standard_error() noexcept;
 
 }  // namespace gpuprof

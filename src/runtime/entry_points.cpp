@@ -62,6 +62,7 @@ void note_exit(int status, void* /*unused*/) {
 }
 
 void start_session() {
+  pin_standard_error();
   const Settings settings = settings_from_environment();
   for (const std::string& complaint :
        settings.run_folder.empty() ? settings.complaints : std::vector<std::string>())

@@ -283,10 +283,11 @@ class CudaCases:
         self.assert_tied(trace, 2)
         self.assertEqual({launch.path[0] for launch in trace.launches.values()}, {"solve"})
 
-    def test_a_forked_child_that_is_first_to_use_cuda_gets_a_trace_of_its_own(self):
-        self.assert_tied(self.steps("child_launches", "launch"), 1)
+    def test_a_forked_child_that_is_first_to_use_cuda_joins_the_run(self):
+        kernels = self.steps("child_launches", "launch").kernels
         self.assertEqual(self.result.stdout, "child status 6\n")
-        self.assert_tied(self.sound_trace(self.folder / "run1.1"), 2)
+        processes = Counter(kernel.location.group.creating_location_group for kernel in kernels)
+        self.assertEqual(sorted(processes.values()), [1, 2])
 
     def test_run_records_unmodified_programs_and_their_children(self):
         plain = self.program.with_name("plain_" + self.program.name)

@@ -137,7 +137,7 @@ class ProbeCases:
 
     def test_a_child_that_is_the_first_to_use_cuda_is_recorded(self):
         self.call(self.program, "forked", **self.variables)
-        self.assertEqual(sorted(len(Trace(run).kernels) for run in self.folder.glob("gpuprof-*")), [0, 1])
+        self.assertEqual(sorted(len(Trace(run).kernels) for run in self.folder.glob("gpuprof-*")), [1])
 
     def test_the_blocks_of_the_selected_launches_are_in_the_trace(self):
         trace = self.scene("blocks", GPUPROF_KERNELS="spin<1>:2-3")

@@ -95,7 +95,7 @@ class Cray(StandIn):
         ours = self.write(f"copy/{LIBDIR.name}/libgpuprof-mpich.so", "")
         self.write("mpich/lib/libmpich.so", "MPIR_Dup_fn")
         link = (gpucc, self.driver("CC"), "app.o")
-        self.assertIn(str(ours), self.shown(*link, PE_ENV="CRAY", CRAY_MPICH_DIR="mpich"))
+        self.assertIn(str(ours), " ".join(self.shown(*link, PE_ENV="CRAY", CRAY_MPICH_DIR="mpich")))
         self.assertNotIn("mpich", " ".join(self.shown(*link, PE_ENV="CRAY", CRAY_MPICH_DIR="")))
 
 

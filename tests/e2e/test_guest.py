@@ -151,7 +151,7 @@ class Libraries(GuestCase):
                 ours = r"ld-linux|lib(c|m|dl|pthread|gcc_s|gpuprof|gpuprof-gpu|mpi|mpich)\."
                 self.assertEqual([name for name in needed if not re.match(ours, name)], [])
                 symbols = self.call("nm", "-DC", "--defined-only", "-j", library).stdout.splitlines()
-                own = r"(?i)(\w+ for )?gpuprof|tau_|P?MPI_|Initialize|__(fentry|return|cyg_profile|gmon_start)"
+                own = r"(?i)([\w ]+ for )?gpuprof|tau_|P?MPI_|Initialize|__(fentry|return|cyg_profile|gmon_start)"
                 self.assertEqual([name for name in symbols if not re.match(own, name)], [])
 
     def test_a_cxx_library_on_the_search_path_is_the_programs_own_affair(self):

@@ -144,10 +144,11 @@ class Gcc(HookCases, TracingCase):
         self.assertIn("cut short", trace.gaps)
         self.assertEqual(trace.paths["main", "killed()", "nested()", "file_local()", "leaf()"], 3)
 
-    def test_a_program_that_was_rebuilt_before_the_merge_is_not_misread(self):
+    def test_a_program_that_was_rebuilt_and_has_no_copy_is_not_misread(self):
         shutil.copy(self.program, self.folder / "app")
         self.call("./app", "nested", status=STATUS, GPUPROF_OUTPUT="run", GPUPROF_MERGE="later")
         shutil.copy(BUILT / "steps_replay", self.folder / "app")
+        shutil.rmtree(self.folder / "run" / "spool" / "modules")
         self.assertIn("rebuilt", self.call("gpuprof", "merge", "run").stderr)
         self.assertTrue(
             all(visit.name.startswith("app+0x") for visit in self.sound_trace(self.folder / "run").visits)

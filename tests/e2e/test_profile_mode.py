@@ -138,7 +138,7 @@ class ProfileMode(ProfileCase, TracingCase):
 
     def test_a_run_that_only_comes_near_the_size_limit_has_no_profile(self):
         self.call(HOST, "many", 90_000, status=STATUS, GPUPROF_OUTPUT="first", GPUPROF_MERGE="later")
-        (spool,) = (self.folder / "first" / "spool").iterdir()
+        (spool,) = (self.folder / "first" / "spool").glob("*.spool")
         self.record(HOST, "many", 90_000, status=STATUS, GPUPROF_MAX_SIZE=spool.stat().st_size * 3 // 2)
         self.assertFalse((self.output / "profiles").exists())
 

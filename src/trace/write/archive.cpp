@@ -2,6 +2,7 @@
 
 // OTF2's next header needs this one.
 #include <cstdlib>
+#include <cstring>
 //
 #include <otf2/OTF2_Pthread_Locks.h>
 
@@ -33,12 +34,12 @@ OTF2_CallbackCode answer(void* /*unused*/, OTF2_CollectiveContext* /*all*/, uint
   return OTF2_CALLBACK_SUCCESS;
 }
 
-// What the first process would send: the size of the chunks of definitions, and that it has made the folders.
-OTF2_CallbackCode broadcast(void* /*unused*/, OTF2_CollectiveContext* /*all*/, void* data, uint32_t count,
-                            OTF2_Type type, uint32_t /*root*/) {
-  if (count != 1 || (type != OTF2_TYPE_UINT64 && type != OTF2_TYPE_INT32)) return OTF2_CALLBACK_ERROR;
-  if (type == OTF2_TYPE_UINT64) *static_cast<uint64_t*>(data) = kDefinitionChunkBytes;
-  if (type == OTF2_TYPE_INT32) *static_cast<int32_t*>(data) = OTF2_SUCCESS;
+// The first process would send only whether it has made the folders, and success is 0.
+OTF2_CallbackCode broadcast(void* /*unused*/, OTF2_CollectiveContext* /*all*/, void* data, uint32_t count, OTF2_Type type,
+                            uint32_t /*root*/) {
+  const bool is_wide = type == OTF2_TYPE_INT64 || type == OTF2_TYPE_UINT64;
+  if (count != 1 || (!is_wide && type != OTF2_TYPE_INT32 && type != OTF2_TYPE_UINT32)) return OTF2_CALLBACK_ERROR;
+  std::memset(data, 0, is_wide ? sizeof(uint64_t) : sizeof(uint32_t));
   return OTF2_CALLBACK_SUCCESS;
 }
 
