@@ -98,6 +98,7 @@ struct JobRank {
 };
 
 struct JobMembership {
+  bool is_in_recorded_job;
   bool is_recorded;
   // Every rank of the job has gpuprof, and has been told the same.
   bool has_all_ranks;

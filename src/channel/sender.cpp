@@ -19,8 +19,6 @@ namespace {
 constexpr size_t kFirstArenaBytes = 3 << 20;
 constexpr size_t kArenaBytes = 8 << 20;
 constexpr size_t kAlignment = 64;
-// In a new IPC namespace the spooler never sees a segment.
-constexpr int kArrivalPatience = 600;
 
 Address address_of(const void* memory) { return reinterpret_cast<Address>(memory); }
 
@@ -46,14 +44,15 @@ bool Sender::open(uint32_t forked_from, bool may_become_rank) noexcept {
   unallocated_ = arenas_[0].subspan(sizeof(ProcessBlock));
 
   is_open_ = true;
+  std::atomic<int>* own_slot = nullptr;
   const auto takes = [&](std::atomic<int>& slot) {
     int vacant = 0;
+    own_slot = &slot;
     return slot.compare_exchange_strong(vacant, segment.id + 1);
   };
-  int tries = 0;
+  // From a new IPC namespace the spooler cannot see the segment, and only clears the slot.
   is_open_ = await([&] { return std::ranges::any_of(family_.arrivals, takes); }) &&
-             await([&] { return arena.admission != Admission::awaited || ++tries == kArrivalPatience; }) &&
-             arena.admission == Admission::granted;
+             await([&] { return *own_slot != segment.id + 1; }) && arena.admission == Admission::granted;
   serial_ = block_->serial;
   errno = ECONNREFUSED;
   return is_open_;

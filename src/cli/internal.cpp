@@ -22,8 +22,8 @@ int follow_program(const Arguments& arguments) {
 }
 
 int spool_family(const Arguments& arguments) {
-  spooler::serve_family(static_cast<pid_t>(parse_unsigned(arguments.get("PID")).value()),
-                        arguments.get("CLOCK") == "tsc", arguments.get("RUN"));
+  spooler::serve_family({static_cast<pid_t>(parse_unsigned(arguments.get("PID")).value()),
+                         arguments.get("PROGRAM"), arguments.get("CLOCK") == "tsc", arguments.get("RUN")});
   return 0;
 }
 
@@ -50,6 +50,7 @@ std::vector<Command> internal_commands() {
           {"spool",
            "",
            {{"PID", "NUMBER", "", {}, true},
+            {"PROGRAM", "PATH", "", {}, true},
             {"CLOCK", "WORD", "", {"tsc", "monotonic"}, true},
             {"RUN", "WORD", "", {}, true}},
            spool_family},

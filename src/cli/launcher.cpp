@@ -174,6 +174,8 @@ Ended stand_in_for(const std::vector<std::string>& command) {
     if (witness.has_got(signal)) {
       // The group's may have come after the one for this process.
       discard_pending(signal);
+      // Unwatched it would have led this group, and could not have left it.
+      if (getpgrp() == getpid() && getpgid(ended.pid) == ended.pid) killpg(ended.pid, signal);
     } else if (info.si_code == SI_QUEUE) {
       sigqueue(ended.pid, signal, info.si_value);
     } else {

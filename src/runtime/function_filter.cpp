@@ -10,7 +10,7 @@ namespace gpuprof::runtime {
 void apply_select_file(const std::string& select_file, const std::string& name,
                        const channel::LoadedModule& module, channel::Sender& spool) {
   std::error_code shown_below;
-  const std::string path = std::filesystem::canonical(name.empty() ? "/proc/self/exe" : name, shown_below);
+  const std::string path = std::filesystem::canonical(name, shown_below);
   try {
     // The list ends with an empty range, which shows that it is whole.
     const std::string bytes = read_to_end(start_helper({"list-excluded", select_file, path}).descriptor());

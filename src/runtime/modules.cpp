@@ -63,9 +63,16 @@ channel::LoadedModule describe(const dl_phdr_info& object) {
 
 }  // namespace
 
+std::string executable_path() {
+  std::error_code no_proc;
+  const std::string path = std::filesystem::read_symlink("/proc/self/exe", no_proc);
+  return path.empty() ? "/unknown" : path;
+}
+
 ModuleWatcher::Known* ModuleWatcher::find_or_record(const dl_phdr_info& object, Moment moment) {
   channel::LoadedModule module = describe(object);
-  const auto name = std::as_bytes(std::span(std::string_view(object.dlpi_name)));
+  const auto name = std::as_bytes(
+      std::span(object.dlpi_name[0] != '\0' ? object.dlpi_name : std::string_view(executable_)));
   const uint64_t hash = hash_of(name, hash_of(object_bytes(module.build_id), module.begin));
   const std::span known(known_.data(), known_count_);
   if (const auto same = std::ranges::find(known, hash, &Known::hash); same != known.end()) return &*same;
@@ -86,7 +93,8 @@ ModuleWatcher::Known* ModuleWatcher::find_or_record(const dl_phdr_info& object, 
                                                   : std::unique_lock(spool_.mutex()))
     last_message_ = spool_.post(channel::MessageKind::module, object_bytes(module), name);
   if (module.is_hooked && !select_file_.empty() && moment != Moment::exiting)
-    apply_select_file(select_file_, object.dlpi_name, module, spool_);
+    apply_select_file(select_file_, object.dlpi_name[0] != '\0' ? object.dlpi_name : executable_, module,
+                      spool_);
   return &(known_[known_count_++] = {module.begin, module.end, hash, false});
 }
 

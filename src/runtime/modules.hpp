@@ -10,6 +10,9 @@
 
 namespace gpuprof::runtime {
 
+// Under an emulator or valgrind only the process itself is told the truth.
+std::string executable_path();
+
 // Tells the spooler where the program and its libraries are loaded, and waits until it holds their files.
 class ModuleWatcher {
  public:
@@ -43,6 +46,7 @@ class ModuleWatcher {
 
   channel::Sender& spool_;
   const std::string select_file_;
+  const std::string executable_ = executable_path();
   std::mutex mutex_;
   unsigned long long loads_recorded_ = 0;
   unsigned long long loads_prepared_ = 0;

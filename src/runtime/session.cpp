@@ -5,8 +5,9 @@
 
 #include <cstdio>
 
-#include "common/message.hpp"
+#include "common/file.hpp"
 #include "common/signals.hpp"
+#include "common/text.hpp"
 #include "runtime/hooks.hpp"
 #include "runtime/parking.hpp"
 #include "runtime/sites.hpp"
@@ -14,6 +15,14 @@
 
 namespace gpuprof::runtime {
 namespace {
+
+std::vector<std::string> arguments_of_this_process() {
+  const std::string command_line = contents_or_empty("/proc/self/cmdline");
+  const auto words = split(command_line, '\0');
+  // The first word is the program, and the last is what follows the final terminator.
+  return words.size() > 2 ? std::vector<std::string>(words.begin() + 1, words.end() - 1)
+                          : std::vector<std::string>();
+}
 
 bool has_mpi_wrappers() {
   const bool is_found = dlsym(RTLD_DEFAULT, "gpuprof_wraps_mpi") != nullptr;
@@ -37,6 +46,7 @@ Session::Session(const Settings& settings, channel::FamilyBlock& family)
 
 void Session::start() {
   if (!spool_.takes_events()) return;
+  spool_.add(spool::Process{0, "", executable_path(), arguments_of_this_process()});
   const StartingOwnThreads own;
   gpu_->start();
   modules_.record_new_modules(ModuleWatcher::Moment::loading);
@@ -67,15 +77,18 @@ void Session::announce(channel::Ending ending, int status) noexcept {
 }
 
 void Session::finish(int status, Exit exit) noexcept {
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
   // What exit() does next. A job that is killed during a long merge must not lose that output.
-  if (exit == Exit::normal && spool_.block().is_root) fcloseall();
+  if (exit == Exit::normal) fcloseall();
   // For good: unwatched, the process would be gone before another came.
   sigset_t all;
   sigset_t program_mask;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &program_mask);
   if (exit == Exit::abrupt) gpu_->before_abrupt_exit();
-  if (is_recording()) modules_.record_new_modules(ModuleWatcher::Moment::exiting);
+  // A fork may have left the loader's lock held for ever.
+  if (is_recording() && spool_.block().forked_from == 0)
+    modules_.record_new_modules(ModuleWatcher::Moment::exiting);
   stop_hooks();
   announce(channel::Ending::exit, status);
   if (spool_.block().is_root) wait_for_merge(program_mask);

@@ -13,6 +13,7 @@
 #include "common/signals.hpp"
 #include "common/text.hpp"
 #include "runtime/helper_process.hpp"
+#include "runtime/modules.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -61,8 +62,8 @@ channel::FamilyBlock* join_or_start_family(const Settings& settings) {
   for (const ProcessStatus& ancestor : ancestry_of(getpid())) {
     if (channel::FamilyBlock* const family = join_family_of(ancestor, run)) return family;
   }
-  const File socket = start_helper(
-      {"spool", std::to_string(getpid()), channel::has_invariant_tsc() ? "tsc" : "monotonic", run});
+  const File socket = start_helper({"spool", std::to_string(getpid()), executable_path(),
+                                    channel::has_invariant_tsc() ? "tsc" : "monotonic", run});
   const std::optional<channel::Greeting> greeting = await_greeting(socket);
   if (!greeting) throw std::runtime_error("gpuprof's spooler ended as it started");
   if (greeting->family_segment < 0) return nullptr;

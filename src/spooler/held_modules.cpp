@@ -41,15 +41,14 @@ std::string absolute_path(pid_t process, const channel::LoadedModule& loaded, st
     if (begin < loaded.begin || begin >= loaded.end) continue;
     if (fs::path target = fs::read_symlink(mapping, error); !error) return target;
   }
-  return name.empty() ? fs::read_symlink(in_proc(process, "exe"), error)
-                      : (fs::read_symlink(in_proc(process, "cwd"), error) / name).lexically_normal();
+  return (fs::read_symlink(in_proc(process, "cwd"), error) / name).lexically_normal();
 }
 
-// It leads to the file even if that has no name any more.
+// A library that is loaded from a descriptor may have no other name.
 fs::path path_to_open(pid_t process, std::string_view name, const std::string& absolute) {
   constexpr std::string_view kOwn = "/proc/self/";
   if (name.starts_with(kOwn)) return in_proc(process, std::string(name.substr(kOwn.size())));
-  return name.empty() && !fs::exists(absolute) ? in_proc(process, "exe") : fs::path(absolute);
+  return absolute;
 }
 
 // Of many ranks only one copies it. Without the copy the merge reads the module itself, so a failure is none.

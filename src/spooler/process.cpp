@@ -124,6 +124,11 @@ void Process::add(spool::Fact fact, uint64_t end) {
   if (is_one_of<spool::Module, spool::CallName, spool::CallStack, spool::KernelStub, spool::Label,
                 spool::CpuEvent>(fact))
     heritage_->definitions.emplace_back(end, fact);
+  if (auto* const process = std::get_if<spool::Process>(&fact)) {
+    heritage_->process.executable = process->executable;
+    heritage_->process.arguments = process->arguments;
+    *process = heritage_->process;
+  }
   if (is_one_of<spool::ClockOffset, spool::RankProgress>(fact)) run().hear(fact);
   if (is_one_of<spool::Loss>(fact)) begin_recording();
   if (recording_ == nullptr) {

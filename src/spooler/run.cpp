@@ -1,6 +1,6 @@
 #include "spooler/run.hpp"
 
-#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <utility>
@@ -137,7 +137,7 @@ channel::JobMembership Run::join_job(const Rendezvous& rendezvous, const channel
   } catch (const std::runtime_error& error) {
     tell_user("not recording rank " + std::to_string(rank.rank) + ": " + error.what());
   }
-  return {!is_discarded_, terms.has_all_ranks && !terms.folder.empty()};
+  return {!terms.folder.empty(), !is_discarded_, terms.has_all_ranks && !terms.folder.empty()};
 }
 
 void Run::enter_job(const Terms& terms, const channel::JobRank& rank, Recording& own) {
@@ -178,7 +178,7 @@ void Run::hear(const spool::Fact& fact) {
 void Run::tell_once(const std::string& text) const {
   if (folder_.empty() || !is_traced() || is_guest()) return;
   const fs::path mark = folder_ / spool::kFolderName / spool::kToldName;
-  if (!is_job() || symlink("told", mark.c_str()) == 0 || errno != EEXIST) tell_user(text);
+  if (!is_job() || mknod(mark.c_str(), S_IFREG | 0666, 0) == 0 || errno != EEXIST) tell_user(text);
 }
 
 void Run::finish(bool was_killed) {

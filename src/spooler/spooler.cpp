@@ -13,7 +13,6 @@
 #include "channel/clock.hpp"
 #include "common/message.hpp"
 #include "common/signals.hpp"
-#include "common/text.hpp"
 #include "spool/run_folder.hpp"
 #include "spooler/listener.hpp"
 #include "spooler/process.hpp"
@@ -37,22 +36,9 @@ constexpr auto kPatienceForChildren = 500ms;
 // One thread drains about as fast as four record.
 constexpr size_t kMaxThreads = 16;
 
-spool::Process describe(pid_t pid) {
-  const std::filesystem::path entry = "/proc/" + std::to_string(pid);
-  const std::string command_line = contents_or_empty(entry / "cmdline");
-  const auto words = split(command_line, '\0');
-  // The first word is the program, and the last is what follows the final terminator.
-  std::vector<std::string> arguments;
-  if (words.size() > 2) arguments.assign(words.begin() + 1, words.end() - 1);
-  std::error_code may_not_be_read;
-  const std::string executable = std::filesystem::read_symlink(entry / "exe", may_not_be_read);
-  return spool::describe_process(pid, executable.empty() ? std::string(words.front()) : executable,
-                                 std::move(arguments));
-}
-
-Settings settings_for(pid_t root) {
+Settings settings_for(const std::string& program) {
   Settings settings = settings_from_environment();
-  settings.output = spool::wanted_run_folder(settings.output, describe(root).executable);
+  settings.output = spool::wanted_run_folder(settings.output, program);
   if (!settings.spool_dir.empty()) settings.spool_dir = std::filesystem::absolute(settings.spool_dir);
   return settings;
 }
@@ -92,12 +78,12 @@ bool attempt(const char* failure, Step step) {
 
 class Spooler {
  public:
-  Spooler(pid_t root, bool clock_is_tsc, const std::string& run)
-      : root_(ProcessStatus::of(root).value_or(ProcessStatus{root})),
-        family_(settings_for(root)),
-        segment_(create_family_segment(clock_is_tsc)),
+  explicit Spooler(const Start& start)
+      : root_(ProcessStatus::of(start.root).value_or(ProcessStatus{start.root})),
+        family_(settings_for(start.program)),
+        segment_(create_family_segment(start.clock_is_tsc)),
         block_(*reinterpret_cast<channel::FamilyBlock*>(segment_.memory)),
-        listener_(run, {segment_.id, block_.nonce}, block_.work) {
+        listener_(start.run, {segment_.id, block_.nonce}, block_.work) {
     family_.runs.emplace_back(family_.settings, family_.modules);
   }
 
@@ -188,13 +174,16 @@ class Spooler {
   void admit_arrivals() {
     for (std::atomic<int>& slot : block_.arrivals) {
       if (slot == 0) continue;
-      const channel::Segment segment = channel::Segment::attach(slot.exchange(0) - 1);
+      const channel::Segment segment = channel::Segment::attach(slot - 1);
       auto* const block = reinterpret_cast<channel::ProcessBlock*>(segment.memory);
       if (block == nullptr || segment.bytes < sizeof *block || block->nonce != block_.nonce) {
         segment.detach();
+        slot = 0;
         continue;
       }
       admit(segment, *block);
+      slot = 0;
+      block->progress.wake();
     }
   }
 
@@ -220,12 +209,12 @@ class Spooler {
     listener_.watch(process->status());
     processes_.push_back(process);
     block.arenas[0].admission = channel::Admission::granted;
-    block.progress.wake();
   }
 
   std::shared_ptr<Heritage> heritage_of(pid_t pid, const channel::ProcessBlock& block) {
     if (block.forked_from == 0 || block.forked_from > heritages_.size())
-      return std::make_shared<Heritage>(Heritage{describe(pid), &family_.runs.front()});
+      return std::make_shared<Heritage>(
+          Heritage{spool::describe_process(pid, "", {}), &family_.runs.front()});
     const std::shared_ptr<Heritage>& parent = heritages_[block.forked_from - 1];
     auto heritage =
         std::make_shared<Heritage>(Heritage{parent->process, parent->run, {}, parent, block.inherited_bytes});
@@ -334,11 +323,11 @@ void detach_from_program() {
 
 }  // namespace
 
-void serve_family(pid_t root, bool clock_is_tsc, const std::string& run) {
+void serve_family(const Start& start) {
   detach_from_program();
-  channel::use_clock(clock_is_tsc);
+  channel::use_clock(start.clock_is_tsc);
   std::optional<Spooler> spooler;
-  if (attempt("not recording: ", [&] { spooler.emplace(root, clock_is_tsc, run); })) return spooler->run();
+  if (attempt("not recording: ", [&] { spooler.emplace(start); })) return spooler->run();
   write_all(STDIN_FILENO, object_bytes(channel::Greeting{-1, 0}));
 }
 

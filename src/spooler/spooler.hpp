@@ -8,7 +8,16 @@
 
 namespace gpuprof::spooler {
 
-// Standard input is a socket to the process `root`, which has started it. `run` is for SpoolerAddress.
-void serve_family(pid_t root, bool clock_is_tsc, const std::string& run);
+struct Start {
+  // The process that has started the spooler.
+  pid_t root;
+  std::string program;
+  bool clock_is_tsc;
+  // For SpoolerAddress.
+  std::string run;
+};
+
+// Standard input is a socket to the root.
+void serve_family(const Start& start);
 
 }  // namespace gpuprof::spooler

@@ -87,6 +87,15 @@ TEST(JobRemarks, CountWhatHasNoRoomAndStillNameRanksThatWereCutShort) {
   EXPECT_THAT(texts.back(), testing::EndsWith(": " + std::to_string(4001 - (texts.size() - 1))));
 }
 
+TEST(ProcessRemarks, SayOnceWhatManyProcessesSay) {
+  trace::ProcessRemarks of_processes;
+  for (const char* process : {"A", "B", "C", "D", "E"}) of_processes.add({"cut short"}, process);
+  of_processes.add({"lost: 2"}, "B");
+  trace::JobRemarks remarks;
+  of_processes.add_to(remarks);
+  EXPECT_THAT(texts_of(remarks), ElementsAre("A, B, C and 2 more: cut short", "B: lost: 2"));
+}
+
 TEST(RankPart, IsReadBackUnlessItOrItsSpoolHasChanged) {
   const ScratchFolder folder;
   const auto spool = folder.path() / "rank-5@h.spool";

@@ -71,7 +71,7 @@ void join_job() noexcept {
     calls_may_overlap = level == MPI_THREAD_MULTIPLE;
     const channel::JobMembership membership =
         rank::join_job({static_cast<uint32_t>(own_rank), static_cast<uint32_t>(size), kIsOpenMpi});
-    if (!membership.is_recorded && !membership.has_all_ranks) return;
+    if (!membership.is_in_recorded_job) return;
     leave_job_in_finalise();
     if (membership.has_all_ranks) {
       clocks = new ClockOffsets;

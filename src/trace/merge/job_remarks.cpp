@@ -65,4 +65,22 @@ std::vector<Remark> JobRemarks::remarks() const {
   return result;
 }
 
+void ProcessRemarks::add(const Remark& remark, const std::string& process) {
+  const auto [place, is_new] = places_.try_emplace(remark.text, entries_.size());
+  if (is_new) entries_.push_back({remark, {}});
+  entries_[place->second].processes.push_back(process);
+}
+
+void ProcessRemarks::add_to(JobRemarks& remarks) const {
+  constexpr size_t kMaxNamed = 3;
+  for (const auto& [remark, processes] : entries_) {
+    const size_t named = std::min(processes.size(), kMaxNamed);
+    const std::string others =
+        named < processes.size() ? " and " + std::to_string(processes.size() - named) + " more" : "";
+    remarks.add({joined(std::span(processes).first(named), ", ") + others + ": " + remark.text,
+                 remark.is_known_to_user},
+                std::nullopt);
+  }
+}
+
 }  // namespace gpuprof::trace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -27,6 +28,21 @@ struct JobRemarks {
 
  private:
   void add(const Entry& entry);
+};
+
+// Those of the processes that are no ranks. What several say alike is said once.
+class ProcessRemarks {
+ public:
+  void add(const Remark& remark, const std::string& process);
+  void add_to(JobRemarks& remarks) const;
+
+ private:
+  struct Entry {
+    Remark remark;
+    std::vector<std::string> processes;
+  };
+  std::vector<Entry> entries_;
+  std::map<std::string, size_t> places_;
 };
 
 }  // namespace gpuprof::trace

@@ -56,9 +56,13 @@ void Unifier::add(const Task& task) {
   process.layout.name = task.name;
   const std::optional<uint32_t> rank =
       task.process < plan_.mpi_ranks ? std::optional(task.process) : std::nullopt;
-  const std::string prefix = rank || task.name == "Process" ? "" : task.name + ": ";
-  for (const Remark& gap : process.gaps) gaps_.add({prefix + gap.text, gap.is_known_to_user}, rank);
-  for (const Remark& note : process.notes) notes_.add({prefix + note.text, note.is_known_to_user}, rank);
+  if (rank || task.name == "Process") {
+    for (const Remark& gap : process.gaps) gaps_.add(gap, rank);
+    for (const Remark& note : process.notes) notes_.add(note, rank);
+  } else {
+    for (const Remark& gap : process.gaps) gaps_of_others_.add(gap, task.name);
+    for (const Remark& note : process.notes) notes_of_others_.add(note, task.name);
+  }
 
   const Mappings mappings = tables_.absorb(process.tables);
   for (const LocationLayout& location : process.layout.locations)
@@ -68,6 +72,8 @@ void Unifier::add(const Task& task) {
 
 void Unifier::finish(const JobRemarks& other_gaps, MergeResult& result) {
   archive_.close_locations();
+  gaps_of_others_.add_to(gaps_);
+  notes_of_others_.add_to(notes_);
   gaps_.add(other_gaps);
   result.gaps = gaps_.remarks();
   result.notes = notes_.remarks();

@@ -27,6 +27,8 @@ class Unifier {
   std::vector<ProcessLayout> processes_;
   JobRemarks gaps_;
   JobRemarks notes_;
+  ProcessRemarks gaps_of_others_;
+  ProcessRemarks notes_of_others_;
 };
 
 }  // namespace gpuprof::trace

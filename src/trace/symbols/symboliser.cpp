@@ -19,6 +19,19 @@ bool is_tool_or_vendor(const std::string& path) {
                                            "libnccl.", "libtorch", "libc10", "libc.", "libstdc++."});
 }
 
+// Forked processes have their modules at the same addresses, and are converted one after another.
+std::shared_ptr<ModuleSymbols> read_or_reuse(const spool::Module& module) {
+  static std::mutex mutex;
+  static std::map<std::string, std::pair<uint64_t, std::shared_ptr<ModuleSymbols>>> last_by_copy;
+  if (module.copy.empty()) return std::make_shared<ModuleSymbols>(module);
+  const std::lock_guard lock(mutex);
+  auto& [load_bias, symbols] = last_by_copy[module.copy];
+  if (load_bias != module.load_bias) symbols.reset();
+  if (symbols == nullptr) symbols = std::make_shared<ModuleSymbols>(module);
+  load_bias = module.load_bias;
+  return symbols;
+}
+
 HostFunction unnamed(const std::string& where) { return {{where, where}}; }
 
 std::string_view name_of_target(const ModuleSymbols& symbols, const Jumps::Target& target) {
@@ -67,7 +80,7 @@ Symboliser::Module* Symboliser::module_at(uint64_t address, uint64_t ticks) {
 }
 
 ModuleSymbols& Symboliser::symbols_of(Module& module) {
-  if (module.symbols == nullptr) module.symbols = std::make_unique<ModuleSymbols>(module.description);
+  if (module.symbols == nullptr) module.symbols = read_or_reuse(module.description);
   return *module.symbols;
 }
 

@@ -58,7 +58,7 @@ class Symboliser {
  private:
   struct Module {
     spool::Module description;
-    std::unique_ptr<ModuleSymbols> symbols{};
+    std::shared_ptr<ModuleSymbols> symbols{};
     std::set<uint64_t> kernel_stubs{};
   };
 
