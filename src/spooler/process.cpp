@@ -181,6 +181,8 @@ void Process::end() {
     open->add(spool::Exit{has_time ? block().ending_ticks.load() : channel::ticks(),
                           static_cast<uint32_t>(block().exit_status) & 0xffU, ending == Ending::exec,
                           ending == Ending::exec});
+  } else {
+    open->add(spool::Death{});
   }
   run().end_recording(*recording_);
 }

@@ -116,7 +116,7 @@ class Process(GuestCase):
         self.wait_until((self.folder / "ready").exists)
         os.killpg(process.pid, signal.SIGKILL)
         self.assertIn("gpuprof merge", process.stderr.read())
-        self.call("gpuprof", "merge", "run")
+        self.assertIn("it was killed", self.call("gpuprof", "merge", "run").stderr)
         self.assertEqual(self.calls("run"), 1)
 
     def test_a_child_with_another_output_has_its_own_run(self):

@@ -71,6 +71,10 @@ void ProcessRemarks::add(const Remark& remark, const std::string& process) {
   entries_[place->second].processes.push_back(process);
 }
 
+void ProcessRemarks::drop(std::string_view start) {
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.remark.text.starts_with(start); });
+}
+
 void ProcessRemarks::add_to(JobRemarks& remarks) const {
   constexpr size_t kMaxNamed = 3;
   for (const auto& [remark, processes] : entries_) {

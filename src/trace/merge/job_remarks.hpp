@@ -34,6 +34,8 @@ struct JobRemarks {
 class ProcessRemarks {
  public:
   void add(const Remark& remark, const std::string& process);
+  // Call these last. The first drops the remarks that begin so.
+  void drop(std::string_view start);
   void add_to(JobRemarks& remarks) const;
 
  private:

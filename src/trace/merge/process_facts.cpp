@@ -49,6 +49,7 @@ void keep_fact(spool::Fact& fact, ProcessFacts& facts, EventFacts& receiver) {
       [&](spool::Communicator& comm) { facts.communicators[comm.index] = comm; },
       [&](spool::ClockOffset& offset) { facts.clock_offsets.push_back(offset); },
       [&](spool::RunFolder& folder) { facts.run_folder = folder.path; },
+      [&](spool::Death& /*unused*/) { facts.has_died = true; },
       [](spool::SaveRequest& /*unused*/) {},
       [&](events::GpuMetric& metric) { facts.gpu_metrics[metric.id] = metric; },
       [&](events::LineCounts& line) {

@@ -22,6 +22,7 @@ struct ProcessFacts {
   spool::Process process;
   std::vector<spool::ClockSample> clock_samples;
   std::optional<spool::Exit> exit;
+  bool has_died = false;
   std::map<uint32_t, spool::Thread> threads;
   std::vector<spool::Module> modules;
   std::vector<spool::KernelStub> kernel_stubs;

@@ -73,6 +73,9 @@ void Unifier::add(const Task& task) {
 void Unifier::finish(const JobRemarks& other_gaps, MergeResult& result) {
   archive_.close_locations();
   gaps_of_others_.add_to(gaps_);
+  // A pool's parent seldom uses the GPU itself.
+  if (std::ranges::any_of(processes_, [](const ProcessLayout& process) { return !process.gpus.empty(); }))
+    notes_of_others_.drop("no GPU in this trace");
   notes_of_others_.add_to(notes_);
   gaps_.add(other_gaps);
   result.gaps = gaps_.remarks();
