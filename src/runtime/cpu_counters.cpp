@@ -52,8 +52,16 @@ void CpuCounters::add(const std::string& name) {
   int set = kNotStarted;
   check(papi_->start(codes.data(), static_cast<int>(codes.size()), &set));
   check(papi_->stop(set));
+  names_.push_back(name);
   codes_ = std::move(codes);
   spool_.add(spool::CpuEvent{name});
+}
+
+// PAPI begins anew when it is initialised in another process, and its event codes with it.
+void CpuCounters::restart_in_child() {
+  if (empty()) return;
+  check(papi_->initialise());
+  for (size_t i = 0; i < names_.size(); ++i) check(papi_->find_event(names_[i].c_str(), &codes_[i]));
 }
 
 size_t CpuCounters::read(int& set, Values& values) noexcept {

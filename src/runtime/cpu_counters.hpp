@@ -23,6 +23,8 @@ class CpuCounters {
   // `set` belongs to the calling thread, and begins as kNotStarted. Returns how many values there are.
   size_t read(int& set, Values& values) noexcept;
   void stop(int set) noexcept;
+  // The sets that a child inherits count its parent.
+  void restart_in_child();
 
  private:
   void load_papi();
@@ -30,6 +32,7 @@ class CpuCounters {
 
   channel::Sender& spool_;
   const gpuprof_private_papi* papi_ = nullptr;
+  std::vector<std::string> names_;
   std::vector<int> codes_;
 };
 

@@ -137,6 +137,7 @@ void Session::after_fork_in_child() {
   adopt_forked_child();
   if (is_recording()) pauses_.go_on_in_child();
   gpu_->go_on_in_child();
+  if (is_recording()) cpu_counters_.restart_in_child();
 }
 
 void Session::adopt_forked_child() noexcept {

@@ -71,4 +71,10 @@ void FollowerProcess::pass_on_messages() {
   tell_user_verbatim(lines);
 }
 
+void FollowerProcess::close_messages() {
+  pass_on_messages();
+  messages_.reset();
+  passed_on_ = 0;
+}
+
 }  // namespace gpuprof::spooler

@@ -10,6 +10,8 @@ class FollowerProcess final : public spool::Follower {
   File start(const File* spool) override;
   // It has no hold on the program's standard error, which may have to end before it does.
   void pass_on_messages();
+  // Once it has ended.
+  void close_messages();
 
  private:
   std::optional<File> messages_;

@@ -59,6 +59,9 @@ void copy_once(const File& file, const fs::path& copy) {
   if (fs::exists(copy, ignored)) return;
   std::optional<File> target;
   try {
+    // The last of a disk's room is for the program's own files and for the spool.
+    constexpr uint64_t kRoomPerByte = 10;
+    if (fs::space(copy.parent_path()).available / kRoomPerByte < file.size()) return;
     target.emplace(unfinished, O_WRONLY | O_CREAT | O_EXCL);
     target->append(file);
     fs::rename(unfinished, copy);

@@ -72,7 +72,7 @@ void Recording::flush() {
 void Recording::close() {
   flush();
   spool_->finish_following();
-  follower_.pass_on_messages();
+  follower_.close_messages();
   spool_.reset();
 }
 

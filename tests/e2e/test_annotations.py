@@ -40,6 +40,13 @@ def metadata(trace):
     return {each.name: each.value for each in trace.definitions.location_group_properties}
 
 
+def faults_in(trace, name):
+    faults = {(location, event.time): event.values[0] for location, event in trace.events("Metric")}
+    return [
+        faults[visit.location, visit.end] - faults[visit.location, visit.start] for visit in trace.named(name)
+    ]
+
+
 def counters(trace):
     return [(event.metric.members[0].name, event.values[0]) for _, event in trace.events("Metric")]
 
@@ -174,11 +181,7 @@ class Annotations(TracingCase):
             [member.name for member in samples[0][1].metric.members],
             ["perf::PAGE-FAULTS", "perf::TASK-CLOCK"],
         )
-        faults = {(location, event.time): event.values[0] for location, event in samples}
-        touched = [
-            faults[visit.location, visit.end] - faults[visit.location, visit.start]
-            for visit in trace.named("touch_pages")
-        ]
+        touched = faults_in(trace, "touch_pages")
         self.assertEqual(len(touched), 3)
         # ThreadSanitizer touches two pages of its own for each.
         least, thousands = (2900, "[56]") if "-fsanitize=thread" in SANITIZE else (1000, "2")
@@ -188,6 +191,17 @@ class Annotations(TracingCase):
             self.call("gpuprof", "report", self.output).stdout,
             rf"perf::PAGE-FAULTS.*\n(.*\n)+.* 2 +{thousands}\d\d\d +\d+ +touch_pages",
         )
+
+    def test_cpu_events_in_a_forked_child(self):
+        if "-fsanitize=thread" in SANITIZE:
+            self.skipTest("ThreadSanitizer starts no thread after a fork")
+        trace = self.annotated("forked_faults", GPUPROF_METRICS="perf::PAGE-FAULTS,perf::TASK-CLOCK")
+        if "PAGE-FAULTS is not counted" in self.result.stderr:
+            self.skipTest("the kernel does not let this user count")
+        touched = faults_in(trace, "touch_pages")
+        self.assertEqual(len(touched), 3)
+        for count in touched:
+            self.assertIn(count, range(1000, 1300))
 
 
 main()

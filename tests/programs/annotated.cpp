@@ -5,6 +5,7 @@
 #include <nvtx3/nvToolsExt.h>
 #include <papi.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -146,15 +147,32 @@ OUTLINED void faults() {
   std::thread(touch_pages).join();
 }
 
+OUTLINED void forked_faults() {
+  if (fork() == 0) {
+    touch_pages();
+    std::thread(touch_pages).join();
+    _exit(0);
+  }
+  wait(nullptr);
+  touch_pages();
+}
+
 OUTLINED void many_names() {
   for (int i = 0; i < 100'010; ++i) nvtxMarkA(std::to_string(i).c_str());
 }
 
 int main(int /*argc*/, char** argv) {
   words = argv + 2;
-  const std::map<std::string, void (*)()> scenarios = {
-      {"regions", regions}, {"wrapped", wrapped},      {"crossing", crossing}, {"nvtx", nvtx},
-      {"pauses", pauses},   {"ticks", ticks},          {"openmp", openmp},     {"plugins", plugins},
-      {"faults", faults},   {"many_names", many_names}};
+  const std::map<std::string, void (*)()> scenarios = {{"regions", regions},
+                                                       {"wrapped", wrapped},
+                                                       {"crossing", crossing},
+                                                       {"nvtx", nvtx},
+                                                       {"pauses", pauses},
+                                                       {"ticks", ticks},
+                                                       {"openmp", openmp},
+                                                       {"plugins", plugins},
+                                                       {"faults", faults},
+                                                       {"many_names", many_names},
+                                                       {"forked_faults", forked_faults}};
   scenarios.at(argv[1])();
 }
