@@ -105,7 +105,7 @@ int record(const std::vector<std::string>& command, const Settings& settings, co
     if (has_spools && spool::spools_of(folder).empty()) empty.write(folder, command, ended);
     if (!has_spools && spool::describe_profiles(folder).empty())
       tell_user(std::string("there is no profile: ") + kNobodyRecorded);
-    spooler::conclude(folder, settings.merge_at_exit, false);
+    spooler::conclude(folder, {settings.merge_at_exit, settings.is_quiet});
   } catch (const std::runtime_error& error) {
     tell_user(error.what());
   }

@@ -87,8 +87,9 @@ static inline bool elf_fills_import_slot(const Elf64_Rela* relocation) {
 }
 
 // Other threads may be using the slots that it reads.
-__attribute__((no_sanitize("address", "thread"))) static inline int elf_rebind_table(const struct dl_phdr_info* module, const Elf64_Rela* table, size_t first,
-                                   size_t bytes, elf_choose_import* choose, void* data) {
+__attribute__((no_sanitize("address", "thread"))) static inline int elf_rebind_table(
+    const struct dl_phdr_info* module, const Elf64_Rela* table, size_t first, size_t bytes,
+    elf_choose_import* choose, void* data) {
   const Elf64_Sym* const symbols = (const Elf64_Sym*)elf_dynamic_address(module, DT_SYMTAB);
   const char* const names = (const char*)elf_dynamic_address(module, DT_STRTAB);
   for (size_t i = first; i < bytes / sizeof *table; ++i) {

@@ -134,6 +134,8 @@ constexpr std::array kVariables = {
              [](Settings& s, std::string_view value) {
                s.merge_at_exit = choose(value, {"exit", "later"}) == 0;
              }},
+    Variable{"GPUPROF_QUIET", "BOOL", "Print only warnings and errors at the end of a run",
+             [](Settings& s, std::string_view value) { s.is_quiet = parse_boolean(value); }},
     Variable{"GPUPROF_REPLAY", "BOOL", "Count events of several passes by replaying kernels",
              [](Settings& s, std::string_view value) { s.replay = parse_boolean(value); }},
     Variable{"GPUPROF_CUPTI", "FILE", "The CUPTI library to load",

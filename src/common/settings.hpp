@@ -31,6 +31,7 @@ struct Settings {
   Mode mode = Mode::trace;
   uint64_t max_size = 4'000'000'000;
   bool merge_at_exit = true;
+  bool is_quiet = false;
   bool replay = false;
   KernelTimer kernel_timer = KernelTimer::automatic;
   std::string cupti;

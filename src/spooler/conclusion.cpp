@@ -28,6 +28,12 @@ void require_all_ranks(const fs::path& run_folder) {
       "shared file system");
 }
 
+void warn_of_gaps(const trace::MergeResult& result, bool follows_run) {
+  for (const trace::Remark& gap : result.gaps) {
+    if (!follows_run || !gap.is_known_to_user) tell_user("warning: " + gap.text);
+  }
+}
+
 }  // namespace
 
 fs::path open_run_folder(const Settings& settings, const std::string& spool_dir, const std::string& program) {
@@ -38,19 +44,24 @@ fs::path open_run_folder(const Settings& settings, const std::string& spool_dir,
   return folder;
 }
 
-void conclude(const fs::path& run_folder, bool merges, bool has_all_ranks) {
-  if (const std::string profiles = spool::describe_profiles(run_folder); !profiles.empty())
+void conclude(const fs::path& run_folder, const Conclusion& how) {
+  if (const std::string profiles = spool::describe_profiles(run_folder); !profiles.empty() && !how.is_quiet)
     tell_user(profiles);
   if (!fs::exists(run_folder / spool::kFolderName)) return;
   const std::string how_to_merge = "finish the trace with: gpuprof merge " + run_folder.string();
-  if (!merges) return tell_user("recorded; " + how_to_merge);
+  if (!how.merges) {
+    if (!how.is_quiet) tell_user("recorded; " + how_to_merge);
+    return;
+  }
   // A limit on the size of files must give an error, and not end the process.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    if (has_all_ranks) require_all_ranks(run_folder);
-    std::optional<Progress> progress(std::in_place, "merging");
+    if (how.has_all_ranks) require_all_ranks(run_folder);
+    std::optional<Progress> progress;
+    if (!how.is_quiet) progress.emplace("merging");
     const trace::MergeResult result = trace::merge(run_folder);
     progress.reset();
+    if (how.is_quiet) return warn_of_gaps(result, true);
     tell_of(result, true);
   } catch (const std::exception& error) {
     tell_user(std::string(error.what()) + "; the recording is kept, so " + how_to_merge);
@@ -58,9 +69,7 @@ void conclude(const fs::path& run_folder, bool merges, bool has_all_ranks) {
 }
 
 void tell_of(const trace::MergeResult& result, bool follows_run) {
-  for (const trace::Remark& gap : result.gaps) {
-    if (!follows_run || !gap.is_known_to_user) tell_user("warning: " + gap.text);
-  }
+  warn_of_gaps(result, follows_run);
   for (const trace::Remark& note : result.notes) {
     if (!follows_run || !note.is_known_to_user) tell_user(note.text);
   }

@@ -12,9 +12,16 @@ namespace gpuprof::spooler {
 std::filesystem::path open_run_folder(const Settings& settings, const std::string& spool_dir,
                                       const std::string& program = "");
 
+struct Conclusion {
+  bool merges = true;
+  bool is_quiet = false;
+  // If so, a rank without a spool means that its host does not share the folder.
+  bool has_all_ranks = false;
+};
+
 // For the last member: merges, or says how to. A failure is only reported, as the exit status is the
-// program's. With `has_all_ranks`, a rank without a spool means that its host does not share the folder.
-void conclude(const std::filesystem::path& run_folder, bool merges, bool has_all_ranks);
+// program's.
+void conclude(const std::filesystem::path& run_folder, const Conclusion& how);
 
 // After a run it leaves out what the user has already been told.
 void tell_of(const trace::MergeResult& result, bool follows_run);

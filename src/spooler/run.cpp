@@ -200,7 +200,8 @@ void Run::finish(bool was_killed) {
     if (!spool::job_of(folder_)) return;
     trace::convert_rank(folder_, rank_->path());
   }
-  if (spool::leave_members(folder_)) conclude(folder_, merges_at_exit_, job_has_all_ranks_);
+  if (spool::leave_members(folder_))
+    conclude(folder_, {merges_at_exit_, settings_.is_quiet, job_has_all_ranks_});
 }
 
 }  // namespace gpuprof::spooler

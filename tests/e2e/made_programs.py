@@ -47,7 +47,9 @@ class Writer:
             lambda: f"jump_out_of([] {{ {self.call()} }});",
         ]
         if depth > 0:
-            kinds.append(lambda: f"in_threads({self.random.randint(1, 3)}, [] {{ {self.quiet(depth - 1)} }});")
+            kinds.append(
+                lambda: f"in_threads({self.random.randint(1, 3)}, [] {{ {self.quiet(depth - 1)} }});"
+            )
         return " ".join(self.random.choice(kinds)() for _ in range(self.random.randint(1, 3)))
 
     def statement(self, depth):
@@ -96,5 +98,6 @@ class Writer:
         table = ", ".join(f"stage_{i}" for i in range(len(self.stages)))
         return (
             f'#include "contract.hpp"\n{functions}const Body kStages[] = {{{table}}};\n'
-            "int main(int, char** arguments) {\n  begin(arguments);\n  kStages[std::atoi(arguments[1])]();\n}\n"
+            "int main(int, char** arguments) {\n"
+            "  begin(arguments);\n  kStages[std::atoi(arguments[1])]();\n}\n"
         )

@@ -29,7 +29,11 @@ def spoolers_of(pid):
         except OSError:
             return []
 
-    return [int(each.name) for each in Path("/proc").glob("[0-9]*") if command_of(each)[1:3] == [b"spool", b"%d" % pid]]
+    return [
+        int(each.name)
+        for each in Path("/proc").glob("[0-9]*")
+        if command_of(each)[1:3] == [b"spool", b"%d" % pid]
+    ]
 
 
 class GuestCase(TracingCase):
@@ -56,6 +60,17 @@ class Process(GuestCase):
         for mode in ("trace", "profile"):
             self.call(GUEST, "reuse_standard_error", "data", GPUPROF_MODE=mode)
             self.assertEqual((self.folder / "data").read_text(), "data\n")
+
+    def test_a_quiet_run_prints_nothing_and_keeps_everything(self):
+        self.write(
+            "app.c", '__attribute__((noinline)) void work(void) { __asm__(""); } int main(void) { work(); }'
+        )
+        self.call("gpucc", "gcc", "app.c", "-o", "app")
+        for mode in ("trace", "profile"):
+            for run, prefix in ((mode, []), (f"run-{mode}", ["gpuprof", "run"])):
+                result = self.call(*prefix, "./app", GPUPROF_QUIET=1, GPUPROF_MODE=mode, GPUPROF_OUTPUT=run)
+                self.assertEqual(result.stderr, "")
+                self.assertEqual(self.calls(run), 1)
 
     def test_a_reaper_finds_only_its_own_children(self):
         for mode in ("trace", "profile"):
@@ -120,7 +135,15 @@ class Process(GuestCase):
         self.assertEqual(self.calls("run"), 1)
 
     def test_a_child_with_another_output_has_its_own_run(self):
-        self.call(GUEST, "become_reaper", "/usr/bin/env", "GPUPROF_OUTPUT=inner", GUEST, "reap", GPUPROF_OUTPUT="outer")
+        self.call(
+            GUEST,
+            "become_reaper",
+            "/usr/bin/env",
+            "GPUPROF_OUTPUT=inner",
+            GUEST,
+            "reap",
+            GPUPROF_OUTPUT="outer",
+        )
         self.assertEqual((self.calls("inner"), self.calls("outer")), (1, 0))
 
 
@@ -151,7 +174,8 @@ class Libraries(GuestCase):
                 ours = r"ld-linux|lib(c|m|dl|pthread|gcc_s|gpuprof|gpuprof-gpu|mpi|mpich)\."
                 self.assertEqual([name for name in needed if not re.match(ours, name)], [])
                 symbols = self.call("nm", "-DC", "--defined-only", "-j", library).stdout.splitlines()
-                own = r"(?i)([\w ]+ for )?gpuprof|tau_|P?MPI_|Initialize|__(fentry|return|cyg_profile|gmon_start)"
+                hooks = "__(fentry|return|cyg_profile|gmon_start)"
+                own = rf"(?i)([\w ]+ for )?gpuprof|tau_|P?MPI_|Initialize|{hooks}"
                 self.assertEqual([name for name in symbols if not re.match(own, name)], [])
 
     def test_a_cxx_library_on_the_search_path_is_the_programs_own_affair(self):
@@ -168,10 +192,14 @@ class Libraries(GuestCase):
         )
         self.call("gpucc", "gfortran", "-fopenmp", "-shared", "-fPIC", "sum.f90", "-o", "sum.so")
         trace = self.record(sys.executable, "-c", "import ctypes; ctypes.CDLL('./sum.so').add()")
-        self.assertEqual(((self.folder / "sum.txt").read_text().split(), len(trace.named("add"))), (["5050"], 3))
+        self.assertEqual(
+            ((self.folder / "sum.txt").read_text().split(), len(trace.named("add"))), (["5050"], 3)
+        )
 
     def test_the_workers_of_a_pool_join_the_run(self):
-        self.call("gpucc", "gcc", "-shared", "-fPIC", self.write("work.c", "void work(void) {}"), "-o", "work.so")
+        self.call(
+            "gpucc", "gcc", "-shared", "-fPIC", self.write("work.c", "void work(void) {}"), "-o", "work.so"
+        )
         self.write(
             "pool.py",
             "import ctypes, multiprocessing, sys\nlibrary = ctypes.CDLL('./work.so')\n"
@@ -185,14 +213,18 @@ class Libraries(GuestCase):
                 self.assertEqual((self.calls(run), list(self.folder.glob(f"{run}.*"))), (7, []))
 
     def test_a_c_program_with_address_sanitizer_that_a_bare_compiler_links(self):
-        self.call("gpucc", "gcc", "-fsanitize=address", "-c", self.write("app.c", "int main(void) { return 0; }"))
+        self.call(
+            "gpucc", "gcc", "-fsanitize=address", "-c", self.write("app.c", "int main(void) { return 0; }")
+        )
         self.call("gcc", "-fsanitize=address", "app.o", "-o", "app")
         self.assertEqual(self.record("./app").paths, {("main",): 1})
 
 
 class Run(GuestCase):
     def signals_that_arrive(self, number, send):
-        process = self.open_with_pipes("gpuprof", "run", BUILT / "plain_guest", "count_signals", number, start_new_session=True)
+        process = self.open_with_pipes(
+            "gpuprof", "run", BUILT / "plain_guest", "count_signals", number, start_new_session=True
+        )
         process.stdout.readline()
         send(process.pid, number)
         return process.stdout.read(), process.wait()

@@ -33,7 +33,11 @@ class BothMpis:
     def test_a_job_in_which_only_some_ranks_have_gpuprof(self):
         plain, built = [self.build("plain")], [self.build("built", wrapper=["gpucc"])]
         off, run = ["env", "GPUPROF_MODE=off", *built], ["gpuprof", "run", *plain]
-        for ranks, recorded in ([built, plain, built], [0, 2]), ([plain, run, built], [1, 2]), ([off, built, off], [1]):
+        for ranks, recorded in (
+            ([built, plain, built], [0, 2]),
+            ([plain, run, built], [1, 2]),
+            ([off, built, off], [1]),
+        ):
             words = [word for rank in ranks[1:] for word in (":", "-n", 1, *rank)]
             self.assertEqual(self.launch(1, *ranks[0], *words).stdout, "sum 3\n" * 3)
             self.assertEqual(self.barriers(gaps=True), dict.fromkeys(recorded, 1))
@@ -73,7 +77,10 @@ class BothMpis:
 
     def test_a_library_may_start_and_end_mpi(self):
         words = ["-DUSES_LIBRARY", *self.library("world", "WORLD_IN_LIBRARY")]
-        for command in [self.build("built", *words, wrapper=["gpucc"])], ["gpuprof", "run", self.build("plain", *words)]:
+        for command in (
+            [self.build("built", *words, wrapper=["gpucc"])],
+            ["gpuprof", "run", self.build("plain", *words)],
+        ):
             self.launch(2, *command)
             self.assertEqual(self.barriers(), {0: 1, 1: 1})
             self.next_output()

@@ -35,7 +35,9 @@ class OnHosts(MpiCase):
         settings = [
             f"{name}={value}" for name, value in ({"GPUPROF_OUTPUT": self.output} | variables).items()
         ]
-        return self.launch(ranks, "env", *self.drifting(), *settings, self.mpi.program(), *scenes.split(), status=status)
+        return self.launch(
+            ranks, "env", *self.drifting(), *settings, self.mpi.program(), *scenes.split(), status=status
+        )
 
     def drifting(self):
         """Variables for a copy of the runtime whose spooler reads the drifting clock too."""

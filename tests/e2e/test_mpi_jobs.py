@@ -184,7 +184,10 @@ class OpenMpi(BothMpis, MpiCase):
 
     def test_the_children_of_ranks_join_the_job(self):
         trace = self.trace_of(2, "work_in_child init work_in_child finalize")
-        self.assertEqual((len(trace.named("work")) - len(trace.named("work_in")), list(self.folder.iterdir())), (4, [self.output]))
+        self.assertEqual(
+            (len(trace.named("work")) - len(trace.named("work_in")), list(self.folder.iterdir())),
+            (4, [self.output]),
+        )
 
     def test_profiles_of_all_ranks_lie_in_one_folder(self):
         self.play(3, "work init ring finalize", GPUPROF_MODE="profile", GPUPROF_RANKS="0,2")

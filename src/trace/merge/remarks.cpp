@@ -20,7 +20,8 @@ void remark_on_facts(const ProcessFacts& facts, Remarks& gaps, Remarks& notes) {
   if (facts.rank_stage == spool::RankStage::aborted) {
     gaps.push_back({"cut short: it called MPI_Abort"});
   } else if (!facts.exit) {
-    gaps.push_back({facts.has_died ? "cut short: it was killed or crashed" : "cut short: the recording ended before the program did"});
+    gaps.push_back({facts.has_died ? "cut short: it was killed or crashed"
+                                   : "cut short: the recording ended before the program did"});
   } else if (facts.rank && !facts.rank_stage) {
     gaps.push_back({"cut short: it ended without MPI_Finalize"});
   } else if (facts.exit->has_no_status && !facts.exit->is_exec) {

@@ -35,10 +35,11 @@ OTF2_CallbackCode answer(void* /*unused*/, OTF2_CollectiveContext* /*all*/, uint
 }
 
 // The first process would send only whether it has made the folders, and success is 0.
-OTF2_CallbackCode broadcast(void* /*unused*/, OTF2_CollectiveContext* /*all*/, void* data, uint32_t count, OTF2_Type type,
-                            uint32_t /*root*/) {
+OTF2_CallbackCode broadcast(void* /*unused*/, OTF2_CollectiveContext* /*all*/, void* data, uint32_t count,
+                            OTF2_Type type, uint32_t /*root*/) {
   const bool is_wide = type == OTF2_TYPE_INT64 || type == OTF2_TYPE_UINT64;
-  if (count != 1 || (!is_wide && type != OTF2_TYPE_INT32 && type != OTF2_TYPE_UINT32)) return OTF2_CALLBACK_ERROR;
+  if (count != 1 || (!is_wide && type != OTF2_TYPE_INT32 && type != OTF2_TYPE_UINT32))
+    return OTF2_CALLBACK_ERROR;
   std::memset(data, 0, is_wide ? sizeof(uint64_t) : sizeof(uint32_t));
   return OTF2_CALLBACK_SUCCESS;
 }
