@@ -23,7 +23,8 @@ int run_merge(const Arguments& arguments) {
   // A limit on the size of files must give an error, and not end the process.
   std::signal(SIGXFSZ, SIG_IGN);
   const std::string folder = arguments.get("DIR");
-  const Launch launch = is_in_interactive_step() ? Launch() : find_launch(getpid()).value_or(Launch());
+  const LaunchedProcess launch =
+      is_in_interactive_step() ? LaunchedProcess() : find_launch(getpid()).value_or(LaunchedProcess());
   if (spool::holds_only_profiles(folder)) {
     if (launch.rank == 0)
       tell_user(folder + " holds the profiles of GPUPROF_MODE=profile, which need no merge");

@@ -63,14 +63,14 @@ std::string id_of_launch(const Launcher& launcher, pid_t process) {
 
 }  // namespace
 
-std::optional<Launch> find_launch(pid_t process) {
+std::optional<LaunchedProcess> find_launch(pid_t process) {
   for (const Launcher& launcher : kLaunchers) {
     const std::optional<uint64_t> rank = parse_unsigned(value_of(launcher.rank));
     const std::optional<uint64_t> size =
         launcher.size != nullptr ? parse_unsigned(value_of(launcher.size)) : std::nullopt;
     if (!rank || (launcher.size != nullptr && !size)) continue;
     const std::string id = id_of_launch(launcher, process);
-    return Launch{static_cast<uint32_t>(*rank), size, id.empty() ? "" : std::to_string(hash_of(id))};
+    return LaunchedProcess{static_cast<uint32_t>(*rank), size, id.empty() ? "" : std::to_string(hash_of(id))};
   }
   return {};
 }

@@ -9,7 +9,7 @@
 
 namespace gpuprof {
 
-struct Launch {
+struct LaunchedProcess {
   uint32_t rank = 0;
   // Some launchers do not say.
   std::optional<uint32_t> size;
@@ -19,7 +19,7 @@ struct Launch {
 };
 
 // From the environment. `process` is one that the launcher started, or stems from one.
-std::optional<Launch> find_launch(pid_t process);
+std::optional<LaunchedProcess> find_launch(pid_t process);
 
 // In the shell of `srun --pty`, whose commands run alone however many tasks its step has.
 bool is_in_interactive_step();

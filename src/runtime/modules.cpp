@@ -77,10 +77,11 @@ ModuleWatcher::Known* ModuleWatcher::find_or_record(const dl_phdr_info& object, 
   const std::span known(known_.data(), known_count_);
   if (const auto same = std::ranges::find(known, hash, &Known::hash); same != known.end()) return &*same;
 
-  const auto replaced = std::ranges::remove_if(
-      known, [&](const Known& each) { return each.begin < module.end && module.begin < each.end; });
-  known_count_ -= replaced.size();
-  has_replaced_ |= !replaced.empty();
+  const auto kept_end = std::remove_if(known.begin(), known.end(), [&](const Known& each) {
+    return each.begin < module.end && module.begin < each.end;
+  });
+  known_count_ = kept_end - known.begin();
+  has_replaced_ |= kept_end != known.end();
   if (known_count_ == known_.size()) {
     spool_.count_loss("modules beyond the first 8192, whose functions are named by address");
     return nullptr;

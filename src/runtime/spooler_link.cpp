@@ -20,7 +20,7 @@ namespace {
 
 // All that the spooler goes by. A child that is given another output, or is a rank of its own, has its own.
 std::string name_of_run(const Settings& settings) {
-  const Launch launch = find_launch(getpid()).value_or(Launch());
+  const LaunchedProcess launch = find_launch(getpid()).value_or(LaunchedProcess());
   return std::to_string(hash_of(
       joined(std::vector{settings.output, settings.run_folder, settings.spool_dir, settings.ranks, launch.id,
                          std::to_string(launch.rank), std::to_string(static_cast<int>(settings.mode)),

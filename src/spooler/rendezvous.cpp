@@ -79,7 +79,7 @@ bool leave_mark(const fs::path& place, const std::string& name) {
 
 }  // namespace
 
-Rendezvous::Rendezvous(const std::optional<Launch>& launch, const fs::path& wanted_run_folder)
+Rendezvous::Rendezvous(const std::optional<LaunchedProcess>& launch, const fs::path& wanted_run_folder)
     : knows_launch_(launch && !launch->id.empty()),
       own_name_(knows_launch_ ? std::to_string(launch->rank)
                               : spool::host_name() + "-" + std::to_string(getpid())) {

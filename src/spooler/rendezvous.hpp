@@ -31,7 +31,7 @@ struct Terms {
 class Rendezvous {
  public:
   // Leaves the marks.
-  Rendezvous(const std::optional<Launch>& launch, const std::filesystem::path& wanted_run_folder);
+  Rendezvous(const std::optional<LaunchedProcess>& launch, const std::filesystem::path& wanted_run_folder);
   Rendezvous(const Rendezvous&) = delete;
   Rendezvous& operator=(const Rendezvous&) = delete;
   ~Rendezvous();

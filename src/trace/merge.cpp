@@ -69,7 +69,7 @@ void write_trace(const fs::path& folder, MergeResult& result) {
 }
 
 // True for one process of the launch, once all have called it.
-bool is_last_of(const Launch& launch, const fs::path& run_folder) {
+bool is_last_of(const LaunchedProcess& launch, const fs::path& run_folder) {
   const fs::path marks = work_folder(run_folder) / ("launch-" + launch.id);
   fs::create_directories(marks / std::to_string(launch.rank));
   // The last one may have removed them already.
@@ -100,7 +100,7 @@ void convert_rank(const fs::path& run_folder, const fs::path& spool) noexcept {
   }
 }
 
-bool convert_share(const fs::path& run_folder, const Launch& launch) {
+bool convert_share(const fs::path& run_folder, const LaunchedProcess& launch) {
   const bool has_spools =
       fs::is_directory(run_folder / spool::kFolderName) && !fs::exists(run_folder / kAnchorName);
   if (launch.size.value_or(launch.id.empty() ? 1 : 2) == 1 || !has_spools) return launch.rank == 0;

@@ -33,7 +33,7 @@ MergeResult merge(const std::filesystem::path& folder_or_anchor);
 // on the host's own disk, it is then moved to the run's folder.
 void convert_rank(const std::filesystem::path& run_folder, const std::filesystem::path& spool) noexcept;
 // For each process of a launch: converts some ranks. True for the one that is then to call merge().
-bool convert_share(const std::filesystem::path& run_folder, const Launch& launch);
+bool convert_share(const std::filesystem::path& run_folder, const LaunchedProcess& launch);
 
 // The run's folder, as an absolute path.
 std::filesystem::path run_folder_of(const std::filesystem::path& folder_or_anchor);

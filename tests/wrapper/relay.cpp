@@ -5,7 +5,7 @@
 #include <exception>
 
 struct Runner {
-  struct promise_type {
+  struct promise_type {  // NOLINT(readability-identifier-naming): the language chose it.
     Runner get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this)}; }
     std::suspend_always initial_suspend() { return {}; }
     std::suspend_always final_suspend() noexcept { return {}; }
