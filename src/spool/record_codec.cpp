@@ -1,6 +1,7 @@
 #include "spool/record_codec.hpp"
 
 #include <array>
+#include <utility>
 
 namespace gpuprof::spool {
 namespace {
@@ -21,21 +22,23 @@ size_t encode_records(std::span<const Record> records, std::byte* out) noexcept 
   std::array<Previous, kRecordKinds> previous{};
   uint64_t time = 0;
   std::byte* next = out;
-  for (const Record record : records) {
+  for (const Record& record : records) {
+    // All is read first, as the compiler must take any byte that is written for part of the record.
+    const uint64_t step = record.time - time;
+    time += step;
+    const uint64_t subject = record.subject();
+    const uint64_t detail = record.detail;
     unsigned head = static_cast<unsigned>(record.kind()) & kKindMask;
     Previous& last = previous[head];
     std::byte* const head_byte = next++;
-    next = put_varint(next, zigzag(record.time - time));
-    time = record.time;
-    if (record.subject() != last.subject) {
+    next = put_varint(next, zigzag(step));
+    if (subject != last.subject) {
       head |= kNewSubject;
-      next = put_varint(next, zigzag(record.subject() - last.subject));
-      last.subject = record.subject();
+      next = put_varint(next, zigzag(subject - std::exchange(last.subject, subject)));
     }
-    if (record.detail != last.detail) {
+    if (detail != last.detail) {
       head |= kNewDetail;
-      next = put_varint(next, zigzag(record.detail - last.detail));
-      last.detail = record.detail;
+      next = put_varint(next, zigzag(detail - std::exchange(last.detail, detail)));
     }
     *head_byte = static_cast<std::byte>(head);
   }
