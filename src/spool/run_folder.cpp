@@ -115,15 +115,17 @@ void remove_spool(const fs::path& spool) {
 }
 
 // Only what we made goes: the folder may be the user's own, or a link to one.
-void remove_spools(const fs::path& run_folder) {
+void remove_spools(const fs::path& run_folder, std::optional<File> merge_lock) {
   const fs::path folder = run_folder / kFolderName;
   for (const fs::path& spool : spools_of(run_folder)) remove_spool(spool);
-  for (const char* name : {kJobName, kToldName, kMergeLockName}) fs::remove(folder / name);
   fs::remove_all(folder / kModulesName);
-  std::error_code not_empty;
-  if (fs::is_symlink(folder) && fs::read_symlink(folder).filename().string().starts_with(kSpoolDirPrefix))
-    fs::remove(fs::read_symlink(folder), not_empty);
-  fs::remove(folder, not_empty);
+  for (const char* name : {kJobName, kToldName, kMergeLockName}) fs::remove(folder / name);
+  // NFS keeps a file that is open, and so its folder. From here on another merge may be doing the same.
+  merge_lock.reset();
+  std::error_code ignored;
+  const fs::path target = fs::read_symlink(folder, ignored);
+  if (target.filename().string().starts_with(kSpoolDirPrefix)) fs::remove(target, ignored);
+  fs::remove(folder, ignored);
 }
 
 void release_run_folder(const fs::path& run_folder) {

@@ -26,7 +26,7 @@ File create_spool(const std::filesystem::path& run_folder, uint64_t pid);
 std::vector<std::filesystem::path> spools_of(const std::filesystem::path& run_folder);
 // A link of ours goes with its file.
 void remove_spool(const std::filesystem::path& spool);
-void remove_spools(const std::filesystem::path& run_folder);
+void remove_spools(const std::filesystem::path& run_folder, std::optional<File> merge_lock = {});
 
 // For the profile mode, in which a claimed folder needs no spools.
 void keep_only_profiles(const std::filesystem::path& run_folder);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <thread>
@@ -38,7 +39,10 @@ std::optional<File> lock_spools(const fs::path& spools) {
     File lock(spools / spool::kMergeLockName, O_RDWR | O_CREAT);
     while (!lock.lock_within(std::chrono::seconds(1))) {
     }
-    if (fs::exists(lock.path())) return lock;
+    // The merge that held it has removed it, and a third may have made another.
+    struct stat held {};
+    if (fstat(lock.descriptor(), &held) != 0) throw std::system_error(errno, std::generic_category());
+    if (held.st_nlink > 0 && fs::exists(lock.path())) return lock;
     return lock_spools(spools);
   } catch (const std::system_error& error) {
     if (error.code() != std::errc::no_such_file_or_directory && error.code() != std::errc::not_a_directory)
@@ -135,10 +139,7 @@ MergeResult merge(const fs::path& folder_or_anchor) {
     if (!fs::exists(result.anchor)) write_trace(folder, result);
     fs::remove_all(work_folder(folder));
     fs::remove_all(folder / spool::kMembersName);
-    for (const fs::path& spool : spool::spools_of(folder)) spool::remove_spool(spool);
-    // NFS keeps a file that is open, and so its folder.
-    lock.reset();
-    spool::remove_spools(folder);
+    spool::remove_spools(folder, std::move(lock));
   } else if (fs::is_symlink(spools) && !result.was_complete) {
     throw std::runtime_error(fmt::format("the spools of {} are in {}, which this machine does not have",
                                          folder.string(), fs::read_symlink(spools).string()));

@@ -139,6 +139,18 @@ class Gcc(HookCases, TracingCase):
         self.assertIn("already merged", self.call("gpuprof", "merge", "run/traces.otf2").stderr)
         self.assertEqual(len(self.sound_trace(self.folder / "run").named("leaf")), 7)
 
+    def test_merges_of_one_run_at_once_all_succeed(self):
+        self.write("app.c", "int main(void) { return 0; }")
+        self.call("gpucc", "gcc", "app.c", "-o", "app")
+        for turn in range(30):
+            run = self.folder / f"turn{turn}"
+            self.call("./app", GPUPROF_MERGE="later", GPUPROF_OUTPUT=run)
+            merges = [self.start("gpuprof", "merge", run) for _ in range(4)]
+            self.assertEqual([merge.wait() for merge in merges], [0] * 4)
+            self.assertEqual(
+                sorted(each.name for each in run.iterdir()), ["traces", "traces.def", "traces.otf2"]
+            )
+
     def test_a_killed_run_is_merged_and_marked(self):
         trace = self.host("killed", int(signal.SIGKILL), status=-signal.SIGKILL, gaps=True)
         self.assertIn("cut short", trace.gaps)
