@@ -22,7 +22,8 @@ struct FamilyBlock {
   bool clock_is_tsc;
   // A robust one, which the spooler holds for as long as it lives.
   pthread_mutex_t spooler_life;
-  std::atomic<bool> spooler_has_died;
+  // Aligned, as the size of a mutex differs between an emulated program and its spooler.
+  alignas(128) std::atomic<bool> spooler_has_died;
   Futex work;
   // Each is 0, or 1 more than the id of a new ProcessBlock's segment.
   std::array<std::atomic<int>, 64> arrivals;

@@ -69,7 +69,7 @@ void Collector::read_clock(int attempts) {
   std::optional<cuda::SideChannel::ClockReading> best;
   const auto is_good = [&] { return best && best->doubt < std::chrono::microseconds(2) + drift; };
   for (int attempt = 0; attempt < attempts && !is_good(); ++attempt) {
-    const auto reading = channel_.read_clock(ticks);
+    const auto reading = channel_.read_clock(channel::ticks);
     if (reading && (!best || reading->doubt < best->doubt)) best = reading;
   }
   if (!best || (!is_good() && clock_.is_set())) return;
