@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <optional>
 
 #include "common/hash.hpp"
 #include "spool/format.hpp"
