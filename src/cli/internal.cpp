@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "cli/describe.hpp"
+#include "common/settings.hpp"
 #include "common/text.hpp"
 #include "follow/follow.hpp"
 #include "spooler/spooler.hpp"
@@ -17,7 +18,7 @@ namespace gpuprof::cli {
 namespace {
 
 int follow_program(const Arguments& arguments) {
-  follow::follow(arguments.get("SPOOL"), STDIN_FILENO);
+  follow::follow(arguments.get("SPOOL"), STDIN_FILENO, settings_from_environment().is_quiet);
   return 0;
 }
 

@@ -52,13 +52,15 @@ class Saver {
   }
 
   // Beside a trace the merge tells the user of the same gaps.
-  void save_last(ProcessFollower&& follower, bool tells_user) {
+  void save_last(ProcessFollower&& follower, bool tells_user, bool is_quiet) {
     is_idle(0);
     take_name();
     const ProcessFollower::Result result = std::move(follower).finish();
     save(result.profile);
     if (!tells_user) return;
-    for (const std::string& news : result.news) tell_user(news);
+    for (const std::string& gap : result.new_gaps) tell_user("warning: " + gap);
+    if (is_quiet) return;
+    for (const std::string& note : result.new_notes) tell_user(note);
   }
 
  private:
@@ -126,7 +128,7 @@ void answer(int socket) {
 
 }  // namespace
 
-void follow(const fs::path& spool, int socket) {
+void follow(const fs::path& spool, int socket, bool is_quiet) {
   BlockStream stream(spool, socket);
   ProcessFollower follower;
   Saver saver;
@@ -152,7 +154,7 @@ void follow(const fs::path& spool, int socket) {
     if (has_profile()) saver.save_if_due(follower);
   }
   if (!has_profile()) return;
-  saver.save_last(std::move(follower), !fs::is_regular_file(spool));
+  saver.save_last(std::move(follower), !fs::is_regular_file(spool), is_quiet);
   answer(socket);
 }
 

@@ -212,12 +212,13 @@ void ProcessFollower::remark(Result& result) {
   const std::string rank = facts.rank ? result.profile.processes.front().name + ": " : "";
   for (const trace::Remark& gap : gaps) {
     result.profile.gaps.push_back(rank + gap.text);
-    if (!gap.is_known_to_user) result.news.push_back("warning: " + rank + gap.text);
+    if (!gap.is_known_to_user) result.new_gaps.push_back(rank + gap.text);
   }
   for (const trace::Remark& note : notes) {
     result.profile.notes.push_back(note.text);
     // Every rank has much the same.
-    if (!note.is_known_to_user && (!facts.rank || facts.rank->rank == 0)) result.news.push_back(note.text);
+    if (!note.is_known_to_user && (!facts.rank || facts.rank->rank == 0))
+      result.new_notes.push_back(note.text);
   }
 }
 

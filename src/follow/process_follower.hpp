@@ -24,7 +24,8 @@ class ProcessFollower final : trace::EventFacts {
   struct Result {
     profile::Profile profile;
     // Those of its gaps and notes that the user has not been told of.
-    std::vector<std::string> news{};
+    std::vector<std::string> new_gaps{};
+    std::vector<std::string> new_notes{};
   };
   Result finish() &&;
 

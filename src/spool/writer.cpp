@@ -71,8 +71,8 @@ void Writer::move_to(File target) {
 
 void Writer::write_records(uint32_t thread, std::span<const Record> records) {
   if (!takes_events() || records.empty()) return;
-  // A follower wants names before the records that use them.
-  if (follower_was_started_) flush();
+  // Names go before the records that use them: a follower needs them then, and a disk may fill in between.
+  flush();
   thread_local std::vector<std::byte> block;
   block.resize(std::max(block.size(), sizeof(BlockHeader) + records.size() * kMaxEncodedRecordBytes));
   const size_t size = encode_records(records, &block[sizeof(BlockHeader)]);

@@ -80,7 +80,8 @@ class Case(unittest.TestCase):
     maxDiff = None
 
     def setUp(self):
-        scratch = tempfile.TemporaryDirectory()
+        # The spooler of a program that a test has killed may still be writing.
+        scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.addCleanup(scratch.cleanup)
         self.folder = Path(scratch.name).resolve()
 

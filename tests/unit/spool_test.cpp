@@ -255,12 +255,12 @@ TEST_F(SpoolFile, InterleavedThreadsAndManyFactsComeBackInOrder) {
   std::map<uint32_t, Lines> by_thread;
   {
     Writer writer(path, UINT64_MAX);
-    // Enough facts for the writer to end a block by itself.
-    for (int round = 0; round < 2000; ++round) {
+    // At the end come enough facts in a row for the writer to end a block by itself.
+    for (int round = 0; round < 4000; ++round) {
       const std::vector<Fact> facts = random_facts(random);
       for (const Fact& fact : facts) writer.add(fact);
       append_texts(facts, expected);
-      const std::vector<Record> records = random_records(random.below(4), random);
+      const std::vector<Record> records = random_records(round < 2000 ? random.below(4) : 0, random);
       const uint32_t thread = 100 * random.below(3);
       writer.write_records(thread, records);
       append_texts(records, by_thread[thread]);
@@ -271,6 +271,16 @@ TEST_F(SpoolFile, InterleavedThreadsAndManyFactsComeBackInOrder) {
   const Contents contents = read_spool(path);
   EXPECT_TRUE(contents.items == expected);
   EXPECT_EQ(contents.damage, "");
+}
+
+TEST_F(SpoolFile, NamesAreInTheFileBeforeTheRecordsThatFollowThem) {
+  const std::string path = scratch_.path() / "ordered.spool";
+  const Record record = {1, 2, 3};
+  Writer writer(path, UINT64_MAX);
+  writer.add(Note{.text = "a name"});
+  writer.write_records(0, {&record, 1});
+  EXPECT_THAT(read(contents_or_empty(path)).items,
+              ElementsAre(text_of(Note{.text = "a name"}), text_of(record)));
 }
 
 TEST_F(SpoolFile, AFullWriterTakesOnlyFactsAboutTheRun) {
