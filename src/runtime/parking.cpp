@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <charconv>
 #include <csignal>
@@ -26,13 +25,14 @@ struct KernelAction {
   uint64_t mask;
 };
 
-std::atomic<bool> is_waiting = false;
+// No std::atomic, whose functions would call ThreadSanitizer on its own thread.
+bool is_waiting = false;
 
 __attribute__((no_sanitize("address", "thread"))) void park(int /*signal*/) {
   const int saved_errno = errno;
   const timespec pause{0, 500'000'000};
   for (bool was_waiting = true; was_waiting;) {
-    was_waiting = is_waiting;
+    was_waiting = __atomic_load_n(&is_waiting, __ATOMIC_SEQ_CST);
     syscall(SYS_nanosleep, &pause, nullptr);
   }
   errno = saved_errno;
@@ -69,10 +69,10 @@ void signal_other_threads() {
 }  // namespace
 
 OtherThreadsParked::OtherThreadsParked() noexcept {
-  is_waiting = true;
+  __atomic_store_n(&is_waiting, true, __ATOMIC_SEQ_CST);
   if (take_over_signal()) signal_other_threads();
 }
 
-OtherThreadsParked::~OtherThreadsParked() { is_waiting = false; }
+OtherThreadsParked::~OtherThreadsParked() { __atomic_store_n(&is_waiting, false, __ATOMIC_SEQ_CST); }
 
 }  // namespace gpuprof::runtime
