@@ -6,20 +6,23 @@
 
 #include <array>
 #include <atomic>
+#include <climits>
 #include <cstdint>
 
 #include "channel/futex.hpp"
+#include "common/process_status.hpp"
 #include "spool/records.hpp"
 
 namespace gpuprof::channel {
 
 // Change it with anything below: processes of two installations must not share a spooler.
-inline constexpr uint32_t kLayoutVersion = 1;
+inline constexpr uint32_t kLayoutVersion = 2;
 
 struct FamilyBlock {
   // Tells the family's segments from others of the same id, in another IPC namespace.
   uint64_t nonce;
   bool clock_is_tsc;
+  ProcessStatus spooler;
   // A robust one, which the spooler holds for as long as it lives.
   pthread_mutex_t spooler_life;
   // Aligned, as the size of a mutex differs between an emulated program and its spooler.
@@ -105,6 +108,11 @@ struct JobMembership {
   bool has_all_ranks;
 };
 
+// See rendezvous.hpp.
+struct JobMarks {
+  std::array<std::array<char, PATH_MAX>, 3> paths;
+};
+
 enum class Admission : uint32_t { awaited, granted, refused };
 
 // A segment that rings are cut from.
@@ -144,7 +152,9 @@ struct ProcessBlock {
   uint64_t first_ticks;
   // The first process of the family, or what it became by exec. Only that one waits for the merge.
   bool is_root;
+  JobMarks job_marks;
   JobMembership membership;
+  std::atomic<bool> has_membership;
   std::atomic<bool> is_stopped;
   std::atomic<bool> may_end;
   Futex progress;

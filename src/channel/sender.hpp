@@ -37,6 +37,7 @@ class Sender {
   std::byte* allocate(size_t bytes) noexcept;
 
   ProcessBlock& block() const { return *block_; }
+  const ProcessStatus& spooler() const { return family_.spooler; }
   bool takes_events() const { return is_open_ && !block_->is_stopped; }
   void wake_spooler() noexcept { family_.work.wake(1); }
 

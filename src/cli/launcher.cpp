@@ -3,11 +3,9 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <optional>
 #include <system_error>
@@ -48,12 +46,6 @@ void forward_to_other_hosts() {
   set_variable("OMPI_MCA_mca_base_env_list_internal", joined(names, ";"));
 }
 
-std::pair<File, File> socket_pair() {
-  std::array<int, 2> ends{};
-  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "socketpair");
-  return {File(ends[0], "a socket"), File(ends[1], "a socket")};
-}
-
 // Returns 0 in the child, which is killed when this process ends.
 pid_t fork_dependant() {
   const pid_t parent = getpid();
@@ -89,9 +81,7 @@ class Witness {
     // `timeout` signals its child and then the group, and batch systems one process after another.
     const timespec patience{0, 30'000'000};
     for (int signal = 0; read(STDIN_FILENO, &signal, sizeof signal) == sizeof signal;) {
-      sigset_t one;
-      sigemptyset(&one);
-      sigaddset(&one, signal);
+      const sigset_t one = set_of_signal(signal);
       const bool has_got = sigtimedwait(&one, nullptr, &patience) == signal;
       write_all(STDIN_FILENO, object_bytes(has_got));
     }
@@ -202,9 +192,7 @@ int end_like(int wait_status) {
   setrlimit(RLIMIT_CORE, &no_core);
   const int signal = WTERMSIG(wait_status);
   std::signal(signal, SIG_DFL);
-  sigset_t one;
-  sigemptyset(&one);
-  sigaddset(&one, signal);
+  const sigset_t one = set_of_signal(signal);
   pthread_sigmask(SIG_UNBLOCK, &one, nullptr);
   raise(signal);
   return 128 + signal;

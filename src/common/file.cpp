@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -114,6 +115,22 @@ void File::fail(const char* action, int error) const {
 std::filesystem::path temporary_folder() {
   const char* chosen = std::getenv("TMPDIR");
   return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+}
+
+std::pair<File, File> socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw std::system_error(errno, std::generic_category(), "socketpair");
+  return {File(ends[0], "a socket"), File(ends[1], "a socket")};
+}
+
+std::optional<size_t> count_entries(const std::filesystem::path& folder) {
+  std::error_code error;
+  size_t count = 0;
+  for (std::filesystem::directory_iterator each(folder, error); !error && each != end(each);
+       each.increment(error))
+    ++count;
+  return error ? std::nullopt : std::optional(count);
 }
 
 std::string read_to_end(int descriptor) {

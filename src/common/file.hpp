@@ -4,8 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
+#include <utility>
 
 namespace gpuprof {
 
@@ -48,6 +50,12 @@ class File {
   std::filesystem::path path_;
   int descriptor_;
 };
+
+// Two connected sockets, which exec closes.
+std::pair<File, File> socket_pair();
+
+// Empty if the folder cannot be read to its end.
+std::optional<size_t> count_entries(const std::filesystem::path& folder);
 
 // TMPDIR, or /tmp. Unlike the standard function, it does not fail before the folder is needed.
 std::filesystem::path temporary_folder();

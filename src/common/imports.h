@@ -71,9 +71,9 @@ static inline int elf_overwrite(const struct dl_phdr_info* module, void* place, 
   return is_protected && mprotect(page, span, access) != 0 ? errno : 0;
 }
 
-// Gives the function that is to replace `current` as the import `name`, or null. Until a lazy import is
-// first called, `current` is a stub's address.
-typedef void* elf_choose_import(const char* name, void* current, void* data);
+// Gives the function that is to go into the slot of the import `name`, or null. Until a lazy import is first
+// called, its slot has a stub's address.
+typedef void* elf_choose_import(const char* name, void* const* slot, void* data);
 
 static inline bool elf_fills_import_slot(const Elf64_Rela* relocation) {
   const Elf64_Word type = ELF64_R_TYPE(relocation->r_info);
@@ -86,17 +86,15 @@ static inline bool elf_fills_import_slot(const Elf64_Rela* relocation) {
   return is_address && relocation->r_addend == 0 && relocation->r_offset % sizeof(void*) == 0;
 }
 
-// Other threads may be using the slots that it reads.
-__attribute__((no_sanitize("address", "thread"))) static inline int elf_rebind_table(
-    const struct dl_phdr_info* module, const Elf64_Rela* table, size_t first, size_t bytes,
-    elf_choose_import* choose, void* data) {
+static inline int elf_rebind_table(const struct dl_phdr_info* module, const Elf64_Rela* table, size_t first,
+                                   size_t bytes, elf_choose_import* choose, void* data) {
   const Elf64_Sym* const symbols = (const Elf64_Sym*)elf_dynamic_address(module, DT_SYMTAB);
   const char* const names = (const char*)elf_dynamic_address(module, DT_STRTAB);
   for (size_t i = first; i < bytes / sizeof *table; ++i) {
     const Elf64_Sym* const symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
     if (!elf_fills_import_slot(&table[i]) || symbol->st_shndx != SHN_UNDEF) continue;
     void** const slot = (void**)(module->dlpi_addr + table[i].r_offset);
-    void* const function = choose(names + symbol->st_name, *slot, data);
+    void* const function = choose(names + symbol->st_name, slot, data);
     const int error = function != NULL ? elf_overwrite(module, slot, &function, sizeof function) : 0;
     if (error != 0) return error;
   }

@@ -33,11 +33,16 @@ class SignalsBlocked {
   int cancel_state_ = 0;
 };
 
-// Takes back a blocked signal that we caused.
-inline void discard_pending(int signal) noexcept {
+inline sigset_t set_of_signal(int signal) noexcept {
   sigset_t one;
   sigemptyset(&one);
   sigaddset(&one, signal);
+  return one;
+}
+
+// Takes back a blocked signal that we caused.
+inline void discard_pending(int signal) noexcept {
+  const sigset_t one = set_of_signal(signal);
   const timespec no_wait{};
   sigtimedwait(&one, nullptr, &no_wait);
 }

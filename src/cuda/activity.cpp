@@ -228,10 +228,11 @@ void use_activity_clock(uint64_t (*clock)()) {
   shared.first_time = std::chrono::steady_clock::now();
 }
 
-uint64_t activity_ticks() {
-  if (activity().clock != nullptr) return activity().clock();
+uint64_t time_of_day() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
+
+uint64_t activity_ticks() { return activity().clock != nullptr ? activity().clock() : time_of_day(); }
 
 double activity_ticks_per_nanosecond() {
   const Activity& shared = activity();

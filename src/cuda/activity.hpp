@@ -24,6 +24,8 @@ class ActivitySink {
 
 // Has records timed on this clock. Takes effect only before the first start_activity().
 void use_activity_clock(uint64_t (*clock)());
+// CUPTI's clock unless it is given one.
+uint64_t time_of_day();
 // Now, on that clock.
 uint64_t activity_ticks();
 double activity_ticks_per_nanosecond();

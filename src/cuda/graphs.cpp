@@ -38,6 +38,7 @@ const GraphApi& graph_api() {
 struct Executable {
   // Outside conditional nodes.
   uint32_t work_nodes = 0;
+  uint32_t kernel_nodes = 0;
   bool has_conditions = false;
   void* marker_memory = nullptr;
   std::set<void*> disabled_nodes{};
@@ -75,6 +76,7 @@ void add_nodes(CUgraph graph, Executable& executable) {
     if (type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY ||
         type == CU_GRAPH_NODE_TYPE_MEMSET) {
       ++executable.work_nodes;
+      executable.kernel_nodes += type == CU_GRAPH_NODE_TYPE_KERNEL ? 1 : 0;
     } else if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
       executable.has_conditions = true;
     } else if (type == CU_GRAPH_NODE_TYPE_GRAPH) {
@@ -128,25 +130,31 @@ void note_graph_change(const ApiCall& call) {
   }
 }
 
-void begin_graph_launch(const ApiCall& call, uint64_t ticks) {
+uint32_t begin_graph_launch(const ApiCall& call, uint64_t ticks) {
   open_launch = {};
+  uint32_t kernels = 0;
   {
     Executables& shared = executables();
     const std::lock_guard lock(shared.mutex);
     const auto found = shared.by_handle.find(call.handle(0));
-    if (found == shared.by_handle.end()) return;
+    if (found == shared.by_handle.end()) return 0;
     const Executable& graph = found->second;
-    open_launch = {graph.work_nodes - std::min<uint32_t>(graph.work_nodes, graph.disabled_nodes.size()),
-                   graph.marker_memory};
+    const auto enabled = [&](uint32_t nodes) {
+      return nodes - std::min<uint32_t>(nodes, graph.disabled_nodes.size());
+    };
+    kernels = enabled(graph.kernel_nodes);
+    open_launch = {enabled(graph.work_nodes), graph.marker_memory};
   }
   // Serial records name the launch themselves.
-  if (open_launch.marker_memory == nullptr || call.context == nullptr || kernel_records_are_serial()) return;
+  if (open_launch.marker_memory == nullptr || call.context == nullptr || kernel_records_are_serial())
+    return kernels;
   static const auto* const kIds = new GraphIdApi{cupti().library};
   uint32_t graph = 0;
   GPUPROF_CALL(*kIds, cuptiGetGraphExecId, static_cast<CUgraphExec>(call.handle(0)), &graph);
   const uint32_t stream =
       remembered_id_of_stream(call.context, call.handle(1), call.function.uses_per_thread_stream);
   open_launch.ticket = graph_bodies().add_launch(graph, {call.correlation, stream, ticks});
+  return kernels;
 }
 
 uint32_t end_graph_launch(const ApiCall& call) {

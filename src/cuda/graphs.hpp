@@ -8,8 +8,9 @@
 
 namespace gpuprof::cuda {
 
-// For the driver's launches of a graph, as they are entered. `ticks` is now.
-void begin_graph_launch(const ApiCall& call, uint64_t ticks);
+// For the driver's launches of a graph, as they are entered. `ticks` is now. Returns the number of kernels
+// that are sure to run if it succeeds.
+uint32_t begin_graph_launch(const ApiCall& call, uint64_t ticks);
 // The same as they are left. Returns the number of kernels, copies and memsets that are sure to run.
 uint32_t end_graph_launch(const ApiCall& call);
 // For the driver's calls that make, change or destroy an executable graph, as they are left.

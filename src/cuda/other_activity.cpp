@@ -51,7 +51,7 @@ void OtherActivity::set_clock(CUpti_TimestampCallbackFunc clock) {
 // CUPTI's own clock is CLOCK_REALTIME.
 uint64_t OtherActivity::now() const {
   if (const CUpti_TimestampCallbackFunc clock = clock_) return clock();
-  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  return time_of_day();
 }
 
 // The thread may be held up between two readings, so the closest of several pairs is taken.

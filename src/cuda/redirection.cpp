@@ -37,8 +37,11 @@ int patch_symbols(dl_phdr_info* module, size_t /*size*/, void* data) {
   return 0;
 }
 
-void* replacement_of(const char* /*name*/, void* current, void* data) {
+// Other threads may be using the slot.
+[[gnu::no_sanitize("address", "thread")]] void* replacement_of(const char* /*name*/, void* const* slot,
+                                                               void* data) {
   const auto& redirections = *static_cast<const std::span<const Redirection>*>(data);
+  void* const current = *slot;
   const auto bound = std::ranges::find(redirections, current, &Redirection::function);
   return bound != redirections.end() ? bound->replacement : nullptr;
 }

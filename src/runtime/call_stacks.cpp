@@ -10,6 +10,7 @@
 #include "runtime/hooks.hpp"
 #include "runtime/per_thread.hpp"
 #include "runtime/session.hpp"
+#include "runtime/tail_calls.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -50,6 +51,7 @@ struct Unwinding {
   std::vector<ReturnSlot> slots{};
   // That of the function that the frame being visited has called.
   uintptr_t callee_frame_pointer = 0;
+  bool callee_is_trampoline = false;
 };
 
 // Where the frame's callee keeps its return address, or 0 if that is not known.
@@ -73,12 +75,18 @@ uintptr_t return_slot_of(_Unwind_Context* context, [[maybe_unused]] Unwinding& u
   const uintptr_t address = _Unwind_GetIP(context);
   if (_Unwind_GetCFA(context) > reinterpret_cast<uintptr_t>(unwinding.innermost) + sizeof(void*) &&
       address != 0) {
-    unwinding.addresses.push_back(address);
+    // A trampoline stands for the function that made the tail call, and for that one's return address too.
+    const uint64_t jump = tail_call_behind(address);
+    const bool shares_slot = std::exchange(unwinding.callee_is_trampoline, jump != 0);
+    unwinding.addresses.push_back(jump != 0 ? jump + 1 : address);
     // Arm may sign a return address in its upper bits.
     constexpr uintptr_t kAddressBits = (uintptr_t{1} << 48U) - 1;
     const bool inner_ones_matched = unwinding.slots.size() + 1 == unwinding.addresses.size();
-    if (inner_ones_matched && slot > unwinding.innermost && (*slot & kAddressBits) == address)
+    if (inner_ones_matched && shares_slot) {
+      unwinding.slots.push_back(unwinding.slots.back());
+    } else if (inner_ones_matched && slot > unwinding.innermost && (*slot & kAddressBits) == address) {
       unwinding.slots.push_back({slot, *slot});
+    }
   }
   return unwinding.addresses.size() < kMaxFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
 }

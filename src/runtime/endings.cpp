@@ -2,15 +2,23 @@
 
 #include <alloca.h>
 #include <dlfcn.h>
+#include <spawn.h>
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstdarg>
+#include <cstdio>
 #include <cstdlib>
 #include <string_view>
 
 #include "common/imports.h"
+#include "runtime/family_mark.hpp"
 #include "runtime/session.hpp"
+
+// The C library declares it only without NDEBUG.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::noreturn]] void __assert_fail(const char*, const char*, unsigned, const char*) noexcept;
 
 namespace gpuprof::runtime {
 namespace {
@@ -38,9 +46,45 @@ int announced(Arguments... arguments) {
   return result;
 }
 
+// For a signal that the program sends itself, which may end it.
+void save_waited_work() {
+  const int saved_errno = errno;
+  if (Session* const session = session_of_this_process()) session->gpu().save_waited_work();
+  errno = saved_errno;
+}
+
+template <auto kFunction, class... Arguments>
+auto signalling(Arguments... arguments) {
+  save_waited_work();
+  return kFunction(arguments...);
+}
+
+int kill_process(pid_t process, int signal) {
+  if (signal != 0 && (process <= 0 || process == getpid())) save_waited_work();
+  return kill(process, signal);
+}
+
+// After vfork the session is still the parent's, and serves as well.
+template <auto kFunction, class... Arguments>
+auto starting_program(Arguments... arguments) {
+  const FamilyMark mark(current_session()->spool().spooler());
+  return kFunction(arguments...);
+}
+
 template <auto kFunction, class... Arguments>
 int exec(Arguments... arguments) {
-  return announced<kFunction, channel::Ending::exec>(arguments...);
+  save_waited_work();
+  return starting_program<announced<kFunction, channel::Ending::exec, Arguments...>>(arguments...);
+}
+
+template <auto kFunction>
+constexpr auto* kSpawn = starting_program<kFunction, pid_t*, const char*, const posix_spawn_file_actions_t*,
+                                          const posix_spawnattr_t*, char* const*, char* const*>;
+
+[[noreturn]] void fail_assertion(const char* assertion, const char* file, unsigned line,
+                                 const char* function) {
+  save_waited_work();
+  __assert_fail(assertion, file, line, function);
 }
 
 using Words = char* const*;
@@ -72,12 +116,21 @@ void* address_of(Function* function) {
   return reinterpret_cast<void*>(function);
 }
 
-void* replacement_for(const char* import, void* /*current*/, void* /*data*/) {
-  if (std::string_view("_defq").find(import[0]) == std::string_view::npos) return nullptr;
+void* replacement_for(const char* import, void* const* /*slot*/, void* /*data*/) {
+  if (std::string_view("_adefkpqrs").find(import[0]) == std::string_view::npos) return nullptr;
   const std::string_view name = import;
   if (name == "_exit" || name == "_Exit") return address_of(exit_abruptly);
   if (name == "quick_exit") return address_of(exit_quickly);
   if (name == "daemon") return address_of(announced<daemon, channel::Ending::exit, int, int>);
+  if (name == "abort") return address_of(signalling<abort>);
+  if (name == "__assert_fail") return address_of(fail_assertion);
+  if (name == "raise") return address_of(signalling<raise, int>);
+  if (name == "killpg") return address_of(signalling<killpg, pid_t, int>);
+  if (name == "kill") return address_of(kill_process);
+  if (name == "system") return address_of(starting_program<system, const char*>);
+  if (name == "popen") return address_of(starting_program<popen, const char*, const char*>);
+  if (name == "posix_spawn") return address_of(kSpawn<posix_spawn>);
+  if (name == "posix_spawnp") return address_of(kSpawn<posix_spawnp>);
   if (name == "execv") return address_of(exec<execv, const char*, Words>);
   if (name == "execvp") return address_of(exec<execvp, const char*, Words>);
   if (name == "execve") return address_of(exec<execve, const char*, Words, Words>);

@@ -2,12 +2,15 @@
 
 #include "runtime/hooks.hpp"
 #include "runtime/sites.hpp"
+#include "runtime/tail_calls.hpp"
 
 namespace gpuprof::runtime {
 namespace {
 
 using spool::Record;
 using spool::RecordKind;
+
+static_assert(Record::kTailCallsReturned == GPUPROF_TAIL_CALLS_RETURNED);
 
 // `mark` tells this call from the thread's other open ones.
 bool skips_enter(uint64_t site, uintptr_t mark) {
@@ -55,9 +58,14 @@ extern "C" {
 
 [[gnu::visibility("hidden")]] void gpuprof_record_slowly(uint64_t kind_and_subject,
                                                          uintptr_t frame) noexcept {
+  const uint64_t subject = kind_and_subject & ~GPUPROF_PACKED_LEAVE;
+  // Even in a pause, as the next function at this depth would seem to be the tail call's callee.
+  if (subject == Record::kTailCallsReturned) return append_slowly(kind_and_subject, frame, frame);
   if (!hooks_are_on()) return;
-  const bool is_leave = (kind_and_subject & GPUPROF_PACKED_LEAVE) != 0;
-  if (is_leave || !skips_enter(kind_and_subject, frame)) return append_slowly(kind_and_subject, frame, frame);
+  if (subject != kind_and_subject)
+    return append_slowly(GPUPROF_PACKED_LEAVE | (subject != 0 ? follow_tail_call(subject, frame) : 0), frame,
+                         frame);
+  if (!skips_enter(subject, frame)) return append_slowly(subject, frame, frame);
   HookState* const state = gpuprof_hook_state;
   if (state == nullptr) return;
   // The caller had begun to write, and another thread has throttled the function since.

@@ -1,7 +1,9 @@
 #include "runtime/gpu_recorder.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
+#include <filesystem>
 #include <future>
 
 #include "common/signals.hpp"
@@ -45,6 +47,12 @@ void describe_gpu(channel::Sender& spool, uint32_t device) {
   spool.add(spool::Metadata{events::kGpuName, gpu.name});
   if (gpu.multiprocessors > 0)
     spool.add(spool::Metadata{events::kGpuMultiprocessors, std::to_string(gpu.multiprocessors)});
+}
+
+bool is_worker() {
+  std::error_code unknown;
+  return std::filesystem::equivalent("/proc/self/exe", "/proc/" + std::to_string(getppid()) + "/exe",
+                                     unknown);
 }
 
 bool wait_with_patience(std::function<void()> wait) {

@@ -24,7 +24,9 @@ class GpuRecorder {
   virtual void collect_now() = 0;
   // Moves the work that has ended to the spool, without waiting for the rest. It is for _exit, and is
   // async-signal-safe.
-  virtual void before_abrupt_exit() noexcept {}
+  virtual void before_abrupt_exit() noexcept = 0;
+  // The same for a process that may live on, and so only for the work that it has waited for.
+  virtual void save_waited_work() noexcept = 0;
 
   // CUDA does not survive a fork, so a child's GPU work is recorded only if it is the first to use CUDA.
   virtual void before_fork() {}
@@ -43,6 +45,9 @@ std::unique_ptr<GpuRecorder> make_gpu_recorder(channel::Sender& spool, Labels& l
                                                const Settings& settings);
 
 void describe_gpu(channel::Sender& spool, uint32_t device);
+
+// A worker's parent runs the same executable, and may end it the moment it has answered.
+bool is_worker();
 
 // Runs `wait` on another thread. A kernel that never ends must not hang the program, so after 10 s this is
 // false.

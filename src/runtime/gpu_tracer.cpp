@@ -167,13 +167,17 @@ void GpuTracer::before_abrupt_exit() noexcept {
   if (is_recording()) flusher_.flush_before_death();
 }
 
+void GpuTracer::save_waited_work() noexcept {
+  if (is_recording()) flusher_.flush_by_thread();
+}
+
 bool GpuTracer::flush(cuda::Flush what, bool expects_work) {
   const std::lock_guard lock(poll_mutex_);
   if (!polling_ || (!saw_context_ && has_callbacks_)) return false;
   try {
     const bool holds_more = cuda::flush_activity(what);
     if (const bool got_work = got_work_.exchange(false); got_work || expects_work) is_starved_ = !got_work;
-    declare_nested_launches();
+    declare_missing_work(what);
     return holds_more;
   } catch (const std::exception& error) {
     polling_ = false;
@@ -192,7 +196,9 @@ void GpuTracer::reclaim_records() {
   is_starved_ = false;
 }
 
-void GpuTracer::declare_nested_launches() {
+void GpuTracer::declare_missing_work(cuda::Flush after) {
+  if (const uint64_t kernels = after == cuda::Flush::everything ? graph_kernels_.take_missing() : 0)
+    spool_.add(spool::Loss{"kernels of graphs that were not recorded", kernels});
   if (const uint64_t runs = launching_runs_.exchange(0); runs > 0)
     spool_.add(spool::Loss{
         "CUPTI does not record what kernels launch; runs of kernels that can launch others", runs});
@@ -233,7 +239,8 @@ void GpuTracer::call_entered(const cuda::ApiCall& call) {
     follow_managed_memory();
   if (call.function.is_driver && call.function.effect == cuda::Effect::launches_graph) {
     try {
-      cuda::begin_graph_launch(call, ticks());
+      const uint32_t kernels = cuda::begin_graph_launch(call, ticks());
+      if (hooks_are_on()) graph_kernels_.expect(call.correlation, kernels);
     } catch (const cuda::Error& error) {
       lose("a graph's work may not be tied to its launch", error);
     }
@@ -264,6 +271,7 @@ void GpuTracer::note_driver_call(const cuda::ApiCall& call) {
   const cuda::ApiFunction& function = call.function;
   try {
     if (function.effect == cuda::Effect::launches_graph) {
+      if (!call.succeeded || call.was_captured) graph_kernels_.cancel(call.correlation);
       // The bodies of conditional nodes may add more.
       flusher_.note_work(1);
       outermost_work += cuda::end_graph_launch(call);
@@ -389,7 +397,7 @@ void GpuTracer::collect_outstanding_work() {
     if (!has_ended)
       spool_.add(spool::Loss{"the program ended while the GPU was still busy, and 10 s later it still was"});
     cuda::flush_activity(cuda::Flush::everything);
-    declare_nested_launches();
+    declare_missing_work(cuda::Flush::everything);
   } catch (const std::exception& error) {
     lose("the last GPU records may be missing", error);
   }
@@ -397,6 +405,7 @@ void GpuTracer::collect_outstanding_work() {
 
 void GpuTracer::work_done(const events::GpuWork& work, const char* kernel_name) {
   got_work_.store(true, std::memory_order_relaxed);
+  graph_kernels_.note(work);
   const bool is_managed = work.stream == events::kManagedMemoryStream;
   if (!is_recording() || (is_managed ? !hooks_are_on() : skipped_.contains(work.correlation))) return;
   events::GpuWork named = work;

@@ -15,6 +15,7 @@
 #include "runtime/call_stacks.hpp"
 #include "runtime/gpu_recorder.hpp"
 #include "runtime/gpu_watch.hpp"
+#include "runtime/graph_kernels.hpp"
 #include "runtime/hooks.hpp"
 #include "runtime/skipped_calls.hpp"
 #include "runtime/wait_flusher.hpp"
@@ -32,6 +33,7 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   void poll() override;
   void collect_now() override;
   void before_abrupt_exit() noexcept override;
+  void save_waited_work() noexcept override;
   void before_fork() override;
   void after_fork_in_parent() override { listen_after_fork(); }
   void leave_to_parent() noexcept override { is_for_this_process_ = false; }
@@ -70,7 +72,7 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   void note_new_contexts();
   bool flush(cuda::Flush what, bool expects_work);
   void reclaim_records();
-  void declare_nested_launches();
+  void declare_missing_work(cuda::Flush after);
   void poll_measurements_in_background();
   void before_cuda_shuts_down();
   void collect_outstanding_work();
@@ -84,6 +86,7 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   CallStacks call_stacks_;
   Waits waits_{{cuda::id_of, cuda::remembered_id_of_stream}};
   SkippedCalls skipped_;
+  GraphKernels graph_kernels_;
   std::array<std::atomic<bool>, cuda::kApiFunctionIds> named_{};
   WaitFlusher flusher_{[this](cuda::Flush what, bool expects_work) { return flush(what, expects_work); }};
 

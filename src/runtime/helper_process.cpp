@@ -1,10 +1,8 @@
 #include "runtime/helper_process.hpp"
 
 #include <fcntl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-#include <array>
 #include <system_error>
 
 #include "common/install.hpp"
@@ -17,9 +15,8 @@ namespace gpuprof::runtime {
 namespace {
 
 // A program that was started with a standard stream closed must not print into it.
-File above_standard_streams(int descriptor) {
-  const File original(descriptor, "a socket");
-  return {fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "a socket"};
+File above_standard_streams(File socket) {
+  return {fcntl(socket.descriptor(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "a socket"};
 }
 
 // What is preloaded is meant for the program.
@@ -39,11 +36,9 @@ File start_helper(std::vector<std::string> arguments) {
   static const auto& gpuprof = *new std::string(program_folder_from_library() / "gpuprof");
   arguments.insert(arguments.begin(), gpuprof);
   const SignalsBlocked blocked;
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    throw std::system_error(errno, std::generic_category(), "cannot start " + gpuprof);
-  File ours = above_standard_streams(ends[0]);
-  const File theirs = above_standard_streams(ends[1]);
+  auto ends = socket_pair();
+  File ours = above_standard_streams(std::move(ends.first));
+  const File theirs = above_standard_streams(std::move(ends.second));
   if (const int error = start_unseen(pointers_to(arguments).data(), environment_for_helper().data(),
                                      theirs.descriptor(), has_standard_error()))
     throw std::system_error(error, std::generic_category(), "cannot start " + gpuprof);

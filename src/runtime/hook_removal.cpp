@@ -13,12 +13,11 @@
 #include <array>
 #include <optional>
 
+#include "runtime/frame_descriptions.hpp"
+
 extern "C" {
 [[gnu::visibility("hidden")]] void gpuprof_entry_hook();
 [[gnu::visibility("hidden")]] void gpuprof_exit_hook();
-// libgcc's. The last of the three bases is the function's start.
-// NOLINTNEXTLINE(readability-identifier-naming)
-const void* _Unwind_Find_FDE(uintptr_t address, uintptr_t* bases);
 }
 
 namespace gpuprof::runtime {
@@ -31,8 +30,6 @@ constexpr uint16_t kIndirectJump = 0x25ff;
 // The stubs of link_object.c begin with a cmpq of their slot and a je.
 constexpr uint16_t kCompareSlot = 0x8348;
 constexpr size_t kGuardBytes = 10;
-// The start of gpucc's stub that makes a tail call as a call, and then calls the exit hook.
-constexpr uint32_t kCallOfReturnAddress = 0x2414ff3e;
 
 struct CallForm {
   size_t length;
@@ -89,18 +86,16 @@ std::optional<CallForm> call_of(const Memory& memory, uint64_t end, void (*hook)
     if (start[0] != form.opcode || (form.is_indirect && start[1] != kRipRelativeCall)) continue;
     const uint64_t target = form.is_indirect ? memory.at<uint64_t>(memory.operand(end)) : memory.operand(end);
     if (past_stub(memory, target) == reinterpret_cast<uint64_t>(hook)) return form;
-    if (hook == gpuprof_exit_hook && memory.at<uint32_t>(target) == kCallOfReturnAddress) return form;
   }
   return {};
 }
 
 // From `site` to the function's end. Its cold part lies elsewhere, and the rare exits there do no harm.
 size_t bytes_after(const Memory& memory, uint64_t site) {
-  std::array<uintptr_t, 3> bases{};
-  const auto description = reinterpret_cast<uint64_t>(_Unwind_Find_FDE(site - 1, bases.data()));
+  const std::optional<FrameDescription> found = frame_description_of(site - 1);
   // The start is relative to its own field, and the length follows it.
-  if (description == 0 || description + 8 + memory.at<int32_t>(description + 8) != bases[2]) return 0;
-  const uint64_t bytes = bases[2] + memory.at<uint32_t>(description + 12) - site;
+  if (!found || memory.operand(found->entry + 12) - 4 != found->function) return 0;
+  const uint64_t bytes = found->function + memory.at<uint32_t>(found->entry + 12) - site;
   return bytes <= kMaxFunctionBytes ? bytes : 0;
 }
 

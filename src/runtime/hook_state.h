@@ -24,6 +24,15 @@
 #define GPUPROF_SITE_BITS 16
 #define GPUPROF_SITE_MULTIPLIER 0x61c88647
 
+// See tail_calls.hpp. A pair's first place is found as a site's is, from the sum of the two.
+#define GPUPROF_TRAMPOLINE_BITS 14
+#define GPUPROF_TRAMPOLINES ((1 << GPUPROF_TRAMPOLINE_BITS) + 64)
+#define GPUPROF_TRAMPOLINE_BYTES 16
+// Unwinders look for the byte before a return address, which must be the trampoline's too.
+#define GPUPROF_TRAMPOLINE_ENTRY 1
+// The subject of the record that a trampoline makes. In the table it stands for any trampoline's address.
+#define GPUPROF_TAIL_CALLS_RETURNED 1
+
 #define GPUPROF_RECORD_BYTES 24
 #define GPUPROF_LEAVE_BIT 56
 #define GPUPROF_PACKED_LEAVE (1ULL << GPUPROF_LEAVE_BIT)

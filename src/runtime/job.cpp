@@ -1,5 +1,6 @@
 // A rank's way into and out of its MPI job. The spooler does the work.
 
+#include "channel/rendezvous.hpp"
 #include "common/file.hpp"
 #include "common/message.hpp"
 #include "runtime/hooks.hpp"
@@ -7,6 +8,16 @@
 #include "runtime/session.hpp"
 
 namespace gpuprof::runtime::rank {
+namespace {
+
+// The other ranks may expect this one in their comparison of clocks. If it leads, the job is not recorded.
+channel::JobMembership join_without_spooler(const channel::JobMarks& marks, uint32_t size) {
+  const channel::Terms terms = channel::Rendezvous(marks).agree(size, [](bool) { return channel::Terms(); });
+  const bool takes_part = terms.has_all_ranks && !terms.folder.empty();
+  return {.is_in_recorded_job = takes_part, .is_recorded = false, .has_all_ranks = takes_part};
+}
+
+}  // namespace
 
 void expect_job() noexcept {
   if (Session* const session = session_of_this_process())
@@ -15,9 +26,11 @@ void expect_job() noexcept {
 
 channel::JobMembership join_job(const channel::JobRank& rank) {
   Session* const session = session_of_this_process();
-  if (session == nullptr || !session->spool().ask(channel::MessageKind::join_job, object_bytes(rank)))
-    return {};
-  const channel::JobMembership membership = session->spool().block().membership;
+  if (session == nullptr) return {};
+  const bool is_answered = session->spool().ask(channel::MessageKind::join_job, object_bytes(rank));
+  const channel::ProcessBlock& block = session->spool().block();
+  if (!is_answered && !block.has_membership) return join_without_spooler(block.job_marks, rank.size);
+  const channel::JobMembership membership = block.membership;
   if (!membership.is_recorded) session->discard();
   return membership;
 }

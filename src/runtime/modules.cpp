@@ -11,6 +11,7 @@
 #include "runtime/endings.hpp"
 #include "runtime/function_filter.hpp"
 #include "runtime/sites.hpp"
+#include "runtime/tail_calls.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -34,7 +35,7 @@ std::string_view build_id_in(const char* notes, const ElfW(Phdr) & segment) {
 
 bool has_hooks(const dl_phdr_info& object) {
   bool found = false;
-  const auto look = [](const char* name, void* /*current*/, void* result) -> void* {
+  const auto look = [](const char* name, void* const* /*slot*/, void* result) -> void* {
     for (const char* hook : {"__fentry__", "__cyg_profile_func_enter", "gpuprof_note_module_loaded"})
       *static_cast<bool*>(result) |= name[0] == hook[0] && std::strcmp(name, hook) == 0;
     return nullptr;
@@ -109,8 +110,10 @@ void ModuleWatcher::record_new_modules(Moment moment) {
     loads_recorded_ = loads_seen = object.dlpi_adds;
     if (loads_seen == loads_before) return 1;
     Known* const known = find_or_record(object, moment);
-    if (moment == Moment::loading && known != nullptr && !std::exchange(known->is_prepared, true))
+    if (moment == Moment::loading && known != nullptr && !std::exchange(known->is_prepared, true)) {
       intercept_endings(object);
+      note_loader_imports(object);
+    }
     return 0;
   };
   dl_iterate_phdr([](dl_phdr_info* object, size_t /*size*/,

@@ -12,6 +12,7 @@
 #include "common/launch.hpp"
 #include "common/signals.hpp"
 #include "common/text.hpp"
+#include "runtime/family_mark.hpp"
 #include "runtime/helper_process.hpp"
 #include "runtime/modules.hpp"
 
@@ -44,8 +45,8 @@ channel::FamilyBlock* attach_family(const channel::Greeting& greeting) {
   return nullptr;
 }
 
-channel::FamilyBlock* join_family_of(const ProcessStatus& ancestor, const std::string& run) {
-  const channel::SpoolerAddress address(run, ancestor);
+channel::FamilyBlock* join_family_of(const ProcessStatus& relative, const std::string& run) {
+  const channel::SpoolerAddress address(run, relative);
   const File socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "a socket");
   if (connect(socket.descriptor(), address.get(), address.length) != 0 ||
       !channel::peer_is_this_user(socket.descriptor()))
@@ -59,8 +60,11 @@ channel::FamilyBlock* join_family_of(const ProcessStatus& ancestor, const std::s
 channel::FamilyBlock* join_or_start_family(const Settings& settings) {
   const SignalsBlocked blocked;
   const std::string run = name_of_run(settings);
-  for (const ProcessStatus& ancestor : ancestry_of(getpid())) {
-    if (channel::FamilyBlock* const family = join_family_of(ancestor, run)) return family;
+  std::vector<ProcessStatus> relatives = ancestry_of(getpid());
+  if (const std::optional<ProcessStatus> spooler = FamilyMark::take_inherited())
+    relatives.push_back(*spooler);
+  for (const ProcessStatus& relative : relatives) {
+    if (channel::FamilyBlock* const family = join_family_of(relative, run)) return family;
   }
   const File socket = start_helper({"spool", std::to_string(getpid()), executable_path(),
                                     channel::has_invariant_tsc() ? "tsc" : "monotonic", run});

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <semaphore.h>
-
 #include <atomic>
 #include <chrono>
 #include <functional>
 #include <mutex>
 
 #include "cuda/activity.hpp"
+#include "runtime/flush_requests.hpp"
 
 namespace gpuprof::runtime {
 
@@ -15,7 +14,7 @@ namespace gpuprof::runtime {
 //
 // A flush takes about 30 us, three times a launch and its wait. A worker, whose parent may end it the moment
 // it has answered, pays that at every wait. Another process pays while flushes take a small share of its
-// time, and leaves the rest to a thread that comes 20 ms later.
+// time, and leaves the rest to a thread, which comes when the waits pause for 1 ms, and every 20 ms.
 class WaitFlusher {
  public:
   // Returns whether CUPTI still holds records. It must not throw.
@@ -32,7 +31,9 @@ class WaitFlusher {
   // As a call that has waited is left.
   void after_wait();
   void flush(cuda::Flush what);
-  // Has the thread take all that CUPTI holds, and waits up to two seconds for that. Async-signal-safe.
+  // These two are async-signal-safe. The first takes the work that has ended, the second all that CUPTI
+  // holds.
+  void flush_by_thread() noexcept;
   void flush_before_death() noexcept;
 
  private:
@@ -47,10 +48,10 @@ class WaitFlusher {
   const Flusher flush_;
   std::atomic<bool> is_worker_ = false;
   std::atomic<bool> has_thread_ = false;
-  sem_t requests_{};
+  FlushRequests requests_;
   std::atomic<bool> is_requested_ = false;
   std::atomic<bool> is_dying_ = false;
-  std::atomic<bool> has_flushed_for_death_ = false;
+  std::atomic<bool> has_waited_again_ = false;
 
   // The work issued since the last flush began, counted until it is past kMaxQuickBacklog, and kFlushing.
   std::atomic<uint32_t> backlog_ = 0;

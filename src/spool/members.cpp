@@ -44,8 +44,7 @@ bool has_members(const fs::path& run_folder) {
 }
 
 size_t count_members(const fs::path& run_folder) {
-  std::error_code is_gone;
-  return std::distance(fs::directory_iterator(run_folder / kMembersName, is_gone), {});
+  return count_entries(run_folder / kMembersName).value_or(0);
 }
 
 bool join_members(const fs::path& run_folder) {

@@ -15,7 +15,7 @@ namespace gpuprof::spool {
 
 enum class RecordKind : uint8_t {
   function_enter = 0,  // subject: an address in the function; detail: the address of its stack frame
-  function_leave = 1,  // subject: 0, or the address of a tail call; detail: the address of its stack frame
+  function_leave = 1,  // subject: 0, a tail call's address, or kTailCallsReturned; detail: as above
   call_enter = 2,      // subject: a CallName id, with a CallStack id above bit 24; detail: the correlation id
   call_leave = 3,      // subject: a CallOutcome
   thread_begin = 4,
@@ -40,6 +40,8 @@ enum class CallOutcome : uint8_t { unknown = 0, issued_work = 1, issued_nothing 
 struct Record {
   static constexpr unsigned kKindShift = 56;
   static constexpr unsigned kCallStackShift = 24;
+  // A function that has made a tail call is open until a function_leave at its frame has this subject.
+  static constexpr uint64_t kTailCallsReturned = 1;
 
   uint64_t time;
   uint64_t kind_and_subject;

@@ -2,14 +2,13 @@
 
 #include <spawn.h>
 #include <sys/mman.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <system_error>
 
 #include "common/message.hpp"
+#include "common/signals.hpp"
 #include "common/text.hpp"
 
 namespace gpuprof::spooler {
@@ -38,19 +37,14 @@ struct SpawnOptions {
 }  // namespace
 
 File FollowerProcess::start(const File* spool) {
-  std::array<int, 2> ends{};
-  check_step(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0 ? 0 : errno);
-  File ours(ends[0], "a socket");
-  const File theirs(ends[1], "a socket");
+  auto [ours, theirs] = socket_pair();
   if (!messages_) messages_.emplace(memfd_create("gpuprof", MFD_CLOEXEC), "a file in memory");
 
   SpawnOptions options;
   check_step(posix_spawn_file_actions_adddup2(&options.actions, theirs.descriptor(), STDIN_FILENO));
   check_step(posix_spawn_file_actions_adddup2(&options.actions, messages_->descriptor(), STDERR_FILENO));
   // The spooler has no use for its children's ends, and a follower has.
-  sigset_t child_ended;
-  sigemptyset(&child_ended);
-  sigaddset(&child_ended, SIGCHLD);
+  const sigset_t child_ended = set_of_signal(SIGCHLD);
   check_step(posix_spawnattr_setsigdefault(&options.attributes, &child_ended));
   check_step(posix_spawnattr_setflags(&options.attributes, POSIX_SPAWN_SETSIGDEF));
   // The spool may have no name.
@@ -60,7 +54,7 @@ File FollowerProcess::start(const File* spool) {
                        : "/dev/null"};
   check_step(posix_spawn(nullptr, "/proc/self/exe", &options.actions, &options.attributes,
                          pointers_to(words).data(), environ));
-  return ours;
+  return std::move(ours);
 }
 
 void FollowerProcess::pass_on_messages() {

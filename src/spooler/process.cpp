@@ -198,12 +198,13 @@ void Process::expect_job() {
   if (!earlier.is_job()) earlier.successor = &own;
   const Settings& settings = family_.settings;
   rendezvous_.emplace(find_launch(status_.pid),
-                      settings.run_folder.empty() ? settings.output : settings.run_folder);
+                      settings.run_folder.empty() ? settings.output : settings.run_folder, block().job_marks);
 }
 
 void Process::join_job(const channel::JobRank& rank) {
   if (!rendezvous_) return;
   block().membership = run().join_job(*rendezvous_, rank, *recording_);
+  block().has_membership = true;
   rendezvous_.reset();
 }
 

@@ -72,7 +72,7 @@ class Process {
   std::vector<spool::Fact> early_facts_;
   std::map<channel::ClosingRemark, spool::Fact> closing_remarks_;
   size_t throttled_reported_ = 0;
-  std::optional<Rendezvous> rendezvous_;
+  std::optional<channel::Rendezvous> rendezvous_;
 };
 
 }  // namespace gpuprof::spooler

@@ -97,11 +97,11 @@ void Run::give_up_folder() {
   folder_.clear();
 }
 
-Terms Run::draw_up_terms(const spool::Job& job) {
-  Terms terms{!job.is_mixed,           "",
-              settings_.ranks,         is_traced(),
-              settings_.merge_at_exit, channel::monotonic_clock_identity(),
-              realtime_lead()};
+channel::Terms Run::draw_up_terms(const spool::Job& job) {
+  channel::Terms terms{!job.is_mixed,           "",
+                       settings_.ranks,         is_traced(),
+                       settings_.merge_at_exit, channel::monotonic_clock_identity(),
+                       realtime_lead()};
   if (RankSet::parse(terms.ranks).lowest() >= job.size) {
     tell_user("ignoring GPUPROF_RANKS=" + std::exchange(terms.ranks, "") + ": the job has " +
               counted(job.size, "rank"));
@@ -120,11 +120,12 @@ Terms Run::draw_up_terms(const spool::Job& job) {
   return terms;
 }
 
-channel::JobMembership Run::join_job(const Rendezvous& rendezvous, const channel::JobRank& rank,
+channel::JobMembership Run::join_job(const channel::Rendezvous& rendezvous, const channel::JobRank& rank,
                                      Recording& own) {
   std::string claimed;
-  const Terms terms = rendezvous.agree(rank.size, [&](bool has_all_ranks) {
-    Terms drawn_up = draw_up_terms({rank.size, rank.is_open_mpi ? "openmpi" : "mpich", !has_all_ranks});
+  const channel::Terms terms = rendezvous.agree(rank.size, [&](bool has_all_ranks) {
+    channel::Terms drawn_up =
+        draw_up_terms({rank.size, rank.is_open_mpi ? "openmpi" : "mpich", !has_all_ranks});
     claimed = drawn_up.folder;
     return drawn_up;
   });
@@ -140,7 +141,7 @@ channel::JobMembership Run::join_job(const Rendezvous& rendezvous, const channel
   return {!terms.folder.empty(), !is_discarded_, terms.has_all_ranks && !terms.folder.empty()};
 }
 
-void Run::enter_job(const Terms& terms, const channel::JobRank& rank, Recording& own) {
+void Run::enter_job(const channel::Terms& terms, const channel::JobRank& rank, Recording& own) {
   // If this host does not share the folder with the leader's, the recording is still kept.
   spool::open_for_members(terms.folder);
   spool::join_members(terms.folder);

@@ -4,10 +4,10 @@
 #include <list>
 
 #include "channel/layout.hpp"
+#include "channel/rendezvous.hpp"
 #include "spool/job_folder.hpp"
 #include "spooler/held_modules.hpp"
 #include "spooler/recording.hpp"
-#include "spooler/rendezvous.hpp"
 
 namespace gpuprof::spooler {
 
@@ -35,7 +35,8 @@ class Run {
   // Before MPI_Init: takes the recording, with all others that are open unless they belong to a job. Gives up
   // the other run's folder if nothing is left in it.
   void take_from(Run& other, Recording& recording);
-  channel::JobMembership join_job(const Rendezvous& rendezvous, const channel::JobRank& rank, Recording& own);
+  channel::JobMembership join_job(const channel::Rendezvous& rendezvous, const channel::JobRank& rank,
+                                  Recording& own);
   // Of the facts of its rank.
   void hear(const spool::Fact& fact);
 
@@ -46,8 +47,8 @@ class Run {
   Run* successor = nullptr;
 
  private:
-  Terms draw_up_terms(const spool::Job& job);
-  void enter_job(const Terms& terms, const channel::JobRank& rank, Recording& own);
+  channel::Terms draw_up_terms(const spool::Job& job);
+  void enter_job(const channel::Terms& terms, const channel::JobRank& rank, Recording& own);
   void close(Recording& recording);
   void give_up_folder();
   void tell_once(const std::string& text) const;

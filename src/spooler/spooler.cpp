@@ -50,6 +50,7 @@ channel::Segment create_family_segment(bool clock_is_tsc) {
   auto& block = *reinterpret_cast<channel::FamilyBlock*>(segment.memory);
   block.nonce = uint64_t{std::random_device()()} << 32U | getpid();
   block.clock_is_tsc = clock_is_tsc;
+  block.spooler = ProcessStatus::of(getpid()).value_or(ProcessStatus{getpid()});
   pthread_mutexattr_t kind;
   if (pthread_mutexattr_init(&kind) != 0 ||
       pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED) != 0 ||
@@ -85,6 +86,7 @@ class Spooler {
         block_(*reinterpret_cast<channel::FamilyBlock*>(segment_.memory)),
         listener_(start.run, {segment_.id, block_.nonce}, block_.work) {
     family_.runs.emplace_back(family_.settings, family_.modules);
+    listener_.watch(block_.spooler);
   }
 
   void run() {
@@ -95,9 +97,7 @@ class Spooler {
     block_.work.wake();
     for (std::thread& thread : threads_) thread.join();
     // Until now a signal to all of a job's processes was the program's to act on.
-    sigset_t ending;
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGTERM);
+    const sigset_t ending = set_of_signal(SIGTERM);
     discard_pending(SIGTERM);
     pthread_sigmask(SIG_UNBLOCK, &ending, nullptr);
     for (Run& run : family_.runs) attempt("not recording: ", [&] { run.finish(root_was_killed_); });

@@ -78,11 +78,8 @@ bool is_last_of(const LaunchedProcess& launch, const fs::path& run_folder) {
   fs::create_directories(marks / std::to_string(launch.rank));
   // The last one may have removed them already.
   std::error_code error;
-  uint32_t count = 0;
-  for (fs::directory_iterator each(marks, error); !error && each != fs::directory_iterator();
-       each.increment(error))
-    ++count;
-  return !error && count == launch.size && fs::create_directory(marks / "last", error);
+  const std::optional<size_t> count = count_entries(marks);
+  return count && count == launch.size && fs::create_directory(marks / "last", error);
 }
 
 }  // namespace

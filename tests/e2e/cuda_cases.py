@@ -170,6 +170,12 @@ class CudaCases:
         )
         self.assertEqual(len(trace.kernels), 2000)
 
+    def test_a_signal_that_it_sends_itself_loses_nothing(self):
+        for step, number in (("sigkill", signal.SIGKILL), ("abort", signal.SIGABRT)):
+            with self.subTest(step):
+                trace = self.after_death(self.program, "launch_and_wait*2000", step, status=-number)
+                self.assertEqual(len(trace.kernels), 2000)
+
     def test_a_kill_keeps_the_work_before_a_kernel_that_still_runs_and_declares_the_rest(self):
         trace = self.after_death(
             self.program,

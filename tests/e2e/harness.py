@@ -76,6 +76,20 @@ def environment(**variables):
     return inherited | {name: str(value) for name, value in variables.items()}
 
 
+def spoolers_of(pid):
+    def command_of(entry):
+        try:
+            return (entry / "cmdline").read_bytes().split(b"\0")
+        except OSError:
+            return []
+
+    return [
+        int(each.name)
+        for each in Path("/proc").glob("[0-9]*")
+        if command_of(each)[1:3] == [b"spool", b"%d" % pid]
+    ]
+
+
 class Case(unittest.TestCase):
     maxDiff = None
 

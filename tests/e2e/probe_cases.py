@@ -135,6 +135,14 @@ class ProbeCases:
         self.assertEqual(list(map(number_of, trace.kernels)), [1] * 10)
         self.assertEqual(len(trace.named("cudaLaunchKernel")), 11)
 
+    def test_an_abrupt_exit_keeps_what_was_waited_for_and_declares_the_rest(self):
+        trace = self.scene("end_abruptly", gaps=True)
+        self.assertEqual(list(map(number_of, trace.kernels)), [1] * 10)
+        self.assertEqual(trace.gaps, "launches whose kernels or copies were not recorded: 1")
+
+    def test_a_killed_worker_keeps_what_it_waited_for(self):
+        self.assertEqual(list(map(number_of, self.scene("kill_worker", gaps=True).kernels)), [1] * 10)
+
     def test_a_child_that_is_the_first_to_use_cuda_is_recorded(self):
         self.call(self.program, "forked", **self.variables)
         self.assertEqual(sorted(len(Trace(run).kernels) for run in self.folder.glob("gpuprof-*")), [1])

@@ -125,7 +125,7 @@ class EveryCompilerCases:
                 "main => is_even => is_odd": 500000,
                 "main => gcd_by_subtraction": 1,
                 "main => add": 1000000,
-                "main => loop": 1000000,
+                "main => add => loop": 1000000,
             },
         )
 
@@ -162,6 +162,24 @@ class EveryCompilerCases:
                 trace = self.record("./app")
                 self.assertEqual(trace.paths, expected)
                 self.assertNotRegex(trace.notes, "repairs|split")
+
+    def test_a_function_without_hooks_that_is_tail_called_is_its_callers_time(self):
+        source = SOURCES / "last_library_call.cpp"
+        self.quietly(self.cxx, "-O2", "-shared", "-fPIC", "-DLIBRARY", source, "-o", "libplain.so")
+        shutil.copy(self.folder / "libplain.so", self.write("plugins/libplugin.so", ""))
+        libraries = ("-L.", "-lplain", "-ldl", "-Wl,-rpath,$ORIGIN:$ORIGIN/plugins,--enable-new-dtags")
+        for flags in ("-O2", "-O2 -fno-plt", "-O2 -fcf-protection -Wl,-z,ibtplt"):
+            with self.subTest(flags):
+                self.quietly("gpucc", self.cxx, *flags.split(), source, *libraries, "-o", "app")
+                self.assertRegex(self.call("objdump", "-dC", "app").stdout, r"jmp .*<nap_and_add")
+                trace = self.record("./app", gaps=True)
+                self.assertEqual(self.result.stdout, f"{28 + 2 * 2 + 3}\n")
+                (passes_on,) = trace.named("passes_on")
+                self.assertGreaterEqual(passes_on.end - passes_on.start, 0.0499e9)
+                self.assertGreaterEqual(trace.named("passes_large")[0].start - passes_on.end, 0.0299e9)
+                self.assertGreaterEqual(min(v.end - v.start for v in trace.named("is_called_back")), 0.0199e9)
+                for path in ("is_called_back leaf", "by_pointer leaf", "opens_in_turn opens"):
+                    self.assertEqual(trace.paths[("main", *path.split())], 2, path)
 
     def test_a_wait_in_the_c_library_that_is_a_tail_call_is_its_callers_and_can_be_cancelled(self):
         source = SOURCES / "last_wait.cpp"

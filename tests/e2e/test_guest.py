@@ -10,9 +10,8 @@ import signal
 import subprocess
 import sys
 import unittest
-from pathlib import Path
 
-from harness import BINDIR, BUILT, LIBDIR, SANITIZE, environment, main, needs
+from harness import BINDIR, BUILT, LIBDIR, SANITIZE, environment, main, needs, spoolers_of
 from traces import TracingCase
 
 GUEST = BUILT / "guest"
@@ -20,20 +19,6 @@ GUEST = BUILT / "guest"
 
 def calls_of(report, name):
     return sum(row["calls"] for row in json.loads(report)["regions"] if row["name"] == name)
-
-
-def spoolers_of(pid):
-    def command_of(entry):
-        try:
-            return (entry / "cmdline").read_bytes().split(b"\0")
-        except OSError:
-            return []
-
-    return [
-        int(each.name)
-        for each in Path("/proc").glob("[0-9]*")
-        if command_of(each)[1:3] == [b"spool", b"%d" % pid]
-    ]
 
 
 class GuestCase(TracingCase):
@@ -108,6 +93,11 @@ class Process(GuestCase):
             self.write(f"{run}.go", "")
             self.wait_until((run / "traces.otf2").exists)
             self.assertEqual(len(self.sound_trace(run).named("work")), 2)
+
+    def test_a_program_that_is_started_in_the_background_joins_the_run(self):
+        command = f"(sleep 0.3; {GUEST} start_in_background true . && touch done) &"
+        trace = self.record(GUEST, "start_in_background", command, "done")
+        self.assertEqual(len(trace.named("work")), 2)
 
     def test_a_reader_sees_the_end_of_what_the_program_closes(self):
         process = self.open_with_pipes(GUEST, "close_output", "go")

@@ -1,8 +1,11 @@
 """A job gives the same results with gpuprof on all, some or none of its ranks, and beside other tools."""
 
+import os
+import signal
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
-from harness import SOURCE, main
+from harness import SOURCE, main, spoolers_of
 from mpi_cases import SETTINGS, Message, MpiCase, calls_by_rank
 
 GUESTS = SOURCE / "tests" / "mpi" / "guests.c"
@@ -43,6 +46,22 @@ class BothMpis:
             self.assertEqual(self.barriers(gaps=True), dict.fromkeys(recorded, 1))
             self.assertEqual(len(self.said("it ran without gpuprof")), 1)
             self.next_output()
+
+    def test_a_spooler_that_is_killed_inside_mpi_init_holds_no_rank_up(self):
+        built = self.build("built", wrapper=["gpucc"])
+        for victim in (0, 1):
+            # The last rank starts only after the kill.
+            ranks = [f"echo $$ >pid{rank}; exec {built}" for rank in (0, 1)]
+            ranks.append(f"until [ -e go{victim} ]; do sleep 0.01; done; exec {built}")
+            words = [word for rank in ranks[1:] for word in (":", "-n", 1, "sh", "-c", rank)]
+            with ThreadPoolExecutor() as pool:
+                job = pool.submit(self.launch, 1, "sh", "-c", ranks[0], *words)
+                self.wait_until(lambda: len(list(self.folder.glob(".gpuprof-job-*/ranks/*"))) == 2)
+                (spooler,) = spoolers_of(int((self.folder / f"pid{victim}").read_text()))
+                os.kill(spooler, signal.SIGKILL)
+                self.write(f"go{victim}", "")
+                self.assertEqual(job.result().stdout, "sum 3\n" * 3)
+            self.assertEqual(len(self.said("the spooler was stopped")), 1)
 
     def test_gpuprof_run_with_the_launcher_first_last_or_absent(self):
         plain = self.build("plain")

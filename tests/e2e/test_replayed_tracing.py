@@ -23,6 +23,14 @@ class Replayed(CudaCases, ProfileCase, TracingCase):
     def steps(self, *steps, **options):
         return self.record(self.program, *steps, **on_replay(), **options)
 
+    def test_kernels_that_are_missing_from_a_graph_are_counted(self):
+        variables = self.variables() | {"REPLAY_LOSE_GRAPH_NODE": 1}
+        steps = self.program, "capture", "graph*5", "wait"
+        trace = self.record(*steps, gaps=True, **variables)
+        self.assertEqual(len(trace.kernels), 2 * 5)
+        self.assertEqual(trace.gaps, "kernels of graphs that were not recorded: 5")
+        self.assertEqual(self.profile(*steps, **variables).gaps, trace.gaps)
+
     def test_written_and_lost_kernels_add_up(self):
         for fate, words in (
             ("dropped", "that CUPTI dropped"),

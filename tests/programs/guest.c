@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -106,6 +107,15 @@ static int be_daemon(char** arguments) {
   return 0;
 }
 
+// The shell is gone before the second program starts.
+static int start_in_background(char** arguments) {
+  work();
+  if (system(arguments[0]) != 0) return 1;
+  wait_for_file(arguments[1]);
+  struct rlimit locks;
+  return getrlimit(RLIMIT_LOCKS, &locks) != 0 || locks.rlim_cur != locks.rlim_max;
+}
+
 static int close_output(char** arguments) {
   close(STDOUT_FILENO);
   close(STDERR_FILENO);
@@ -147,7 +157,8 @@ static const struct {
 } scenes[] = {SCENE(reuse_standard_error), SCENE(become_reaper),     SCENE(reap),
               SCENE(count_threads),        SCENE(keep_many_threads), SCENE(trap_inexact),
               SCENE(exit_while_reading),   SCENE(be_daemon),         SCENE(close_output),
-              SCENE(use_and_remove),       SCENE(work_until),        SCENE(count_signals)};
+              SCENE(use_and_remove),       SCENE(work_until),        SCENE(count_signals),
+              SCENE(start_in_background)};
 
 int main(int argc, char** argv) {
   for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; ++i) {

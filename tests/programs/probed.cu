@@ -277,6 +277,29 @@ void killed() {
   std::raise(SIGKILL);
 }
 
+void end_abruptly() {
+  for (int i = 0; i < 10; ++i) spin<1><<<1, 1>>>(kMicrosecond, 1);
+  CHECK(cudaDeviceSynchronize());
+  spin<2><<<1, 1>>>(1000 * kMillisecond, 1);
+  _exit(0);
+}
+
+void kill_worker() {
+  int ends[2];
+  char byte = 0;
+  CHECK(pipe(ends));
+  const pid_t worker = fork();
+  if (worker == 0) {
+    for (int i = 0; i < 10; ++i) spin<1><<<1, 1>>>(kMicrosecond, 1);
+    CHECK(cudaDeviceSynchronize());
+    CHECK(write(ends[1], &byte, 1) != 1);
+    sleep(10);
+  }
+  CHECK(read(ends[0], &byte, 1) != 1);
+  CHECK(kill(worker, SIGKILL));
+  wait(nullptr);
+}
+
 void forked() {
   if (fork() == 0) {
     spin<1><<<1, 1>>>(kMicrosecond, 1);
@@ -305,7 +328,7 @@ int main(int argc, char** argv) {
       {"routes", routes},       {"graphs", graphs},     {"threads", threads},
       {"overflow", overflow},   {"unprobed", unprobed}, {"blocks", blocks},
       {"killed", killed},       {"forked", forked},     {"results", results},
-      {"stale", stale},         {"hopper", hopper},     {"unseen_reset", unseen_reset}};
+      {"stale", stale},         {"hopper", hopper},     {"unseen_reset", unseen_reset}, {"end_abruptly", end_abruptly}, {"kill_worker", kill_worker}};
   CHECK(argc != 2);
   scenes.at(argv[1])();
 }

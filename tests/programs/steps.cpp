@@ -123,6 +123,7 @@ const std::map<std::string, void (*)()> kSteps = {
     {"deep_exit", [] { exit_from_depth(5); }},
     {"pthread_exit", [] { pthread_exit(nullptr); }},
     {"sigkill", [] { raise(SIGKILL); }},
+    {"abort", [] { std::abort(); }},
     {"sigterm", [] { raise(SIGTERM); }},
     {"sigsegv", [] { raise(SIGSEGV); }},
 };

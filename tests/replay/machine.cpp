@@ -59,7 +59,9 @@ void take_effect(const Scene& scene, const Callback& call, uint32_t correlation)
       const bool is_graph = name.starts_with("cuGraphLaunch");
       // CUPTI names no launch for the body of a conditional node.
       const bool is_body = is_graph && machine().graph.load()->type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
-      if (correlation_of(record) == call.correlation)
+      const bool is_lost =
+          is_graph && &record == &scene.records.front() && std::getenv("REPLAY_LOSE_GRAPH_NODE") != nullptr;
+      if (correlation_of(record) == call.correlation && !is_lost)
         queue_record(record, *current_context(), is_body ? 0 : correlation, is_graph);
     }
   }

@@ -12,9 +12,8 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr std::string_view kHooks =
-    "gpuprof_enter gpuprof_return gpuprof_last_call __return__ __wrap___return__ __cyg_profile_func_enter "
-    "__cyg_profile_func_exit "
-    "__wrap___cyg_profile_func_*";
+    "gpuprof_enter gpuprof_return __return__ __wrap___return__ __cyg_profile_func_enter "
+    "__cyg_profile_func_exit __wrap___cyg_profile_func_*";
 
 constexpr std::array kX86NoOperations = {""sv,
                                          "\x90"sv,

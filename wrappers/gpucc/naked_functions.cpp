@@ -78,7 +78,6 @@ void unhook_naked_functions(ElfFile& file) {
   if (file.machine() != EM_X86_64) return;
   const Hook entry(file, name_of(Stub::entry), name_of(Stub::entry));
   const Hook exit(file, name_of(Stub::exit), name_of(Stub::exit));
-  const Hook last_call(file, name_of(Stub::last_call), name_of(Stub::last_call));
   // An object without the prelude calls the runtime's hook by its name.
   const Hook unaliased_exit(file, "__return__", name_of(Stub::exit));
   const Hook named_entry(file, "__cyg_profile_func_enter", "__wrap___cyg_profile_func_enter");
@@ -89,8 +88,7 @@ void unhook_naked_functions(ElfFile& file) {
     size_t length = length_of_frameless_call(file, body, named_entry);
     // GCC ends a naked function with a trap.
     if ((code.ends_with(kTrap) || code.ends_with(kInterruptReturn)) && entry.call_at(body) != 0 &&
-        !exit.is_called_in(function) && !last_call.is_called_in(function) &&
-        !unaliased_exit.is_called_in(function))
+        !exit.is_called_in(function) && !unaliased_exit.is_called_in(function))
       length = entry.call_at(body);
     if (length != 0) file.overwrite(body, std::string(length, x86_no_operation(1).front()));
   }

@@ -9,7 +9,6 @@
 #include "common/file.hpp"
 #include "common/text.hpp"
 #include "gpucc/hook_sites.hpp"
-#include "gpucc/library_calls.hpp"
 #include "gpucc/mapped_file.hpp"
 #include "gpucc/naked_functions.hpp"
 #include "gpucc/sleds.hpp"
@@ -115,11 +114,7 @@ void finish_output(const Output& output, const std::optional<SelectFile>& select
     for (const HookedFunction& function : hooked_functions(file))
       kept += is_wanted(function.symbol) || remove_hooks(function, file) ? 0 : 1;
   }
-  const std::string with_hooks = file.is_changed() ? file.changed_bytes() : "";
-  ElfFile hooked = file.is_changed() ? ElfFile(with_hooks) : std::move(file);
-  wait_for_library_calls(hooked);
-  if (hooked.is_changed() || !with_hooks.empty())
-    replace_file(fs::canonical(output.path), hooked.changed_bytes());
+  if (file.is_changed()) replace_file(fs::canonical(output.path), file.changed_bytes());
   if (kept > 0)
     throw std::runtime_error("the hooks of " + counted(kept, "function") + " are called in an unknown way");
 }

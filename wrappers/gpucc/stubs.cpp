@@ -6,8 +6,7 @@
 namespace gpuprof::gpucc {
 namespace {
 
-constexpr std::array<std::string_view, 3> kStubNames = {"gpuprof_enter", "gpuprof_return",
-                                                        "gpuprof_last_call"};
+constexpr std::array<std::string_view, 2> kStubNames = {"gpuprof_enter", "gpuprof_return"};
 constexpr uint64_t kStubBytes = 32;
 
 }  // namespace

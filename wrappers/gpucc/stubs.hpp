@@ -12,7 +12,7 @@ inline constexpr char kCallOpcode = '\xe8';
 inline constexpr size_t kCallBytes = 5;
 
 // In the order of link_object.c.
-enum class Stub { entry, exit, last_call };
+enum class Stub { entry, exit };
 
 std::string_view name_of(Stub stub);
 
@@ -21,14 +21,15 @@ class Stubs {
   explicit Stubs(ElfFile& file);
 
   bool are_there() const;
-  // Not for an object.
-  uint64_t address_of(Stub stub) const;
   void write_call(Place place, Stub stub);
 
  private:
+  // Not for an object.
+  uint64_t address_of(Stub stub) const;
+
   ElfFile& file_;
   // An object has the symbols, and a linked file the section even if it is stripped.
-  std::array<uint32_t, 3> symbols_{};
+  std::array<uint32_t, 2> symbols_{};
   uint64_t section_address_ = 0;
 };
 

@@ -71,11 +71,11 @@ int redefine(const dl_phdr_info& library, const Replacements& replacements) {
   return elf_overwrite(&library, table, symbols.data(), symbols.size() * sizeof symbols.front());
 }
 
-void* replace_import(const char* name, void* current, void* data) {
+void* replace_import(const char* name, void* const* slot, void* data) {
   if (name[0] != 'M' && name[0] != 'P') return nullptr;
   const auto& replacements = *static_cast<const Replacements*>(data);
   const auto found = replacements.find(name);
-  return found != replacements.end() && found->second.original == current ? found->second.wrapper : nullptr;
+  return found != replacements.end() && found->second.original == *slot ? found->second.wrapper : nullptr;
 }
 
 int interpose_in(dl_phdr_info* module, size_t /*size*/, void* data) {

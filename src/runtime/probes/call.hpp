@@ -67,6 +67,9 @@ class WrappedCall {
     return *status_;
   }
   void note_made_by_twin() { status_ = 0; }
+  // Its kernels are running and will leave stamps.
+  void note_timed() { is_timed_ = true; }
+  bool is_timed() const { return is_timed_; }
 
  private:
   [[gnu::cold, gnu::noinline]] const WrappedFunction& describe() const;
@@ -74,6 +77,7 @@ class WrappedCall {
   gpuprof_cuda_function& function_;
   const uintptr_t* words_;
   std::optional<int> status_;
+  bool is_timed_ = false;
 };
 
 }  // namespace gpuprof::runtime

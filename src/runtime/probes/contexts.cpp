@@ -100,15 +100,23 @@ void TimedContexts::start_collecting() {
   if (std::atexit(at_exit) != 0) spool_.add(spool::Loss{"the last kernels may be missing: atexit failed"});
   const StartingOwnThreads own;
   background_thread([this] {
-    for (; is_recording(); std::this_thread::sleep_for(kLookingPeriod)) {
-      const std::lock_guard lock(collecting_mutex_);
-      for (TimedContext* context : all()) {
-        // Queues that are emptied often stay small, and a new page costs the program a fault.
-        context->collector().gather();
-        if (context->collector().is_due()) collect(*context, false);
-      }
-    }
+    for (; is_recording(); requests_.sleep(kLookingPeriod))
+      requests_.answer_with([this](bool is_awaited) { look(is_awaited); });
   }).detach();
+  is_worker_ = is_worker();
+}
+
+void TimedContexts::look(bool must_collect) {
+  const std::lock_guard lock(collecting_mutex_);
+  for (TimedContext* context : all()) {
+    // Queues that are emptied often stay small, and a new page costs the program a fault.
+    context->collector().gather();
+    if (must_collect || context->collector().is_due()) collect(*context, false);
+  }
+}
+
+void TimedContexts::save_waited_work() noexcept {
+  if (were_any_ && is_recording() && getpid() == process_of_contexts) requests_.ask();
 }
 
 void TimedContexts::collect(TimedContext& context, bool is_last) {

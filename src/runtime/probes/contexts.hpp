@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "channel/clock.hpp"
+#include "runtime/flush_requests.hpp"
 #include "runtime/probes/timed_context.hpp"
 
 namespace gpuprof::runtime {
@@ -34,12 +35,19 @@ class TimedContexts {
   // Each waits up to 10 s for the GPUs, takes the last stamps, and times nothing more there.
   void end(const std::vector<TimedContext*>& contexts);
   void end_all();
+  // Takes the stamps of the launches that were waited for. Async-signal-safe.
+  void save_waited_work() noexcept;
+  // As a call that has waited is left.
+  void after_wait() {
+    if (is_worker_.load(std::memory_order_relaxed)) save_waited_work();
+  }
 
  private:
   [[gnu::noinline]] TimedContext* with_id(uint32_t id);
   [[gnu::noinline]] Destination look_up_destination(void* stream, const gpuprof_cuda_function& caller);
   std::unique_ptr<TimedContext> set_up(uint32_t id);
   void start_collecting();
+  void look(bool must_collect);
   void drain(TimedContext& context);
   void collect(TimedContext& context, bool is_last);
   void give_up(TimedContext& context, const std::string& why);
@@ -59,6 +67,8 @@ class TimedContexts {
   bool has_ended_ = false;
   std::atomic<bool> were_any_ = false;
 
+  std::atomic<bool> is_worker_ = false;
+  FlushRequests requests_;
   std::mutex setting_up_mutex_;
   std::timed_mutex collecting_mutex_;
 };

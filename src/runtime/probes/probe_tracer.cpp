@@ -83,8 +83,12 @@ uint32_t ProbeTracer::id_of_stream(void* stream) { return kDriverIds.of_stream(n
     spool_.add(spool::Loss{std::string("calls in which probes failed (") + error.what() + ")", 1});
   }
   call.make();
-  if (is_recorded)
-    hooks_are_on() ? append(RecordKind::call_leave) : append_even_if_paused(RecordKind::call_leave);
+  if (!is_recorded) return;
+  // A launch that is not timed has been declared.
+  const auto outcome = static_cast<uint64_t>(call.is_timed() ? spool::CallOutcome::issued_work
+                                                             : spool::CallOutcome::issued_nothing);
+  hooks_are_on() ? append(RecordKind::call_leave, outcome)
+                 : append_even_if_paused(RecordKind::call_leave, outcome);
 }
 
 void ProbeTracer::name(const WrappedFunction& function) {
@@ -123,6 +127,7 @@ bool ProbeTracer::wait_for_known_stream(WrappedCall& call, uint32_t correlation)
   const stamps::Wait wait{spool::Record::stream_scope(*stream), correlation};
   append(RecordKind::wait, wait.scope, wait.call, since);
   lane.add(wait);
+  contexts_.after_wait();
   return true;
 }
 
@@ -176,8 +181,10 @@ const char* ProbeTracer::launch_timed(WrappedCall& call, uint32_t correlation, b
   if (kernel == nullptr) return "launches of kernels that have no probes";
   const char* const untimed =
       context->launch_kernel(launch, *kernel, request.configuration, request.arguments);
-  if (untimed == nullptr) call.note_made_by_twin();
-  return untimed;
+  if (untimed != nullptr) return untimed;
+  call.note_made_by_twin();
+  call.note_timed();
+  return nullptr;
 }
 
 // After a call that has loaded or changed a kernel or an executable graph.
@@ -226,8 +233,9 @@ void ProbeTracer::note_wait(const cuda::ApiFunction& function, const void* handl
   TimedContext* const context = contexts_.current();
   if (context == nullptr) return;
   const auto target = waits_.note({function, correlation, context->handle(), true, handles});
-  if (target && function.effect != cuda::Effect::makes_stream_wait)
-    context->note_wait({target->scope, target->correlation});
+  if (!target || function.effect == cuda::Effect::makes_stream_wait) return;
+  context->note_wait({target->scope, target->correlation});
+  contexts_.after_wait();
 }
 
 }  // namespace gpuprof::runtime

@@ -21,6 +21,8 @@ class ProbeTracer final : public GpuRecorder {
   void start() override;
   void poll() override {}
   void collect_now() override { contexts_.end_all(); }
+  void before_abrupt_exit() noexcept override { save_waited_work(); }
+  void save_waited_work() noexcept override { contexts_.save_waited_work(); }
   void leave_to_parent() noexcept override { is_available_ = is_available_ && !saw_call_; }
   uint32_t id_of_stream(void* stream) override;
   void handle(WrappedCall& call) override;

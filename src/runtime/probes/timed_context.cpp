@@ -120,6 +120,7 @@ const char* TimedContext::launch_graph(PendingLaunch& launch, void* executable, 
   launch.span = *span;
   launch.graph = graph->slots;
   if (!start_graph(*graph, launch, stream, call)) return nullptr;
+  call.note_timed();
   try {
     graph->home.after_launch(stream, span);
   } catch (const cuda::Error&) {

@@ -24,17 +24,6 @@ RegionDefinition define_call(const spool::CallName& call) {
   return {call.name, call.name, kMpiRoles[role < kMpiRoles.size() ? role : 0], OTF2_PARADIGM_MPI, {kMpiFile}};
 }
 
-// MPI_Send is also mpi_send_f08ts_, and cudaMemcpy is also __wrap_cudaMemcpy_ptds.
-uint64_t key_of_call(std::string_view symbol) {
-  for (const std::string_view start : {"__wrap_", "__"}) {
-    if (symbol.starts_with(start)) symbol.remove_prefix(start.size());
-  }
-  for (const std::string_view ending : {"_", "_f08", "_f08ts", "_ptsz", "_ptds", "_v2"}) {
-    if (symbol.ends_with(ending)) symbol.remove_suffix(ending.size());
-  }
-  return hash_of(lower_case(symbol));
-}
-
 }  // namespace
 
 const HostRegion& HostRegions::look_up_function(uint64_t address) {
@@ -69,8 +58,7 @@ const HostRegion& HostRegions::call(uint32_t id) {
                 .id = id, .name = is_mpi ? "unknown MPI call" : "unknown CUDA call", .is_mpi = is_mpi};
   return entry->second = {.region = {tables_.regions.id_of(define_call(call)), hash_of(call.name)},
                           .issues_work = call.issues_work,
-                          .is_mpi = call.is_mpi,
-                          .call_key = key_of_call(call.name)};
+                          .is_mpi = call.is_mpi};
 }
 
 const LaunchSite& HostRegions::launch_site(uint32_t call_stack) {
@@ -84,23 +72,12 @@ const LaunchSite& HostRegions::launch_site(uint32_t call_stack) {
   return site;
 }
 
-const RegionStack::TailCall& HostRegions::tail_call_at(uint64_t site) {
-  using To = RegionStack::TailCall::To;
-  const auto [entry, is_new] = tail_calls_.try_emplace(site);
-  if (!is_new) return entry->second;
-  const Symboliser::Callee callee = symboliser_.callee_of(site, ticks_);
-  if (callee.mangled.empty()) return entry->second = {site};
-  const bool annotates = starts_with_any(callee.mangled, {"gpuprof_", "tau_", "nvtx"});
-  const To to = callee.is_kernel_stub ? To::kernel_stub : annotates ? To::annotation : To::function;
-  return entry->second = {site, to, hash_of(callee.mangled), key_of_call(callee.mangled)};
-}
-
 std::optional<uint32_t> HostRegions::line_of_tail_call(uint64_t site) {
   const auto [entry, is_new] = lines_of_tail_calls_.try_emplace(site);
   if (!is_new) return entry->second;
   // As a return address does, it lies past the instruction's start.
   const std::array past_start = {site + 1};
-  const bool after_stub = is_launch_stub(symboliser_.callee_of(site, ticks_).mangled);
+  const bool after_stub = symboliser_.jumps_to_launch_stub(site, ticks_);
   if (const auto line = symboliser_.caller_of(past_start, ticks_, after_stub).line)
     entry->second = tables_.source_lines.id_of(*line);
   return entry->second;
@@ -110,7 +87,6 @@ void HostRegions::forget_addresses(uint64_t ticks) {
   recent_.fill({});
   functions_.clear();
   launch_sites_.clear();
-  tail_calls_.clear();
   lines_of_tail_calls_.clear();
   ticks_ = ticks;
   valid_until_ = symboliser_.next_change_after(ticks);

@@ -19,8 +19,6 @@ struct HostRegion {
   bool is_part = false;
   bool issues_work = false;
   bool is_mpi = false;
-  // Of a call: the same for each symbol by which it can be made.
-  uint64_t call_key = 0;
 };
 
 struct LaunchSite {
@@ -53,7 +51,6 @@ class HostRegions {
   }
   const HostRegion& call(uint32_t id);
   const LaunchSite& launch_site(uint32_t call_stack);
-  const RegionStack::TailCall& tail_call_at(uint64_t site);
   std::optional<uint32_t> line_of_tail_call(uint64_t site);
   RegionStack::Region label(uint32_t id);
   uint32_t pause();
@@ -83,7 +80,6 @@ class HostRegions {
   std::unordered_map<uint64_t, HostRegion> functions_;
   std::unordered_map<uint32_t, HostRegion> calls_;
   std::unordered_map<uint32_t, LaunchSite> launch_sites_;
-  std::unordered_map<uint64_t, RegionStack::TailCall> tail_calls_;
   std::unordered_map<uint64_t, std::optional<uint32_t>> lines_of_tail_calls_;
   std::unordered_map<uint32_t, RegionStack::Region> labels_;
   std::unordered_map<uint32_t, uint32_t> user_counters_;

@@ -19,8 +19,10 @@ inline bool nest_record(const spool::Record& record, uint64_t time, uint64_t sta
     case RecordKind::function_leave:
       if (record.subject() == 0) {
         stack.leave_function(depth, time);
+      } else if (record.subject() == spool::Record::kTailCallsReturned) {
+        stack.return_from_tail_calls(depth, time);
       } else {
-        stack.make_tail_call(regions.tail_call_at(record.subject()), depth, time);
+        stack.make_tail_call(record.subject(), depth, time);
       }
       return true;
     case RecordKind::named_enter:
@@ -53,7 +55,7 @@ inline bool nest_record(const spool::Record& record, uint64_t time, uint64_t sta
 inline std::optional<uint32_t> prepare_call(const spool::Record& record, uint64_t time, HostRegions& regions,
                                             RegionStack& stack) {
   const LaunchSite& site = regions.launch_site(record.call_stack());
-  stack.prepare_call(regions.call(record.call()).call_key, site.functions, time);
+  stack.prepare_call(site.functions, time);
   const uint64_t tail_call = site.functions.empty() ? 0 : stack.tail_call_inside(site.function_with_line);
   return tail_call != 0 ? regions.line_of_tail_call(tail_call) : site.source_line;
 }

@@ -14,12 +14,9 @@ constexpr uint64_t kAtOnceNanoseconds = 50'000;
 }  // namespace
 
 void RegionStack::enter_function(Region region, uint64_t depth, bool continues_caller, uint64_t time) {
-  if (jump_ && jump_->call.to == TailCall::To::kernel_stub && depth > jump_->depth && region.id == kHidden &&
-      follow_jump())
-    innermost_unless_user()->awaits_launch = true;
-  const bool is_tail_called =
-      jump_ && jump_->depth == depth && jump_->call.hash == region.hash && follow_jump();
   settle();
+  const Frame* const caller = innermost_unless_user();
+  const bool is_tail_called = caller != nullptr && caller->depth == depth && caller->tail_call != 0;
   if (is_tail_called) {
     const size_t same = continues_caller ? frames_.size() : find_function(region.hash, depth);
     if (same < frames_.size()) unwind_to(same, time, false);
@@ -34,30 +31,35 @@ void RegionStack::enter_function(Region region, uint64_t depth, bool continues_c
 }
 
 void RegionStack::leave_function(uint64_t depth, uint64_t time) {
-  if (jump_) end_at_jump();
   if (!unsettled_since_ && !frames_.empty() && frames_.back().depth == depth &&
       frames_.back().kind == Kind::function) [[likely]] {
     write_leave(frames_.back().region.id, time);
-    frames_.pop_back();
-    return leave_tail_callers(time);
+    return frames_.pop_back();
   }
   settle_unless_recent(time);
   leave_frames_from_depth(depth + 1, time);
-  const auto own = std::find_if(frames_.rbegin(), frames_.rend(),
-                                [](const Frame& frame) { return frame.kind != Kind::user; });
-  if (own != frames_.rend() && own->depth == depth) {
-    unwind_to(frames_.rend() - own - 1, time, false);
-    leave_tail_callers(time);
+  if (const Frame* own = innermost_unless_user(); own != nullptr && own->depth == depth) {
+    unwind_to(own - frames_.data(), time, false);
   } else {
     ++repairs_;
   }
 }
 
-void RegionStack::make_tail_call(const TailCall& call, uint64_t depth, uint64_t time) {
-  if (jump_) end_at_jump();
+void RegionStack::make_tail_call(uint64_t jump, uint64_t depth, uint64_t time) {
   leave_frames_from_depth(depth + 1, time);
-  jump_ = {call, depth, time};
-  counts_at_jump_ = counts_;
+  if (Frame* own = innermost_unless_user(); own != nullptr && own->depth == depth) {
+    own->tail_call = jump;
+  } else {
+    ++repairs_;
+  }
+}
+
+void RegionStack::return_from_tail_calls(uint64_t depth, uint64_t time) {
+  settle_unless_recent(time);
+  leave_frames_from_depth(depth + 1, time);
+  for (const Frame* own = innermost_unless_user(); own != nullptr && own->depth == depth;
+       own = innermost_unless_user())
+    unwind_to(own - frames_.data(), time, false);
 }
 
 RegionStack::Frame* RegionStack::innermost_unless_user() {
@@ -66,34 +68,14 @@ RegionStack::Frame* RegionStack::innermost_unless_user() {
   return found != frames_.rend() ? &*found : nullptr;
 }
 
-bool RegionStack::follow_jump() {
-  Frame* const own = innermost_unless_user();
-  if (!jump_ || own == nullptr || own->depth != jump_->depth) return false;
-  own->tail_call = jump_->call.site;
-  jump_.reset();
-  return true;
-}
-
-void RegionStack::end_at_jump() {
-  const std::optional<Jump> jump = std::exchange(jump_, std::nullopt);
-  if (!jump) return;
-  counts_.swap(counts_at_jump_);
-  leave_function(jump->depth, jump->time);
-  counts_.swap(counts_at_jump_);
-}
-
-void RegionStack::leave_tail_callers(uint64_t time) {
-  for (const Frame* caller = innermost_unless_user();
-       caller != nullptr && caller->tail_call != 0 && !caller->awaits_launch;
-       caller = innermost_unless_user())
-    unwind_to(caller - frames_.data(), time, false);
-}
-
 uint64_t RegionStack::tail_call_inside(uint64_t function_hash) const {
+  const auto is_that = [&](const Frame& frame) { return frame.region.hash == function_hash; };
   const auto inner = std::find_if(frames_.rbegin(), frames_.rend(), [&](const Frame& frame) {
-    return frame.kind != Kind::user && (frame.region.id != kHidden || frame.region.hash == function_hash);
+    return frame.kind != Kind::user && (frame.region.id != kHidden || is_that(frame));
   });
-  return inner != frames_.rend() && inner->region.id != kHidden ? inner->tail_call : 0;
+  if (inner == frames_.rend() || inner->region.id == kHidden || inner->tail_call == 0) return 0;
+  // A function without hooks has that line, and lies further in.
+  return std::any_of(inner, frames_.rend(), is_that) ? inner->tail_call : 0;
 }
 
 void RegionStack::enter_named_function(Region region, uint64_t depth, uint8_t activation, uint64_t time) {
@@ -135,12 +117,8 @@ size_t RegionStack::find_function(uint64_t hash, uint64_t depth) const {
 }
 
 // A launch may directly follow a caught exception, and has no frame of its own to show it.
-void RegionStack::prepare_call(uint64_t call_key, std::span<const uint64_t> functions, uint64_t time) {
-  const bool is_tail_called =
-      jump_ && (jump_->call.call_key == call_key || jump_->call.to == TailCall::To::kernel_stub) &&
-      follow_jump();
+void RegionStack::prepare_call(std::span<const uint64_t> functions, uint64_t time) {
   settle();
-  if (is_tail_called || (!frames_.empty() && frames_.back().awaits_launch)) return;
   // An MPI call that is open is making this one, though it is not among the functions.
   if (functions.empty() || (!frames_.empty() && frames_.back().kind == Kind::call)) return;
   const auto live = std::find_if(frames_.rbegin(), frames_.rend(), [&](const Frame& frame) {
@@ -153,10 +131,6 @@ void RegionStack::prepare_call(uint64_t call_key, std::span<const uint64_t> func
 
 // Any function that the call calls lies deeper than this.
 void RegionStack::enter_call(Region region, uint64_t time) {
-  for (auto frame = frames_.rbegin(); frame != frames_.rend(); ++frame) {
-    frame->awaits_launch = false;
-    if (frame->region.id != kHidden) break;
-  }
   write_enter(region.id, time);
   push(region, depth() + 1, Kind::call, true);
 }
@@ -176,10 +150,7 @@ bool RegionStack::prepare_to_leave_call(uint64_t time) {
   return true;
 }
 
-void RegionStack::leave_call(uint64_t time) {
-  unwind_to(frames_.size() - 1, time, false);
-  leave_tail_callers(time);
-}
+void RegionStack::leave_call(uint64_t time) { unwind_to(frames_.size() - 1, time, false); }
 
 void RegionStack::enter_user_region(Region region, uint64_t time) {
   settle();
@@ -188,13 +159,6 @@ void RegionStack::enter_user_region(Region region, uint64_t time) {
 }
 
 void RegionStack::leave_user_region(Region region, uint64_t time) {
-  // A function may end its own region by a tail call. NVTX's go through a pointer.
-  const bool ends_by_jump =
-      jump_ && !frames_.empty() && frames_.back().kind == Kind::user &&
-      frames_.back().region.id == region.id &&
-      (jump_->call.to == TailCall::To::annotation ||
-       (jump_->call.to == TailCall::To::unknown && time <= jump_->time + kAtOnceNanoseconds)) &&
-      follow_jump();
   settle();
   const auto own = std::find_if(frames_.rbegin(), frames_.rend(), [&](const Frame& frame) {
     return frame.kind == Kind::user && frame.region.id == region.id;
@@ -203,7 +167,6 @@ void RegionStack::leave_user_region(Region region, uint64_t time) {
   own->has_ended = true;
   unsettled_since_ = time;
   if (own == frames_.rbegin()) settle();
-  if (ends_by_jump) leave_tail_callers(time);
 }
 
 void RegionStack::visit(uint32_t region, uint64_t start, uint64_t end) {
@@ -259,11 +222,10 @@ void RegionStack::unwind_to(size_t size, uint64_t time, bool is_repair) {
 }
 
 void RegionStack::settle_unless_recent(uint64_t time) {
-  if (!jump_ && unsettled_since_ && time > *unsettled_since_ + kAtOnceNanoseconds) settle_now();
+  if (unsettled_since_ && time > *unsettled_since_ + kAtOnceNanoseconds) settle_now();
 }
 
 void RegionStack::settle_now() {
-  end_at_jump();
   if (!unsettled_since_) return;
   const uint64_t time = *std::exchange(unsettled_since_, std::nullopt);
   const size_t first_ended = std::ranges::find(frames_, true, &Frame::has_ended) - frames_.begin();
@@ -274,8 +236,11 @@ void RegionStack::settle_now() {
     if (!frame.has_ended) inner.push_back(frame);
     splits_ += !frame.has_ended && frame.is_entered && frame.region.id != kHidden ? 1 : 0;
   }
-  std::for_each(inner.rbegin(), inner.rend(),
-                [&](const Frame& frame) { push(frame.region, frame.depth, frame.kind, false); });
+  std::for_each(inner.rbegin(), inner.rend(), [&](const Frame& frame) {
+    push(frame.region, frame.depth, frame.kind, false);
+    frames_.back().activation = frame.activation;
+    frames_.back().tail_call = frame.tail_call;
+  });
   for (Frame& frame : frames_) {
     if (!std::exchange(frame.is_entered, true)) write_enter(frame.region.id, time);
   }

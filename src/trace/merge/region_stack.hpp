@@ -25,9 +25,8 @@ class RegionOutput {
 // region begins after that function; if a function ends it and returns at once, it ends after that function.
 // Any other crossing splits the inner of the two.
 //
-// A function that makes a tail call stays open around its callee, if that is what comes next, and ends with
-// it. Otherwise it ends at the jump. A chain of tail calls that comes back to a function is a loop, and
-// unwinds.
+// A function that makes a tail call stays open around its callee. A chain of tail calls that comes back to a
+// function is a loop, and unwinds.
 class RegionStack {
  public:
   static constexpr uint32_t kHidden = UINT32_MAX;
@@ -38,28 +37,18 @@ class RegionStack {
     uint64_t hash = 0;
   };
 
-  struct TailCall {
-    enum class To : uint8_t { unknown, function, kernel_stub, annotation };
-
-    // The address of the jump.
-    uint64_t site = 0;
-    To to = To::unknown;
-    // The callee's hash as a function, and its key as a call.
-    uint64_t hash = 0;
-    uint64_t call_key = 0;
-  };
-
   explicit RegionStack(RegionOutput& output) : output_(output) {}
 
   // With `continues_caller`, it is hidden if it is called by a function of the same hash.
   void enter_function(Region region, uint64_t depth, bool continues_caller, uint64_t time);
   void leave_function(uint64_t depth, uint64_t time);
-  void make_tail_call(const TailCall& call, uint64_t depth, uint64_t time);
+  void make_tail_call(uint64_t jump, uint64_t depth, uint64_t time);
+  void return_from_tail_calls(uint64_t depth, uint64_t time);
   // For functions that may be inlined. Those of one `activation` share a frame.
   void enter_named_function(Region region, uint64_t depth, uint8_t activation, uint64_t time);
   void leave_named_function(Region region, uint64_t depth, uint64_t time);
   // Call it before attaching a call's attributes. `functions` are the hashes of those on the call's stack.
-  void prepare_call(uint64_t call_key, std::span<const uint64_t> functions, uint64_t time);
+  void prepare_call(std::span<const uint64_t> functions, uint64_t time);
   // The tail call that took the innermost line off the thread's stack, where this function's was found, or 0.
   uint64_t tail_call_inside(uint64_t function_hash) const;
   void enter_call(Region region, uint64_t time);
@@ -74,7 +63,7 @@ class RegionStack {
 
   // Writes what has been put off. Call it before writing any other event.
   void settle() {
-    if (unsettled_since_ || jump_) [[unlikely]] {
+    if (unsettled_since_) [[unlikely]] {
       settle_now();
     }
   }
@@ -102,24 +91,11 @@ class RegionStack {
     bool is_entered;
     bool has_ended = false;
     uint8_t activation = 0;
-    // Its callee is a launch stub without hooks, whose helpers may come and go before the launch.
-    bool awaits_launch = false;
-    // Of the tail call whose callee lies above it.
+    // The address of the jump, once it has made a tail call.
     uint64_t tail_call = 0;
   };
 
-  // A tail call whose callee has not shown yet.
-  struct Jump {
-    TailCall call;
-    uint64_t depth;
-    uint64_t time;
-  };
-
   Frame* innermost_unless_user();
-  // Keeps the jumping function open. False if it is not open.
-  bool follow_jump();
-  void end_at_jump();
-  void leave_tail_callers(uint64_t time);
 
   void push(Region region, uint64_t depth, Kind kind, bool is_entered);
   // The place of the open function at this depth with this hash, or the number of frames.
@@ -135,8 +111,6 @@ class RegionStack {
   std::vector<Frame> frames_;
   // When a user's region began or ended, if its event has been put off.
   std::optional<uint64_t> unsettled_since_;
-  std::optional<Jump> jump_;
-  std::vector<uint64_t> counts_at_jump_;
   uint32_t count_metric_ = 0;
   std::vector<uint64_t> counts_;
   uint64_t repairs_ = 0;

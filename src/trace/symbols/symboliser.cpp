@@ -104,15 +104,12 @@ HostFunction Symboliser::function_at(uint64_t address, uint64_t ticks) {
   return function;
 }
 
-Symboliser::Callee Symboliser::callee_of(uint64_t tail_call, uint64_t ticks) {
+bool Symboliser::jumps_to_launch_stub(uint64_t tail_call, uint64_t ticks) {
   const std::lock_guard lock(mutex_);
   Module* module = module_at(tail_call, ticks);
-  if (module == nullptr || !symbols_of(*module).problem().empty()) return {};
+  if (module == nullptr || !symbols_of(*module).problem().empty()) return false;
   const std::optional<Jumps::Target> target = symbols_of(*module).target_of(tail_call);
-  if (!target) return {};
-  const std::string_view name = name_of_target(symbols_of(*module), *target);
-  return {name_of_function(name).mangled,
-          module->kernel_stubs.contains(target->address) || is_launch_stub(name)};
+  return target && is_launch_stub(name_of_target(symbols_of(*module), *target));
 }
 
 Symboliser::Caller Symboliser::caller_of(std::span<const uint64_t> return_addresses, uint64_t ticks,

@@ -33,13 +33,8 @@ class Symboliser {
 
   HostFunction function_at(uint64_t address, uint64_t ticks);
 
-  struct Callee {
-    // "" if the files do not say.
-    std::string mangled;
-    // One of the functions that nvcc writes to launch a kernel.
-    bool is_kernel_stub = false;
-  };
-  Callee callee_of(uint64_t tail_call, uint64_t ticks);
+  // Whether the tail call there goes to the function that nvcc writes to launch a kernel.
+  bool jumps_to_launch_stub(uint64_t tail_call, uint64_t ticks);
 
   struct Caller {
     // The programmer's innermost line.

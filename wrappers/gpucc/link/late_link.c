@@ -75,9 +75,9 @@ struct rebinding {
   void* runtime;
 };
 
-static void* hook_of_runtime(const char* name, void* current, void* runtime) {
+static void* hook_of_runtime(const char* name, void* const* slot, void* runtime) {
   static const char* const kPrefixes[] = {"__fentry__", "__cyg_profile_func_", "gpuprof_", NULL};
-  (void)current;
+  (void)slot;
   const char* const* prefix = kPrefixes;
   while (*prefix != NULL && strncmp(name, *prefix, strlen(*prefix)) != 0) ++prefix;
   return *prefix != NULL ? dlsym(runtime, name) : NULL;

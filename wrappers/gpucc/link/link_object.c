@@ -17,7 +17,6 @@ __attribute__((weak, visibility("hidden"))) const char gpuprof_is_linked = 1;
 // They replace the prelude's, which work only once a constructor has run. gpucc's stubs.cpp finds them by
 // their places in this section, and the runtime's hook_removal.cpp knows their first bytes.
 __asm__(
-    ".include \"last_call_x86_64.s\"\n"
     ".macro gpuprof_stub name\n"
     ".p2align 5\n"
     ".globl \\name\n"
@@ -37,8 +36,6 @@ __asm__(
     "gpuprof_stub gpuprof_return\n"
     "gpuprof_stub __wrap___return__\n"
     "gpuprof_jump_if_bound __real___return__\n"
-    "gpuprof_stub gpuprof_last_call\n"
-    "gpuprof_call_and_leave\n"
     // An idle constructor keeps them from being collected, as their calls may be written after the link.
     "3: .byte 0xf3, 0x0f, 0x1e, 0xfa\n"
     "ret\n"

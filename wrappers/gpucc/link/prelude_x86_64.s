@@ -11,9 +11,6 @@
         .byte   0xf3, 0x0f, 0x1e, 0xfa
         ret
 
-        gpuprof_function gpuprof_last_call
-        gpuprof_call_and_leave
-
         /* Clang's call that marks a function to hook. It stays if gpucc does not see the code. */
         .ifdef  .Lgsleds
         .weakref __fentry__, gpuprof_mark

@@ -11,9 +11,10 @@
 #include <optional>
 #include <vector>
 
+#include "channel/layout.hpp"
 #include "common/launch.hpp"
 
-namespace gpuprof::spooler {
+namespace gpuprof::channel {
 
 // The settings of the leader, which is rank 0 if that has gpuprof, hold for all.
 struct Terms {
@@ -30,8 +31,11 @@ struct Terms {
 
 class Rendezvous {
  public:
-  // Leaves the marks.
-  Rendezvous(const std::optional<LaunchedProcess>& launch, const std::filesystem::path& wanted_run_folder);
+  // Leaves the marks, and lists them.
+  Rendezvous(const std::optional<LaunchedProcess>& launch, const std::filesystem::path& wanted_run_folder,
+             JobMarks& marks);
+  // Takes over those of a spooler that has died. The other ranks may have counted them.
+  explicit Rendezvous(const JobMarks& marks);
   Rendezvous(const Rendezvous&) = delete;
   Rendezvous& operator=(const Rendezvous&) = delete;
   ~Rendezvous();
@@ -51,4 +55,4 @@ class Rendezvous {
   std::vector<std::filesystem::path> places_;
 };
 
-}  // namespace gpuprof::spooler
+}  // namespace gpuprof::channel

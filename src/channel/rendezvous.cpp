@@ -1,4 +1,4 @@
-#include "spooler/rendezvous.hpp"
+#include "channel/rendezvous.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -12,7 +12,7 @@
 #include "common/text.hpp"
 #include "spool/run_folder.hpp"
 
-namespace gpuprof::spooler {
+namespace gpuprof::channel {
 namespace {
 
 namespace fs = std::filesystem;
@@ -59,15 +59,6 @@ Terms offer(const fs::path& place, const Terms& terms) {
   return terms_in(place).value_or(unpublished);
 }
 
-size_t marks_in(const fs::path& place) {
-  std::error_code error;
-  size_t count = 0;
-  for (fs::directory_iterator each(place / kMarks, error); !error && each != fs::directory_iterator();
-       each.increment(error))
-    ++count;
-  return count;
-}
-
 // Anybody may have made a folder of that name in /tmp.
 bool leave_mark(const fs::path& place, const std::string& name) {
   struct stat status {};
@@ -79,7 +70,8 @@ bool leave_mark(const fs::path& place, const std::string& name) {
 
 }  // namespace
 
-Rendezvous::Rendezvous(const std::optional<LaunchedProcess>& launch, const fs::path& wanted_run_folder)
+Rendezvous::Rendezvous(const std::optional<LaunchedProcess>& launch, const fs::path& wanted_run_folder,
+                       JobMarks& marks)
     : knows_launch_(launch && !launch->id.empty()),
       own_name_(knows_launch_ ? std::to_string(launch->rank)
                               : spool::host_name() + "-" + std::to_string(getpid())) {
@@ -92,7 +84,25 @@ Rendezvous::Rendezvous(const std::optional<LaunchedProcess>& launch, const fs::p
   if (knows_launch_) folders.insert(folders.end(), {fs::current_path(error), "/tmp"});
   for (const fs::path& folder : folders) {
     const fs::path place = folder / (".gpuprof-job-" + (knows_launch_ ? launch->id : "unknown"));
-    if (!folder.empty() && leave_mark(place, own_name_)) places_.push_back(place);
+    if (folder.empty()) continue;
+    // It is listed first, so that no mark is ever unknown to the rank.
+    const size_t index = places_.size();
+    (place / kMarks / own_name_).string().copy(marks.paths[index].data(), marks.paths[index].size() - 1);
+    if (leave_mark(place, own_name_)) {
+      places_.push_back(place);
+    } else {
+      marks.paths[index] = {};
+    }
+  }
+}
+
+Rendezvous::Rendezvous(const JobMarks& marks) : knows_launch_(false) {
+  for (const auto& path : marks.paths) {
+    const fs::path mark = path.data();
+    std::error_code missing;
+    if (!fs::is_symlink(mark, missing)) continue;
+    own_name_ = mark.filename();
+    places_.push_back(mark.parent_path().parent_path());
   }
 }
 
@@ -135,7 +145,9 @@ Terms Rendezvous::publish(Terms terms) const {
 Terms Rendezvous::agree(uint32_t size, const std::function<Terms(bool)>& draw_up) const {
   if (size == 1 || places_.empty()) return draw_up(size == 1);
   if (takes_the_lead()) {
-    const auto has_all = [&](const fs::path& place) { return knows_launch_ && marks_in(place) == size; };
+    const auto has_all = [&](const fs::path& place) {
+      return knows_launch_ && count_entries(place / kMarks) == size;
+    };
     const auto shared = std::ranges::find_if(places_, has_all);
     return publish(shared != places_.end() ? offer(*shared, draw_up(true)) : draw_up(false));
   }
@@ -149,4 +161,4 @@ Terms Rendezvous::agree(uint32_t size, const std::function<Terms(bool)>& draw_up
   return publish(draw_up(false));
 }
 
-}  // namespace gpuprof::spooler
+}  // namespace gpuprof::channel
