@@ -15,7 +15,7 @@ noinst_LTLIBRARIES = libcommon.la libspool.la libtools.la libgpucc.la
 BUILT_SOURCES = install_paths.h
 CLEANFILES = install_paths.h $(link_DATA) $(link_SCRIPTS)
 EXTRA_DIST = LICENSE README.md bootstrap docs scripts src/counters/exports.map src/runtime/exports.map \
-  src/runtime/cpu/exports.map src/runtime/cpu/private_papi.c
+  src/runtime/sources/cpu/exports.map src/runtime/sources/cpu/private_papi.c
 
 install_paths.h: FORCE
 	@printf '#define GPUPROF_%s "%s"\n' BINDIR '$(bindir)' LIBDIR '$(libdir)' INCLUDEDIR '$(includedir)' \
@@ -34,13 +34,16 @@ include src/common/sources.am
 include src/events/sources.am
 include src/spool/sources.am
 include src/channel/sources.am
-include src/stamps/sources.am
+include src/probes/abi/sources.am
+include src/probes/buffers/sources.am
 include src/cuda/sources.am
 include src/counters/sources.am
 include src/runtime/sources.am
-include src/trace/sources.am
+include src/symbols/sources.am
+include src/decode/sources.am
+include src/otf2/sources.am
 include src/profile/sources.am
-include src/follow/sources.am
+include src/run/sources.am
 include src/spooler/sources.am
 include src/analysis/sources.am
 include src/report/sources.am
@@ -55,7 +58,7 @@ libgpuprof_gpu_la_LDFLAGS = $(GUEST_LDFLAGS) -Wl,--version-script=$(srcdir)/src/
 libgpuprof_la_LIBADD = libspool.la libcommon.la libgpuprof-gpu.la
 libgpuprof_la_LDFLAGS = $(GUEST_LDFLAGS) -Wl,-z,now -Wl,--version-script=$(srcdir)/src/runtime/exports.map
 if X86_64
-libgpuprof_la_SOURCES += src/runtime/hooks_x86_64.S
+libgpuprof_la_SOURCES += src/runtime/hooks/hooks_x86_64.S
 endif
 
 libtools_la_LIBADD = libspool.la $(DW_LIBS) $(OTF2_LIBS)
@@ -68,9 +71,9 @@ link_SCRIPTS =
 
 # The runtime's own copy of PAPI, for CPU events.
 papi/built: CC += -fPIC
-private_papi.so: src/runtime/cpu/private_papi.c src/runtime/cpu/private_papi.h src/runtime/cpu/exports.map papi/built
+private_papi.so: src/runtime/sources/cpu/private_papi.c src/runtime/sources/cpu/private_papi.h src/runtime/sources/cpu/exports.map papi/built
 	$(AM_V_CCLD)$(CC) $(AM_CPPFLAGS) -isystem papi/src -isystem papi/src/libpfm4/include $(AM_CFLAGS) -O2 -fPIC -shared \
-	  -Wl,--version-script=$(srcdir)/src/runtime/cpu/exports.map -Wl,--wrap=pfm_get_pmu_info -Wl,-z,defs $< \
+	  -Wl,--version-script=$(srcdir)/src/runtime/sources/cpu/exports.map -Wl,--wrap=pfm_get_pmu_info -Wl,-z,defs $< \
 	  papi/src/libpapi.a $(if $(PAPI_PFM_FLAGS),-lpfm) -ldl -lrt -pthread -o $@
 
 include_HEADERS = include/gpuprof.h include/gpuprof_interface.inc include/TAU.h

@@ -1,6 +1,6 @@
 AC_PREREQ([2.69])
 AC_INIT([gpuprof], [0.1.0])
-AC_CONFIG_SRCDIR([src/runtime/session.cpp])
+AC_CONFIG_SRCDIR([src/runtime/core/session.cpp])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
 AC_CONFIG_HEADERS([config.h])

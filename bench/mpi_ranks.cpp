@@ -83,7 +83,7 @@ class RankWriter {
     add(MpiAction::begin_blocking_collective);
     for (int way = 0; way < 2; ++way)
       add(RecordKind::mpi_operand, uint64_t{1} << 32U | MpiEvent::kNoRoot, 64);
-    add(MpiAction::end_blocking_collective, static_cast<uint32_t>(MpiCollective::allreduce));
+    add(MpiAction::end_blocking_collective, static_cast<uint32_t>(CollectiveOperation::allreduce));
     add(RecordKind::call_leave);
     add(RecordKind::region_leave, step % kRegions);
     if (records_.size() > 10'000) write_records();

@@ -1,8 +1,8 @@
-#include "cli/load.hpp"
 #include "cli/machines.hpp"
 #include "cli/output.hpp"
 #include "common/text.hpp"
 #include "report/advice.hpp"
+#include "run/load.hpp"
 
 namespace gpuprof::cli {
 namespace {
@@ -21,7 +21,7 @@ int run_advise(const Arguments& arguments) {
   const double least_gain = least_gain_of(arguments);
   const size_t width = page_width(arguments);
   std::vector<profile::Profile> runs;
-  for (const std::string& path : arguments.all("DIR")) runs.push_back(load_without_pauses(path));
+  for (const std::string& path : arguments.all("DIR")) runs.push_back(run::load_without_pauses(path));
   const analysis::advice::Advice advice = analysis::advice::advise(runs, machine_of(arguments, runs));
   write_output(arguments, [&](std::ostream& out) {
     if (is_json) return report::write_advice_json(advice, out);

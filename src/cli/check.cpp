@@ -3,14 +3,14 @@
 #include "cli/command.hpp"
 #include "common/file.hpp"
 #include "common/progress.hpp"
+#include "otf2/read/reader.hpp"
 #include "report/faults.hpp"
-#include "trace/reader.hpp"
 
 namespace gpuprof::cli {
 namespace {
 
 int run_check(const Arguments& arguments) {
-  trace::Reader reader(arguments.get("DIR"));
+  otf2::Reader reader(arguments.get("DIR"));
   const report::FaultPrinter printer(reader.definitions(), std::cout);
   analysis::Checker checker(reader.definitions(), temporary_folder(),
                             [&](const analysis::Fault& fault) { printer.print(fault); });

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <iostream>
 
-#include "cli/load.hpp"
 #include "cli/output.hpp"
 #include "common/message.hpp"
+#include "run/load.hpp"
 
 namespace gpuprof::cli {
 namespace {
@@ -36,8 +36,8 @@ std::optional<analysis::Gate> gate_of(const Arguments& arguments) {
 int run_diff(const Arguments& arguments) {
   const std::optional<analysis::Gate> gate = gate_of(arguments);
   const size_t width = page_width(arguments);
-  const profile::Profile before = load_without_pauses(arguments.get("A"));
-  analysis::Comparison comparison = analysis::compare(before, load_without_pauses(arguments.get("B")));
+  const profile::Profile before = run::load_without_pauses(arguments.get("A"));
+  analysis::Comparison comparison = analysis::compare(before, run::load_without_pauses(arguments.get("B")));
   const std::optional<std::string> failure = gate ? analysis::apply(*gate, comparison) : std::nullopt;
   write_output(arguments, [&](std::ostream& out) {
     const report::Sheet sheet = report::sheet_of(comparison);

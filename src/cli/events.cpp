@@ -6,11 +6,11 @@
 #include "cli/command.hpp"
 #include "common/message.hpp"
 #include "common/text.hpp"
-#include "counters/machine.hpp"
-#include "counters/passes.hpp"
-#include "counters/search.hpp"
+#include "counters/catalogue/machine.hpp"
+#include "counters/catalogue/passes.hpp"
+#include "counters/catalogue/search.hpp"
 #include "cuda/error.hpp"
-#include "report/table.hpp"
+#include "report/formats/terminal.hpp"
 
 namespace gpuprof::cli {
 namespace {

@@ -10,15 +10,15 @@
 #include "cli/describe.hpp"
 #include "common/settings.hpp"
 #include "common/text.hpp"
-#include "follow/follow.hpp"
+#include "run/live_profile.hpp"
 #include "spooler/spooler.hpp"
-#include "trace/symbols/excluded.hpp"
+#include "symbols/excluded.hpp"
 
 namespace gpuprof::cli {
 namespace {
 
 int follow_program(const Arguments& arguments) {
-  follow::follow(arguments.get("SPOOL"), STDIN_FILENO, settings_from_environment().is_quiet);
+  run::follow(arguments.get("SPOOL"), STDIN_FILENO, settings_from_environment().is_quiet);
   return 0;
 }
 
@@ -29,7 +29,7 @@ int spool_family(const Arguments& arguments) {
 }
 
 int list_excluded(const Arguments& arguments) {
-  auto ranges = trace::excluded_functions(arguments.get("MODULE"), SelectFile::read(arguments.get("FILE")));
+  auto ranges = symbols::excluded_functions(arguments.get("MODULE"), SelectFile::read(arguments.get("FILE")));
   ranges.emplace_back(0, 0);
   std::cout.write(reinterpret_cast<const char*>(ranges.data()),
                   static_cast<std::streamsize>(ranges.size() * sizeof ranges.front()));

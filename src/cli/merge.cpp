@@ -1,4 +1,4 @@
-#include "trace/merge.hpp"
+#include "run/merge.hpp"
 
 #include <unistd.h>
 
@@ -14,9 +14,9 @@
 namespace gpuprof::cli {
 namespace {
 
-trace::MergeResult merge_with_progress(const std::string& folder) {
+run::MergeResult merge_with_progress(const std::string& folder) {
   const Progress progress("merging");
-  return trace::merge(folder);
+  return run::merge(folder);
 }
 
 int run_merge(const Arguments& arguments) {
@@ -30,7 +30,7 @@ int run_merge(const Arguments& arguments) {
       tell_user(folder + " holds the profiles of GPUPROF_MODE=profile, which need no merge");
     return 0;
   }
-  if (trace::convert_share(trace::run_folder_of(folder), launch))
+  if (run::convert_share(run::run_folder_of(folder), launch))
     spooler::tell_of(merge_with_progress(folder), false);
   return 0;
 }

@@ -4,11 +4,11 @@
 
 #include "analysis/model/input_file.hpp"
 #include "analysis/model/machine_file.hpp"
-#include "cli/load.hpp"
 #include "cli/machines.hpp"
 #include "cli/output.hpp"
 #include "common/text.hpp"
 #include "report/forecast.hpp"
+#include "run/load.hpp"
 
 namespace gpuprof::cli {
 namespace {
@@ -49,7 +49,7 @@ model::WhatIf what_if_of(const Arguments& arguments) {
 void model_runs(const Arguments& arguments, size_t width) {
   const model::WhatIf what_if = what_if_of(arguments);
   std::vector<profile::Profile> runs;
-  for (const std::string& path : arguments.all("DIR")) runs.push_back(load_run(path));
+  for (const std::string& path : arguments.all("DIR")) runs.push_back(run::load_run(path));
   model::require_counts(runs);
   const std::optional<events::Machine> machine = machine_of(arguments, runs);
   if (!machine)

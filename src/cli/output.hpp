@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "cli/command.hpp"
-#include "report/table.hpp"
+#include "report/formats/terminal.hpp"
 
 namespace gpuprof::cli {
 

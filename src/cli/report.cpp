@@ -1,15 +1,15 @@
 #include <unistd.h>
 
 #include "analysis/runs.hpp"
-#include "cli/load.hpp"
 #include "cli/output.hpp"
 #include "cli/timeline_reports.hpp"
 #include "common/message.hpp"
 #include "report/annotated_source.hpp"
 #include "report/filter.hpp"
+#include "report/formats/tau.hpp"
+#include "report/formats/text.hpp"
 #include "report/profile_sheets.hpp"
-#include "report/tau.hpp"
-#include "report/text.hpp"
+#include "run/load.hpp"
 
 namespace gpuprof::cli {
 namespace {
@@ -55,7 +55,7 @@ int run_report(const Arguments& arguments) {
     return 0;
   }
   const size_t width = page_width(arguments);
-  Profile profile = load_run(arguments.get("DIR"));
+  Profile profile = run::load_run(arguments.get("DIR"));
   // These formats have no place for them.
   if (format == "csv" || format == "tau") {
     for (const std::string& gap : analysis::gaps_of(profile))

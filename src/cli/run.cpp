@@ -8,11 +8,11 @@
 #include <thread>
 
 #include "cli/command.hpp"
-#include "cli/launcher.hpp"
 #include "common/launch.hpp"
 #include "common/message.hpp"
 #include "common/settings.hpp"
 #include "common/text.hpp"
+#include "run/launcher.hpp"
 #include "spool/members.hpp"
 #include "spool/run_folder.hpp"
 #include "spool/writer.hpp"
@@ -56,7 +56,7 @@ uint64_t nanoseconds_on(auto clock) {
 // So that there is always a trace, and it says why it is empty.
 class EmptyRecording {
  public:
-  void write(const fs::path& folder, const std::vector<std::string>& command, const Ended& ended) const {
+  void write(const fs::path& folder, const std::vector<std::string>& command, const run::Ended& ended) const {
     const uint64_t end = nanoseconds_on(std::chrono::steady_clock());
     spool::Writer spool(spool::create_spool(folder, ended.pid), UINT64_MAX, nullptr);
     spool::Process process =
@@ -93,14 +93,14 @@ bool wait_for_spoolers(const fs::path& folder, bool has_spools) {
 
 int record(const std::vector<std::string>& command, const Settings& settings, const fs::path& folder) {
   const EmptyRecording empty;
-  arrange_injection(folder);
-  const Ended ended = stand_in_for(command);
+  run::arrange_injection(folder);
+  const run::Ended ended = run::stand_in_for(command);
   const bool has_spools = settings.mode == Mode::trace;
   try {
     if (!wait_for_spoolers(folder, has_spools)) {
       tell_user("the command has left processes running; " + folder.string() +
                 " is finished when they have ended");
-      return end_like(ended.wait_status);
+      return run::end_like(ended.wait_status);
     }
     if (has_spools && spool::spools_of(folder).empty()) empty.write(folder, command, ended);
     if (!has_spools && spool::describe_profiles(folder).empty())
@@ -109,7 +109,7 @@ int record(const std::vector<std::string>& command, const Settings& settings, co
   } catch (const std::runtime_error& error) {
     tell_user(error.what());
   }
-  return end_like(ended.wait_status);
+  return run::end_like(ended.wait_status);
 }
 
 // Empty if there is to be none.
@@ -137,12 +137,12 @@ int run_program(const Arguments& arguments) {
     // No one of the launched processes can own the folder: the ranks agree on it in MPI_Init.
     if (const auto launch = find_launch(getpid());
         launch && launch->size != 1U && !is_in_interactive_step()) {
-      arrange_injection("");
-      become(command);
+      run::arrange_injection("");
+      run::become(command);
     }
     for (const std::string& complaint : settings.complaints) tell_user(complaint);
     folder = open_folder(settings, command.front());
-    if (folder.empty()) become(command);
+    if (folder.empty()) run::become(command);
     return record(command, settings, folder);
   } catch (const std::system_error& error) {
     tell_user(error.what());

@@ -2,15 +2,15 @@
 
 #include <cmath>
 
-#include "cli/load.hpp"
 #include "cli/machines.hpp"
 #include "cli/output.hpp"
 #include "common/progress.hpp"
 #include "common/settings.hpp"
 #include "common/text.hpp"
-#include "report/html.hpp"
-#include "report/perfetto.hpp"
-#include "trace/reader.hpp"
+#include "otf2/read/reader.hpp"
+#include "report/formats/perfetto.hpp"
+#include "report/page/html.hpp"
+#include "run/load.hpp"
 
 namespace gpuprof::cli {
 namespace {
@@ -32,16 +32,18 @@ Interval window_of(const Arguments& arguments) {
   return window;
 }
 
-void refuse_empty_window(const trace::Reader& reader, Interval window) {
+void refuse_empty_window(const otf2::Reader& reader, Interval window) {
   const events::Definitions& definitions = reader.definitions();
   if (window.from > analysis::length_of(definitions))
     throw std::runtime_error("--from is after the end of the trace, which lasts " +
                              report::readable_seconds(definitions.seconds(definitions.length)));
 }
 
-void read_slices(const trace::Reader& reader, analysis::Slicer& slicer) {
+void read_slices(const otf2::Reader& reader, Interval window, analysis::SliceSink& sink) {
   const Progress progress("making the timeline", reader.event_count());
+  analysis::Slicer slicer(reader.definitions(), window, sink, temporary_folder());
   reader.read(slicer);
+  slicer.finish();
 }
 
 }  // namespace
@@ -50,13 +52,13 @@ void report_as_html(const Arguments& arguments) {
   report::require_page();
   const Interval window = window_of(arguments);
   const std::filesystem::path run = arguments.get("DIR");
-  std::optional<trace::Reader> reader;
-  if (!holds_only_profiles(run) || arguments.has("--from") || arguments.has("--to"))
+  std::optional<otf2::Reader> reader;
+  if (!run::holds_only_profiles(run) || arguments.has("--from") || arguments.has("--to"))
     refuse_empty_window(reader.emplace(run), window);
   std::vector<profile::Profile> runs;
-  runs.push_back(load_without_pauses(run));
+  runs.push_back(run::load_without_pauses(run));
   for (const std::string& counted_run : arguments.all("--counters"))
-    runs.push_back(load_without_pauses(counted_run));
+    runs.push_back(run::load_without_pauses(counted_run));
   const analysis::advice::Advice advice = analysis::advice::advise(runs, saved_machine_of(runs));
   report::PageContents contents{
       (std::filesystem::absolute(run) / "").lexically_normal().parent_path().filename(), runs, advice,
@@ -67,8 +69,7 @@ void report_as_html(const Arguments& arguments) {
   if (!reader) return write();
 
   analysis::Condenser condenser(reader->definitions(), window);
-  analysis::Slicer slicer(reader->definitions(), window, condenser);
-  read_slices(*reader, slicer);
+  read_slices(*reader, window, condenser);
   const analysis::Overview overview = std::move(condenser).take();
   contents.definitions = &reader->definitions();
   contents.overview = &overview;
@@ -77,12 +78,11 @@ void report_as_html(const Arguments& arguments) {
 
 void report_for_perfetto(const Arguments& arguments) {
   const Interval window = window_of(arguments);
-  const trace::Reader reader(arguments.get("DIR"));
+  const otf2::Reader reader(arguments.get("DIR"));
   refuse_empty_window(reader, window);
   write_output(arguments, [&](std::ostream& out) {
     report::PerfettoWriter writer(reader.definitions(), out);
-    analysis::Slicer slicer(reader.definitions(), window, writer);
-    read_slices(reader, slicer);
+    read_slices(reader, window, writer);
     writer.finish();
   });
 }

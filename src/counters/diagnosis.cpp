@@ -3,9 +3,9 @@
 #include <functional>
 
 #include "common/text.hpp"
-#include "counters/event_set.hpp"
-#include "counters/machine.hpp"
+#include "counters/catalogue/machine.hpp"
 #include "counters/owner.hpp"
+#include "counters/papi/event_set.hpp"
 #include "cuda/error.hpp"
 
 namespace gpuprof::counters {

@@ -5,12 +5,12 @@
 #include <chrono>
 #include <deque>
 
-#include "counters/activity_counters.hpp"
-#include "counters/kernel_watch.hpp"
+#include "counters/kernels/kernel_watch.hpp"
 #include "counters/launch_gate.hpp"
-#include "counters/range_counters.hpp"
-#include "counters/sampled_counters.hpp"
-#include "counters/tracks.hpp"
+#include "counters/papi/activity_counters.hpp"
+#include "counters/papi/range_counters.hpp"
+#include "counters/papi/sampled_counters.hpp"
+#include "counters/tracks/tracks.hpp"
 
 namespace gpuprof::counters {
 

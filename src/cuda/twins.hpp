@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cuda/devices.hpp"
-#include "events/probes.hpp"
+#include "probes/abi/stamps.hpp"
 
 namespace gpuprof::cuda {
 

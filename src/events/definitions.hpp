@@ -1,6 +1,7 @@
 // What the events of a trace refer to.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -10,12 +11,17 @@
 #include <unordered_map>
 #include <vector>
 
+#include "events/attributes.hpp"
+
 namespace gpuprof::events {
 
 using Ticks = uint64_t;
 using LocationId = uint64_t;
 using GroupId = uint32_t;
 using RegionId = uint32_t;
+
+// Zero if `to` is the earlier.
+inline Ticks elapsed(Ticks from, Ticks to) { return to - std::min(from, to); }
 
 struct SourceLine {
   std::string file;
@@ -29,15 +35,52 @@ enum class RegionKind { function, api_call, kernel, copy, memset, artificial, an
 inline constexpr std::array<std::string_view, 7> kRegionKindNames = {
     "function", "api_call", "kernel", "copy", "memset", "artificial", "annotation"};
 
+// What a region belongs to, and what it does there. Spools store both.
+enum class Paradigm : uint8_t { cuda, mpi, io, library, compiler, user, measurement, nccl };
+
+inline constexpr std::array<std::string_view, 8> kParadigmNames = {
+    "cuda", "mpi", "io", "library", "compiler", "user", "measurement", "nccl"};
+
+enum class RegionRole : uint8_t {
+  function,
+  point_to_point,
+  barrier,
+  one_to_all,
+  all_to_one,
+  all_to_all,
+  other_collective,
+  one_sided,
+  file_io,
+  wrapper,
+  phase,
+  artificial,
+  kernel,
+  memset
+};
+
 struct Region {
   std::string name;
   std::string mangled_name;
   RegionKind kind = RegionKind::function;
   SourceLine source{};
   uint32_t last_line = 0;
-  // Its later calls were not recorded, as it is short and frequent.
+  // Some of its calls were not recorded, as it is short and frequent.
   bool is_throttled = false;
+  Paradigm paradigm = Paradigm::compiler;
+  RegionRole role = RegionRole::function;
+  // The group of regions that viewers show it in, or "".
+  std::string group{};
+
+  // Its kind follows from these.
+  static Region of(Paradigm paradigm, RegionRole role, std::string name, std::string mangled_name,
+                   SourceLine source = {});
+  auto operator<=>(const Region&) const = default;
 };
+
+// CUPTI tells of a kernel's library only by its name.
+Paradigm paradigm_of_kernel(std::string_view name);
+// For a region of a stored trace or profile, whose tool may not have said that it is MPI's or NCCL's.
+void infer_paradigm(Region& region);
 
 enum class GroupKind { unknown, process, accelerator };
 
@@ -84,6 +127,12 @@ inline constexpr std::string_view kSerialisedMetric = "Kernels serialised for co
 struct MetricMember {
   std::string name;
   bool accumulates = false;
+  std::string description{};
+  std::string unit = "#";
+  // When a value that does not accumulate holds: until the next one, since the last one, or only at its time.
+  enum class Span : uint8_t { next, last, point } span = Span::next;
+  bool is_integer = true;
+  auto operator<=>(const MetricMember&) const = default;
 };
 
 struct Metric {
@@ -92,6 +141,9 @@ struct Metric {
   bool from_plugin = false;
   // Written just before an Enter or a Leave.
   bool is_per_region = false;
+  enum class Recorder : uint8_t { process, user, cpu, gpu } recorder = Recorder::process;
+  bool operator==(const Metric&) const = default;
+  std::strong_ordering operator<=>(const Metric&) const = default;
 };
 
 struct Definitions {
@@ -109,6 +161,9 @@ struct Definitions {
 
   std::vector<Location> locations;
   std::map<GroupId, LocationGroup> groups;
+  // By their ids.
+  std::vector<Attribute> attributes = standard_attributes();
+  std::unordered_map<uint32_t, std::string> strings;
   std::unordered_map<RegionId, Region> regions;
   std::unordered_map<uint32_t, SourceLine> source_lines;
   std::unordered_map<uint32_t, Communicator> communicators;
@@ -139,6 +194,15 @@ struct Definitions {
     return static_cast<double>(ticks) / static_cast<double>(ticks_per_second);
   }
 };
+
+// Score-P names it by the number alone, and ViTE aborts on a node called "0".
+inline std::string name_of_gpu(uint32_t number) { return "GPU " + std::to_string(number); }
+inline std::string name_of_context(uint32_t id) { return "CUDA Context " + std::to_string(id); }
+
+// Score-P files regions that have no source under these.
+inline constexpr const char* kKernelFile = "CUDA_KERNEL";
+inline constexpr const char* kMemsetFile = "CUDA_MEMSET";
+inline constexpr const char* kManagedFile = "CUDA_MANAGED";
 
 // As Score-P names the region that each thread is in while nothing is recorded.
 inline constexpr std::string_view kPauseRegion = "MEASUREMENT OFF";

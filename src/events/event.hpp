@@ -1,4 +1,4 @@
-// The events of one location of a trace.
+// The events of one location. The decoder makes them of a spool, and the reader of an OTF2 trace.
 #pragma once
 
 #include <cstdint>
@@ -8,52 +8,18 @@
 
 #include "events/definitions.hpp"
 #include "events/gpu_work.hpp"
+#include "events/messages.hpp"
 
 namespace gpuprof::events {
 
-// Ties GPU work to the host call that issued it.
-struct Link {
-  // One value for each call.
-  std::optional<uint64_t> correlation{};
-  // One value for each host call path.
-  std::optional<uint64_t> callsite{};
-  // A key of Definitions::source_lines.
-  std::optional<uint32_t> source_line{};
-};
-
+// GPU work and the call that issued it have the same kCorrelation and kCallsite.
 struct Enter {
   RegionId region;
-  Link link{};
 };
 
-// The GPU work that a call waited for.
-struct Awaited {
-  // Of the last call whose work it covers.
-  uint64_t correlation;
-  // Empty for all the streams of that work's context.
-  std::optional<LocationId> stream{};
-};
-
+// A wait has kWaitedFor, and kStream unless it waits for all the streams of that work's context.
 struct Leave {
   RegionId region;
-  std::optional<Awaited> awaited{};
-};
-
-enum class ParameterKind {
-  other,
-  callsite,
-  blocks,
-  threads_per_block,
-  registers,
-  bytes,
-  static_shared,
-  dynamic_shared
-};
-
-// Describes the innermost open region.
-struct Parameter {
-  ParameterKind kind;
-  uint64_t value;
 };
 
 // An RMA operation. On a stream, it is a copy.
@@ -63,8 +29,6 @@ struct TransferBegin {
   uint64_t bytes;
   uint64_t matching_id;
   CopyKind kind = CopyKind::unknown;
-  Link link{};
-  bool is_pageable = false;
 };
 
 struct TransferEnd {
@@ -74,65 +38,48 @@ struct TransferEnd {
 
 using MetricValue = std::variant<uint64_t, int64_t, double>;
 
+inline double as_double(const MetricValue& value) {
+  return std::visit([](auto number) { return static_cast<double>(number); }, value);
+}
+
+// It has kKernel if it tells of a kernel's source line or thread block.
 struct MetricSample {
   uint32_t metric;
   std::span<const MetricValue> values;
-  // For what was counted on a source line of a kernel, and for a thread block.
-  std::optional<RegionId> kernel{};
-  std::optional<uint32_t> source_line{};
 };
 
-struct Message {
-  bool is_send;
-  uint32_t communicator;
-  uint32_t peer_rank;
-  uint32_t tag;
-  uint64_t bytes;
-  std::optional<uint64_t> request{};
+// The recording is paused, or goes on.
+struct Recording {
+  bool is_on;
 };
 
-// A non-blocking receive or collective begins.
-struct RequestPosted {
-  uint64_t request;
-};
-
-// Who cannot finish a collective before whom has begun it.
-enum class CollectiveKind { all_to_all, one_to_all, all_to_one, other };
-
-// A collective ends.
-struct Collective {
-  // As the root's own `root_rank`, on a communicator that joins two groups.
-  static constexpr uint32_t kSelf = UINT32_MAX - 1;
-
-  CollectiveKind kind;
-  uint32_t communicator;
-  uint32_t root_rank;
-  uint64_t bytes_sent;
-  std::optional<uint64_t> request{};
-};
-
-struct RequestCancelled {
-  uint64_t request;
-};
-
-struct RequestCompleted {
-  uint64_t request;
-};
-
-struct RecordingPaused {};
-
+// These are ids of strings.
 struct ProgramBegin {
-  std::optional<uint64_t> pid{};
+  uint32_t name = 0;
+  std::span<const uint32_t> arguments{};
+};
+
+struct ProgramEnd {
+  std::optional<int64_t> status{};
+};
+
+// Of any thread but the main one.
+struct ThreadLife {
+  bool begins;
 };
 
 // A record of which only the time matters.
 struct Other {};
 
+// What it points to lasts as long as the call that passes it on.
 struct Event {
   Ticks time;
-  std::variant<Enter, Leave, Parameter, TransferBegin, TransferEnd, MetricSample, Message, RequestCancelled,
-               RequestCompleted, RequestPosted, Collective, RecordingPaused, ProgramBegin, Other>
+  std::variant<Enter, Leave, TransferBegin, TransferEnd, MetricSample, Message, Request, CollectiveBegin,
+               Collective, Recording, ProgramBegin, ProgramEnd, ThreadLife, Other>
       what;
+  Attributes attributes{};
+  // Of the trace that it was read from. An Enter has its parameters, and a sampled stack is many events.
+  uint32_t records = 1;
 };
 
 // Receives a trace one location at a time, every thread before any stream.

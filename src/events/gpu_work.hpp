@@ -78,8 +78,14 @@ struct GpuWork {
   // CUPTI also records the kernels that this one launches.
   bool has_its_children = false;
 
+  bool has_launch() const { return stream != kManagedMemoryStream; }
   bool has_valid_times() const { return start != 0 && end >= start; }
 };
+
+// Of two correlation ids. It holds when their 32 bits wrap round.
+inline bool is_earlier_call(uint32_t first, uint32_t second) {
+  return static_cast<int32_t>(first - second) < 0;
+}
 
 struct MemoryChange {
   // As the bytes of a release, for a context that ends.

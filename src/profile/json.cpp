@@ -33,6 +33,9 @@ void for_each_field(Field field) {
     FIELD(gpu_idle), FIELD(blocks), FIELD(threads_per_block), FIELD(registers), FIELD(host_waited);
     FIELD(launch_delay), FIELD(notice_delay), FIELD(serialised), FIELD(overlapped), FIELD(pageable_bytes);
     FIELD(kernel_counts), FIELD(energy), FIELD(static_shared_bytes), FIELD(dynamic_shared_bytes);
+    FIELD(sums), FIELD(parts);
+  } else if constexpr (std::is_same_v<T, Part>) {
+    FIELD(calls), FIELD(ticks), FIELD(sums);
   } else if constexpr (std::is_same_v<T, KernelCount>) {
     FIELD(values), FIELD(sum), FIELD(ticks), FIELD(weighted), FIELD(is_additive);
   } else if constexpr (std::is_same_v<T, Energy>) {
@@ -47,7 +50,8 @@ void for_each_field(Field field) {
   } else if constexpr (std::is_same_v<T, events::SourceLine>) {
     FIELD(file), FIELD(line);
   } else if constexpr (std::is_same_v<T, events::Region>) {
-    FIELD(name), FIELD(mangled_name), FIELD(kind), FIELD(source), FIELD(last_line), FIELD(is_throttled);
+    FIELD(name), FIELD(mangled_name), FIELD(kind), FIELD(source), FIELD(last_line), FIELD(is_throttled),
+        FIELD(paradigm);
   } else if constexpr (std::is_same_v<T, Path>) {
     FIELD(parent), FIELD(region), FIELD(on_gpu), FIELD(launch_line);
   } else if constexpr (std::is_same_v<T, PathMeasures>) {
@@ -72,6 +76,7 @@ void for_each_field(Field field) {
 }
 
 const auto& names_of(events::RegionKind /*kind*/) { return events::kRegionKindNames; }
+const auto& names_of(events::Paradigm /*paradigm*/) { return events::kParadigmNames; }
 const auto& names_of(events::LocationKind /*kind*/) { return events::kLocationKindNames; }
 
 template <class T>
@@ -248,6 +253,9 @@ Profile from_json(std::string_view text) {
   }
   Profile profile;
   decode(file, "the profile", profile);
+  for (size_t i = 0; i < profile.regions.size(); ++i) {
+    if (!file["regions"][i].contains("paradigm")) events::infer_paradigm(profile.regions[i]);
+  }
   return profile;
 }
 

@@ -1,4 +1,3 @@
-// What the parts of a Folder share. They hold indexes and no pointers, so that a Folder can be copied.
 #pragma once
 
 #include <vector>

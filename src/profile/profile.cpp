@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "common/text.hpp"
-
 namespace gpuprof::profile {
 
 void Measures::include(const Measures& other) {
@@ -16,6 +14,10 @@ void Measures::include(const Measures& other) {
   for (size_t i = 0; i < other.counts.size(); ++i) {
     counts[i].inclusive += other.counts[i].inclusive;
     counts[i].exclusive += other.counts[i].exclusive;
+  }
+  for (const auto& [name, sum] : other.sums) sums[name] += sum;
+  for (const auto& [name, values] : other.parts) {
+    for (const auto& [value, part] : values) parts[name][value].include(part);
   }
   pageable_bytes += other.pageable_bytes;
   gpu_idle += other.gpu_idle;
@@ -34,6 +36,12 @@ void Measures::include(const Measures& other) {
   notice_delay.include(other.notice_delay);
   serialised += other.serialised;
   overlapped += other.overlapped;
+}
+
+void Part::include(const Part& other) {
+  calls += other.calls;
+  ticks += other.ticks;
+  for (const auto& [name, sum] : other.sums) sums[name] += sum;
 }
 
 void KernelCount::include(const KernelCount& other) {
@@ -66,15 +74,6 @@ void Statistics::include(const Statistics& other) {
 
 double Statistics::standard_deviation() const {
   return std::sqrt(squared_deviations / static_cast<double>(count));
-}
-
-// The standard reserves the prefix, and tools differ in the role and paradigm that they give.
-bool is_mpi_call(const events::Region& region) { return region.name.starts_with("MPI_"); }
-
-bool is_communication_kernel(const events::Region& region) {
-  std::string_view name = region.name;
-  if (name.starts_with("void ")) name.remove_prefix(5);
-  return starts_with_any(name, {"nccl", "rccl"});
 }
 
 }  // namespace gpuprof::profile

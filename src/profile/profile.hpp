@@ -9,17 +9,17 @@
 #include <string>
 #include <vector>
 
+#include "analysis/flows/delay.hpp"
 #include "events/definitions.hpp"
 
 namespace gpuprof::profile {
 
+using events::elapsed;
 using events::Ticks;
+using flows::Delay;
 using PathId = uint32_t;
 
 inline constexpr PathId kRoot = 0;
-
-// Zero if `to` is the earlier.
-inline Ticks elapsed(Ticks from, Ticks to) { return to - std::min(from, to); }
 
 // The least and the greatest of some values.
 struct Spread {
@@ -31,17 +31,6 @@ struct Spread {
   void include(const Spread& other) {
     least = std::min(least, other.least);
     greatest = std::max(greatest, other.greatest);
-  }
-};
-
-// A delay, and for how many calls it is known. Those of many calls run at once, so the sum can outgrow Ticks.
-struct Delay {
-  uint64_t calls = 0;
-  double sum = 0;
-
-  void include(const Delay& other) {
-    calls += other.calls;
-    sum += other.sum;
   }
 };
 
@@ -85,17 +74,30 @@ struct Energy {
   Ticks ticks = 0;
 };
 
+// The calls that had one value of a summed text, such as one file.
+struct Part {
+  uint64_t calls = 0;
+  Ticks ticks = 0;
+  std::map<std::string, uint64_t> sums{};
+
+  void include(const Part& other);
+};
+
 struct Measures {
   uint64_t calls = 0;
   Ticks inclusive = 0;
   Ticks exclusive = 0;
   Spread duration{};
-  // Copied, set or sent.
+  // Copied, set, sent, read or written.
   uint64_t bytes = 0;
   // Copied from or to memory of the host that is not pinned. Other tools do not record it.
   uint64_t pageable_bytes = 0;
   // By the index in Profile::counters. Those beyond its end were not counted.
   std::vector<Count> counts{};
+
+  // Of the attributes that are declared as summed, by their names. A text's parts are by its values.
+  std::map<std::string, uint64_t> sums{};
+  std::map<std::string, std::map<std::string, Part>> parts{};
 
   // Host paths. Each is a part of the exclusive time.
   Ticks gpu_idle = 0;
@@ -242,8 +244,9 @@ struct Profile {
   double seconds(Ticks ticks) const { return seconds(static_cast<double>(ticks)); }
 };
 
-bool is_mpi_call(const events::Region& region);
-// One of NCCL's.
-bool is_communication_kernel(const events::Region& region);
+inline bool is_mpi_call(const events::Region& region) { return region.paradigm == events::Paradigm::mpi; }
+inline bool is_communication_kernel(const events::Region& region) {
+  return region.paradigm == events::Paradigm::nccl;
+}
 
 }  // namespace gpuprof::profile

@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "common/text.hpp"
-#include "report/sheet.hpp"
-#include "report/short_names.hpp"
+#include "report/formats/short_names.hpp"
+#include "report/tables/table.hpp"
 
 namespace gpuprof::report {
 namespace {

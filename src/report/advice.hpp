@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/advice/advice.hpp"
-#include "report/table.hpp"
+#include "report/formats/terminal.hpp"
 
 namespace gpuprof::report {
 

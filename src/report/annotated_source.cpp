@@ -6,7 +6,7 @@
 #include "common/file.hpp"
 #include "common/kernel_selection.hpp"
 #include "common/text.hpp"
-#include "report/short_names.hpp"
+#include "report/formats/short_names.hpp"
 
 namespace gpuprof::report {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "profile/profile.hpp"
-#include "report/sheet.hpp"
-#include "report/table.hpp"
+#include "report/formats/terminal.hpp"
+#include "report/tables/table.hpp"
 
 namespace gpuprof::report {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/profile.hpp"
-#include "report/sheet.hpp"
+#include "report/tables/table.hpp"
 
 namespace gpuprof::report {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "common/text.hpp"
-#include "report/short_names.hpp"
+#include "report/formats/short_names.hpp"
 
 namespace gpuprof::report {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/comparison.hpp"
-#include "report/sheet.hpp"
-#include "report/table.hpp"
+#include "report/formats/terminal.hpp"
+#include "report/tables/table.hpp"
 
 namespace gpuprof::report {
 

@@ -3,7 +3,7 @@
 
 #include <ostream>
 
-#include "analysis/checker.hpp"
+#include "analysis/check/checker.hpp"
 
 namespace gpuprof::report {
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "common/text.hpp"
-#include "report/table.hpp"
+#include "report/formats/terminal.hpp"
 
 namespace gpuprof::report {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "report/sheet.hpp"
+#include "report/tables/table.hpp"
 
 namespace gpuprof::report {
 namespace {

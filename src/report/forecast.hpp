@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/model/forecast.hpp"
-#include "report/table.hpp"
+#include "report/formats/terminal.hpp"
 
 namespace gpuprof::report {
 

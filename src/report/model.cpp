@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "report/sheet.hpp"
+#include "report/tables/table.hpp"
 
 namespace gpuprof::report {
 namespace {

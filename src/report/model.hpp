@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/model/hong_kim.hpp"
-#include "report/table.hpp"
+#include "report/formats/terminal.hpp"
 
 namespace gpuprof::report {
 

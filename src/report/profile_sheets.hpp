@@ -3,7 +3,7 @@
 #include <array>
 
 #include "profile/profile.hpp"
-#include "report/sheet.hpp"
+#include "report/tables/table.hpp"
 
 namespace gpuprof::report {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/totals.hpp"
-#include "report/table.hpp"
+#include "report/formats/terminal.hpp"
 
 namespace gpuprof::report {
 

@@ -20,9 +20,12 @@ auto fields(Process& f) {
   return std::tie(f.pid, f.host, f.executable, f.arguments, f.realtime_ns, f.is_forked);
 }
 auto fields(ClockSample& f) { return std::tie(f.ticks, f.nanoseconds); }
-auto fields(Thread& f) { return std::tie(f.index, f.tid, f.stack_top); }
+auto fields(Thread& f) { return std::tie(f.index, f.tid, f.stack_top, f.stack_bottom); }
 auto fields(Module& f) { return std::tie(f.path, f.build_id, f.load_bias, f.begin, f.end, f.ticks, f.copy); }
-auto fields(CallName& f) { return std::tie(f.id, f.name, f.is_driver, f.issues_work, f.is_mpi, f.mpi_role); }
+auto fields(CallName& f) { return std::tie(f.id, f.name, f.is_driver, f.issues_work, f.paradigm, f.role); }
+auto fields(AttributeName& f) {
+  return std::tie(f.id, f.attribute.name, f.attribute.description, f.attribute.type, f.attribute.use);
+}
 auto fields(CallStack& f) { return std::tie(f.id, f.addresses); }
 auto fields(KernelName& f) { return std::tie(f.id, f.mangled); }
 auto fields(KernelStub& f) { return std::tie(f.address, f.ticks); }

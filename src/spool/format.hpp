@@ -14,7 +14,7 @@ namespace gpuprof::spool {
 
 static_assert(std::endian::native == std::endian::little);
 
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 inline constexpr uint32_t kMaxPayloadBytes = 16U << 20U;
 inline constexpr const char* kFolderName = "spool";
 inline constexpr const char* kProfilesName = "profiles";

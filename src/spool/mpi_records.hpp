@@ -3,45 +3,13 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
+
+#include "events/messages.hpp"
 
 namespace gpuprof::spool {
 
 // The ids of MPI's functions start here, above those of CUDA's.
 inline constexpr uint32_t kFirstMpiCall = 1U << 23U;
-
-enum class MpiRole : uint8_t {
-  other = 0,
-  point_to_point = 1,
-  barrier = 2,
-  one_to_all = 3,
-  all_to_one = 4,
-  all_to_all = 5,
-  other_collective = 6,
-  one_sided = 7,
-  file_io = 8,
-};
-
-// Numbered as in OTF2.
-enum class MpiCollective : uint8_t {
-  barrier,
-  bcast,
-  gather,
-  gatherv,
-  scatter,
-  scatterv,
-  allgather,
-  allgatherv,
-  alltoall,
-  alltoallv,
-  alltoallw,
-  allreduce,
-  reduce,
-  reduce_scatter,
-  scan,
-  exscan,
-  reduce_scatter_block,
-};
 
 enum class MpiAction : uint8_t {
   send = 0,
@@ -70,7 +38,7 @@ struct MpiEvent {
   uint32_t communicator = 0;
   // A rank in that communicator. For a collective, its root.
   uint32_t peer = 0;
-  // For a collective, an MpiCollective.
+  // For a collective, a CollectiveOperation.
   uint32_t tag = 0;
   uint64_t sent = 0;
   uint64_t received = 0;
@@ -92,29 +60,6 @@ struct MpiEvent {
   }
 };
 
-// Ranks of MPI_COMM_WORLD as triples of first, step and count, so that a regular group has one size at any
-// scale. A step may wrap round.
-using RankRuns = std::vector<uint32_t>;
-
-inline void append_rank(RankRuns& runs, uint32_t rank) {
-  if (!runs.empty()) {
-    const uint32_t first = runs[runs.size() - 3];
-    uint32_t& step = runs[runs.size() - 2];
-    uint32_t& count = runs.back();
-    if (count == 1) step = rank - first;
-    if (rank == first + step * count) return void(++count);
-  }
-  runs.insert(runs.end(), {rank, 0, 1});
-}
-
-inline std::vector<uint64_t> ranks_in(const RankRuns& runs) {
-  std::vector<uint64_t> ranks;
-  for (size_t run = 0; run + 2 < runs.size(); run += 3) {
-    for (uint32_t i = 0; i < runs[run + 2]; ++i) ranks.push_back(runs[run] + runs[run + 1] * i);
-  }
-  return ranks;
-}
-
 // A later one of the same index gives it a new name.
 struct Communicator {
   static constexpr uint32_t kMaxIndex = (1U << 24U) - 1;
@@ -127,9 +72,9 @@ struct Communicator {
   uint64_t key = kNoKey;
   uint64_t parent_key = kNoKey;
   std::string name{};
-  RankRuns group{};
+  events::RankRuns group{};
   // Only if it joins two groups. Then `group` is the lesser, whichever the process is in.
-  RankRuns other_group{};
+  events::RankRuns other_group{};
 };
 
 // At `ticks` the monotonic clock of some rank on this host read `nanoseconds`, and rank 0's `offset` more.

@@ -9,7 +9,7 @@
 
 namespace gpuprof::spool {
 
-inline constexpr size_t kMaxEncodedRecordBytes = 1 + 3 * kMaxVarintBytes;
+inline constexpr size_t kMaxEncodedRecordBytes = 3 + 3 * kMaxVarintBytes;
 
 // `out` must have kMaxEncodedRecordBytes for each record. Returns the bytes used.
 size_t encode_records(std::span<const Record> records, std::byte* out) noexcept;

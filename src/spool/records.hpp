@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "events/definitions.hpp"
 #include "events/gpu_work.hpp"
 #include "events/measurements.hpp"
 #include "spool/mpi_records.hpp"
@@ -30,8 +31,16 @@ enum class RecordKind : uint8_t {
   named_leave = 13,
   mpi_operand = 14,  // subject: a communicator above bit 32, and a rank; detail: bytes. See MpiEvent
   mpi_event = 15,    // subject: an MpiAction above bit 32, and a tag; detail: the id of a request
+  // subject: an attribute's id; detail: its value, or the id of a Label with its text. It goes with the next
+  // call that is entered or left.
+  attribute = 16,
+  resume = 17,        // detail: the stack pointer with which the thread goes on, after a jump past its hooks
+  signal_stack = 18,  // subject: its bytes; detail: its lowest address
+  fiber_stack = 19,   // the same
+  // After a pause, as function_enter for each function on the stack, the innermost first. Then as resume,
+  // with the subject 0.
+  open_function = 20,
 };
-inline constexpr unsigned kRecordKinds = 16;
 
 // Whether a call is sure to have issued GPU work. A launch may fail, be captured, or have nothing to do.
 enum class CallOutcome : uint8_t { unknown = 0, issued_work = 1, issued_nothing = 2 };
@@ -87,8 +96,9 @@ struct ClockSample {
 struct Thread {
   uint32_t index = 0;
   uint64_t tid = 0;
-  // Frames above this address lie on another stack.
+  // Frames outside these lie on another stack. The bottom is 0 if it is not known.
   uint64_t stack_top = 0;
+  uint64_t stack_bottom = 0;
 };
 
 struct Module {
@@ -103,14 +113,22 @@ struct Module {
   std::string copy{};
 };
 
-// A function of the CUDA runtime or driver, or of MPI.
+// A function of a library that a source watches.
 struct CallName {
   uint32_t id = 0;
   std::string name;
   bool is_driver = false;
   bool issues_work = false;
-  bool is_mpi = false;
-  MpiRole mpi_role = MpiRole::other;
+  events::Paradigm paradigm = events::Paradigm::cuda;
+  events::RegionRole role = events::RegionRole::function;
+};
+
+// An attribute that is not among the standard ones.
+struct AttributeName {
+  static constexpr uint32_t kFirstId = 1024;
+
+  uint32_t id = 0;
+  events::Attribute attribute;
 };
 
 // Return addresses, innermost first. Ids start at 1.
@@ -167,7 +185,7 @@ struct Pause {
   bool begins = false;
 };
 
-enum class LabelKind : uint8_t { region = 0, phase = 1, nvtx = 2, counter = 3, tool = 4 };
+enum class LabelKind : uint8_t { region = 0, phase = 1, nvtx = 2, counter = 3, tool = 4, text = 5 };
 
 // A name that the program gave.
 struct Label {
@@ -230,6 +248,6 @@ using Fact = std::variant<Process, ClockSample, Thread, Module, CallName, CallSt
                           events::MemoryChange, Pause, Label, RangeEdge, Metadata, LocationName, CpuEvent,
                           Throttled, Rank, RunFolder, Communicator, ClockOffset, RankProgress,
                           events::GpuMetric, events::KernelCounts, events::TrackSample, events::LineCounts,
-                          SaveRequest, events::ThreadBlocks, Death>;
+                          SaveRequest, events::ThreadBlocks, Death, AttributeName>;
 
 }  // namespace gpuprof::spool

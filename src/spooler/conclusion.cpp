@@ -28,8 +28,8 @@ void require_all_ranks(const fs::path& run_folder) {
       "shared file system");
 }
 
-void warn_of_gaps(const trace::MergeResult& result, bool follows_run) {
-  for (const trace::Remark& gap : result.gaps) {
+void warn_of_gaps(const run::MergeResult& result, bool follows_run) {
+  for (const run::Remark& gap : result.gaps) {
     if (!follows_run || !gap.is_known_to_user) tell_user("warning: " + gap.text);
   }
 }
@@ -59,7 +59,7 @@ void conclude(const fs::path& run_folder, const Conclusion& how) {
     if (how.has_all_ranks) require_all_ranks(run_folder);
     std::optional<Progress> progress;
     if (!how.is_quiet) progress.emplace("merging");
-    const trace::MergeResult result = trace::merge(run_folder);
+    const run::MergeResult result = run::merge(run_folder);
     progress.reset();
     if (how.is_quiet) return warn_of_gaps(result, true);
     tell_of(result, true);
@@ -68,9 +68,9 @@ void conclude(const fs::path& run_folder, const Conclusion& how) {
   }
 }
 
-void tell_of(const trace::MergeResult& result, bool follows_run) {
+void tell_of(const run::MergeResult& result, bool follows_run) {
   warn_of_gaps(result, follows_run);
-  for (const trace::Remark& note : result.notes) {
+  for (const run::Remark& note : result.notes) {
     if (!follows_run || !note.is_known_to_user) tell_user(note.text);
   }
   tell_user((result.was_complete ? "already merged: " : "wrote ") + result.anchor.string() + " (" +

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "common/settings.hpp"
-#include "trace/merge.hpp"
+#include "run/merge.hpp"
 
 namespace gpuprof::spooler {
 
@@ -24,6 +24,6 @@ struct Conclusion {
 void conclude(const std::filesystem::path& run_folder, const Conclusion& how);
 
 // After a run it leaves out what the user has already been told.
-void tell_of(const trace::MergeResult& result, bool follows_run);
+void tell_of(const run::MergeResult& result, bool follows_run);
 
 }  // namespace gpuprof::spooler

@@ -122,7 +122,7 @@ void Process::serve(MessageKind kind, std::span<const std::byte> payload, uint64
 
 void Process::add(spool::Fact fact, uint64_t end) {
   if (is_one_of<spool::Module, spool::CallName, spool::CallStack, spool::KernelStub, spool::Label,
-                spool::CpuEvent>(fact))
+                spool::CpuEvent, spool::AttributeName>(fact))
     heritage_->definitions.emplace_back(end, fact);
   if (auto* const process = std::get_if<spool::Process>(&fact)) {
     heritage_->process.executable = process->executable;

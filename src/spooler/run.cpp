@@ -9,10 +9,10 @@
 #include "common/message.hpp"
 #include "common/rank_set.hpp"
 #include "common/text.hpp"
+#include "run/merge.hpp"
 #include "spool/members.hpp"
 #include "spool/run_folder.hpp"
 #include "spooler/conclusion.hpp"
-#include "trace/merge.hpp"
 
 namespace gpuprof::spooler {
 namespace {
@@ -199,7 +199,7 @@ void Run::finish(bool was_killed) {
   if (is_job() && !is_discarded_ && is_traced() && merges_at_exit_ && stage_ == spool::RankStage::finalised) {
     // The last rank on the leader's side tells the user of a folder that is not shared.
     if (!spool::job_of(folder_)) return;
-    trace::convert_rank(folder_, rank_->path());
+    run::convert_rank(folder_, rank_->path());
   }
   if (spool::leave_members(folder_))
     conclude(folder_, {merges_at_exit_, settings_.is_quiet, job_has_all_ranks_});

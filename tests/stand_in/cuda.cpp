@@ -21,7 +21,7 @@
 #include <utility>
 #include <vector>
 
-#include "events/probes.hpp"
+#include "probes/abi/stamps.hpp"
 
 using gpuprof::events::BlockStamp;
 using gpuprof::events::ProbeArgument;

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <set>
 
-#include "counters/event_set.hpp"
-#include "counters/passes.hpp"
+#include "counters/catalogue/passes.hpp"
+#include "counters/papi/event_set.hpp"
 #include "cuda/api_functions.hpp"
 #include "support.hpp"
 

@@ -1,13 +1,14 @@
 #include <numeric>
 
 #include "common/rank_set.hpp"
+#include "decode/clock_corrections.hpp"
+#include "profile/process_sink.hpp"
+#include "run/job_remarks.hpp"
+#include "run/rank_part.hpp"
 #include "spool/job_folder.hpp"
 #include "spool/reader.hpp"
 #include "spool/writer.hpp"
 #include "support.hpp"
-#include "trace/merge/clock_corrections.hpp"
-#include "trace/merge/job_remarks.hpp"
-#include "trace/merge/rank_part.hpp"
 
 namespace gpuprof {
 namespace {
@@ -47,27 +48,27 @@ TEST(RankRuns, HoldAnyOrderOfRanks) {
   Random random(7);
   for (int trial = 0; trial < 200; ++trial) {
     std::vector<uint64_t> ranks(random.below(20));
-    spool::RankRuns runs;
-    for (uint64_t& rank : ranks) spool::append_rank(runs, rank = random.below(6));
-    EXPECT_EQ(spool::ranks_in(runs), ranks);
+    events::RankRuns runs;
+    for (uint64_t& rank : ranks) events::append_rank(runs, rank = random.below(6));
+    EXPECT_EQ(events::ranks_in(runs), ranks);
   }
 }
 
 TEST(RankRuns, NeedOneRunForARegularGroup) {
-  spool::RankRuns runs;
-  for (uint32_t rank = 1'000'000; rank > 0; rank -= 4) spool::append_rank(runs, rank);
+  events::RankRuns runs;
+  for (uint32_t rank = 1'000'000; rank > 0; rank -= 4) events::append_rank(runs, rank);
   EXPECT_THAT(runs, ElementsAre(1'000'000, static_cast<uint32_t>(-4), 250'000));
 }
 
-std::vector<std::string> texts_of(const trace::JobRemarks& remarks) {
+std::vector<std::string> texts_of(const run::JobRemarks& remarks) {
   std::vector<std::string> texts;
-  for (const trace::Remark& remark : remarks.remarks()) texts.push_back(remark.text);
+  for (const run::Remark& remark : remarks.remarks()) texts.push_back(remark.text);
   return texts;
 }
 
 TEST(JobRemarks, SayOnceWhatManyRanksSay) {
-  trace::JobRemarks left;
-  trace::JobRemarks right;
+  run::JobRemarks left;
+  run::JobRemarks right;
   left.add({"records dropped: 5"}, 4);
   right.add({"records dropped: 7"}, 3);
   right.add({"cut short: killed"}, 9);
@@ -78,7 +79,7 @@ TEST(JobRemarks, SayOnceWhatManyRanksSay) {
 }
 
 TEST(JobRemarks, CountWhatHasNoRoomAndStillNameRanksThatWereCutShort) {
-  trace::JobRemarks remarks;
+  run::JobRemarks remarks;
   for (uint32_t rank = 0; rank < 4000; ++rank)
     remarks.add({"file " + std::to_string(rank) + " is damaged"}, rank);
   remarks.add({"cut short: killed"}, 3999);
@@ -88,10 +89,10 @@ TEST(JobRemarks, CountWhatHasNoRoomAndStillNameRanksThatWereCutShort) {
 }
 
 TEST(ProcessRemarks, SayOnceWhatManyProcessesSay) {
-  trace::ProcessRemarks of_processes;
+  run::ProcessRemarks of_processes;
   for (const char* process : {"A", "B", "C", "D", "E"}) of_processes.add({"cut short"}, process);
   of_processes.add({"lost: 2"}, "B");
-  trace::JobRemarks remarks;
+  run::JobRemarks remarks;
   of_processes.add_to(remarks);
   EXPECT_THAT(texts_of(remarks), ElementsAre("A, B, C and 2 more: cut short", "B: lost: 2"));
 }
@@ -108,27 +109,28 @@ TEST(RankPart, IsReadBackUnlessItOrItsSpoolHasChanged) {
     writer.add(spool::Exit{});
     writer.flush();
   }
-  EXPECT_FALSE(trace::read_part(parts, spool, 5));
-  trace::write_part(parts, spool, 5);
-  const trace::ConvertedProcess part = trace::read_part(parts, spool, 5).value();
+  EXPECT_FALSE(run::has_part(parts, spool, 5));
+  run::write_part(parts, spool, 5);
+  profile::ProcessSink part;
+  const decode::Remarks remarks = run::read_part(parts, spool, 5, part).value();
   EXPECT_EQ(part.layout.host, "h");
   EXPECT_EQ(part.layout.metadata.at("k").size(), 3U);
   EXPECT_EQ(part.layout.locations.at(0).id, 5U);
-  EXPECT_EQ(part.gaps.at(0).text, "lost: 2");
+  EXPECT_EQ(remarks.gaps.at(0).text, "lost: 2");
   EXPECT_FALSE(std::filesystem::exists(parts / "traces.otf2"));
 
   for (const auto& changed : {spool, parts / "5"}) {
     const auto size = std::filesystem::file_size(changed);
     std::filesystem::resize_file(changed, size + 1);
-    EXPECT_FALSE(trace::read_part(parts, spool, 5)) << changed;
+    EXPECT_FALSE(run::has_part(parts, spool, 5)) << changed;
     std::filesystem::resize_file(changed, size);
   }
-  std::filesystem::remove(trace::file_of_events(parts, part.layout.locations.at(0)));
-  EXPECT_FALSE(trace::read_part(parts, spool, 5));
+  std::filesystem::remove(run::file_of_events(parts, part.layout.locations.at(0)));
+  EXPECT_FALSE(run::has_part(parts, spool, 5));
 }
 
-trace::ClockCorrections corrections_for(const std::vector<spool::ClockOffset>& offsets) {
-  return trace::clock_corrections(offsets, trace::ClockMap({{0, 0}, {2'000'000, 1'000'000}}));
+events::ClockCorrections corrections_for(const std::vector<spool::ClockOffset>& offsets) {
+  return decode::clock_corrections(offsets, decode::ClockMap({{0, 0}, {2'000'000, 1'000'000}}));
 }
 
 TEST(ClockCorrections, AddTheDistanceToTheRankThatMeasured) {
@@ -147,9 +149,9 @@ TEST(ClockCorrections, OfOneMeasurementAreLevel) {
 }
 
 TEST(ClockCorrections, ExtendBeyondBothMeasurements) {
-  trace::ProcessLayout layout;
+  events::ProcessLayout layout;
   layout.add_location({.times = {5000, 40'000}});
-  trace::correct_times({{10'000, -100}, {20'000, 0}}, layout);
+  decode::correct_times({{10'000, -100}, {20'000, 0}}, layout);
   EXPECT_EQ(layout.locations[0].times.first, 5000U - 150 - 1);
   EXPECT_EQ(layout.locations[0].times.last, 40'000U + 200 + 1);
 }

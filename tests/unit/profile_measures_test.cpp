@@ -3,7 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "analysis/totals.hpp"
-#include "profile/folder.hpp"
+#include "profile/builder.hpp"
+#include "support.hpp"
 
 namespace gpuprof::profile {
 namespace {
@@ -12,6 +13,11 @@ using namespace events;
 
 // A location's id is its index.
 enum : LocationId { kMainThread, kWorker, kNull, kFirst, kFirstLane, kSecond, kOtherGpu, kTracks };
+
+struct Awaited {
+  uint64_t correlation;
+  std::optional<LocationId> stream{};
+};
 
 class Scene {
  public:
@@ -25,16 +31,22 @@ class Scene {
   RegionId region(const std::string& name, RegionKind kind = RegionKind::function) {
     const auto [entry, is_new] = ids_.try_emplace(name, ids_.size());
     if (is_new)
-      definitions.regions[entry->second] = {name, name,
-                                            name.starts_with("cuda") ? RegionKind::api_call : kind};
+      definitions.regions[entry->second] = {.name = name,
+                                            .mangled_name = name,
+                                            .kind = name.starts_with("cuda") ? RegionKind::api_call : kind,
+                                            .paradigm = paradigm_of_kernel(name)};
     return entry->second;
   }
 
-  void visit(LocationId where, const std::string& name, Ticks start, Ticks end, Link link = {},
-             std::optional<Awaited> awaited = {}) {
+  void visit(LocationId where, const std::string& name, Ticks start, Ticks end,
+             std::optional<uint64_t> correlation = {}, std::optional<Awaited> awaited = {}) {
     const RegionId id = region(name, where >= kNull ? RegionKind::kernel : RegionKind::function);
-    events_.emplace_back(where, Event{start, Enter{id, link}});
-    events_.emplace_back(where, Event{end, Leave{id, awaited}});
+    std::vector<AttributeValue> waited;
+    if (awaited) waited.push_back(kWaitedFor(awaited->correlation));
+    if (awaited && awaited->stream) waited.push_back(kStream(*awaited->stream));
+    events_.emplace_back(
+        where, Event{start, Enter{id}, correlation ? lasting({kCorrelation(*correlation)}) : Attributes()});
+    events_.emplace_back(where, Event{end, Leave{id}, lasting(waited)});
   }
   void launch(Ticks time, uint64_t id, LocationId thread = kMainThread,
               const char* call = "cudaLaunchKernel") {
@@ -48,7 +60,7 @@ class Scene {
   }
   void copy(LocationId stream, uint64_t id, Ticks start, Ticks end,
             CopyKind kind = CopyKind::device_to_host) {
-    events_.emplace_back(stream, Event{start, TransferBegin{0, 0, 8, id, kind, {id}}});
+    events_.emplace_back(stream, Event{start, TransferBegin{0, 0, 8, id, kind}, lasting({kCorrelation(id)})});
     events_.emplace_back(stream, Event{end, TransferEnd{0, id}});
   }
   void serialise(Ticks start, Ticks end) {
@@ -57,8 +69,7 @@ class Scene {
     events_.emplace_back(kTracks, Event{end, MetricSample{0, {values, 1}}});
   }
 
-  Folder folder() const {
-    Folder folder(definitions);
+  static void add_locations(Builder& builder) {
     const auto stream = LocationKind::stream;
     for (const Location& location : std::vector<Location>{{kMainThread, "main", LocationKind::thread},
                                                           {kWorker, "worker", LocationKind::thread},
@@ -68,8 +79,7 @@ class Scene {
                                                           {kSecond, "second", stream, 1},
                                                           {kOtherGpu, "other", stream, 2},
                                                           {kTracks, "tracks", LocationKind::metrics}})
-      folder.add_location(location);
-    return folder;
+      builder.add_location(location);
   }
 
   // GPU events come `delay` after the host's of the same time.
@@ -77,7 +87,8 @@ class Scene {
     std::ranges::stable_sort(events_, {}, [&](const auto& each) {
       return std::pair(each.second.time + (each.first >= kNull ? delay : 0), each.first);
     });
-    Folder all = folder();
+    Builder all(definitions);
+    add_locations(all);
     for (const auto& [where, event] : events_) all.add(where, event);
     profile = std::move(all).take();
   }
@@ -178,7 +189,7 @@ TEST(GpuWaits, ACopyThatIsOnlyQueuedLeavesTheWaitingToALaterCall) {
 }
 
 TEST(GpuWaits, AGraphOfMoreKernelsThanTheQueueHoldsIsExactOnAllItsStreams) {
-  constexpr uint64_t kKernels = 5 * GpuWaits::kCapacity;
+  constexpr uint64_t kKernels = 5 * flows::GpuWaits::kCapacity;
   Scene scene;
   scene.launch(0, 1, kMainThread, "cudaGraphLaunch");
   for (uint64_t i = 1; i <= kKernels; ++i) {
@@ -252,22 +263,6 @@ TEST(Overlap, CountsKernelsThatComputeOnTheSameGpuAndNotWhileTheyAreSerialised) 
   EXPECT_EQ(analysis::overlap_of(scene["copy device to host"]), (35.0 + 5) / 80);
   EXPECT_EQ(analysis::overlap_of(scene["ncclDevKernel_AllReduce"]), 5.0 / 20);
   EXPECT_EQ(analysis::overlap_of(scene["copy host to device"]), std::nullopt);
-}
-
-TEST(Folder, ASnapshotClosesOpenRegionsAndSeesLaterDefinitions) {
-  Scene scene;
-  Folder folder = scene.folder();
-  const RegionId loop = scene.region("loop");
-  folder.add(kMainThread, {10, Enter{loop}});
-  scene.profile = folder.snapshot(25);
-  EXPECT_EQ(scene["loop"].inclusive, 15U);
-
-  scene.definitions.regions.at(loop).is_throttled = true;
-  folder.add(kMainThread, {40, Leave{loop}});
-  scene.profile = std::move(folder).take();
-  EXPECT_EQ(scene["loop"].calls, 1U);
-  EXPECT_EQ(scene["loop"].exclusive, 30U);
-  EXPECT_TRUE(scene.profile.regions.at(0).is_throttled);
 }
 
 }  // namespace

@@ -3,11 +3,11 @@
 
 #include "analysis/totals.hpp"
 #include "common/text.hpp"
+#include "profile/builder.hpp"
 #include "profile/file.hpp"
-#include "profile/folder.hpp"
 #include "profile/sum.hpp"
-#include "report/short_names.hpp"
-#include "report/table.hpp"
+#include "report/formats/short_names.hpp"
+#include "report/formats/terminal.hpp"
 #include "support.hpp"
 
 namespace gpuprof::profile {
@@ -20,14 +20,10 @@ enum : RegionId { kMain, kSolve, kLaunch, kAxpy, kDot, kMemset, kSolveAgain };
 enum : GroupId { kFirstProcess, kSecondProcess, kFirstGpu, kSecondGpu };
 constexpr uint32_t kLaunchLine = 7;
 
-Event enter(Ticks time, RegionId region, Link link = {}) {
-  return {.time = time, .what = Enter{.region = region, .link = link}};
+Event enter(Ticks time, RegionId region, std::vector<AttributeValue> attributes = {}) {
+  return {time, Enter{region}, lasting(std::move(attributes))};
 }
 Event leave(Ticks time, RegionId region) { return {.time = time, .what = Leave{.region = region}}; }
-Event parameter(Ticks time, ParameterKind kind, uint64_t value) {
-  return {.time = time, .what = Parameter{.kind = kind, .value = value}};
-}
-Event callsite(Ticks time, uint64_t id) { return parameter(time, ParameterKind::callsite, id); }
 Event begin_upload(Ticks time, uint64_t id, uint64_t bytes) {
   return {.time = time,
           .what = TransferBegin{.window = 0,
@@ -70,15 +66,15 @@ Profile fold(const std::vector<Track>& tracks) {
   const Definitions definitions = two_processes_with_a_gpu_each();
   Sum sum;
   for (const GroupId process : {kFirstProcess, kSecondProcess}) {
-    Folder folder(definitions);
+    Builder builder(definitions);
     for (const Track& track : tracks) {
       const LocationKind kind = track.group >= kFirstGpu ? LocationKind::stream : LocationKind::thread;
       const Location location{.name = "", .kind = kind, .group = track.group};
       if (definitions.process_of(location) != process) continue;
-      const LocationIndex index = folder.add_location(location);
-      for (const Event& event : track.events) folder.add(index, event);
+      const LocationIndex index = builder.add_location(location);
+      for (const Event& event : track.events) builder.add(index, event);
     }
-    sum.add(std::move(folder).take());
+    sum.add(std::move(builder).take());
   }
   return std::move(sum).take();
 }
@@ -116,14 +112,14 @@ std::vector<std::string> totals_of(const Profile& profile, std::initializer_list
 
 std::pair<uint64_t, uint64_t> range_of(const Spread& spread) { return {spread.least, spread.greatest}; }
 
-TEST(Folder, NoEventsMakeAnEmptyTree) {
+TEST(Builder, NoEventsMakeAnEmptyTree) {
   const Profile profile = fold({{kFirstProcess, {}}, {kSecondGpu, {}}});
   EXPECT_THAT(tree_of(profile), ElementsAre());
   EXPECT_EQ(profile.processes.size(), 2U);
   EXPECT_EQ(profile.processes.at(profile.locations.at(1).process).name, "rank 1");
 }
 
-TEST(Folder, ExclusiveTimeLeavesOutChildrenAndTheLongestSiblingComesFirst) {
+TEST(Builder, ExclusiveTimeLeavesOutChildrenAndTheLongestSiblingComesFirst) {
   const Profile profile = fold(
       {{kFirstProcess,
         {enter(0, kMain), enter(1, kLaunch), leave(3, kLaunch), enter(10, kSolve), enter(12, kLaunch),
@@ -133,13 +129,13 @@ TEST(Folder, ExclusiveTimeLeavesOutChildrenAndTheLongestSiblingComesFirst) {
   EXPECT_EQ(range_of(analysis::call_tree(profile).at(1).measures.duration), range_of({20, 50}));
 }
 
-TEST(Folder, ProcessesAddUpEvenWhereTheyNumberARegionDifferently) {
+TEST(Builder, ProcessesAddUpEvenWhereTheyNumberARegionDifferently) {
   EXPECT_THAT(tree_of(fold({{kFirstProcess, {enter(0, kSolve), leave(10, kSolve)}},
                             {kSecondProcess, {enter(5, kSolveAgain), leave(35, kSolveAgain)}}})),
               ElementsAre("solve 2x 40/40"));
 }
 
-TEST(Folder, AGapInTheTraceLosesNoTime) {
+TEST(Builder, AGapInTheTraceLosesNoTime) {
   // A leave with no enter, an inner region that is never left, and an outer one open at the end.
   EXPECT_THAT(
       tree_of(fold({{kFirstProcess,
@@ -148,7 +144,7 @@ TEST(Folder, AGapInTheTraceLosesNoTime) {
       ElementsAre("main 1x 65/20", ".solve 1x 40/10", "..launch 1x 30/30", ".undefined region 99 1x 5/5"));
 }
 
-TEST(Folder, DeepRecursionGivesAPathForEachLevel) {
+TEST(Builder, DeepRecursionGivesAPathForEachLevel) {
   constexpr Ticks kDepth = 100'000;
   std::vector<Event> events;
   for (Ticks time = 0; time < 2 * kDepth; ++time)
@@ -162,18 +158,18 @@ TEST(Folder, DeepRecursionGivesAPathForEachLevel) {
 
 // Both processes have a callsite 1, on different paths.
 Profile launches_in_two_processes() {
-  return fold({{kFirstProcess,
-                {enter(0, kMain), enter(1, kLaunch), callsite(1, 1), leave(3, kLaunch), leave(9, kMain)}},
-               {kSecondProcess, {enter(0, kSolve), callsite(0, 1), leave(8, kSolve)}},
-               {kFirstGpu,
-                {enter(10, kAxpy), callsite(10, 1), parameter(10, ParameterKind::blocks, 64),
-                 leave(110, kAxpy), enter(200, kDot), callsite(200, 99), leave(320, kDot)}},
-               {kSecondGpu,
-                {enter(10, kAxpy, {.callsite = 1, .source_line = kLaunchLine}),
-                 parameter(10, ParameterKind::blocks, 8), leave(60, kAxpy)}}});
+  return fold(
+      {{kFirstProcess,
+        {enter(0, kMain), enter(1, kLaunch, {kCallsite(1)}), leave(3, kLaunch), leave(9, kMain)}},
+       {kSecondProcess, {enter(0, kSolve, {kCallsite(1)}), leave(8, kSolve)}},
+       {kFirstGpu,
+        {enter(10, kAxpy, {kCallsite(1), kBlocksPerGrid(64)}), leave(110, kAxpy),
+         enter(200, kDot, {kCallsite(99)}), leave(320, kDot)}},
+       {kSecondGpu,
+        {enter(10, kAxpy, {kCallsite(1), kSourceLine(kLaunchLine), kBlocksPerGrid(8)}), leave(60, kAxpy)}}});
 }
 
-TEST(Folder, AKernelLiesUnderTheLaunchInItsOwnProcessAndTakesNoneOfItsTime) {
+TEST(Builder, AKernelLiesUnderTheLaunchInItsOwnProcessAndTakesNoneOfItsTime) {
   const Profile profile = launches_in_two_processes();
   EXPECT_THAT(tree_of(profile), ElementsAre("dot 1x 120/120", "main 1x 9/7", ".launch 1x 2/2",
                                             "..axpy 1x 100/100", "solve 1x 8/8", ".axpy 1x 50/50"));
@@ -189,12 +185,11 @@ TEST(FlatProfile, SumsAKernelOverItsPaths) {
 }
 
 TEST(FlatProfile, CountsTheBytesOfFinishedCopiesAndMemsetsOnStreams) {
-  const Profile profile =
-      fold({{kFirstProcess, {begin_upload(0, 1, 7), end_upload(500, 1)}},
-            {kFirstGpu,
-             {begin_upload(0, 1, 1000), begin_upload(5, 2, 24), end_upload(15, 2), end_upload(30, 1),
-              enter(40, kMemset), parameter(40, ParameterKind::bytes, 256), leave(44, kMemset),
-              enter(50, kAxpy), leave(60, kAxpy), begin_upload(70, 3, 9)}}});
+  const Profile profile = fold({{kFirstProcess, {begin_upload(0, 1, 7), end_upload(500, 1)}},
+                                {kFirstGpu,
+                                 {begin_upload(0, 1, 1000), begin_upload(5, 2, 24), end_upload(15, 2),
+                                  end_upload(30, 1), enter(40, kMemset, {kBytes(256)}), leave(44, kMemset),
+                                  enter(50, kAxpy), leave(60, kAxpy), begin_upload(70, 3, 9)}}});
   EXPECT_THAT(totals_of(profile, {RegionKind::copy, RegionKind::memset}),
               ElementsAre("copy host to device 2x 40/40", "memset 1x 4/4"));
   EXPECT_EQ(flat_of(profile, {RegionKind::copy}).at(0).measures.bytes, 1024U);

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "ptx/assembler_report.hpp"
-#include "ptx/twins.hpp"
+#include "probes/ptx/assembler_report.hpp"
+#include "probes/ptx/twins.hpp"
 
 namespace gpuprof::ptx {
 namespace {

@@ -65,7 +65,7 @@ std::vector<Record> random_records(size_t count, Random& random) {
   const auto field = [&] { return random.below(2) == 0 ? 7 : random.of_any_width(); };
   std::vector<Record> records(count);
   for (Record& record : records) {
-    const auto kind = static_cast<RecordKind>(random.below(kRecordKinds));
+    const auto kind = static_cast<RecordKind>(random.below(UINT8_MAX + 1));
     record.time = field();
     record.kind_and_subject = Record::pack(kind, field() % (uint64_t{1} << Record::kKindShift));
     record.detail = field();

@@ -3,8 +3,8 @@
 #include <random>
 #include <thread>
 
-#include "stamps/gpu_clock.hpp"
-#include "stamps/lanes.hpp"
+#include "probes/buffers/gpu_clock.hpp"
+#include "probes/buffers/lanes.hpp"
 
 namespace gpuprof::stamps {
 namespace {

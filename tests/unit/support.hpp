@@ -5,12 +5,15 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstdlib>
+#include <deque>
 #include <filesystem>
 #include <fstream>
 #include <random>
 #include <string>
 #include <string_view>
 #include <system_error>
+
+#include "events/attributes.hpp"
 
 namespace gpuprof {
 
@@ -69,6 +72,12 @@ std::string message_of(const auto& action) {
     return error.what();
   }
   return "";
+}
+
+// They last as long as the test program.
+inline events::Attributes lasting(std::vector<events::AttributeValue> attributes) {
+  static std::deque<std::vector<events::AttributeValue>> all;
+  return all.emplace_back(std::move(attributes));
 }
 
 }  // namespace gpuprof

@@ -1,13 +1,15 @@
 #include <map>
 #include <set>
 
+#include "decode/clock_map.hpp"
+#include "decode/id_set.hpp"
 #include "support.hpp"
-#include "trace/merge/clock_map.hpp"
-#include "trace/merge/id_set.hpp"
-#include "trace/symbols/names.hpp"
+#include "symbols/names.hpp"
 
-namespace gpuprof::trace {
+namespace gpuprof::decode {
 namespace {
+
+using namespace symbols;
 
 using spool::ClockSample;
 
@@ -161,4 +163,4 @@ TEST(Names, OnlyAFunctionsOutermostScopeMakesItForeign) {
 }
 
 }  // namespace
-}  // namespace gpuprof::trace
+}  // namespace gpuprof::decode

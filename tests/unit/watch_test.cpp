@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "common/kernel_selection.hpp"
-#include "counters/plan.hpp"
+#include "counters/catalogue/plan.hpp"
 
 namespace gpuprof::counters {
 namespace {

@@ -1,12 +1,12 @@
 // Asks for its call stack from two places in turn, and prints the ids and how often the stack was unwound.
 
-#include "runtime/call_stacks.hpp"
+#include "runtime/sources/cuda/call_stacks.hpp"
 
 #include <unwind.h>
 
 #include <cstdio>
 
-#include "runtime/session.hpp"
+#include "runtime/core/session.hpp"
 
 namespace {
 

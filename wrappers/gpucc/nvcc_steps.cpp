@@ -9,8 +9,8 @@
 #include "common/demangle.hpp"
 #include "common/file.hpp"
 #include "gpucc/process.hpp"
-#include "ptx/assembler_report.hpp"
-#include "ptx/twins.hpp"
+#include "probes/ptx/assembler_report.hpp"
+#include "probes/ptx/twins.hpp"
 
 namespace gpuprof::gpucc {
 namespace {

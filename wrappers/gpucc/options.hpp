@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "gpucc/words.hpp"
-#include "ptx/probe_code.hpp"
+#include "probes/ptx/probe_code.hpp"
 
 namespace gpuprof::gpucc {
 

@@ -12,8 +12,8 @@
 #include "gpucc/mapped_file.hpp"
 #include "gpucc/naked_functions.hpp"
 #include "gpucc/sleds.hpp"
-#include "trace/symbols/module_symbols.hpp"
-#include "trace/symbols/names.hpp"
+#include "symbols/module_symbols.hpp"
+#include "symbols/names.hpp"
 
 namespace gpuprof::gpucc {
 namespace {
@@ -23,16 +23,16 @@ namespace fs = std::filesystem;
 class SourceFiles {
  public:
   SourceFiles(const Output& output, bool is_object)
-      : module_(is_object ? placed_object(output.path) : trace::ModuleSymbols(output.path.string())),
+      : module_(is_object ? placed_object(output.path) : symbols::ModuleSymbols(output.path.string())),
         fallback_(output.source.empty() ? "" : fs::absolute(output.source).lexically_normal()) {
     if (!module_.problem().empty()) throw std::runtime_error(module_.problem());
     if (!is_object) return;
-    for (const trace::Symbol& symbol : module_.symbols()) by_name_.emplace(symbol.name, &symbol);
+    for (const symbols::Symbol& symbol : module_.symbols()) by_name_.emplace(symbol.name, &symbol);
   }
 
   std::string file_of(const ElfSymbol& function) {
     const auto named = by_name_.find(function.name);
-    const trace::Symbol* symbol =
+    const symbols::Symbol* symbol =
         named != by_name_.end() ? named->second : module_.symbol_at(function.place.address);
     if (symbol == nullptr) return fallback_;
     const std::string file = module_.debug_info().extent_of_function(symbol->begin, symbol->end).first.file;
@@ -41,14 +41,14 @@ class SourceFiles {
 
  private:
   // Code at address 0 would count as discarded.
-  static trace::ModuleSymbols placed_object(const std::string& path) {
-    return trace::ModuleSymbols(spool::Module{.path = path, .build_id = "", .load_bias = 0x10000});
+  static symbols::ModuleSymbols placed_object(const std::string& path) {
+    return symbols::ModuleSymbols(spool::Module{.path = path, .build_id = "", .load_bias = 0x10000});
   }
 
-  trace::ModuleSymbols module_;
+  symbols::ModuleSymbols module_;
   std::string fallback_;
   // An object's functions have no addresses of their own.
-  std::unordered_map<std::string_view, const trace::Symbol*> by_name_;
+  std::unordered_map<std::string_view, const symbols::Symbol*> by_name_;
 };
 
 // Not in place: a compiler cache may hold a hard link to the file.
@@ -100,12 +100,13 @@ void finish_output(const Output& output, const std::optional<SelectFile>& select
       (!select_file->lists().excluded_files.empty() || !select_file->lists().included_files.empty()))
     files.emplace(output, file.is_object());
   const auto is_excluded = [&](const ElfSymbol& function) {
-    return select_file && (!select_file->selects_function(trace::name_of_function(function.name).readable) ||
-                           (files && !select_file->selects_file(files->file_of(function))));
+    return select_file &&
+           (!select_file->selects_function(symbols::name_of_function(function.name).readable) ||
+            (files && !select_file->selects_file(files->file_of(function))));
   };
   const auto is_wanted = [&](const ElfSymbol& function) {
     return !output.is_filtered || ((output.keeps_library_hooks || !is_library_function(function.name)) &&
-                                   !trace::is_launch_stub(function.name) && !is_excluded(function));
+                                   !symbols::is_launch_stub(function.name) && !is_excluded(function));
   };
   turn_sleds_into_hooks(file, is_wanted);
   unhook_naked_functions(file);

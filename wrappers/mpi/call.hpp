@@ -9,7 +9,7 @@
 
 #include "common/floating_point.hpp"
 #include "mpi/bindings.h"
-#include "runtime/rank.hpp"
+#include "runtime/sources/mpi/rank.hpp"
 
 namespace gpuprof::mpi {
 
@@ -31,7 +31,7 @@ extern std::atomic<bool> calls_may_overlap;
 class Function {
  public:
   // `name` is that of the PMPI_ function.
-  constexpr Function(uint32_t number, const char* name, spool::MpiRole role)
+  constexpr Function(uint32_t number, const char* name, events::RegionRole role)
       : name_(name), id_(spool::kFirstMpiCall + number), role_(role) {}
 
   const char* name() const { return name_; }
@@ -73,7 +73,7 @@ class Function {
   // Another tool's MPI_NAME comes before ours, and may jump to PMPI_NAME and so leave no return address.
   std::atomic<bool> follows_tool_ = false;
   uint32_t id_;
-  spool::MpiRole role_;
+  events::RegionRole role_;
   std::atomic<bool> is_named_ = false;
 };
 

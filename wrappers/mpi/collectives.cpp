@@ -110,7 +110,7 @@ void begin_collective(MPI_Comm comm) noexcept {
   if (is_known(comm)) rank::record({.action = MpiAction::begin_blocking_collective});
 }
 
-void end_collective(spool::MpiCollective kind, Operation collective) noexcept {
+void end_collective(events::CollectiveOperation kind, Operation collective) noexcept {
   if (!collective) return;
   collective->tag = static_cast<uint32_t>(kind);
   collective->action = MpiAction::end_blocking_collective;

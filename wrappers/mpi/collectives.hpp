@@ -45,12 +45,12 @@ Operation all_gather(MPI_Comm comm, const Parts& own, const Parts& in, const voi
 Operation reduce_scatter(MPI_Comm comm, const Parts& results, const void* buffer) noexcept;
 Operation scan(MPI_Comm comm, const Parts& own, bool sends_to_itself) noexcept;
 
-inline Operation as(spool::MpiCollective kind, Operation collective) noexcept {
+inline Operation as(events::CollectiveOperation kind, Operation collective) noexcept {
   if (collective) collective->tag = static_cast<uint32_t>(kind);
   return collective;
 }
 
 void begin_collective(MPI_Comm comm) noexcept;
-void end_collective(spool::MpiCollective kind, Operation collective) noexcept;
+void end_collective(events::CollectiveOperation kind, Operation collective) noexcept;
 
 }  // namespace gpuprof::mpi

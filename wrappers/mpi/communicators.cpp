@@ -48,16 +48,16 @@ class Group {
 };
 
 // Empty if a member is not of this job.
-spool::RankRuns world_ranks(const Group& group, int size) {
+events::RankRuns world_ranks(const Group& group, int size) {
   std::vector<int> own(size);
   std::iota(own.begin(), own.end(), 0);
   std::vector<int> translated(size);
   GPUPROF_MPI(Group_translate_ranks, group.handle, size, own.data(),
               Group(PMPI_Comm_group, MPI_COMM_WORLD).handle, translated.data());
-  spool::RankRuns runs;
+  events::RankRuns runs;
   for (const int rank : translated) {
     if (rank == MPI_UNDEFINED) return {};
-    spool::append_rank(runs, rank);
+    events::append_rank(runs, rank);
   }
   return runs;
 }

@@ -22,7 +22,7 @@ function define(name, parameters, statements_before, statements_after) {
 
 # A collective's entry gives three functions, such as Bcast, Ibcast and Bcast_init.
 function define_collective(name, expression, described, nonblocking) {
-  described = "(spool::MpiCollective::" tolower(name) ", " expression ")"
+  described = "(events::CollectiveOperation::" tolower(name) ", " expression ")"
   nonblocking = "I" tolower(name)
   define(name, entry_parameters, "  begin_collective(comm);\n", "  end_collective" described ";\n")
   define(nonblocking, entry_parameters " request", "", "  start_and_track(*request, as" described ");\n")
@@ -81,7 +81,7 @@ function list_parameters(name, entry, text, words, i, type) {
 function role(name, entry, pattern) {
   if (entry in role_of) return role_of[entry]
   for (pattern in role_of_pattern) if (name ~ pattern) return role_of_pattern[pattern]
-  return "other"
+  return "function"
 }
 
 function write_body(name, entry, self) {
@@ -107,7 +107,7 @@ function write_wrapper(name, id, entry, self, type, comma, condition) {
   self = "function_" name
   type = "decltype(PMPI_" name ")"
   comma = passed != "" ? ", " : ""
-  print "\nstatic constinit Function " self "(" id ", \"PMPI_" name "\", spool::MpiRole::" role(name, entry) ");"
+  print "\nstatic constinit Function " self "(" id ", \"PMPI_" name "\", events::RegionRole::" role(name, entry) ");"
   print "static int record_" name "(" type "* real" comma declared ") {"
   write_body(name, entry, self)
   print "}\nGPUPROF_EXPORT int MPI_" name "(" declared ") {"

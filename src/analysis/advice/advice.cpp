@@ -7,7 +7,7 @@
 #include "analysis/totals.hpp"
 #include "common/text.hpp"
 #include "events/gpu_work.hpp"
-#include "events/probes.hpp"
+#include "probes/abi/stamps.hpp"
 
 namespace gpuprof::analysis::advice {
 namespace {

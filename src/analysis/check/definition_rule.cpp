@@ -29,7 +29,7 @@ class DefinitionRule final : public Rule {
   }
 
   void add(const Event& event) override {
-    ++events_;
+    events_ += event.records;
     last_time_ = event.time;
   }
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "common/hash.hpp"
+
 namespace gpuprof::analysis {
 namespace {
 
@@ -68,19 +70,23 @@ void Condenser::add(const Slice& slice) {
   if (slice.depth >= Overview::kMaxDepth) return;
   std::vector<std::vector<Block>>& rows = overview_.lanes[*lane_].rows;
   if (rows.size() <= slice.depth) rows.resize(slice.depth + 1);
-  blocks_ += append(
-      rows[slice.depth],
-      {slice.start, slice.end, slice.region, 1, slice.end - slice.start, slice.correlation, slice.details},
-      overview_.block_grain);
+  blocks_ +=
+      append(rows[slice.depth],
+             {slice.start, slice.end, slice.region, 1, slice.end - slice.start, slice.flow, slice.details},
+             overview_.block_grain);
   if (blocks_ > Overview::kMaxBlocks) make_room_for_blocks();
 }
 
-// Whether a message is kept follows from its id, so both of its ends agree.
-void Condenser::add(const MessageEnd& end) {
-  if (!lane_ || end.id % overview_.arrow_step != 0) return;
-  Arrow& arrow = overview_.arrows[end.id];
-  (end.is_send ? arrow.send : arrow.receive) = Arrow::End{*lane_, end.time};
-  arrow.bytes = end.bytes;
+// By a hash, as every n-th might always be of one kind.
+void Condenser::add(const MessageFlow& message) {
+  const auto& [send, receive] = message;
+  if (!send || !receive || !lane_of_.contains(send->location) || !lane_of_.contains(receive->location))
+    return;
+  const uint64_t id = hash_of(object_bytes(++messages_), 0);
+  if (id % overview_.arrow_step != 0) return;
+  overview_.arrows[id] = {{lane_of_.at(send->location), send->time},
+                          {lane_of_.at(receive->location), receive->time},
+                          send->bytes};
   if (overview_.arrows.size() <= Overview::kMaxArrows) return;
   overview_.arrow_step *= 2;
   std::erase_if(overview_.arrows, [&](const auto& entry) { return entry.first % overview_.arrow_step != 0; });

@@ -14,7 +14,7 @@ struct Block {
   uint64_t count;
   Nanoseconds busy;
   // These two are for one slice alone.
-  std::optional<uint64_t> correlation;
+  std::optional<uint64_t> flow;
   SliceDetails details;
 };
 
@@ -38,8 +38,8 @@ struct Arrow {
     size_t lane;
     Nanoseconds time;
   };
-  std::optional<End> send;
-  std::optional<End> receive;
+  End send;
+  End receive;
   uint64_t bytes = 0;
 };
 
@@ -53,7 +53,7 @@ struct Overview {
 
   Interval window;
   std::vector<Lane> lanes{};
-  // By the message's id. One end may lie outside the window or the lanes.
+  // By a hash of their numbers.
   std::map<uint64_t, Arrow> arrows{};
 
   // What is shorter than these may be summed. They are 0 if nothing is.
@@ -74,7 +74,7 @@ class Condenser final : public SliceSink {
 
   void begin_location(const events::Location& location) override;
   void add(const Slice& slice) override;
-  void add(const MessageEnd& end) override;
+  void add(const MessageFlow& message) override;
   void add_reading(const std::string& track, Nanoseconds time, double value) override;
 
   Overview take() && { return std::move(overview_); }
@@ -90,6 +90,7 @@ class Condenser final : public SliceSink {
   size_t blocks_ = 0;
   size_t levels_ = 0;
   size_t tracks_ = 0;
+  uint64_t messages_ = 0;
 };
 
 }  // namespace gpuprof::analysis

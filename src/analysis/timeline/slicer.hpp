@@ -6,8 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "events/event.hpp"
-#include "profile/peers.hpp"
+#include "analysis/flows/messages.hpp"
 
 namespace gpuprof::analysis {
 
@@ -29,6 +28,7 @@ struct SliceDetails {
   uint64_t blocks = 0;
   uint64_t threads_per_block = 0;
   uint64_t registers = 0;
+  uint64_t calls = 0;
   auto operator<=>(const SliceDetails&) const = default;
 };
 
@@ -38,40 +38,46 @@ struct Slice {
   uint32_t depth;
   Nanoseconds start;
   Nanoseconds end = 0;
-  // A launch and its work share it, within their process.
-  std::optional<uint64_t> correlation{};
+  // A launch and its work share it.
+  std::optional<uint64_t> flow{};
   SliceDetails details{};
   std::vector<std::pair<const std::string*, double>> counts{};
 };
 
-struct MessageEnd {
-  // The other end has the same.
-  uint64_t id;
-  bool is_send;
-  Nanoseconds time;
-  uint64_t bytes;
-  uint32_t tag;
+// One end may be missing, or lie outside the window. If it cannot be known which ends MPI matched, each comes
+// alone.
+struct MessageFlow {
+  struct End {
+    events::LocationId location;
+    Nanoseconds time;
+    uint64_t bytes;
+    uint32_t tag;
+  };
+  std::optional<End> send;
+  std::optional<End> receive;
 };
 
-// One location at a time. A slice comes as it ends, so after those inside it.
+// One location at a time. A slice comes as it ends, so after those inside it. Messages come last.
 class SliceSink {
  public:
   virtual ~SliceSink() = default;
   virtual void begin_location(const events::Location& location) = 0;
   virtual void add(const Slice& slice) = 0;
-  virtual void add(const MessageEnd& end) = 0;
+  virtual void add(const MessageFlow& message) = 0;
   virtual void add_reading(const std::string& track, Nanoseconds time, double value) = 0;
 };
 
 // Passes on what meets the window, and for each track the last reading before it.
 class Slicer final : public events::Sink {
  public:
-  Slicer(const events::Definitions& definitions, Interval window, SliceSink& sink)
-      : definitions_(definitions), window_(window), sink_(sink) {}
+  Slicer(const events::Definitions& definitions, Interval window, SliceSink& sink,
+         const std::filesystem::path& scratch)
+      : definitions_(definitions), window_(window), sink_(sink), messages_(definitions, scratch) {}
 
   void begin_location(const events::Location& location) override;
   void add(const events::Event& event) override;
   void end_location() override;
+  void finish();
 
  private:
   struct Count {
@@ -82,29 +88,24 @@ class Slicer final : public events::Sink {
     Slice slice;
     std::vector<Count> at_start{};
   };
-  // The communicator, the sender, the receiver and the tag.
-  using Channel = std::tuple<uint32_t, uint32_t, uint32_t, uint32_t>;
 
-  Slice begin(const events::Region* region, const events::Link& link) const;
+  Slice begin(const events::Region* region, events::Attributes attributes) const;
+  Nanoseconds since_start(events::Ticks time) const;
   void end(Slice& slice);
-  void leave();
-  void describe(const events::Parameter& parameter);
-  void begin_copy(const events::TransferBegin& copy);
+  void leave(events::Attributes attributes = {});
+  void begin_copy(const events::TransferBegin& copy, events::Attributes attributes);
   void sample(const events::MetricSample& sample);
   void pass_earlier_reading(const std::string& track);
-  void add_message(const events::Message& message);
 
   const events::Definitions& definitions_;
   const Interval window_;
   SliceSink& sink_;
   const events::Region unknown_region_{"unknown region", ""};
   std::map<events::CopyKind, events::Region> copy_regions_;
-  // How many were received, and how many sent.
-  std::map<Channel, std::array<uint64_t, 2>> messages_;
+  flows::TraceMessages messages_;
 
   bool is_stream_ = false;
-  std::optional<uint32_t> rank_;
-  profile::Peers peers_;
+  events::GroupId process_ = 0;
   Nanoseconds now_ = 0;
   std::vector<OpenSlice> stack_;
   std::map<std::pair<uint32_t, uint64_t>, Slice> copies_;

@@ -18,7 +18,7 @@ class Lanes {
     }));
     // Each has a top, a height and a label, and blocks or levels or neither.
     this.rows = [];
-    // By process and correlation id: a launch and its work.
+    // By its number: a launch and its work.
     this.links = new Map();
     this.height = AXIS_HEIGHT;
     const hasProcesses = timeline.lanes.some((lane) => lane.process !== timeline.lanes[0].process);
@@ -44,7 +44,7 @@ class Lanes {
     const top = this.height;
     const rows = lane.rows.map((numbers, depth) => {
       const row = this.addRow({ label: depth === 0 ? lane.name : '', height: ROW_HEIGHT, onGpu: lane.onGpu });
-      row.blocks = this.blocksOf(numbers, row, lane.process);
+      row.blocks = this.blocksOf(numbers, row);
       return row;
     });
     for (const { name, levels } of lane.tracks) {
@@ -58,7 +58,7 @@ class Lanes {
   }
 
   // html_timeline.cpp says what the numbers are.
-  blocksOf(numbers, row, process) {
+  blocksOf(numbers, row) {
     const blocks = [];
     for (let i = 0, start = 0; i < numbers.length; i += NUMBERS_PER_BLOCK) {
       start += numbers[i];
@@ -69,7 +69,7 @@ class Lanes {
       };
       blocks.push(block);
       if (count > 1 || numbers[i + 4] === 0) continue;
-      const key = `${process}:${numbers[i + 4]}`;
+      const key = numbers[i + 4];
       if (!this.links.has(key)) this.links.set(key, { launch: null, work: [] });
       block.link = this.links.get(key);
       if (row.onGpu) block.link.work.push(block);

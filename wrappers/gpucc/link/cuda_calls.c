@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-#include "runtime/link_api.h"
+#include "runtime/core/link_api.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker chose these names.
 int cudaGetDevice(int* device);

@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-#include "runtime/link_api.h"
+#include "runtime/core/link_api.h"
 
 // Before any constructor of the module's own.
 __attribute__((constructor(101))) static void note_module(void) { gpuprof_note_module_loaded(); }

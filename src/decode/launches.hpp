@@ -1,0 +1,38 @@
+#pragma once
+
+#include <tuple>
+
+#include "decode/wait_targets.hpp"
+
+namespace gpuprof::decode {
+
+// A host call that may have issued GPU work.
+struct Launch {
+  static constexpr uint32_t kNoLine = UINT32_MAX;
+
+  // 0 for work whose call was not recorded.
+  uint32_t correlation = 0;
+  uint32_t source_line = kNoLine;
+  uint64_t ticks = 0;
+  uint64_t time = 0;
+  uint64_t callsite = 0;
+  events::LocationId thread = 0;
+  // False for a call that is not known as one that issues work.
+  bool is_certain = false;
+
+  auto key() const { return std::tuple(correlation, !is_certain, time); }
+};
+
+// What a thread's decoder asks of the GPU's work, and tells of its launches. A whole spool has all the
+// answers, and one that is still being written has the latest.
+class LaunchLog {
+ public:
+  virtual ~LaunchLog() = default;
+  virtual bool has_work(uint32_t correlation) const = 0;
+  // The last work in the scope that was issued before this correlation id.
+  virtual std::optional<WaitTarget> awaited(uint64_t scope, uint32_t before) = 0;
+  virtual void add(const Launch& launch) = 0;
+  virtual void end(uint32_t correlation, spool::CallOutcome outcome) = 0;
+};
+
+}  // namespace gpuprof::decode

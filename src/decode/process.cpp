@@ -1,0 +1,33 @@
+#include "decode/process.hpp"
+
+#include "decode/host_regions.hpp"
+
+namespace gpuprof::decode {
+
+static_assert(spool::Communicator::kSelfKey == events::CommunicatorDefinition::kSelfKey);
+
+void Process::define_communicators() {
+  for (const auto& [index, comm] : std::exchange(facts.communicators, {}))
+    communicator_ids[index] = tables.communicators.id_of(
+        {false, comm.key, comm.parent_key, comm.name, comm.group, comm.other_group});
+}
+
+Remarks Process::finish(const Tally& tally) {
+  layout.host = facts.process.host;
+  layout.metadata = facts.metadata;
+  if (!facts.exit) layout.metadata[events::kCutShortProperty] = "yes";
+  layout.realtime_offset = facts.process.realtime_ns - clock.nanoseconds(facts.first_ticks());
+  streams.name_streams();
+  for (const auto& [address, ticks] : facts.throttled) {
+    HostRegions regions(*this);
+    regions.move_to(ticks);
+    const events::RegionId id = regions.function_at(address).region.id;
+    if (id != RegionStack::kHidden && std::ranges::count(tables.throttled, id) == 0)
+      tables.throttled.push_back(id);
+  }
+  Remarks remarks = remarks_on(facts, tally, tables.throttled.size());
+  for (const std::string& problem : symboliser.problems()) remarks.notes.push_back({problem});
+  return remarks;
+}
+
+}  // namespace gpuprof::decode

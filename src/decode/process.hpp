@@ -1,0 +1,36 @@
+#pragma once
+
+#include "decode/clock_map.hpp"
+#include "decode/process_facts.hpp"
+#include "decode/remarks.hpp"
+#include "decode/stream_locations.hpp"
+#include "events/process_sink.hpp"
+#include "symbols/symboliser.hpp"
+
+namespace gpuprof::decode {
+
+// What the decoders of one process's threads, streams and tracks share.
+struct Process {
+  explicit Process(events::ProcessSink& output) : sink(output) {}
+
+  // Adds a location, and opens it.
+  std::unique_ptr<events::LocationSink> open(events::LocationLayout location) {
+    return sink.open(layout.locations[layout.add_location(std::move(location))]);
+  }
+  // Gives the communicators that the facts have by now their ids.
+  void define_communicators();
+  // After the last event: completes the layout and the tables, and says what a reader should know.
+  Remarks finish(const Tally& tally);
+
+  events::ProcessSink& sink;
+  events::ProcessLayout& layout = sink.layout;
+  events::Tables& tables = sink.tables;
+  ProcessFacts facts;
+  ClockMap clock{{}};
+  symbols::Symboliser symboliser{{}, {}};
+  StreamLocations streams{facts, layout};
+  // By the index that records use.
+  std::unordered_map<uint32_t, uint32_t> communicator_ids;
+};
+
+}  // namespace gpuprof::decode

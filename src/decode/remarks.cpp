@@ -1,0 +1,85 @@
+#include "decode/remarks.hpp"
+
+namespace gpuprof::decode {
+namespace {
+
+void pass_on(std::vector<Remark>& remarks, const std::map<std::string, ProcessFacts::Count>& counts) {
+  for (const auto& [what, count] : counts)
+    remarks.push_back({count.count == 0 ? what : what + ": " + std::to_string(count.count), count.was_told});
+}
+
+void remark_on(std::vector<Remark>& remarks, const std::string& what, uint64_t count, bool is_known = false) {
+  if (count > 0) remarks.push_back({what + ": " + std::to_string(count), is_known});
+}
+
+void remark_on_ending(const ProcessFacts& facts, Remarks& remarks) {
+  auto& [gaps, notes] = remarks;
+  if (facts.rank_stage == spool::RankStage::aborted) {
+    gaps.push_back({"cut short: it called MPI_Abort"});
+  } else if (!facts.exit) {
+    gaps.push_back({facts.has_died ? "cut short: it was killed or crashed"
+                                   : "cut short: the recording ended before the program did"});
+  } else if (facts.rank && !facts.rank_stage) {
+    gaps.push_back({"cut short: it ended without MPI_Finalize"});
+  } else if (facts.exit->has_no_status && !facts.exit->is_exec) {
+    notes.push_back({"the recording ends in MPI_Finalize; GPUPROF_MERGE=later keeps what follows", true});
+  }
+}
+
+}  // namespace
+
+bool Tally::admits(const events::GpuWork& work) {
+  if (work.has_valid_times()) return true;
+  ++(work.was_serialised                     ? kernels_untimed_by_counting
+     : work.kind == events::WorkKind::kernel ? kernels_without_times
+                                             : copies_without_times);
+  return work.was_serialised;
+}
+
+Remarks remarks_on(const ProcessFacts& facts, const Tally& tally, uint64_t throttled_functions) {
+  Remarks remarks;
+  auto& [gaps, notes] = remarks;
+  remark_on_ending(facts, remarks);
+  pass_on(gaps, facts.losses);
+  // The user asked for these, and needs no warning.
+  remark_on(gaps, "pauses, by gpuprof_pause or outside GPUPROF_WINDOW", facts.pause_count, true);
+  if (!facts.damage.empty()) gaps.push_back({facts.damage});
+  remark_on(gaps, "kernels left out because CUPTI gave them no valid times", tally.kernels_without_times);
+  remark_on(gaps, "copies and memsets left out because CUPTI gave them no valid times",
+            tally.copies_without_times);
+  remark_on(gaps, "launches whose kernels or copies were not recorded", tally.launches_without_work);
+  if (!facts.exit)
+    remark_on(gaps,
+              "last launches whose work was unfinished, or held back by CUPTI behind an unfinished kernel",
+              tally.unanswered_launches);
+  // A loss that took every call has said so already.
+  if (!facts.calls.empty() || facts.losses.empty())
+    remark_on(gaps, "kernels and copies whose launch was not recorded", tally.work_without_launch);
+  remark_on(gaps, "counts that could not be tied to their kernel", tally.stray_counts);
+  remark_on(gaps, "ranges left out because 10000 were open", tally.ranges_left_out);
+
+  pass_on(notes, facts.notes);
+  if (facts.was_serialised)
+    notes.push_back(
+        {"kernels ran one at a time while the program counted, so overlap there is not the program's own"});
+  remark_on(notes,
+            "while counting, CUPTI does not time replayed kernels and gives a graph's whole time to its "
+            "first; kernels shown with no length",
+            tally.kernels_untimed_by_counting -
+                std::min(tally.kernels_untimed_by_counting, tally.kernels_timed_by_replay));
+  remark_on(notes,
+            "repairs for functions left by an exception, longjmp or pthread_exit, or entered during a pause",
+            tally.repairs);
+  remark_on(notes, "regions split in two where a user's region crosses another", tally.splits);
+  remark_on(
+      notes,
+      "functions that were throttled, so that their calls and times are lower bounds (see GPUPROF_THROTTLE)",
+      throttled_functions);
+  remark_on(notes,
+            "kernels and copies moved by up to " + std::to_string(tally.furthest_move) +
+                " ns, so as not to start before their launch",
+            tally.moved_work);
+  return remarks;
+}
+
+}  // namespace gpuprof::decode

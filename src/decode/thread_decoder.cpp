@@ -1,0 +1,191 @@
+#include "decode/thread_decoder.hpp"
+
+#include <bit>
+
+namespace gpuprof::decode {
+
+using spool::Record;
+using spool::RecordKind;
+
+ThreadDecoder::ThreadDecoder(Process& process, const spool::Thread& thread, events::LocationId location,
+                             events::LocationSink& output, LaunchLog& launches,
+                             std::function<void(const RangeEdge&)> ranges)
+    : process_(process),
+      thread_(thread),
+      location_(location),
+      output_(output),
+      launches_(launches),
+      regions_(process),
+      stack_(thread, output,
+             [index = thread.index, ranges = std::move(ranges)](const RegionStack::RangeEdge& edge) {
+               ranges({edge.time, uint64_t{index} + 1, edge.number, edge.begins, edge.region, edge.earlier});
+             }),
+      mpi_(process.communicator_ids),
+      is_alive_(thread.index == 0) {
+  if (thread.index == 0) begin_program();
+}
+
+void ThreadDecoder::begin_program() {
+  // An event must fit in a chunk of OTF2's.
+  constexpr size_t kMaxArguments = 100'000;
+  const spool::Process& program = process_.facts.process;
+  std::vector<uint32_t> arguments;
+  for (const std::string& argument : program.arguments) {
+    if (arguments.size() < kMaxArguments) arguments.push_back(process_.tables.strings.id_of(argument));
+  }
+  const std::array attributes = {events::kProcessId(program.pid)};
+  output_.add({ClockMap(process_.clock).nanoseconds(process_.facts.first_ticks()),
+               events::ProgramBegin{process_.tables.strings.id_of(program.executable), arguments},
+               attributes});
+}
+
+// A kind that is not known here is passed over.
+void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
+  const uint64_t subject = record.subject();
+  switch (record.kind()) {
+    case RecordKind::function_leave:
+      return subject == Record::kTailCallsReturned ? stack_.return_from_tail_calls(record.detail, time)
+                                                   : stack_.make_tail_call(subject, record.detail, time);
+    case RecordKind::named_enter:
+      return stack_.enter_named_function(regions_.function_at(record.function()).region, record.detail,
+                                         record.activation(), time);
+    case RecordKind::named_leave:
+      return stack_.leave_named_function(regions_.function_at(record.function()).region, record.detail, time);
+    case RecordKind::open_function:
+      return note_open_function(record, time);
+    case RecordKind::resume:
+      return stack_.resume(record.detail, time);
+    case RecordKind::signal_stack:
+    case RecordKind::fiber_stack:
+      return stack_.declare_stack(
+          {record.kind() == RecordKind::fiber_stack ? Stacks::Kind::fiber : Stacks::Kind::signal,
+           record.detail, record.detail + subject});
+    case RecordKind::region_enter:
+      return stack_.enter_user_region(regions_.label(subject), time);
+    case RecordKind::region_leave:
+      return stack_.leave_user_region(regions_.label(subject), time);
+    case RecordKind::mark:
+      return stack_.visit(regions_.label(subject).id, time, time);
+    case RecordKind::cpu_count:
+      // What was put off belongs with the earlier counts.
+      if (subject == 0) stack_.flush_unless_recent(time);
+      return stack_.set_count(regions_.cpu_counters(), process_.facts.cpu_events.size(), subject,
+                              record.detail);
+    case RecordKind::user_counter:
+      stack_.flush();
+      return output_.add_sample(time, regions_.user_counter(subject), std::bit_cast<double>(record.detail));
+    case RecordKind::attribute:
+      if (const auto attribute = regions_.attribute(subject, record.detail)) {
+        std::erase_if(attributes_,
+                      [&](const events::AttributeValue& each) { return each.id == attribute->id; });
+        attributes_.push_back(*attribute);
+      }
+      return;
+    case RecordKind::call_enter:
+      return enter_call(record, time);
+    case RecordKind::call_leave:
+      return leave_call(record.outcome(), time);
+    case RecordKind::wait:
+      return note_wait(record);
+    case RecordKind::mpi_operand:
+      return mpi_.add_operand(record);
+    case RecordKind::mpi_event:
+      stack_.flush();
+      return mpi_.decode(record, time, output_);
+    case RecordKind::thread_begin:
+      return mark_life(time, true);
+    case RecordKind::thread_end:
+      stack_.leave_all(time, true);
+      return mark_life(time, false);
+    default:
+      return;
+  }
+}
+
+// No function was entered or left since the pause, or its hook would have looked at the stack.
+void ThreadDecoder::note_open_function(const Record& record, uint64_t time) {
+  if (record.subject() != 0)
+    return open_functions_.push_back({regions_.function_at(record.subject()).region, record.detail});
+  const uint64_t since = std::exchange(end_of_pause_, std::nullopt).value_or(time);
+  std::ranges::reverse(open_functions_);
+  stack_.catch_up(std::exchange(open_functions_, {}), since);
+  stack_.resume(record.detail, since);
+}
+
+void ThreadDecoder::decode_in_pause(const Record& record, uint64_t start, uint64_t time) {
+  const bool ends = record.kind() == RecordKind::thread_end;
+  if (thread_.index == 0 || (!ends && record.kind() != RecordKind::thread_begin))
+    return decode(record, start);
+  if (ends) stack_.leave_all(start, true);
+  pass_pause(start, time);
+  decode(record, time);
+}
+
+void ThreadDecoder::pass_pause(uint64_t start, uint64_t end) {
+  if (!is_alive_) return;
+  start = std::max(start, birth_);
+  end_of_pause_ = end;
+  stack_.flush();
+  output_.add({start, events::Recording{false}});
+  stack_.visit(regions_.pause(), start, end);
+  output_.add({end, events::Recording{true}});
+}
+
+// The main thread has the program's begin and end instead.
+void ThreadDecoder::mark_life(uint64_t time, bool begins) {
+  if (thread_.index == 0 || is_alive_ == begins) return;
+  is_alive_ = begins;
+  birth_ = time;
+  const std::array attributes = {events::kThreadId(thread_.tid)};
+  output_.add(
+      {time, events::ThreadLife{begins}, begins ? events::Attributes(attributes) : events::Attributes()});
+}
+
+std::string ThreadDecoder::finish(uint64_t time, Tally& tally) {
+  stack_.leave_all(time, false);
+  mark_life(time, false);
+  if (const auto& exit = process_.facts.exit; thread_.index == 0)
+    output_.add(
+        {time, exit && !exit->has_no_status ? events::ProgramEnd{exit->status} : events::ProgramEnd()});
+  tally.repairs += stack_.repairs();
+  tally.splits += stack_.splits();
+  return regions_.name_of_thread(thread_);
+}
+
+void ThreadDecoder::enter_call(const Record& record, uint64_t time) {
+  const HostRegion& call = regions_.call(record.call());
+  const LaunchSite& site = regions_.launch_site(record.call_stack());
+  stack_.prepare_call(site.functions, time);
+  const uint64_t tail_call = site.functions.empty() ? 0 : stack_.tail_call_inside(site.function_with_line);
+  const std::optional<uint32_t> line =
+      tail_call != 0 ? regions_.line_of_tail_call(tail_call) : site.source_line;
+  if (line) attributes_.push_back(events::kSourceLine(*line));
+
+  const auto correlation = static_cast<uint32_t>(record.detail);
+  const bool launches = call.issues_work || (call.is_cuda && launches_.has_work(correlation));
+  const uint64_t callsite = stack_.path_hash_with(call.region);
+  if (launches)
+    attributes_.insert(attributes_.end(), {events::kCorrelation(correlation), events::kCallsite(callsite)});
+  stack_.enter_call(call.region, time, attributes_);
+  attributes_.clear();
+  if (!launches) return;
+  open_launch_ = correlation;
+  launches_.add({correlation, line.value_or(Launch::kNoLine), record.time, output_.times().last, callsite,
+                 location_, call.issues_work});
+}
+
+void ThreadDecoder::note_wait(const Record& record) {
+  const std::optional<WaitTarget> target =
+      launches_.awaited(record.subject(), static_cast<uint32_t>(record.detail));
+  attributes_.clear();
+  if (target) attributes_.push_back(events::kWaitedFor(target->correlation));
+  if (target && target->stream) attributes_.push_back(events::kStream(*target->stream));
+}
+
+void ThreadDecoder::leave_call(spool::CallOutcome outcome, uint64_t time) {
+  if (const auto launch = std::exchange(open_launch_, std::nullopt)) launches_.end(*launch, outcome);
+  stack_.leave_call(time, attributes_);
+  attributes_.clear();
+}
+
+}  // namespace gpuprof::decode

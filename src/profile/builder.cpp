@@ -1,0 +1,162 @@
+#include "profile/builder.hpp"
+
+namespace gpuprof::profile {
+
+using namespace events;
+
+LocationIndex Builder::add_location(const Location& location) {
+  const LocationIndex index = draft_.locations.size();
+  if (!group_) group_ = draft_.definitions.process_of(location);
+  draft_.locations.push_back({{.name = location.name, .kind = location.kind},
+                              location.group,
+                              static_cast<NodeId>(draft_.nodes.size())});
+  draft_.nodes.push_back({.location = index});
+  gpu_.add_location(location);
+  if (location.kind == LocationKind::thread && draft_.main_thread == kNone) draft_.main_thread = index;
+  return index;
+}
+
+void Builder::add(LocationIndex index, const Event& event) {
+  Draft::Location& location = draft_.locations[index];
+  location.result.events += event.records;
+  draft_.first_time = std::min(draft_.first_time, event.time);
+  if (location.is_stream()) location.last_time = event.time;
+  pass_time(index, event.time);
+  if (const auto* sample = std::get_if<MetricSample>(&event.what)) {
+    metrics_.add(index, location.last_time, *sample, event.attributes);
+  } else if (location.is_stream()) {
+    gpu_.add(index, event);
+  } else if (const auto* entered = std::get_if<Enter>(&event.what)) {
+    const NodeId node =
+        draft_.child(location.stack.empty() ? location.root : location.stack.back().node, entered->region);
+    Visit& visit = location.stack.emplace_back(Visit{node, location.last_time});
+    if (!event.attributes.empty() || draft_.nodes[node].role != Role::other)
+      gpu_.call_entered(index, visit, event.attributes);
+  } else if (const auto* left = std::get_if<Leave>(&event.what)) {
+    leave(index, left->region, event.attributes);
+  } else if (const auto* message = std::get_if<Message>(&event.what)) {
+    if (message->is_send) send(index, *message);
+  } else if (const auto* collective = std::get_if<Collective>(&event.what)) {
+    add_bytes(index, collective->bytes_sent);
+  } else if (std::holds_alternative<ProgramBegin>(event.what)) {
+    process_.pid = event.attributes.find(kProcessId);
+  }
+  draft_.last_time = std::max(draft_.last_time, event.time);
+}
+
+inline void Builder::pass_time(LocationIndex index, Ticks time) {
+  Draft::Location& location = draft_.locations[index];
+  if (time <= location.last_time) return;
+  if (!location.stack.empty()) {
+    const NodeId node = location.stack.back().node;
+    draft_.nodes[node].measures.exclusive += time - location.last_time;
+    gpu_.host_ran(index, node, location.last_time, time);
+  }
+  location.last_time = time;
+}
+
+// A trace with a gap may leave a region that it never entered, or not leave an inner one.
+inline void Builder::leave(LocationIndex index, RegionId region, Attributes attributes) {
+  const std::vector<Visit>& stack = draft_.locations[index].stack;
+  size_t depth = stack.size();
+  while (depth > 0 && draft_.nodes[stack[depth - 1].node].region != region) --depth;
+  while (depth > 0 && stack.size() >= depth) pop(index, stack.size() == depth ? attributes : Attributes());
+}
+
+inline void Builder::pop(LocationIndex index, Attributes attributes) {
+  Draft::Location& location = draft_.locations[index];
+  const Visit visit = location.stack.back();
+  location.stack.pop_back();
+  Node& node = draft_.nodes[visit.node];
+  const Ticks time = location.last_time - visit.start;
+  node.measures.inclusive += time;
+  if (attributes.empty()) {
+    ++node.measures.calls;
+    node.measures.duration.include(time);
+  } else {
+    sum_attributes(node.measures, attributes.find(kCalls).value_or(1), time, attributes);
+  }
+  if (node.role != Role::other) gpu_.call_left(index, visit, location.last_time, attributes);
+}
+
+void Builder::sum_attributes(Measures& measures, uint64_t calls, Ticks time, Attributes attributes) {
+  measures.calls += calls;
+  const std::optional<Ticks> whole = attributes.find(kWholeTime);
+  if (whole ? *whole > 0 : calls > 0) measures.duration.include(whole ? *whole : time / calls);
+
+  const Definitions& definitions = draft_.definitions;
+  const auto for_each_summed = [&](AttributeType type, auto use) {
+    for (const auto& [id, value] : attributes) {
+      const Attribute& attribute = definitions.attributes.at(id);
+      if (attribute.use == AttributeUse::summed && attribute.type == type) use(attribute.name, value);
+    }
+  };
+  for_each_summed(AttributeType::text, [&](const std::string& name, uint64_t text) {
+    const auto found = definitions.strings.find(text);
+    Part& part = measures.parts[name][found != definitions.strings.end() ? found->second : ""];
+    part.calls += calls;
+    part.ticks += time;
+    for_each_summed(AttributeType::number,
+                    [&](const std::string& number, uint64_t value) { part.sums[number] += value; });
+  });
+  for_each_summed(AttributeType::number,
+                  [&](const std::string& number, uint64_t value) { measures.sums[number] += value; });
+  measures.bytes += attributes.find(kBytesRead).value_or(0) + attributes.find(kBytesWritten).value_or(0);
+}
+
+void Builder::add_bytes(LocationIndex index, uint64_t bytes) {
+  const std::vector<Visit>& stack = draft_.locations[index].stack;
+  if (!stack.empty()) draft_.nodes[stack.back().node].measures.bytes += bytes;
+}
+
+void Builder::send(LocationIndex index, const Message& message) {
+  add_bytes(index, message.bytes);
+  const Definitions& definitions = draft_.definitions;
+  const auto group = definitions.groups.find(group_.value_or(0));
+  const auto receiver = peers_.find(definitions, message.communicator, message.peer_rank,
+                                    group != definitions.groups.end() ? group->second.rank.value_or(0) : 0,
+                                    [&](LocationId member) { return definitions.world_rank_of(member); });
+  if (!receiver) return;
+  Traffic& traffic = sent_.try_emplace(*receiver, Traffic{*receiver}).first->second;
+  ++traffic.messages;
+  traffic.bytes += message.bytes;
+}
+
+std::optional<Builder::OpenRegion> Builder::open_region(LocationIndex index) const {
+  const std::vector<Visit>& stack = draft_.locations[index].stack;
+  if (stack.empty()) return {};
+  return OpenRegion{draft_.nodes[stack.back().node].path, stack.back().start};
+}
+
+void Builder::end_location(LocationIndex index) {
+  while (!draft_.locations[index].stack.empty()) pop(index, {});
+  draft_.locations[index].stack.shrink_to_fit();
+  gpu_.end_stream(index);
+}
+
+Profile Builder::take() && {
+  for (LocationIndex index = 0; index < draft_.locations.size(); ++index) end_location(index);
+  gpu_.finish(process_);
+  metrics_.finish();
+  const Definitions& definitions = draft_.definitions;
+  process_.begin = std::min(draft_.first_time, draft_.last_time);
+  process_.length = elapsed(draft_.first_time, draft_.last_time);
+  if (group_ && definitions.groups.contains(*group_)) {
+    const LocationGroup& group = definitions.groups.at(*group_);
+    process_.name = group.name;
+    process_.host = group.node;
+    process_.rank = group.rank;
+    process_.metadata = group.metadata;
+    process_.is_cut_short = process_.metadata.erase(kCutShortProperty) > 0;
+  }
+  for (const auto& [receiver, traffic] : sent_) process_.sent.push_back(traffic);
+
+  Profile profile = std::move(draft_).take();
+  profile.creator = definitions.creator;
+  profile.ticks_per_second = definitions.ticks_per_second;
+  profile.length = process_.length;
+  profile.processes.push_back(std::move(process_));
+  return profile;
+}
+
+}  // namespace gpuprof::profile

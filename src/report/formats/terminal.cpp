@@ -1,0 +1,134 @@
+#include "report/formats/terminal.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "common/text.hpp"
+#include "report/formats/short_names.hpp"
+
+namespace gpuprof::report {
+namespace {
+
+constexpr std::string_view kSpacing = "  ";
+// Columns give way until labels have this.
+constexpr size_t kLabelWidth = 30;
+// Indentation gives way until names have this.
+constexpr size_t kNameWidth = 24;
+// Deeper paths get their depth as a number.
+constexpr size_t kMaxIndent = 32;
+
+std::string lead_of(const Label& label, size_t room) {
+  const size_t wanted = width_of(label.before + label.after) + std::min(kNameWidth, width_of(label.name));
+  const size_t spare = room - std::min(room, wanted);
+  if (label.depth <= std::min(spare / 2, kMaxIndent)) return std::string(2 * label.depth, ' ') + label.before;
+  const std::string depth = fmt::format("({}) ", label.depth);
+  return std::string(std::min(spare - std::min(spare, depth.size()), 2 * kMaxIndent), ' ') + depth +
+         label.before;
+}
+
+}  // namespace
+
+void Page::say(const std::string& text) const {
+  const std::string safe = printable(text);
+  std::string_view indent;
+  for (std::string_view rest = safe; !rest.empty(); indent = kSpacing) {
+    std::string_view line = start_of(rest, width - indent.size());
+    if (const size_t space = line.rfind(' '); line.size() < rest.size() && space != line.npos)
+      line = line.substr(0, space);
+    out << indent << line << '\n';
+    rest.remove_prefix(line.size());
+    if (rest.starts_with(' ')) rest.remove_prefix(1);
+  }
+}
+
+void Page::title(const std::string& text) const {
+  out << '\n';
+  say(text);
+}
+
+void Table::add(std::vector<std::string> cells) {
+  Label label{std::move(cells.back())};
+  cells.pop_back();
+  add(std::move(cells), std::move(label));
+}
+
+void Table::add(std::vector<std::string> figures, Label label) {
+  for (std::string& figure : figures) figure = printable(figure);
+  for (std::string* text : {&label.name, &label.detail, &label.context}) *text = printable(*text);
+  rows_.push_back({std::move(figures), std::move(label)});
+}
+
+std::vector<size_t> Table::column_widths(const Page& page) const {
+  std::vector<size_t> widths(rows_.front().figures.size());
+  size_t label_width = 0;
+  for (const auto& [figures, label] : rows_) {
+    for (size_t column = 0; column < widths.size(); ++column)
+      widths[column] = std::max(widths[column], width_of(figures.at(column)));
+    label_width = std::max(label_width, 2 * label.depth + width_of(label.before + label.name + label.after));
+  }
+  size_t used = kSpacing.size() + std::min(label_width, kLabelWidth);
+  for (size_t column = 0; column < widths.size(); ++column) {
+    used += kSpacing.size() + widths[column];
+    if (used > page.width) widths.resize(column);
+  }
+  return widths;
+}
+
+void Table::write(const Page& page) const {
+  const std::vector<size_t> widths = column_widths(page);
+  size_t margin = kSpacing.size();
+  for (const size_t width : widths) margin += kSpacing.size() + width;
+  const size_t room = page.width - margin;
+
+  std::map<std::string, size_t> name_widths;
+  for (const Row& row : rows_) {
+    if (row.label.is_plain) continue;
+    const size_t left = room - std::min(room, width_of(lead_of(row.label, room) + row.label.after));
+    size_t& width = name_widths.try_emplace(row.label.name, room).first->second;
+    width = std::max(std::min(width, left), kMinShortName);
+  }
+  const std::map<std::string, std::string> names = short_names(name_widths);
+
+  for (const auto& [figures, label] : rows_) {
+    for (size_t column = 0; column < widths.size(); ++column)
+      page.out << kSpacing << std::string(widths[column] - width_of(figures[column]), ' ') << figures[column];
+    std::string text = lead_of(label, room) +
+                       (label.is_plain ? cut_to(label.name, room) : names.at(label.name)) + label.after;
+    const auto append = [&](const std::string& more) {
+      const bool has_room = width_of(text) + kSpacing.size() + width_of(more) <= room;
+      if (has_room && !more.empty()) text.append(kSpacing).append(more);
+      return has_room || more.empty();
+    };
+    const bool has_context = append(label.context);
+    append(label.detail);
+    page.out << kSpacing << text << '\n';
+    if (!has_context)
+      page.out << std::string(margin, ' ') << kSpacing << cut_to(label.context, room - kSpacing.size())
+               << '\n';
+  }
+  const std::vector<std::string>& headings = rows_.front().figures;
+  if (widths.size() < headings.size())
+    page.say("  With --width 0, also: " + joined(std::span(headings).subspan(widths.size()), ", "));
+}
+
+std::string readable_seconds(double seconds) {
+  double value = seconds * 1e9;
+  if (value < 999.5) return fmt::format("{:.0f} ns", value);
+  for (const std::string_view unit : {"us", "ms", "s"}) {
+    value /= 1000;
+    if (value < 999.5 || unit == "s")
+      return fmt::format("{:.{}f} {}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0, unit);
+  }
+  return "";
+}
+
+std::string readable_share(std::optional<double> share) {
+  return share ? fmt::format("{:.1f}%", 100 * *share) : "-";
+}
+
+std::string readable_share(double part, double whole) {
+  return readable_share(whole > 0 ? std::optional(part / whole) : std::nullopt);
+}
+
+}  // namespace gpuprof::report

@@ -1,0 +1,173 @@
+#include "report/page/html.hpp"
+
+#include <algorithm>
+#include <sstream>
+#include <utility>
+
+#include "analysis/totals.hpp"
+#include "common/text.hpp"
+#include "report/advice.hpp"
+#include "report/annotated_source.hpp"
+#include "report/block_sheets.hpp"
+#include "report/counter_sheets.hpp"
+#include "report/page/html_timeline.hpp"
+#include "report/profile_sheets.hpp"
+
+// The build puts the page together from its sources. It is empty if there was no d3.
+asm(R"(
+  .pushsection .rodata
+gpuprof_page:
+  .incbin "page.html"
+  .byte 0
+  .popsection
+)");
+extern "C" [[gnu::visibility("hidden")]] const char gpuprof_page[];
+
+namespace gpuprof::report {
+namespace {
+
+using profile::Profile;
+
+constexpr std::string_view kDataMark = "@DATA@";
+constexpr size_t kMaxPageRows = 2000;
+constexpr size_t kMaxFlames = 5000;
+constexpr size_t kMaxMatrixSide = 128;
+
+Sheet first_rows(Sheet sheet, size_t count, std::vector<std::string>& omissions) {
+  if (sheet.size > count)
+    omissions.push_back("The page has " + std::to_string(count) + " of the " + std::to_string(sheet.size) +
+                        " rows of the table " + sheet.name + "; --format csv has them all.");
+  sheet.size = std::min(sheet.size, count);
+  sheet.row = [row_at = std::move(sheet.row)](size_t i) {
+    Row row = row_at(i);
+    std::erase_if(row.fields, [](const auto& field) { return field.second.index() == 0; });
+    for (auto& [name, cell] : row.fields) {
+      if (auto* text = std::get_if<std::string>(&cell)) *text = page_text(*text);
+    }
+    return row;
+  };
+  return sheet;
+}
+
+// The heaviest paths. Each has the time of all below it, so that it comes with its callers.
+Sheet flames(const Profile& profile, std::vector<std::string>& omissions) {
+  struct Weights {
+    profile::Ticks host = 0;
+    profile::Ticks gpu = 0;
+  };
+  std::vector<analysis::PathTotal> tree = analysis::call_tree(profile);
+  std::vector<Weights> weights(profile.paths.size());
+  for (size_t i = tree.size(); i-- > 0;) {
+    const profile::Path& path = profile.paths[tree[i].path];
+    Weights& own = weights[tree[i].path];
+    (path.on_gpu ? own.gpu : own.host) += tree[i].measures.exclusive;
+    weights[path.parent].host += own.host;
+    weights[path.parent].gpu += own.gpu;
+  }
+  std::ranges::stable_sort(tree, std::greater(), [&](const analysis::PathTotal& total) {
+    return weights[total.path].host + weights[total.path].gpu;
+  });
+  std::vector<Row> rows;
+  for (const auto& [id, depth, measures] : std::span(tree).first(std::min(tree.size(), kMaxFlames))) {
+    const events::Region& region = profile.region_of(id);
+    rows.push_back(Row()
+                       .add("id", uint64_t{id})
+                       .add("parent", uint64_t{profile.paths[id].parent})
+                       .add("name", page_text(region.name))
+                       .add("kind", page_kind(region, profile.paths[id].on_gpu))
+                       .add("is_throttled", region.is_throttled)
+                       .add("calls", measures.calls)
+                       .add("host_s", profile.seconds(weights[id].host))
+                       .add("gpu_s", profile.seconds(weights[id].gpu)));
+  }
+  if (tree.size() > rows.size())
+    omissions.push_back("The flame graph has the heaviest " + std::to_string(rows.size()) + " of " +
+                        counted(tree.size(), "call path") + ".");
+  return sheet_of_rows("flames", std::move(rows));
+}
+
+// In a large job a cell stands for several ranks on each side.
+Sheet matrix(const Profile& profile) {
+  uint64_t ranks = 0;
+  for (const profile::Process& process : profile.processes) {
+    for (const profile::Traffic& traffic : process.sent)
+      ranks = std::max({ranks, uint64_t{traffic.receiver} + 1, uint64_t{process.rank.value_or(0)} + 1});
+  }
+  const uint64_t step = (ranks + kMaxMatrixSide - 1) / kMaxMatrixSide;
+  std::map<std::pair<uint64_t, uint64_t>, profile::Traffic> cells;
+  for (const profile::Process& process : profile.processes) {
+    for (const profile::Traffic& traffic : process.sent) {
+      profile::Traffic& cell = cells[{process.rank.value_or(0) / step, traffic.receiver / step}];
+      cell.messages += traffic.messages;
+      cell.bytes += traffic.bytes;
+    }
+  }
+  std::vector<Row> rows;
+  for (const auto& [place, cell] : cells)
+    rows.push_back(Row()
+                       .add("sender", place.first * step)
+                       .add("receiver", place.second * step)
+                       .add("ranks", step)
+                       .add("messages", cell.messages)
+                       .add("bytes", cell.bytes));
+  return sheet_of_rows("matrix", std::move(rows));
+}
+
+void write_tables(const PageContents& contents, std::ostream& out) {
+  std::vector<std::string> omissions;
+  const Profile& run = contents.runs.front();
+  std::vector<Sheet> sheets = {flames(run, omissions), matrix(run)};
+  for (const char* name : {"run", "regions", "processes", "gpus", "remarks"})
+    sheets.push_back(first_rows(sheet_of(run, name), kMaxPageRows, omissions));
+  // Each of these comes from the first run that has it.
+  const auto add_counted = [&](const std::function<Sheet(const Profile&)>& make) {
+    Sheet sheet = make(run);
+    for (const Profile& other : contents.runs.subspan(1)) {
+      if (sheet.size == 0) sheet = make(other);
+    }
+    sheets.push_back(first_rows(sheet, 2 * kMaxPageRows, omissions));
+  };
+  for (const auto make : {annotated_source_sheet, kernel_counters, energy, blocks, multiprocessors})
+    add_counted(make);
+  std::vector<Row> rows;
+  rows.reserve(omissions.size());
+  for (const std::string& text : omissions) rows.push_back(Row().add("text", text));
+  sheets.push_back(sheet_of_rows("omissions", std::move(rows)));
+  write_json("gpuprof page", sheets, out);
+}
+
+}  // namespace
+
+void require_page() {
+  if (!contains(gpuprof_page, kDataMark))
+    throw std::runtime_error(
+        "this gpuprof was built without d3, which the page needs: install libjs-d3, or give configure "
+        "--with-d3=FILE");
+}
+
+void write_html(const PageContents& contents, std::ostream& out) {
+  std::ostringstream data;
+  data << "{\"title\":" << json_text(contents.title) << ",\"tables\":";
+  write_tables(contents, data);
+  data << ",\"advice\":";
+  analysis::advice::Advice advice = contents.advice;
+  advice.findings.resize(std::min<size_t>(advice.findings.size(), 10));
+  advice.limits.resize(std::min(advice.limits.size(), kMaxPageRows));
+  write_advice_json(advice, data);
+  if (contents.overview != nullptr) {
+    data << ",\"timeline\":";
+    write_timeline_json(*contents.definitions, *contents.overview, data);
+  }
+  data << '}';
+
+  const std::string_view page = gpuprof_page;
+  const size_t mark = page.find(kDataMark);
+  out << page.substr(0, mark);
+  // With no < in it, no text of the user's can end the element or begin a comment.
+  const std::string json = data.str();
+  const char* separator = "";
+  for (const std::string_view piece : split(json, '<')) out << std::exchange(separator, "\\u003c") << piece;
+  out << page.substr(mark + kDataMark.size());
+}
+
+}  // namespace gpuprof::report

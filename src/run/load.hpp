@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+
+#include "profile/profile.hpp"
+
+namespace gpuprof::run {
+
+// Takes a run's folder, an .otf2 file or a profile's file. Of a folder it sums the saved profiles, and folds
+// from the trace the processes that have none.
+profile::Profile load_run(const std::filesystem::path& given);
+profile::Profile load_without_pauses(const std::filesystem::path& given);
+
+bool holds_only_profiles(const std::filesystem::path& run);
+
+}  // namespace gpuprof::run

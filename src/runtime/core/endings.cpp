@@ -1,0 +1,156 @@
+#include "runtime/core/endings.hpp"
+
+#include <alloca.h>
+#include <dlfcn.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+#include "common/imports.h"
+#include "runtime/core/family_mark.hpp"
+#include "runtime/core/session.hpp"
+
+// The C library declares it only without NDEBUG.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::noreturn]] void __assert_fail(const char*, const char*, unsigned, const char*) noexcept;
+
+namespace gpuprof::runtime {
+namespace {
+
+// This library's own imports are left alone, so each of these calls what the program would have.
+
+[[noreturn]] void exit_abruptly(int status) {
+  if (Session* session = session_of_this_process()) session->finish(status, Session::Exit::abrupt);
+  _exit(status);
+}
+
+// It ends in an _exit of the C library's own, after the program's handlers.
+[[noreturn]] void exit_quickly(int status) {
+  if (Session* session = session_of_this_process()) session->announce(channel::Ending::exit, status);
+  quick_exit(status);
+}
+
+// Each of these returns only if it fails, or in another process.
+template <auto kFunction, channel::Ending kEnding, class... Arguments>
+int announced(Arguments... arguments) {
+  Session* const session = session_of_this_process();
+  if (session != nullptr) session->announce(kEnding, 0);
+  const int result = kFunction(arguments...);
+  if (session != nullptr) session->announce(channel::Ending::none, 0);
+  return result;
+}
+
+// For a signal that the program sends itself, which may end it.
+void save_waited_work() {
+  const int saved_errno = errno;
+  if (Session* const session = session_of_this_process()) session->gpu().save_waited_work();
+  errno = saved_errno;
+}
+
+template <auto kFunction, class... Arguments>
+auto signalling(Arguments... arguments) {
+  save_waited_work();
+  return kFunction(arguments...);
+}
+
+int kill_process(pid_t process, int signal) {
+  if (signal != 0 && (process <= 0 || process == getpid())) save_waited_work();
+  return kill(process, signal);
+}
+
+// After vfork the session is still the parent's, and serves as well.
+template <auto kFunction, class... Arguments>
+auto starting_program(Arguments... arguments) {
+  const FamilyMark mark(current_session()->spool().spooler());
+  return kFunction(arguments...);
+}
+
+template <auto kFunction, class... Arguments>
+int exec(Arguments... arguments) {
+  save_waited_work();
+  return starting_program<announced<kFunction, channel::Ending::exec, Arguments...>>(arguments...);
+}
+
+template <auto kFunction>
+constexpr auto* kSpawn = starting_program<kFunction, pid_t*, const char*, const posix_spawn_file_actions_t*,
+                                          const posix_spawnattr_t*, char* const*, char* const*>;
+
+[[noreturn]] void fail_assertion(const char* assertion, const char* file, unsigned line,
+                                 const char* function) {
+  save_waited_work();
+  __assert_fail(assertion, file, line, function);
+}
+
+using Words = char* const*;
+
+// `finish` gets the list as an array, and what follows its null.
+template <int (*kFinish)(const char* program, Words words, va_list rest)>
+int exec_list(const char* program, char* first, ...) {
+  va_list rest;
+  va_start(rest, first);
+  size_t count = 1;
+  for (const char* word = first; word != nullptr; word = va_arg(rest, char*)) ++count;
+  va_end(rest);
+  auto** const words = static_cast<char**>(alloca(count * sizeof(char*)));
+  va_start(rest, first);
+  for (size_t i = 0; i < count; ++i) words[i] = i == 0 ? first : va_arg(rest, char*);
+  const int result = kFinish(program, words, rest);
+  va_end(rest);
+  return result;
+}
+
+int finish_execl(const char* program, Words words, va_list /*rest*/) { return exec<execv>(program, words); }
+int finish_execlp(const char* program, Words words, va_list /*rest*/) { return exec<execvp>(program, words); }
+int finish_execle(const char* program, Words words, va_list rest) {
+  return exec<execve>(program, words, va_arg(rest, char**));
+}
+
+template <class Function>
+void* address_of(Function* function) {
+  return reinterpret_cast<void*>(function);
+}
+
+void* replacement_for(const char* import, void* const* /*slot*/, void* /*data*/) {
+  if (std::string_view("_adefkpqrs").find(import[0]) == std::string_view::npos) return nullptr;
+  const std::string_view name = import;
+  if (name == "_exit" || name == "_Exit") return address_of(exit_abruptly);
+  if (name == "quick_exit") return address_of(exit_quickly);
+  if (name == "daemon") return address_of(announced<daemon, channel::Ending::exit, int, int>);
+  if (name == "abort") return address_of(signalling<abort>);
+  if (name == "__assert_fail") return address_of(fail_assertion);
+  if (name == "raise") return address_of(signalling<raise, int>);
+  if (name == "killpg") return address_of(signalling<killpg, pid_t, int>);
+  if (name == "kill") return address_of(kill_process);
+  if (name == "system") return address_of(starting_program<system, const char*>);
+  if (name == "popen") return address_of(starting_program<popen, const char*, const char*>);
+  if (name == "posix_spawn") return address_of(kSpawn<posix_spawn>);
+  if (name == "posix_spawnp") return address_of(kSpawn<posix_spawnp>);
+  if (name == "execv") return address_of(exec<execv, const char*, Words>);
+  if (name == "execvp") return address_of(exec<execvp, const char*, Words>);
+  if (name == "execve") return address_of(exec<execve, const char*, Words, Words>);
+  if (name == "execvpe") return address_of(exec<execvpe, const char*, Words, Words>);
+  if (name == "fexecve") return address_of(exec<fexecve, int, Words, Words>);
+  if (name == "execl") return address_of(exec_list<finish_execl>);
+  if (name == "execlp") return address_of(exec_list<finish_execlp>);
+  if (name == "execle") return address_of(exec_list<finish_execle>);
+  return nullptr;
+}
+
+}  // namespace
+
+// A module that cannot be changed only makes such an end look like a crash. A sanitizer or another tool that
+// stands in for _exit calls the real one through an import, and would come back here.
+void intercept_endings(const dl_phdr_info& module) noexcept {
+  for (void* const function : {address_of(exit_abruptly), address_of(_exit), address_of(execve)}) {
+    if (elf_holds(&module, function)) return;
+  }
+  elf_rebind_imports(&module, replacement_for, nullptr);
+}
+
+}  // namespace gpuprof::runtime

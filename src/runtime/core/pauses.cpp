@@ -1,0 +1,78 @@
+#include "runtime/core/pauses.hpp"
+
+#include "common/signals.hpp"
+#include "runtime/core/threads.hpp"
+#include "runtime/hooks/hooks.hpp"
+
+namespace gpuprof::runtime {
+
+void Pauses::start() {
+  const std::lock_guard lock(mutex_);
+  inside_window_ = window_.region.empty() && window_.from_seconds == 0 ? 1 : 0;
+  window_has_opened_ = inside_window_ > 0;
+  if (!window_has_opened_) {
+    spool_.add_at_end(
+        channel::ClosingRemark::window,
+        spool::Loss{window_.region.empty()
+                        ? "the program ended before GPUPROF_WINDOW began"
+                        : "GPUPROF_WINDOW never opened: no region, phase or NVTX range is called " +
+                              window_.region});
+  }
+  update(spool_.block().first_ticks);
+  start_timer();
+}
+
+void Pauses::go_on_in_child() {
+  const std::lock_guard lock(mutex_);
+  if (is_paused_) spool_.add(spool::Pause{spool_.block().first_ticks, true});
+  start_timer();
+}
+
+void Pauses::start_timer() {
+  const bool opens = !window_has_opened_;
+  const bool closes = window_.to_seconds && (opens || inside_window_ > 0);
+  if (!window_.region.empty() || (!opens && !closes)) return;
+  const StartingOwnThreads own;
+  background_thread([this, opens, closes] {
+    const auto sleep_until = [&](double seconds) {
+      std::this_thread::sleep_until(start_ + std::chrono::duration<double>(seconds));
+    };
+    if (opens) {
+      sleep_until(window_.from_seconds);
+      enter_window();
+    }
+    if (closes) {
+      sleep_until(*window_.to_seconds);
+      leave_window();
+    }
+  }).detach();
+}
+
+void Pauses::set_paused_by_program(bool paused) {
+  const std::lock_guard lock(mutex_);
+  paused_by_program_ = paused;
+  update(ticks());
+}
+
+void Pauses::enter_window() {
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(window_has_opened_, true)) spool_.add_at_end(channel::ClosingRemark::window, {});
+  ++inside_window_;
+  update(ticks());
+}
+
+void Pauses::leave_window() {
+  const std::lock_guard lock(mutex_);
+  --inside_window_;
+  update(ticks());
+}
+
+void Pauses::update(uint64_t now) {
+  const bool paused = paused_by_program_ || inside_window_ == 0;
+  if (paused == is_paused_ || !is_recording()) return;
+  is_paused_ = paused;
+  pause_hooks(paused);
+  spool_.add(spool::Pause{now, paused});
+}
+
+}  // namespace gpuprof::runtime

@@ -1,0 +1,164 @@
+#include "runtime/core/session.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "common/file.hpp"
+#include "common/signals.hpp"
+#include "common/text.hpp"
+#include "runtime/core/parking.hpp"
+#include "runtime/core/threads.hpp"
+#include "runtime/hooks/hooks.hpp"
+#include "runtime/hooks/sites.hpp"
+
+namespace gpuprof::runtime {
+namespace {
+
+std::vector<std::string> arguments_of_this_process() {
+  const std::string command_line = contents_or_empty("/proc/self/cmdline");
+  const auto words = split(command_line, '\0');
+  // The first word is the program, and the last is what follows the final terminator.
+  return words.size() > 2 ? std::vector<std::string>(words.begin() + 1, words.end() - 1)
+                          : std::vector<std::string>();
+}
+
+bool has_mpi_wrappers() {
+  const bool is_found = dlsym(RTLD_DEFAULT, "gpuprof_wraps_mpi") != nullptr;
+  // The program must not find an error of ours there.
+  dlerror();
+  return is_found;
+}
+
+}  // namespace
+
+Session::Session(const Settings& settings, channel::FamilyBlock& family)
+    : pid_(getpid()),
+      clock_is_tsc_(family.clock_is_tsc),
+      spool_(family, has_mpi_wrappers()),
+      cpu_counters_(spool_, settings.metrics),
+      recorder_(spool_, cpu_counters_, settings.throttles ? std::optional(settings.throttle) : std::nullopt),
+      pauses_(spool_, settings.window),
+      annotations_(spool_, pauses_),
+      modules_(spool_, settings.filter),
+      gpu_(make_gpu_recorder(spool_, annotations_.labels(), settings)) {}
+
+void Session::start() {
+  if (!spool_.takes_events()) return;
+  spool_.add(spool::Process{0, "", executable_path(), arguments_of_this_process()});
+  const StartingOwnThreads own;
+  gpu_->start();
+  modules_.record_new_modules(ModuleWatcher::Moment::loading);
+  start_hooks(recorder_, clock_is_tsc_, !cpu_counters_.empty());
+  pauses_.start();
+  recorder_.register_this_thread();
+}
+
+void Session::save_now() {
+  gpu_->poll();
+  modules_.record_new_modules(ModuleWatcher::Moment::running);
+  spool_.ask(channel::MessageKind::save);
+}
+
+void Session::discard() {
+  gpu_->collect_now();
+  stop_hooks();
+}
+
+void Session::announce(channel::Ending ending, int status) noexcept {
+  const int saved_errno = errno;
+  channel::ProcessBlock& block = spool_.block();
+  block.exit_status = status;
+  block.ending_ticks = ticks();
+  block.ending = ending;
+  if (ending == channel::Ending::exec) spool_.wake_spooler();
+  errno = saved_errno;
+}
+
+void Session::finish(int status, Exit exit) noexcept {
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
+  // What exit() does next. A job that is killed during a long merge must not lose that output.
+  if (exit == Exit::normal) fcloseall();
+  // For good: unwatched, the process would be gone before another came.
+  sigset_t all;
+  sigset_t program_mask;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &program_mask);
+  if (exit == Exit::abrupt) gpu_->before_abrupt_exit();
+  // A fork may have left the loader's lock held for ever.
+  if (is_recording() && spool_.block().forked_from == 0)
+    modules_.record_new_modules(ModuleWatcher::Moment::exiting);
+  stop_hooks();
+  announce(channel::Ending::exit, status);
+  if (spool_.block().is_root) wait_for_merge(program_mask);
+  spool_.block().is_finished = true;
+  spool_.wake_spooler();
+}
+
+// The user may end the wait, and the merge then goes on by itself.
+void Session::wait_for_merge(const sigset_t& program_mask) noexcept {
+  sigset_t interrupts;
+  sigemptyset(&interrupts);
+  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
+    struct sigaction action {};
+    if (sigismember(&program_mask, signal) == 0 && sigaction(signal, nullptr, &action) == 0 &&
+        action.sa_handler != SIG_IGN)
+      sigaddset(&interrupts, signal);
+  }
+  const OtherThreadsParked parked;
+  channel::ProcessBlock& block = spool_.block();
+  block.is_finished = true;
+  const timespec no_wait{};
+  spool_.await([&] { return block.may_end || sigtimedwait(&interrupts, nullptr, &no_wait) > 0; });
+}
+
+// The child goes on with these, so no other thread may be in the middle of one.
+// The first also keeps two forks apart.
+void Session::before_fork() {
+  adopt_forked_child();
+  modules_.mutex().lock();
+  pauses_.mutex().lock();
+  annotations_.labels().mutex().lock();
+  gpu_->before_fork();
+}
+
+void Session::after_fork_in_parent() {
+  const std::lock_guard modules(modules_.mutex(), std::adopt_lock);
+  pauses_.mutex().unlock();
+  annotations_.labels().mutex().unlock();
+  gpu_->after_fork_in_parent();
+}
+
+void Session::after_fork_in_child() {
+  annotations_.labels().mutex().unlock();
+  pauses_.mutex().unlock();
+  modules_.mutex().unlock();
+  adopt_forked_child();
+  if (is_recording()) pauses_.go_on_in_child();
+  gpu_->go_on_in_child();
+  if (is_recording()) cpu_counters_.restart_in_child();
+}
+
+void Session::adopt_forked_child() noexcept {
+  if (pid_.exchange(getpid()) == getpid()) return;
+  const int saved_errno = errno;
+  const SignalsBlocked blocked;
+  gpuprof_hook_mode = GPUPROF_HOOKS_OFF;
+  recorder_.forget_threads();
+  gpu_->leave_to_parent();
+  Annotations::forget_open_regions();
+  if (spool_.reopen_in_child()) {
+    report_throttled_sites(spool_);
+    pause_hooks(pauses_.is_paused());
+  } else {
+    stop_hooks();
+  }
+  errno = saved_errno;
+}
+
+void Session::note_kernel_stub(const void* function) {
+  spool_.add(spool::KernelStub{reinterpret_cast<uintptr_t>(function), ticks()});
+}
+
+}  // namespace gpuprof::runtime

@@ -1,0 +1,61 @@
+#include "runtime/core/threads.hpp"
+
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "common/file.hpp"
+#include "common/message.hpp"
+#include "common/process_status.hpp"
+#include "common/signals.hpp"
+
+namespace gpuprof::runtime {
+
+namespace {
+
+enum class Starter { program, gpuprof };
+
+std::vector<ProcessStatus> other_threads_of(Starter starter) {
+  std::vector<ProcessStatus> threads;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    const std::optional<ProcessStatus> thread = ProcessStatus::of(std::stoi(task.path().filename()));
+    const bool is_own = contents_or_empty(task.path() / "comm") == "gpuprof\n";
+    if (thread && thread->pid != gettid() && thread->state != 'Z' && is_own == (starter == Starter::gpuprof))
+      threads.push_back(*thread);
+  }
+  return threads;
+}
+
+}  // namespace
+
+bool is_another_thread_awake() {
+  return std::ranges::any_of(other_threads_of(Starter::program),
+                             [](const ProcessStatus& thread) { return thread.state != 'S'; });
+}
+
+void end_process_with_last_thread() noexcept {
+  const FloatingPointHeld held;
+  try {
+    if (other_threads_of(Starter::gpuprof).empty()) return;
+    const StartingOwnThreads own;
+    background_thread([] {
+      while (!other_threads_of(Starter::program).empty())
+        std::this_thread::sleep_for(std::chrono::milliseconds(50));
+      std::exit(0);
+    }).detach();
+  } catch (const std::exception& error) {
+    tell_user(std::string("the process may not end with its last thread: ") + error.what());
+  }
+}
+
+StartingOwnThreads::StartingOwnThreads()
+    : is_renamed_(prctl(PR_GET_NAME, name_.data()) == 0 && prctl(PR_SET_NAME, "gpuprof") == 0) {}
+
+StartingOwnThreads::~StartingOwnThreads() {
+  if (is_renamed_) prctl(PR_SET_NAME, name_.data());
+}
+
+}  // namespace gpuprof::runtime

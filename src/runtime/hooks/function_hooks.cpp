@@ -1,0 +1,99 @@
+// What compilers call as a function begins and ends, apart from hooks_x86_64.S.
+
+#include "runtime/hooks/hooks.hpp"
+#include "runtime/hooks/sites.hpp"
+#include "runtime/hooks/tail_calls.hpp"
+
+namespace gpuprof::runtime {
+namespace {
+
+using spool::Record;
+using spool::RecordKind;
+
+static_assert(Record::kTailCallsReturned == GPUPROF_TAIL_CALLS_RETURNED);
+
+// `mark` tells this call from the thread's other open ones.
+bool skips_enter(uint64_t site, uintptr_t mark) {
+  if (!gpuprof_skips_sites.load(std::memory_order_relaxed)) return false;
+  HookState* const state = gpuprof_hook_state != nullptr ? gpuprof_hook_state : register_this_thread();
+  if (state == nullptr) return true;
+  const bool skips = is_skipped(site);
+  if (skips || state->skipped_slot(mark) == mark) state->skipped_slot(mark) = skips ? mark : 0;
+  return skips;
+}
+
+bool skips_leave(uintptr_t mark) {
+  return gpuprof_skips_sites.load(std::memory_order_relaxed) && gpuprof_hook_state != nullptr &&
+         gpuprof_hook_state->skipped_slot(mark) == mark;
+}
+
+// The address of the hooked function's return address, which is what the hooks in assembly record too.
+// `hook_frame` points at the saved frame pointer of that function; gpucc has the compiler keep one.
+uintptr_t hooked_frame(const void* hook_frame) {
+  const uintptr_t* const own = *static_cast<const uintptr_t* const*>(hook_frame);
+  const auto address = reinterpret_cast<uintptr_t>(own);
+#if defined(__aarch64__)
+  // There it lies below the function's variables, so two functions called from one place would differ in
+  // depth. They agree on their caller's, unless the caller keeps something else in that register.
+  constexpr uintptr_t kMaxFrameBytes = 1U << 30U;
+  if (*own > address && *own - address < kMaxFrameBytes) return *own - sizeof(void*);
+#endif
+  return address + sizeof(void*);
+}
+
+// A program that is linked to a fixed address stands in for a library's function with a stub of its own.
+bool is_stub(uintptr_t function, uintptr_t body) { return function <= UINT32_MAX && body > UINT32_MAX; }
+
+// An inlined function is given the return address of the one that it lies in.
+uint8_t activation_of(const void* return_address) {
+  return reinterpret_cast<uintptr_t>(return_address) % UINT8_MAX + 1;
+}
+
+}  // namespace
+}  // namespace gpuprof::runtime
+
+using namespace gpuprof::runtime;
+
+extern "C" {
+
+[[gnu::visibility("hidden")]] void gpuprof_record_slowly(uint64_t kind_and_subject,
+                                                         uintptr_t frame) noexcept {
+  const uint64_t subject = kind_and_subject & ~GPUPROF_PACKED_LEAVE;
+  // Even in a pause, as the next function at this depth would seem to be the tail call's callee.
+  if (subject == Record::kTailCallsReturned) return append_slowly(kind_and_subject, frame, frame);
+  if (!hooks_are_on()) return;
+  if (subject != kind_and_subject)
+    return append_slowly(GPUPROF_PACKED_LEAVE | (subject != 0 ? follow_tail_call(subject, frame) : 0), frame,
+                         frame);
+  if (!skips_enter(subject, frame)) return append_slowly(subject, frame, frame);
+  HookState* const state = gpuprof_hook_state;
+  if (state == nullptr) return;
+  // The caller had begun to write, and another thread has throttled the function since.
+  if (state->busy == frame) mark_busy(*state, 0);
+  if (state->quick_skips < 0) unhook_throttled_functions();
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the compilers chose these names.
+void __cyg_profile_func_enter(void* function, void* return_address) {
+  if (!hooks_are_on()) return;
+  const auto given = reinterpret_cast<uintptr_t>(function);
+  const auto body = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
+  const uintptr_t site = is_stub(given, body) ? body : given;
+  const uintptr_t frame = hooked_frame(__builtin_frame_address(0));
+  if (skips_enter(site, frame + given)) return;
+  append(Record::pack(RecordKind::named_enter, Record::named(site, activation_of(return_address))), frame,
+         frame);
+}
+
+void __cyg_profile_func_exit(void* function, void* return_address) {
+  if (!hooks_are_on()) return;
+  const auto given = reinterpret_cast<uintptr_t>(function);
+  const auto body = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
+  const uintptr_t frame = hooked_frame(__builtin_frame_address(0));
+  if (skips_leave(frame + given)) return;
+  append(Record::pack(RecordKind::named_leave,
+                      Record::named(is_stub(given, body) ? body : given, activation_of(return_address))),
+         frame, frame);
+}
+// NOLINTEND(bugprone-reserved-identifier)
+}

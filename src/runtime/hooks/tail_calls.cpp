@@ -1,0 +1,145 @@
+#include "runtime/hooks/tail_calls.hpp"
+
+#if defined(__x86_64__)
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <string_view>
+
+#include "common/imports.h"
+#include "runtime/core/session.hpp"
+#include "runtime/hooks/frame_descriptions.hpp"
+#include "runtime/hooks/hook_state.h"
+
+namespace gpuprof::runtime {
+
+struct TailCall {
+  std::atomic<uintptr_t> return_address;
+  std::atomic<uint64_t> jump;
+};
+static_assert(sizeof(TailCall) == GPUPROF_TRAMPOLINE_BYTES);
+
+}  // namespace gpuprof::runtime
+
+// Shared with hooks_x86_64.S. Each entry lies as far into its table as its trampoline does.
+#pragma GCC visibility push(hidden)
+extern "C" {
+constinit std::array<gpuprof::runtime::TailCall, GPUPROF_TRAMPOLINES> gpuprof_tail_calls{};
+extern const uint8_t gpuprof_trampolines[];
+}
+#pragma GCC visibility pop
+
+// NOLINTBEGIN(performance-no-int-to-ptr): the hooks give addresses as numbers.
+namespace gpuprof::runtime {
+namespace {
+
+constexpr size_t kMaxProbes = 64;
+
+std::array<std::atomic<uintptr_t>, 4096> loader_slots{};
+std::atomic<size_t> loader_slot_count = 0;
+
+const TailCall* entry_behind(uintptr_t return_address) {
+  const size_t index = (return_address - reinterpret_cast<uintptr_t>(gpuprof_trampolines)) / sizeof(TailCall);
+  return index < gpuprof_tail_calls.size() ? &gpuprof_tail_calls[index] : nullptr;
+}
+
+// Moves past these bytes if they come next.
+bool skip(uintptr_t& code, std::string_view bytes) {
+  const auto* const next = reinterpret_cast<const char*>(code);
+  if (std::ranges::mismatch(bytes, std::string_view(next, bytes.size())).in1 != bytes.end()) return false;
+  code += bytes.size();
+  return true;
+}
+
+uintptr_t target_of_operand(uintptr_t operand) {
+  int32_t distance = 0;
+  std::memcpy(&distance, reinterpret_cast<const void*>(operand), sizeof distance);
+  return operand + sizeof distance + distance;
+}
+
+// It goes through the import's slot, directly or by way of the PLT.
+bool jumps_to_loader(uintptr_t code) {
+  if (skip(code, "\xe9")) code = target_of_operand(code);
+  skip(code, "\xf3\x0f\x1e\xfa");
+  skip(code, "\xf2");
+  if (!skip(code, "\xff\x25")) return false;
+  return std::find(loader_slots.begin(), loader_slots.end(), target_of_operand(code)) != loader_slots.end();
+}
+
+bool has_shadow_stack() {
+  uint64_t pointer = 0;
+  // rdsspq, which does nothing without one.
+  __asm__ volatile(".byte 0xf3, 0x48, 0x0f, 0x1e, 0xc8" : "+a"(pointer));
+  return pointer != 0;
+}
+
+// The last entry stays empty, and ends the search in hooks_x86_64.S. Null if there is no room.
+const TailCall* find_or_add(uintptr_t return_address, uint64_t jump) {
+  const size_t first = static_cast<uint32_t>(return_address + jump) * GPUPROF_SITE_MULTIPLIER >>
+                       (32 - GPUPROF_TRAMPOLINE_BITS);
+  static_assert((1U << GPUPROF_TRAMPOLINE_BITS) + kMaxProbes <= GPUPROF_TRAMPOLINES);
+  for (TailCall& entry : std::span(gpuprof_tail_calls).subspan(first, kMaxProbes)) {
+    uintptr_t known = 0;
+    if (entry.return_address.compare_exchange_strong(known, return_address)) {
+      entry.jump = jump;
+      return &entry;
+    }
+    if (known == return_address && entry.jump == jump) return &entry;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+uint64_t follow_tail_call(uint64_t jump, uintptr_t frame) noexcept {
+  uintptr_t& return_address = *reinterpret_cast<uintptr_t*>(frame);
+  const TailCall* const earlier = entry_behind(return_address);
+  if (jumps_to_loader(jump)) {
+    if (earlier != nullptr) return_address = earlier->return_address;
+    return GPUPROF_TAIL_CALLS_RETURNED;
+  }
+  if (earlier != nullptr) {
+    // Only so that the hook knows this jump next time.
+    find_or_add(GPUPROF_TAIL_CALLS_RETURNED, jump);
+    return jump;
+  }
+  // Code without unwind tables, such as a virtual machine's, may read the return address that it left.
+  if (has_shadow_stack() || !frame_description_of(return_address - 1)) return 0;
+  const TailCall* const entry = find_or_add(return_address, jump);
+  if (entry == nullptr) {
+    current_session()->spool().count_loss(
+        "tail calls that end their caller early, as too many places make them");
+    return 0;
+  }
+  return_address = reinterpret_cast<uintptr_t>(gpuprof_trampolines) + GPUPROF_TRAMPOLINE_ENTRY +
+                   (entry - gpuprof_tail_calls.data()) * sizeof(TailCall);
+  return jump;
+}
+
+uint64_t tail_call_behind(uintptr_t return_address) noexcept {
+  const TailCall* const entry = entry_behind(return_address);
+  return entry != nullptr ? entry->jump.load() : 0;
+}
+
+void note_loader_imports(const dl_phdr_info& module) noexcept {
+  const auto note = [](const char* import, void* const* slot, void* /*data*/) -> void* {
+    constexpr std::array<std::string_view, 4> kNames = {"dlopen", "dlmopen", "dlsym", "dlvsym"};
+    if (import[0] == 'd' && std::ranges::count(kNames, import) > 0)
+      loader_slots[loader_slot_count++ % loader_slots.size()] = reinterpret_cast<uintptr_t>(slot);
+    return nullptr;
+  };
+  elf_rebind_imports(&module, note, nullptr);
+}
+
+}  // namespace gpuprof::runtime
+// NOLINTEND(performance-no-int-to-ptr)
+
+#else
+
+uint64_t gpuprof::runtime::follow_tail_call(uint64_t /*jump*/, uintptr_t /*frame*/) noexcept { return 0; }
+uint64_t gpuprof::runtime::tail_call_behind(uintptr_t /*return_address*/) noexcept { return 0; }
+void gpuprof::runtime::note_loader_imports(const dl_phdr_info& /*module*/) noexcept {}
+
+#endif

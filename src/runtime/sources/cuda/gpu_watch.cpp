@@ -1,0 +1,87 @@
+#include "runtime/sources/cuda/gpu_watch.hpp"
+
+#include "common/message.hpp"
+#include "counters/owner.hpp"
+#include "cuda/error.hpp"
+#include "runtime/core/threads.hpp"
+#include "runtime/hooks/hooks.hpp"
+
+namespace gpuprof::runtime {
+
+using counters::Inspection;
+using counters::Owner;
+
+GpuWatch::GpuWatch(channel::Sender& spool, Labels& labels, const Settings& settings)
+    : spool_(spool),
+      labels_(labels),
+      wishes_(counters::parse_wishes(settings.metrics, settings.sample)),
+      selection_(settings.kernels),
+      allow_replay_(settings.replay),
+      has_started_(wishes_.empty()) {
+  for (const std::string& refusal : wishes_.refusals) explain(refusal);
+  if (wishes_.inspection == Inspection::none && !selection_.text().empty())
+    explain("GPUPROF_KERNELS has no effect, as GPUPROF_METRICS names nothing to count on kernels");
+}
+
+template <class Step>
+void GpuWatch::guarded(Step step) {
+  try {
+    step();
+  } catch (const cuda::Error& error) {
+    explain("the GPU is not measured: " + error.with_remedy());
+  }
+}
+
+void GpuWatch::prepare(bool has_callbacks) {
+  if (!has_callbacks && !has_started_.exchange(true))
+    return explain("the GPU is not measured, as another tool holds CUPTI's callbacks");
+  if (wishes_.inspection == Inspection::lines || wishes_.inspection == Inspection::pc_sampling)
+    guarded(cuda::keep_loaded_cubins);
+}
+
+void GpuWatch::start_once() {
+  std::call_once(starting_, [this] {
+    guarded([this] {
+      Owner::instance().watch(wishes_, selection_, allow_replay_, *this);
+      is_watching_ = true;
+    });
+    has_started_ = true;
+  });
+}
+
+void GpuWatch::add_gpu(uint32_t device) {
+  start();
+  if (!is_watching_) return;
+  const StartingOwnThreads own;
+  guarded([&] { Owner::instance().watch_gpu(device); });
+}
+
+bool GpuWatch::poll() {
+  const std::lock_guard lock(poll_mutex_);
+  if (!is_watching_) return false;
+  guarded([] { Owner::instance().deliver_measurements(); });
+  return true;
+}
+
+void GpuWatch::finish() {
+  const std::lock_guard lock(poll_mutex_);
+  if (is_watching_.exchange(false)) guarded([] { Owner::instance().stop_watching(); });
+}
+
+bool GpuWatch::is_recording() const { return hooks_are_on(); }
+
+uint64_t GpuWatch::ticks() const { return channel::ticks(); }
+
+void GpuWatch::tool_time(bool begins) {
+  append_even_if_paused(begins ? spool::RecordKind::region_enter : spool::RecordKind::region_leave,
+                        labels_.id_of(spool::LabelKind::tool, "", "gpuprof: counting"));
+}
+
+void GpuWatch::explain(const std::string& text) {
+  const std::lock_guard lock(mutex_);
+  if (!explained_.insert(text).second) return;
+  tell_user(text);
+  spool_.add(spool::Note{text, 0, true});
+}
+
+}  // namespace gpuprof::runtime

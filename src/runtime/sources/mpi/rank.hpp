@@ -1,0 +1,36 @@
+// What the MPI wrappers call in the runtime. Each does nothing in a process that is not recording.
+#pragma once
+
+#include <string>
+
+#include "channel/layout.hpp"
+#include "spool/mpi_records.hpp"
+
+namespace gpuprof::runtime::rank {
+
+void name_call(uint32_t id, const char* name, events::RegionRole role) noexcept;
+// Call leave_call() only if this returns true.
+bool enter_call(uint32_t id) noexcept;
+void leave_call() noexcept;
+void record(const spool::MpiEvent& event) noexcept;
+// The events that end something share one reading of the clock. Those after this get a later one.
+void read_end_of_call_again() noexcept;
+
+void describe(const spool::Communicator& communicator) noexcept;
+void describe(const spool::ClockOffset& offset) noexcept;
+// `what` must be a literal.
+void count_loss(const char* what) noexcept;
+
+// The process's clock beside its monotonic one, with no offset.
+spool::ClockOffset read_clock();
+// Processes of one host that give the same answer read the same ticks.
+std::string clock_identity();
+
+// Before the real MPI_Init, which may take long.
+void expect_job() noexcept;
+
+// After it.
+channel::JobMembership join_job(const channel::JobRank& rank);
+void note_stage(spool::RankStage stage) noexcept;
+
+}  // namespace gpuprof::runtime::rank

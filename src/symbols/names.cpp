@@ -1,0 +1,62 @@
+#include "symbols/names.hpp"
+
+#include "common/text.hpp"
+
+namespace gpuprof::symbols {
+
+FunctionName name_of_function(std::string_view symbol) {
+  const size_t dot = symbol.find('.', 1);
+  const std::string_view suffix = dot == std::string_view::npos ? "" : symbol.substr(dot);
+  FunctionName name{
+      .readable = "", .mangled = std::string(symbol.substr(0, dot)), .is_part = contains(suffix, ".part.")};
+  name.readable = demangled(name.mangled);
+
+  // gfortran's name for a module's procedure.
+  constexpr std::string_view kInModule = "_MOD_";
+  if (const size_t found = name.readable.find(kInModule);
+      name.mangled.starts_with("__") && found != std::string::npos) {
+    name.readable =
+        name.readable.substr(2, found - 2) + "::" + name.readable.substr(found + kInModule.size());
+  }
+  constexpr std::string_view kOutlined = "._omp_fn.";
+  if (suffix.starts_with(kOutlined)) {
+    const std::string number(split(suffix.substr(kOutlined.size()), '.').front());
+    name.readable += " [OpenMP region " + number + "]";
+    name.mangled += std::string(kOutlined) + number;
+  }
+  return name;
+}
+
+bool is_generated_function(std::string_view name) {
+  return contains_any(
+      name, {"__device_stub_", "__sti__", "__nv_", "__cudaRegister", "__cudaUnregister", "__cudaLaunch",
+             "__cuda_module_", "__cuda_register_", "_GLOBAL__sub_I_", "_GLOBAL__I_", "_sub_I_",
+             "__static_initialization_and_destruction", "__cxx_global_var_init"});
+}
+
+bool is_launch_stub(std::string_view name) {
+  return contains_any(name, {"__device_stub__Z", "__wrapper__device_stub_"});
+}
+
+bool is_foreign_file(std::string_view path) {
+  // Such as /usr/local/cuda-13.0/include/vector_types.h.
+  const std::string_view root = path.substr(0, path.find("/include/"));
+  const std::string_view folder = root.substr(root.rfind('/') + 1);
+  const bool in_toolkit = (root != path && folder.starts_with("cuda-") && folder.size() > 5 &&
+                           folder.find_first_not_of("0123456789.", 5) == std::string_view::npos) ||
+                          (contains(path, "/targets/") && contains(path, "-linux/include/"));
+  return in_toolkit || starts_with_any(path, {"/usr/include/", "/usr/lib/", "/usr/lib64/"}) ||
+         contains_any(path, {"/include/c++/", "/lib/gcc/", "/lib/clang/", "/cuda/include/", "/include/crt/",
+                             "/include/cccl/", "/include/thrust/", "/include/cub/", "/include/cuda/",
+                             "/include/cuda_runtime", ".cudafe1."});
+}
+
+bool is_foreign_function(std::string_view mangled) {
+  if (!mangled.starts_with("_Z")) return false;
+  const std::string_view scope =
+      mangled.substr(std::min(mangled.find_first_not_of("_ZNKVRO"), mangled.size()));
+  return starts_with_any(
+      scope, {"St", "Sa", "Sb", "Ss", "Si", "So", "Sd", "9__gnu_cxx", "6thrust", "3cub", "4cuda"});
+}
+
+}  // namespace gpuprof::symbols

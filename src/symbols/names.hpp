@@ -1,0 +1,30 @@
+// What a function is called, and whether it is the programmer's.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "common/demangle.hpp"
+
+namespace gpuprof::symbols {
+
+struct FunctionName {
+  std::string readable;
+  // Without the suffix that marks a compiler's copy or piece of the function.
+  std::string mangled;
+  // GCC split it off the function, which calls it.
+  bool is_part = false;
+};
+
+FunctionName name_of_function(std::string_view symbol);
+
+// Written by nvcc or the host compiler.
+bool is_generated_function(std::string_view name);
+// The innermost of the functions that nvcc writes between a launch and the CUDA runtime.
+bool is_launch_stub(std::string_view name);
+// A header of the system, the C++ library or the CUDA toolkit, or a file that nvcc wrote.
+bool is_foreign_file(std::string_view path);
+// The same, judged by its namespace, for a function with no line information.
+bool is_foreign_function(std::string_view mangled);
+
+}  // namespace gpuprof::symbols

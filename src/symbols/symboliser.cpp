@@ -1,0 +1,152 @@
+#include "symbols/symboliser.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <utility>
+
+#include "common/text.hpp"
+
+namespace gpuprof::symbols {
+namespace {
+
+std::string file_name(const std::string& path) { return std::filesystem::path(path).filename(); }
+
+// They never hold the programmer's code, and some are too large to open for nothing.
+bool is_tool_or_vendor(const std::string& path) {
+  return starts_with_any(file_name(path), {"libgpuprof", "libcupti.", "libcuda.", "libcudart.", "libcublas",
+                                           "libcudnn", "libcufft.", "libcusparse.", "libcusolver.",
+                                           "libnccl.", "libtorch", "libc10", "libc.", "libstdc++."});
+}
+
+// Forked processes have their modules at the same addresses, and are converted one after another.
+std::shared_ptr<ModuleSymbols> read_or_reuse(const spool::Module& module) {
+  static std::mutex mutex;
+  static std::map<std::string, std::pair<uint64_t, std::shared_ptr<ModuleSymbols>>> last_by_copy;
+  if (module.copy.empty()) return std::make_shared<ModuleSymbols>(module);
+  const std::lock_guard lock(mutex);
+  auto& [load_bias, symbols] = last_by_copy[module.copy];
+  if (load_bias != module.load_bias) symbols.reset();
+  if (symbols == nullptr) symbols = std::make_shared<ModuleSymbols>(module);
+  load_bias = module.load_bias;
+  return symbols;
+}
+
+HostFunction unnamed(const std::string& where) { return {{where, where}}; }
+
+std::string_view name_of_target(const ModuleSymbols& symbols, const Jumps::Target& target) {
+  const Symbol* symbol = symbols.symbol_at(target.address);
+  return symbol != nullptr ? symbol->name : target.import;
+}
+
+// Then the kernel's function has left the stack, by a tail call of nvcc's stub.
+bool calls_other_than_stub(ModuleSymbols& symbols, uint64_t return_address) {
+  constexpr uint64_t kDirectCallBytes = 5;
+  const std::optional<Jumps::Target> target = symbols.target_of(return_address - kDirectCallBytes);
+  return target && !is_launch_stub(name_of_target(symbols, *target));
+}
+
+}  // namespace
+
+Symboliser::Symboliser(std::span<const spool::Module> modules,
+                       std::span<const spool::KernelStub> kernel_stubs) {
+  for (const spool::Module& module : modules) add(module);
+  for (const spool::KernelStub& stub : kernel_stubs) add(stub);
+}
+
+void Symboliser::add(const spool::Module& module) {
+  modules_.push_back({module});
+  changes_.insert(module.ticks);
+}
+
+void Symboliser::add(const spool::KernelStub& stub) {
+  if (Module* module = module_at(stub.address, stub.ticks)) module->kernel_stubs.insert(stub.address);
+}
+
+uint64_t Symboliser::next_change_after(uint64_t ticks) const {
+  const auto next = changes_.upper_bound(ticks);
+  return next != changes_.end() ? *next : UINT64_MAX;
+}
+
+// A module that gpucc did not link is noticed some time after it is loaded.
+Symboliser::Module* Symboliser::module_at(uint64_t address, uint64_t ticks) {
+  Module* found = nullptr;
+  for (Module& module : modules_) {
+    const spool::Module& file = module.description;
+    if (address >= file.begin && address < file.end && (found == nullptr || file.ticks <= ticks))
+      found = &module;
+  }
+  return found;
+}
+
+ModuleSymbols& Symboliser::symbols_of(Module& module) {
+  if (module.symbols == nullptr) module.symbols = read_or_reuse(module.description);
+  return *module.symbols;
+}
+
+HostFunction Symboliser::function_at(uint64_t address, uint64_t ticks) {
+  const std::lock_guard lock(mutex_);
+  Module* module = module_at(address, ticks);
+  if (module == nullptr) return unnamed(fmt::format("{:#x}", address));
+  ModuleSymbols& symbols = symbols_of(*module);
+  const Symbol* symbol = symbols.symbol_at(address);
+  if (symbol == nullptr) {
+    const spool::Module& file = module->description;
+    problems_.insert(fmt::format("functions of {} are named by address: {}", file.path,
+                                 symbols.problem().empty() ? "it was stripped" : symbols.problem()));
+    return unnamed(fmt::format("{}+{:#x}", file_name(file.path), address - file.load_bias));
+  }
+  HostFunction function{name_of_function(symbol->name),
+                        symbols.debug_info().extent_of_function(symbol->begin, symbol->end)};
+  const std::string& file = function.source.first.file;
+  function.is_hidden = module->kernel_stubs.contains(symbol->begin) || is_generated_function(symbol->name) ||
+                       (file.empty() ? is_foreign_function(symbol->name) : is_foreign_file(file));
+  return function;
+}
+
+bool Symboliser::jumps_to_launch_stub(uint64_t tail_call, uint64_t ticks) {
+  const std::lock_guard lock(mutex_);
+  Module* module = module_at(tail_call, ticks);
+  if (module == nullptr || !symbols_of(*module).problem().empty()) return false;
+  const std::optional<Jumps::Target> target = symbols_of(*module).target_of(tail_call);
+  return target && is_launch_stub(name_of_target(symbols_of(*module), *target));
+}
+
+Symboliser::Caller Symboliser::caller_of(std::span<const uint64_t> return_addresses, uint64_t ticks,
+                                         bool after_stub) {
+  const std::lock_guard lock(mutex_);
+  Caller caller;
+  // nvcc's stub is called by a function that has the kernel's name and line, and that by the launch.
+  for (const uint64_t return_address : return_addresses) {
+    const uint64_t call = return_address - 1;
+    Module* module = module_at(call, ticks);
+    if (module == nullptr || is_tool_or_vendor(module->description.path)) continue;
+    ModuleSymbols& symbols = symbols_of(*module);
+    const Symbol* symbol = symbols.symbol_at(call);
+    if (symbol == nullptr) continue;
+    caller.functions.insert(name_of_function(symbol->name).mangled);
+    if (caller.line) continue;
+
+    std::vector<SourceFrame> frames = symbols.debug_info().frames_at(call);
+    if (frames.empty()) frames.emplace_back();
+    frames.back().function = symbol->name;
+    if (module->kernel_stubs.contains(symbol->begin)) {
+      after_stub = false;
+      continue;
+    }
+    if (after_stub && calls_other_than_stub(symbols, return_address)) after_stub = false;
+    for (const SourceFrame& frame : frames) {
+      const bool is_kernel = std::exchange(after_stub, is_launch_stub(frame.function));
+      if (is_kernel || frame.source.line == 0 || is_generated_function(frame.function) ||
+          is_foreign_file(frame.source.file)) {
+        continue;
+      }
+      caller.line = frame.source;
+      caller.function_with_line = name_of_function(symbol->name).mangled;
+      break;
+    }
+  }
+  return caller;
+}
+
+}  // namespace gpuprof::symbols

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <span>
+
+#include "symbols/module_symbols.hpp"
+#include "symbols/names.hpp"
+
+namespace gpuprof::symbols {
+
+struct HostFunction {
+  FunctionName name;
+  SourceExtent source{};
+  // Not the programmer's, and so left out of the trace.
+  bool is_hidden = false;
+};
+
+// Gives meaning to one process's code addresses. Any thread may call it.
+class Symboliser {
+ public:
+  Symboliser(std::span<const spool::Module> modules, std::span<const spool::KernelStub> kernel_stubs);
+
+  // For a process that is still running. No other thread may be using it.
+  void add(const spool::Module& module);
+  void add(const spool::KernelStub& stub);
+
+  // An address may belong to one library, and after this time to another.
+  uint64_t next_change_after(uint64_t ticks) const;
+
+  HostFunction function_at(uint64_t address, uint64_t ticks);
+
+  // Whether the tail call there goes to the function that nvcc writes to launch a kernel.
+  bool jumps_to_launch_stub(uint64_t tail_call, uint64_t ticks);
+
+  struct Caller {
+    // The programmer's innermost line.
+    std::optional<events::SourceLine> line;
+    // The mangled name of the function that has that line, or that it was inlined into.
+    std::string function_with_line;
+    // The mangled names of the functions on the stack.
+    std::set<std::string> functions;
+  };
+  // `after_stub` if the first address follows a call of nvcc's launch stub.
+  Caller caller_of(std::span<const uint64_t> return_addresses, uint64_t ticks, bool after_stub = false);
+
+  // One line for each module whose functions could not be named.
+  std::set<std::string> problems() const { return problems_; }
+
+ private:
+  struct Module {
+    spool::Module description;
+    std::shared_ptr<ModuleSymbols> symbols{};
+    std::set<uint64_t> kernel_stubs{};
+  };
+
+  Module* module_at(uint64_t address, uint64_t ticks);
+  static ModuleSymbols& symbols_of(Module& module);
+
+  std::mutex mutex_;
+  // In the order in which they were loaded.
+  std::vector<Module> modules_;
+  std::set<uint64_t> changes_;
+  std::set<std::string> problems_;
+};
+
+}  // namespace gpuprof::symbols
