@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <optional>
 #include <string>
 
 #include "common/process_status.hpp"
@@ -23,8 +24,12 @@ struct SpoolerAddress {
   socklen_t length;
 };
 
-// Anybody may use an abstract address.
-bool peer_is_this_user(int socket);
+// Empty for a process of another user, as anybody may use an abstract address.
+std::optional<pid_t> peer_of(int socket);
+
+// One descriptor. The first allocates nothing, and the second gives -1 if none has come.
+bool send_descriptor(int socket, int descriptor) noexcept;
+int receive_descriptor(int socket) noexcept;
 
 // What a spooler sends on a new connection. The other end closes once it has attached the segment.
 struct Greeting {

@@ -42,6 +42,8 @@ bool has_invariant_tsc() {
 
 void use_clock(bool is_tsc) { uses_tsc = is_tsc; }
 
+bool clock_is_tsc() noexcept { return uses_tsc; }
+
 uint64_t ticks() noexcept {
 #if defined(__x86_64__)
   if (uses_tsc) return __builtin_ia32_rdtsc();

@@ -10,6 +10,7 @@ namespace gpuprof::channel {
 bool has_invariant_tsc();
 // Once, before any reading.
 void use_clock(bool is_tsc);
+bool clock_is_tsc() noexcept;
 uint64_t ticks() noexcept;
 spool::ClockSample sample_clock();
 uint64_t realtime_nanoseconds();

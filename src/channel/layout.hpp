@@ -9,6 +9,8 @@
 #include <climits>
 #include <cstdint>
 
+#include "channel/address.hpp"
+#include "channel/call_run.hpp"
 #include "channel/futex.hpp"
 #include "common/process_status.hpp"
 #include "spool/records.hpp"
@@ -16,13 +18,14 @@
 namespace gpuprof::channel {
 
 // Change it with anything below: processes of two installations must not share a spooler.
-inline constexpr uint32_t kLayoutVersion = 2;
+inline constexpr uint32_t kLayoutVersion = 3;
 
 struct FamilyBlock {
   // Tells the family's segments from others of the same id, in another IPC namespace.
   uint64_t nonce;
   bool clock_is_tsc;
   ProcessStatus spooler;
+  SpoolerAddress address;
   // A robust one, which the spooler holds for as long as it lives.
   pthread_mutex_t spooler_life;
   // Aligned, as the size of a mutex differs between an emulated program and its spooler.
@@ -55,6 +58,8 @@ struct Ring {
   Address older_ring;
   // Of the word that holds the address after the last complete record.
   Address cursor;
+  // Of the count of throttled calls that the thread may skip before it looks at ProcessBlock::is_review_due.
+  Address quick_skips;
   std::atomic<State> state;
   spool::Thread thread;
   std::array<std::atomic<uint64_t>, kSegments> segments;
@@ -64,6 +69,8 @@ struct Ring {
   // that hook is done.
   Address deferred;
   std::atomic<size_t> deferred_count;
+  // Its records come before those.
+  CallRun run;
 };
 
 // A message is a MessageHeader and its payload.
@@ -72,6 +79,7 @@ enum class MessageKind : uint32_t {
   // A ClosingRemark, and then a fact or nothing. The spool gets the last of each when the process has ended.
   closing_remark,
   module,      // a LoadedModule, and then the loader's name for it
+  text,        // the id of a Label, and then its text
   save,        // all that was recorded before is to be in the spool
   expect_job,  // before MPI_Init
   join_job,    // after it: a JobRank. It is answered in ProcessBlock::membership
@@ -137,6 +145,13 @@ struct ThrottledSite {
   uint64_t ticks;
 };
 
+// A call of a hook that the process has made idle by changing its first byte.
+struct RemovedHook {
+  Address address;
+  uint8_t opcode;
+  std::array<uint8_t, 5> idle_code;
+};
+
 // It begins the first arena of a process.
 struct ProcessBlock {
   static constexpr size_t kMaxThrottled = 4096;
@@ -172,6 +187,11 @@ struct ProcessBlock {
   // For what a hook or a signal handler has to say, which cannot take the lock of the messages.
   std::array<CountedLoss, 48> losses;
   std::array<ThrottledSite, kMaxThrottled> throttled;
+  // See spooler/throttle_review.hpp. The two counts are places in the queue.
+  std::array<RemovedHook, 4096> removed_hooks;
+  std::atomic<uint64_t> hooks_removed;
+  std::atomic<uint64_t> hooks_restored;
+  std::atomic<bool> is_review_due;
 
   // Counts of bytes since the start.
   alignas(64) std::atomic<uint64_t> messages_written;

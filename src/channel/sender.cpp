@@ -70,6 +70,7 @@ bool Sender::reopen_in_child() noexcept {
     arena = {};
   }
   new (&mutex_) std::mutex;
+  has_lent_memory_ = false;
   if (!was_taking) return false;
   if (!open(serial_, may_become_rank)) ++family_.unrecorded_forks;
   return is_open_;
@@ -144,6 +145,15 @@ void Sender::count_loss(const char* what) noexcept {
 void Sender::report_throttled(size_t index, const spool::Throttled& function) noexcept {
   block_->throttled[index].ticks = function.ticks;
   block_->throttled[index].site = function.address;
+}
+
+bool Sender::lend_memory(int descriptor) noexcept {
+  if (has_lent_memory_) return true;
+  const int link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  has_lent_memory_ =
+      connect(link, family_.address.get(), family_.address.length) == 0 && send_descriptor(link, descriptor);
+  close(link);
+  return has_lent_memory_;
 }
 
 std::byte* Sender::allocate(size_t bytes) noexcept {

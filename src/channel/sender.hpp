@@ -33,6 +33,9 @@ class Sender {
   void count_loss(const char* what) noexcept;
   void report_throttled(size_t index, const spool::Throttled& function) noexcept;
 
+  // Gives the spooler this descriptor of the process's memory, which it might not be allowed to open.
+  bool lend_memory(int descriptor) noexcept;
+
   // Zeroed memory that the spooler can read, or null. One thread at a time may call it.
   std::byte* allocate(size_t bytes) noexcept;
 
@@ -71,6 +74,7 @@ class Sender {
   // A child goes by these, as the block is still its parent's.
   uint64_t written_ = 0;
   uint32_t serial_ = 0;
+  bool has_lent_memory_ = false;
   std::array<std::span<std::byte>, std::tuple_size_v<decltype(ProcessBlock::arenas)>> arenas_{};
 
   std::span<std::byte> unallocated_;

@@ -111,6 +111,11 @@ constexpr std::array kVariables = {
                SelectFile::read(value);
                s.filter = std::filesystem::absolute(value);
              }},
+    Variable{"GPUPROF_WITHOUT", "SOURCES", "Do not record these: files",
+             [](Settings& s, std::string_view value) {
+               s.without.clear();
+               for (const std::string_view name : list_items(value)) s.without.push_back(lower_case(name));
+             }},
     Variable{"GPUPROF_THROTTLE", "BOOL",
              "Stop recording short functions that are called often; on by default",
              [](Settings& s, std::string_view value) { s.throttles = parse_boolean(value); }},

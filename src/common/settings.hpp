@@ -37,6 +37,8 @@ struct Settings {
   std::string cupti;
   std::string spool_dir;
   std::vector<std::string> metrics;
+  // Names of sources.
+  std::vector<std::string> without;
   // For a KernelSelection.
   std::string kernels;
   std::vector<std::string> sample;

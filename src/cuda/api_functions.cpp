@@ -27,6 +27,14 @@ bool finds_work_done(std::string_view verb) {
                                 "DevicePrimaryCtxReset", "DevicePrimaryCtxRelease"});
 }
 
+// Those that may load a module or start CUDA take long, and are not among these.
+bool only_looks_up(std::string_view verb) {
+  return verb == "GetDevice" || verb.ends_with("LastError") ||
+         starts_with_any(verb, {"GetErrorName", "GetErrorString", "GetDriverEntryPoint", "DeviceGetAttribute",
+                                "DeviceGetStreamPriorityRange", "PointerGetAttribute", "StreamGet",
+                                "StreamIsCapturing", "ThreadExchangeStreamCaptureMode"});
+}
+
 Effect effect_of(std::string_view verb, bool is_driver) {
   if (verb.starts_with("GraphInstantiate")) return Effect::instantiates_graph;
   if (verb == "GraphNodeSetEnabled") return Effect::enables_graph_node;
@@ -44,7 +52,7 @@ Effect effect_of(std::string_view verb, bool is_driver) {
   if (verb == "StreamWaitEvent") return Effect::makes_stream_wait;
   if (verb.starts_with("EventRecord")) return Effect::records_event;
   if (verb == "EventDestroy") return Effect::destroys_event;
-  if (is_driver && contains(verb, "Get")) return Effect::lookup;
+  if ((is_driver && contains(verb, "Get")) || only_looks_up(verb)) return Effect::lookup;
   return Effect::none;
 }
 
@@ -60,7 +68,8 @@ ApiFunction describe_api_function(uint32_t id, std::string_view cupti_name, bool
           name == "cuLaunchKernel" || name == "cuLaunchKernelEx" || name == "cuLaunchCooperativeKernel",
           contains_any(name, {"Peer", "Ipc", "Import", "Multicast", "MemCreate"}),
           finds_work_done(verb_of(name)),
-          emptiness_test_of(name)};
+          emptiness_test_of(name),
+          verb_of(name) == "StreamQuery" || verb_of(name) == "EventQuery"};
 }
 
 }  // namespace gpuprof::cuda

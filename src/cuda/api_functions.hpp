@@ -11,7 +11,7 @@ namespace gpuprof::cuda {
 
 enum class Effect : uint8_t {
   none,
-  // A driver function that only looks something up. The runtime makes one or more for each of its own.
+  // It only looks something up, and is not recorded. Libraries make several of these for each launch.
   lookup,
   launches_kernel,
   launches_graph,
@@ -51,6 +51,8 @@ struct ApiFunction {
   bool finds_work_done = false;
   // For the driver's copies and memsets.
   EmptinessTest is_empty = nullptr;
+  // It asks whether work has ended, and fails if not.
+  bool polls = false;
 
   bool concerns_waiting() const { return effect >= Effect::waits_for_context; }
   bool changes_graph() const {

@@ -53,7 +53,8 @@ Remarks remarks_on(const ProcessFacts& facts, const Tally& tally, uint64_t throt
               "last launches whose work was unfinished, or held back by CUPTI behind an unfinished kernel",
               tally.unanswered_launches);
   // A loss that took every call has said so already.
-  if (!facts.calls.empty() || facts.losses.empty())
+  const auto is_cuda = [](const auto& call) { return call.second.paradigm == events::Paradigm::cuda; };
+  if (std::ranges::any_of(facts.calls, is_cuda) || facts.losses.empty())
     remark_on(gaps, "kernels and copies whose launch was not recorded", tally.work_without_launch);
   remark_on(gaps, "counts that could not be tied to their kernel", tally.stray_counts);
   remark_on(gaps, "ranges left out because 10000 were open", tally.ranges_left_out);
@@ -67,9 +68,7 @@ Remarks remarks_on(const ProcessFacts& facts, const Tally& tally, uint64_t throt
             "first; kernels shown with no length",
             tally.kernels_untimed_by_counting -
                 std::min(tally.kernels_untimed_by_counting, tally.kernels_timed_by_replay));
-  remark_on(notes,
-            "repairs for functions left by an exception, longjmp or pthread_exit, or entered during a pause",
-            tally.repairs);
+  remark_on(notes, "repairs for functions whose end was not seen, as after pthread_exit", tally.repairs);
   remark_on(notes, "regions split in two where a user's region crosses another", tally.splits);
   remark_on(
       notes,

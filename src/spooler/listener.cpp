@@ -51,6 +51,12 @@ void Listener::watch(const ProcessStatus& process) {
 void Listener::forget(pid_t process) {
   const std::lock_guard lock(mutex_);
   watched_.erase(process);
+  memories_.erase(process);
+}
+
+std::shared_ptr<File> Listener::memory_of(pid_t process) {
+  const std::lock_guard lock(mutex_);
+  return memories_.contains(process) ? memories_.at(process) : nullptr;
 }
 
 void Listener::greet(int socket) const {
@@ -72,7 +78,11 @@ void Listener::serve() {
       work_.wake();
     } else if (const int caller = accept4(entry->second.socket->descriptor(), nullptr, nullptr, SOCK_CLOEXEC);
                caller >= 0) {
-      if (channel::peer_is_this_user(caller)) greet(caller);
+      if (const std::optional<pid_t> peer = channel::peer_of(caller)) {
+        greet(caller);
+        if (const int memory = channel::receive_descriptor(caller); memory >= 0)
+          memories_[*peer] = std::make_shared<File>(memory, "a process's memory");
+      }
       ::close(caller);
     }
   }

@@ -21,6 +21,8 @@ class Listener {
 
   void watch(const ProcessStatus& process);
   void forget(pid_t process);
+  // Null unless the process has lent it.
+  std::shared_ptr<File> memory_of(pid_t process);
   // Since the last call.
   bool has_seen_death() { return has_seen_death_.exchange(false); }
 
@@ -48,6 +50,7 @@ class Listener {
   std::atomic<bool> has_seen_death_ = false;
   std::mutex mutex_;
   std::map<pid_t, Watched> watched_;
+  std::map<pid_t, std::shared_ptr<File>> memories_;
   std::thread thread_;
 };
 

@@ -108,6 +108,14 @@ void Process::serve(MessageKind kind, std::span<const std::byte> payload, uint64
       const std::string_view name(reinterpret_cast<const char*>(payload.data()), payload.size());
       return add(family_.modules.hold(status_.pid, loaded, name), end);
     }
+    case MessageKind::text: {
+      const auto id = take_head<uint32_t>(payload);
+      return add(spool::Label{id,
+                              spool::LabelKind::text,
+                              "",
+                              {reinterpret_cast<const char*>(payload.data()), payload.size()}},
+                 end);
+    }
     case MessageKind::save:
       receiver_.take_new_rings();
       write(receiver_.marks(Receiver::Drain::everything));
@@ -171,7 +179,7 @@ void Process::end() {
   rendezvous_.reset();
   const std::shared_ptr<spool::Writer> open = spool();
   if (open == nullptr) return;
-  receiver_.drain_deferred(*open);
+  receiver_.drain_held_back(*open);
   for (const auto& [kind, remark] : closing_remarks_) open->add(remark);
   // The exit says that all is told, so it comes after the news of a full disk.
   recording_->flush();

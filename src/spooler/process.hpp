@@ -6,6 +6,7 @@
 #include "common/process_status.hpp"
 #include "spooler/receiver.hpp"
 #include "spooler/run.hpp"
+#include "spooler/throttle_review.hpp"
 
 namespace gpuprof::spooler {
 
@@ -53,6 +54,8 @@ class Process {
   void save();
   // It has said that it is finished, or it is gone.
   void end();
+
+  ThrottleReview throttle_review;
 
  private:
   void serve(channel::MessageKind kind, std::span<const std::byte> payload, uint64_t end);

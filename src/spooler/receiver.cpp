@@ -146,8 +146,17 @@ void Receiver::drain(const Mark& mark, spool::Writer* spool, bool waits) {
   block_.progress.wake();
 }
 
-void Receiver::drain_deferred(spool::Writer& spool) const {
+void Receiver::end_quick_skips() const {
   for (const Ring* const ring : all_rings()) {
+    if (auto* const skips = translate<std::atomic<int64_t>>(ring->shared.quick_skips)) *skips = -1;
+  }
+}
+
+void Receiver::drain_held_back(spool::Writer& spool) const {
+  for (const Ring* const ring : all_rings()) {
+    std::vector<spool::Record> run;
+    ring->shared.run.for_each_record([&](const spool::Record& record) { run.push_back(record); });
+    if (!run.empty()) spool.write_records(ring->shared.thread.index, run);
     const size_t count = std::min<size_t>(ring->shared.deferred_count, UINT32_MAX);
     const auto* const records = translate<spool::Record>(ring->shared.deferred, count);
     for (size_t first = 0; records != nullptr && first < count; first += channel::Ring::kLargeSegment)

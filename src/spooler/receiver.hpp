@@ -56,8 +56,10 @@ class Receiver {
   // Any thread may call it. Unless it `waits`, it leaves a ring that another is draining. With no spool the
   // records are dropped.
   void drain(const Mark& mark, spool::Writer* spool, bool waits);
-  // Last of all, as a process may end inside a signal handler.
-  void drain_deferred(spool::Writer& spool) const;
+  // Last of all, as a process may end in a run of calls, or inside a signal handler.
+  void drain_held_back(spool::Writer& spool) const;
+  // Sends every thread's next throttled call down the slow path.
+  void end_quick_skips() const;
 
  private:
   struct Arena {

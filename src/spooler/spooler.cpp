@@ -86,6 +86,7 @@ class Spooler {
         block_(*reinterpret_cast<channel::FamilyBlock*>(segment_.memory)),
         listener_(start.run, {segment_.id, block_.nonce}, block_.work) {
     family_.runs.emplace_back(family_.settings, family_.modules);
+    block_.address = channel::SpoolerAddress(start.run, block_.spooler);
     listener_.watch(block_.spooler);
   }
 
@@ -147,18 +148,22 @@ class Spooler {
     const bool checks_lives = listener_.has_seen_death() || is_due || is_expecting();
     if (is_due) due_ = now + kPeriod;
     admit_arrivals();
+    steady_clock::time_point next = due_;
     for (const std::shared_ptr<Process>& process : std::vector(processes_)) {
       if (process->block().is_finished || (checks_lives && !process->receiver().is_attached())) {
         end(process);
       } else {
         attempt("not recording: ", [&] { is_due ? process->save() : process->serve(); });
+        if (process->block().throttled.front().site == 0) continue;
+        next = std::min(next, process->throttle_review.keep_up(
+                                  process->receiver(), listener_.memory_of(process->status().pid).get()));
       }
     }
     if (is_due) keep_up();
     if (checks_lives) forget_absent();
     if (processes_.empty() && absent_.empty()) close_if_alone();
     if (!is_over_ && ended_root_ && now >= root_ended_at_ + kPatienceForChildren) go_on_without_root();
-    return is_expecting() ? kShortPeriod : due_ - now;
+    return is_expecting() ? kShortPeriod : std::max<steady_clock::duration>(next - now, 0ms);
   }
 
   bool is_expecting() const {

@@ -31,8 +31,8 @@ extern std::atomic<bool> calls_may_overlap;
 class Function {
  public:
   // `name` is that of the PMPI_ function.
-  constexpr Function(uint32_t number, const char* name, events::RegionRole role)
-      : name_(name), id_(spool::kFirstMpiCall + number), role_(role) {}
+  constexpr Function(uint32_t number, const char* name, events::RegionRole role, bool polls)
+      : name_(name), id_(spool::kFirstMpiCall + number), role_(role), polls_(polls) {}
 
   const char* name() const { return name_; }
 
@@ -55,7 +55,7 @@ class Function {
   // As rank::enter_call().
   bool enter() noexcept {
     if (!is_named_.load(std::memory_order_relaxed)) describe();
-    return rank::enter_call(id_);
+    return polls_ ? rank::enter_poll(id_) : rank::enter_call(id_);
   }
 
  private:
@@ -74,6 +74,7 @@ class Function {
   std::atomic<bool> follows_tool_ = false;
   uint32_t id_;
   events::RegionRole role_;
+  bool polls_;
   std::atomic<bool> is_named_ = false;
 };
 

@@ -70,6 +70,7 @@ void Completion::of_some(int count, const int* indexes) const noexcept {
 }
 
 void Completion::note_test_in_vain() const noexcept {
+  if (!rank::note_fruitless_poll()) return;
   for (const MPI_Request request : requests_) {
     if (Operation operation = find_operation(request, moment_))
       record_as(MpiAction::test_in_vain, *operation);

@@ -39,6 +39,7 @@ function read_entry(text, halves) {
 
 function read_table_line(i, name) {
   if ($1 == "skip") skipped[++skips] = $2
+  else if ($1 == "polls") polls = $2
   else if ($1 == "role") role_of_pattern[$3] = $2
   else if ($0 !~ /^ /) read_entry()
   else for (i = 1; i <= entry_size; ++i) {
@@ -107,7 +108,8 @@ function write_wrapper(name, id, entry, self, type, comma, condition) {
   self = "function_" name
   type = "decltype(PMPI_" name ")"
   comma = passed != "" ? ", " : ""
-  print "\nstatic constinit Function " self "(" id ", \"PMPI_" name "\", events::RegionRole::" role(name, entry) ");"
+  print "\nstatic constinit Function " self "(" id ", \"PMPI_" name "\", events::RegionRole::" role(name, entry) ", " \
+    (name ~ polls ? "true" : "false") ");"
   print "static int record_" name "(" type "* real" comma declared ") {"
   write_body(name, entry, self)
   print "}\nGPUPROF_EXPORT int MPI_" name "(" declared ") {"

@@ -49,7 +49,7 @@ int announced(Arguments... arguments) {
 // For a signal that the program sends itself, which may end it.
 void save_waited_work() {
   const int saved_errno = errno;
-  if (Session* const session = session_of_this_process()) session->gpu().save_waited_work();
+  if (Session* const session = session_of_this_process()) session->tell_sources(&Source::save_waited_work);
   errno = saved_errno;
 }
 
@@ -144,12 +144,7 @@ void* replacement_for(const char* import, void* const* /*slot*/, void* /*data*/)
 
 }  // namespace
 
-// A module that cannot be changed only makes such an end look like a crash. A sanitizer or another tool that
-// stands in for _exit calls the real one through an import, and would come back here.
 void intercept_endings(const dl_phdr_info& module) noexcept {
-  for (void* const function : {address_of(exit_abruptly), address_of(_exit), address_of(execve)}) {
-    if (elf_holds(&module, function)) return;
-  }
   elf_rebind_imports(&module, replacement_for, nullptr);
 }
 

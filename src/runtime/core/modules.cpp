@@ -9,7 +9,9 @@
 #include "common/imports.h"
 #include "common/signals.hpp"
 #include "runtime/core/endings.hpp"
+#include "runtime/core/session.hpp"
 #include "runtime/hooks/function_filter.hpp"
+#include "runtime/hooks/jumps.hpp"
 #include "runtime/hooks/sites.hpp"
 #include "runtime/hooks/tail_calls.hpp"
 
@@ -62,6 +64,19 @@ channel::LoadedModule describe(const dl_phdr_info& object) {
   return module;
 }
 
+// A module that cannot be changed goes unwatched. Our own imports lead to the real functions. A sanitizer or
+// another tool that stands in for _exit calls them through its imports too, and would come back to us.
+void intercept_imports(const dl_phdr_info& module) {
+  note_loader_imports(module);
+  for (void* const function : {reinterpret_cast<void*>(intercept_endings), reinterpret_cast<void*>(_exit),
+                               reinterpret_cast<void*>(execve)}) {
+    if (elf_holds(&module, function)) return;
+  }
+  intercept_endings(module);
+  intercept_jumps(module);
+  current_session()->tell_sources(&Source::watch, module);
+}
+
 }  // namespace
 
 std::string executable_path() {
@@ -111,8 +126,7 @@ void ModuleWatcher::record_new_modules(Moment moment) {
     if (loads_seen == loads_before) return 1;
     Known* const known = find_or_record(object, moment);
     if (moment == Moment::loading && known != nullptr && !std::exchange(known->is_prepared, true)) {
-      intercept_endings(object);
-      note_loader_imports(object);
+      intercept_imports(object);
     }
     return 0;
   };

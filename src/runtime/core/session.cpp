@@ -10,6 +10,7 @@
 #include "common/text.hpp"
 #include "runtime/core/parking.hpp"
 #include "runtime/core/threads.hpp"
+#include "runtime/hooks/hook_removal.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/sites.hpp"
 
@@ -42,13 +43,17 @@ Session::Session(const Settings& settings, channel::FamilyBlock& family)
       pauses_(spool_, settings.window),
       annotations_(spool_, pauses_),
       modules_(spool_, settings.filter),
-      gpu_(make_gpu_recorder(spool_, annotations_.labels(), settings)) {}
+      sources_(make_optional_sources(spool_, settings)) {
+  std::unique_ptr<GpuRecorder> gpu = make_gpu_recorder(spool_, annotations_.labels(), settings);
+  gpu_ = gpu.get();
+  sources_.push_back(std::move(gpu));
+}
 
 void Session::start() {
   if (!spool_.takes_events()) return;
   spool_.add(spool::Process{0, "", executable_path(), arguments_of_this_process()});
   const StartingOwnThreads own;
-  gpu_->start();
+  tell_sources(&Source::start);
   modules_.record_new_modules(ModuleWatcher::Moment::loading);
   start_hooks(recorder_, clock_is_tsc_, !cpu_counters_.empty());
   pauses_.start();
@@ -56,13 +61,13 @@ void Session::start() {
 }
 
 void Session::save_now() {
-  gpu_->poll();
+  tell_sources(&Source::save);
   modules_.record_new_modules(ModuleWatcher::Moment::running);
   spool_.ask(channel::MessageKind::save);
 }
 
 void Session::discard() {
-  gpu_->collect_now();
+  tell_sources(&Source::finish);
   stop_hooks();
 }
 
@@ -85,7 +90,7 @@ void Session::finish(int status, Exit exit) noexcept {
   sigset_t program_mask;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &program_mask);
-  if (exit == Exit::abrupt) gpu_->before_abrupt_exit();
+  if (exit == Exit::abrupt) tell_sources(&Source::before_abrupt_exit);
   // A fork may have left the loader's lock held for ever.
   if (is_recording() && spool_.block().forked_from == 0)
     modules_.record_new_modules(ModuleWatcher::Moment::exiting);
@@ -120,14 +125,14 @@ void Session::before_fork() {
   modules_.mutex().lock();
   pauses_.mutex().lock();
   annotations_.labels().mutex().lock();
-  gpu_->before_fork();
+  tell_sources(&Source::before_fork);
 }
 
 void Session::after_fork_in_parent() {
   const std::lock_guard modules(modules_.mutex(), std::adopt_lock);
   pauses_.mutex().unlock();
   annotations_.labels().mutex().unlock();
-  gpu_->after_fork_in_parent();
+  tell_sources(&Source::after_fork_in_parent);
 }
 
 void Session::after_fork_in_child() {
@@ -136,7 +141,7 @@ void Session::after_fork_in_child() {
   modules_.mutex().unlock();
   adopt_forked_child();
   if (is_recording()) pauses_.go_on_in_child();
-  gpu_->go_on_in_child();
+  tell_sources(&Source::go_on_in_child);
   if (is_recording()) cpu_counters_.restart_in_child();
 }
 
@@ -146,10 +151,11 @@ void Session::adopt_forked_child() noexcept {
   const SignalsBlocked blocked;
   gpuprof_hook_mode = GPUPROF_HOOKS_OFF;
   recorder_.forget_threads();
-  gpu_->leave_to_parent();
+  tell_sources(&Source::leave_to_parent);
   Annotations::forget_open_regions();
   if (spool_.reopen_in_child()) {
     report_throttled_sites(spool_);
+    hand_over_removed_hooks(spool_);
     pause_hooks(pauses_.is_paused());
   } else {
     stop_hooks();

@@ -40,6 +40,9 @@ class Session {
   GpuRecorder& gpu() { return *gpu_; }
   Pauses& pauses() { return pauses_; }
   ModuleWatcher& modules() { return modules_; }
+  void tell_sources(auto method, const auto&... arguments) {
+    for (const std::unique_ptr<Source>& source : sources_) (*source.*method)(arguments...);
+  }
   void note_kernel_stub(const void* function);
 
  private:
@@ -53,7 +56,8 @@ class Session {
   Pauses pauses_;
   Annotations annotations_;
   ModuleWatcher modules_;
-  const std::unique_ptr<GpuRecorder> gpu_;
+  std::vector<std::unique_ptr<Source>> sources_;
+  GpuRecorder* gpu_;
 };
 
 // Null if the process is not recorded.

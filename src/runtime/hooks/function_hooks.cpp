@@ -17,9 +17,15 @@ bool skips_enter(uint64_t site, uintptr_t mark) {
   if (!gpuprof_skips_sites.load(std::memory_order_relaxed)) return false;
   HookState* const state = gpuprof_hook_state != nullptr ? gpuprof_hook_state : register_this_thread();
   if (state == nullptr) return true;
+  if (state->quick_skips < 0) tend_throttled_functions();
   const bool skips = is_skipped(site);
+  state->quick_skips -= skips ? 1 : 0;
   if (skips || state->skipped_slot(mark) == mark) state->skipped_slot(mark) = skips ? mark : 0;
   return skips;
+}
+
+void note_missed_call() {
+  if (HookState* const state = gpuprof_hook_state) state->has_missed_calls = true, state->limit = nullptr;
 }
 
 bool skips_leave(uintptr_t mark) {
@@ -65,17 +71,15 @@ extern "C" {
   if (subject != kind_and_subject)
     return append_slowly(GPUPROF_PACKED_LEAVE | (subject != 0 ? follow_tail_call(subject, frame) : 0), frame,
                          frame);
-  if (!skips_enter(subject, frame)) return append_slowly(subject, frame, frame);
   HookState* const state = gpuprof_hook_state;
-  if (state == nullptr) return;
   // The caller had begun to write, and another thread has throttled the function since.
-  if (state->busy == frame) mark_busy(*state, 0);
-  if (state->quick_skips < 0) unhook_throttled_functions();
+  if (state != nullptr && state->busy == frame) mark_busy(*state, 0);
+  if (!skips_enter(subject, frame)) append_slowly(subject, frame, frame);
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the compilers chose these names.
 void __cyg_profile_func_enter(void* function, void* return_address) {
-  if (!hooks_are_on()) return;
+  if (!hooks_are_on()) return note_missed_call();
   const auto given = reinterpret_cast<uintptr_t>(function);
   const auto body = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const uintptr_t site = is_stub(given, body) ? body : given;
@@ -86,7 +90,7 @@ void __cyg_profile_func_enter(void* function, void* return_address) {
 }
 
 void __cyg_profile_func_exit(void* function, void* return_address) {
-  if (!hooks_are_on()) return;
+  if (!hooks_are_on()) return note_missed_call();
   const auto given = reinterpret_cast<uintptr_t>(function);
   const auto body = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const uintptr_t frame = hooked_frame(__builtin_frame_address(0));

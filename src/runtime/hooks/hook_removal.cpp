@@ -41,6 +41,10 @@ struct CallForm {
 constexpr std::array kCallForms = {CallForm{6, 0xff, 0x85, true}, CallForm{5, 0xe8, 0xa9, false}};
 constexpr uint8_t kRipRelativeCall = 0x15;
 
+// For a forked child, which has the code but not the queue.
+decltype(channel::ProcessBlock::removed_hooks) latest_removed{};
+size_t removed_count = 0;
+
 // A library may be unloaded at any time, so nothing is read through a pointer.
 class Memory {
  public:
@@ -61,8 +65,18 @@ class Memory {
     return pread(descriptor_, to, bytes, static_cast<off_t>(address)) == static_cast<ssize_t>(bytes);
   }
 
-  bool write(uint64_t address, uint8_t byte) const {
-    return pwrite(descriptor_, &byte, 1, static_cast<off_t>(address)) == 1;
+  bool lend_to(channel::Sender& spool) const { return descriptor_ >= 0 && spool.lend_memory(descriptor_); }
+
+  // False, with no change, if the spooler could not undo it.
+  bool make_idle(uint64_t address, const CallForm& form, channel::ProcessBlock& block) const {
+    if (block.hooks_removed - block.hooks_restored == block.removed_hooks.size() ||
+        pwrite(descriptor_, &form.idle_opcode, 1, static_cast<off_t>(address)) != 1)
+      return false;
+    const channel::RemovedHook hook{address, form.opcode, at<std::array<uint8_t, 5>>(address)};
+    latest_removed[removed_count++ % latest_removed.size()] = hook;
+    block.removed_hooks[block.hooks_removed % block.removed_hooks.size()] = hook;
+    ++block.hooks_removed;
+    return true;
   }
 
   // What the four bytes before `end` point to.
@@ -101,10 +115,35 @@ size_t bytes_after(const Memory& memory, uint64_t site) {
 
 }  // namespace
 
-void remove_hooks(uint64_t site) noexcept {
+uint64_t entry_hook_of(uint64_t function) noexcept {
+  // Each has a function, and in its low byte how far into it the call ends, or 0.
+  static std::array<std::atomic<uint64_t>, 4096> known{};
+  std::atomic<uint64_t>& entry = known[function / 16 % known.size()];
+  uint64_t found = entry;
+  if (found >> 8U != function) {
+    const Memory memory;
+    // An endbr64, a push of r10 or Clang's sled may come first.
+    constexpr std::array<uint8_t, 10> kEnds = {5, 6, 7, 8, 9, 10, 11, 12, 16, 20};
+    const auto* const end = std::ranges::find_if(kEnds, [&](uint8_t bytes) {
+      return call_of(memory, function + bytes, gpuprof_entry_hook).has_value();
+    });
+    entry = found = function << 8U | (end != kEnds.end() ? *end : 0);
+  }
+  return (found & UINT8_MAX) != 0 ? function + (found & UINT8_MAX) : 0;
+}
+
+void hand_over_removed_hooks(channel::Sender& spool) noexcept {
+  if (removed_count == 0 || !Memory().lend_to(spool)) return;
+  const size_t count = std::min(removed_count, latest_removed.size());
+  for (size_t i = 0; i < count; ++i)
+    spool.block().removed_hooks[i] = latest_removed[(removed_count - count + i) % latest_removed.size()];
+  spool.block().hooks_removed = count;
+}
+
+void remove_hooks(uint64_t site, channel::Sender& spool) noexcept {
   const Memory memory;
   const std::optional<CallForm> entry = call_of(memory, site, gpuprof_entry_hook);
-  if (!entry) return;
+  if (!entry || !memory.lend_to(spool)) return;
   // The exits go first: one whose entry had left no mark would be recorded.
   bool has_exit = false;
   std::array<uint8_t, 256> code{};
@@ -115,16 +154,18 @@ void remove_hooks(uint64_t site) noexcept {
     if (form == kCallForms.end() || offset + form->length >= bytes) continue;
     const std::optional<CallForm> exit = call_of(memory, site + offset + form->length, gpuprof_exit_hook);
     if (!exit || exit->length != form->length) continue;
-    if (!memory.write(site + offset, exit->idle_opcode)) return;
+    if (!memory.make_idle(site + offset, *exit, spool.block())) return;
     has_exit = true;
   }
-  if (has_exit) memory.write(site - entry->length, entry->idle_opcode);
+  if (has_exit) memory.make_idle(site - entry->length, *entry, spool.block());
 }
 
 }  // namespace gpuprof::runtime
 
 #else
 
-void gpuprof::runtime::remove_hooks(uint64_t /*site*/) noexcept {}
+uint64_t gpuprof::runtime::entry_hook_of(uint64_t /*function*/) noexcept { return 0; }
+void gpuprof::runtime::hand_over_removed_hooks(channel::Sender& /*spool*/) noexcept {}
+void gpuprof::runtime::remove_hooks(uint64_t /*site*/, channel::Sender& /*spool*/) noexcept {}
 
 #endif

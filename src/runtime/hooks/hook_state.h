@@ -15,7 +15,8 @@
 #define GPUPROF_HOOK_BUSY 16
 #define GPUPROF_HOOK_THROTTLES_SEEN 24
 #define GPUPROF_HOOK_QUICK_SKIPS 32
-#define GPUPROF_HOOK_SKIPPED 40
+#define GPUPROF_HOOK_MISSED_CALLS 40
+#define GPUPROF_HOOK_SKIPPED 48
 
 // A skipped call's slot is its frame's address, over 16, in this many bits.
 #define GPUPROF_SKIPPED_BITS 10

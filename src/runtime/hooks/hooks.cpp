@@ -7,6 +7,7 @@
 #include "common/signals.hpp"
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/sites.hpp"
+#include "runtime/hooks/stack_walk.hpp"
 #include "runtime/output/recorder.hpp"
 
 #if defined(__x86_64__)
@@ -23,6 +24,7 @@ namespace gpuprof::runtime {
 namespace {
 
 std::atomic<Recorder*> the_recorder = nullptr;
+std::atomic<bool> was_paused = false;
 std::atomic<uint8_t> mode_when_not_paused = GPUPROF_HOOKS_OFF;
 
 void store(Recorder& recorder, ThreadBuffer& buffer, const spool::Record& record) {
@@ -37,12 +39,33 @@ void store_deferred(Recorder& recorder, ThreadBuffer& buffer) {
   for (const spool::Record& record : buffer.take_deferred()) store(recorder, buffer, record);
 }
 
-void store_with_counts(Recorder& recorder, ThreadBuffer& buffer, uint64_t kind_and_subject, uint64_t detail) {
+void store_run(Recorder& recorder, ThreadBuffer& buffer) {
+  const channel::CallRun run = buffer.ring.run;
+  buffer.ring.run.size = 0;
+  run.for_each_record([&](const spool::Record& record) { store(recorder, buffer, record); });
+}
+
+// `next` is the record that has led to this, with the frame of its hook. A function that is being entered is
+// not open yet, and a thread must begin first.
+void store_stack(ThreadBuffer& buffer, const spool::Record& next) {
+  if (next.kind() == spool::RecordKind::thread_begin) return;
+  buffer.has_missed_calls = false;
+  std::pair target(&buffer, next.time);
+  const auto add = [](void* data, uint64_t site, uintptr_t frame) {
+    const auto& [into, time] = *static_cast<decltype(target)*>(data);
+    store(*the_recorder, *into, {time, spool::Record::pack(spool::RecordKind::open_function, site), frame});
+  };
+  walk_hooked_functions(next.detail + (next.kind() == spool::RecordKind::function_enter ? 1 : 0), add,
+                        &target);
+}
+
+void store_with_counts(Recorder& recorder, ThreadBuffer& buffer, uint64_t kind_and_subject, uint64_t detail,
+                       uint64_t since) {
   CpuCounters::Values counts;
   const size_t events = mode_when_not_paused == GPUPROF_HOOKS_COUNTING
                             ? recorder.cpu_counters().read(buffer.cpu_event_set, counts)
                             : 0;
-  const uint64_t now = ticks();
+  const uint64_t now = since != 0 ? since : ticks();
   for (size_t i = 0; i < events; ++i)
     store(recorder, buffer,
           {now, spool::Record::pack(spool::RecordKind::cpu_count, i), static_cast<uint64_t>(counts[i])});
@@ -77,7 +100,10 @@ void start_hooks(Recorder& recorder, bool clock_is_tsc, bool counts) {
   pause_hooks(false);
 }
 
+bool hooks_were_paused() noexcept { return was_paused; }
+
 void pause_hooks(bool paused) {
+  if (paused) was_paused = true;
   gpuprof_hook_mode = paused ? GPUPROF_HOOKS_OFF : mode_when_not_paused.load();
   // Another thread may have stopped them meanwhile.
   if (!is_recording()) gpuprof_hook_mode = GPUPROF_HOOKS_OFF;
@@ -106,13 +132,13 @@ HookState* register_this_thread() noexcept {
   return state;
 }
 
-void unhook_throttled_functions() noexcept {
+void tend_throttled_functions() noexcept {
   const int saved_errno = errno;
-  the_recorder.load()->unhook_throttled_functions(*static_cast<ThreadBuffer*>(gpuprof_hook_state));
+  the_recorder.load()->tend_throttled_functions(*static_cast<ThreadBuffer*>(gpuprof_hook_state));
   errno = saved_errno;
 }
 
-void append_slowly(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame) noexcept {
+void append_slowly(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame, uint64_t since) noexcept {
   if (!is_recording()) return;
   const int saved_errno = errno;
   Recorder& recorder = *the_recorder;
@@ -124,12 +150,16 @@ void append_slowly(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame) 
     const uintptr_t busy = buffer->busy.load(std::memory_order_relaxed);
     const uintptr_t top = buffer->ring.thread.stack_top;
     if (busy != 0 && top - frame > top - busy) {
-      recorder.defer(*buffer, {ticks(), kind_and_subject, detail});
+      recorder.defer(*buffer, {since != 0 ? since : ticks(), kind_and_subject, detail});
     } else {
       mark_busy(*buffer, frame);
+      if (buffer->ring.run.size > 0) store_run(recorder, *buffer);
       if (buffer->ring.deferred_count > 0) store_deferred(recorder, *buffer);
+      if (buffer->has_missed_calls && hooks_are_on())
+        store_stack(*buffer, {since != 0 ? since : ticks(), kind_and_subject, frame});
       if (!skips_entry_after_all(*buffer, {0, kind_and_subject, detail}))
-        store_with_counts(recorder, *buffer, kind_and_subject, detail);
+        store_with_counts(recorder, *buffer, kind_and_subject, detail, since);
+      buffer->restore_limit();
       mark_busy(*buffer, 0);
     }
   }

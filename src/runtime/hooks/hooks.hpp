@@ -40,6 +40,8 @@ void stop_hooks();
 // True from start_hooks() to stop_hooks(), pauses included.
 bool is_recording() noexcept;
 
+bool hooks_were_paused() noexcept;
+
 // For GPUPROF_HOOKS_UNKNOWN. A forked child begins its own recording here.
 [[gnu::cold, gnu::noinline]] uint8_t find_hook_mode() noexcept;
 inline uint8_t hook_mode() noexcept {
@@ -51,10 +53,12 @@ inline bool hooks_are_on() noexcept { return hook_mode() != GPUPROF_HOOKS_OFF; }
 // Null if the thread is not recorded.
 HookState* register_this_thread() noexcept;
 // For a thread that has used up its quick skips.
-void unhook_throttled_functions() noexcept;
+void tend_throttled_functions() noexcept;
 
-// For a thread's first record, a full segment, and a hook inside a hook.
-[[gnu::noinline]] void append_slowly(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame) noexcept;
+// For a thread's first record, a full segment, a hook inside a hook, the end of a run of calls, and the first
+// record after a pause.
+[[gnu::noinline]] void append_slowly(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame,
+                                     uint64_t since = 0) noexcept;
 
 // The fences keep the compiler from moving a record's stores out from under `busy`.
 inline void mark_busy(HookState& state, uintptr_t frame) noexcept {
@@ -63,8 +67,8 @@ inline void mark_busy(HookState& state, uintptr_t frame) noexcept {
   std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
-// `frame` is an address on the stack at the depth of the caller. `since` dates the record back, if that is
-// quick to do, to a time at which this thread has made no other since.
+// `frame` is an address on the stack at the depth of the caller. `since` dates the record back, to a time at
+// which this thread has made no other since.
 inline void append(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame, uint64_t since = 0) noexcept {
   const uint8_t mode = hook_mode();
   if (mode == GPUPROF_HOOKS_OFF) return;
@@ -79,7 +83,7 @@ inline void append(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame, 
       return mark_busy(*state, 0);
     }
   }
-  append_slowly(kind_and_subject, detail, frame);
+  append_slowly(kind_and_subject, detail, frame, since);
 }
 
 [[gnu::always_inline]] inline void append(spool::RecordKind kind, uint64_t subject = 0, uint64_t detail = 0,
@@ -89,10 +93,11 @@ inline void append(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame, 
 }
 
 // For the end of something whose beginning was recorded.
-[[gnu::always_inline]] inline void append_even_if_paused(spool::RecordKind kind,
-                                                         uint64_t subject = 0) noexcept {
-  append_slowly(spool::Record::pack(kind, subject), 0,
-                reinterpret_cast<uintptr_t>(__builtin_frame_address(0)));
+[[gnu::always_inline]] inline void append_even_if_paused(spool::RecordKind kind, uint64_t subject = 0,
+                                                         uint64_t detail = 0, uint64_t since = 0) noexcept {
+  if (hooks_are_on()) return append(kind, subject, detail, since);
+  append_slowly(spool::Record::pack(kind, subject), detail,
+                reinterpret_cast<uintptr_t>(__builtin_frame_address(0)), since);
 }
 
 }  // namespace gpuprof::runtime

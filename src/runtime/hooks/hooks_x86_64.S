@@ -21,6 +21,7 @@
 #define AFTER_TAIL_CALLS 2
 
 #define RET_OPCODE 0xc3
+#define POP_R10 0x5a41
 
 .macro SAVE register
         push    \register
@@ -57,6 +58,14 @@
         lea     OUR_RETURN(%rsp), %rdx
 .else
         lea     FRAME(%rsp), %rdx
+.endif
+.if \kind == ENTRY
+        // A nested function, such as Fortran's after CONTAINS, saves r10 around its call of the hook.
+        mov     OUR_RETURN(%rsp), %rcx
+        cmpw    $POP_R10, (%rcx)
+        jne     30f
+        add     $8, %rdx
+30:
 .endif
 .endm
 
@@ -96,8 +105,8 @@
 .endm
 
 // Leaves the address of the hooked function's frame in rdx, and that of its slot of skipped calls in rcx.
-.macro FIND_SKIPPED_SLOT
-        lea     FRAME(%rsp), %rdx
+.macro FIND_SKIPPED_SLOT kind
+        LOAD_FRAME \kind
         mov     %edx, %ecx
         shr     $4, %ecx
         and     $(1 << GPUPROF_SKIPPED_BITS) - 1, %ecx
@@ -117,7 +126,7 @@
         cmp     OUR_RETURN(%rsp), %rax
         jne     8b
         mov     -8(%rdx, %rcx, 8), %rax
-        FIND_SKIPPED_SLOT
+        FIND_SKIPPED_SLOT ENTRY
         test    $1, %al
         jz      9f
         mov     %rdx, (%rcx)
@@ -131,7 +140,7 @@
 .endm
 
 .macro CHECK_LEAVE skipped, recorded
-        FIND_SKIPPED_SLOT
+        FIND_SKIPPED_SLOT EXIT
         cmp     %rdx, (%rcx)
         je      \skipped
         jmp     \recorded
@@ -147,7 +156,7 @@
         _CET_ENDBR
         cmpb    $GPUPROF_HOOKS_OFF, gpuprof_hook_mode(%rip)
 .if \kind != AFTER_TAIL_CALLS
-        je      2f
+        je      11f
 .endif
         SAVE    %rax
         SAVE    %rdx
@@ -192,7 +201,7 @@
         RESTORE %rcx
         RESTORE %rdx
         RESTORE %rax
-2:      ret
+        ret
 3:      .cfi_restore_state
         LOAD_SUBJECT \kind, 10f
 10:     ADD_KIND \kind
@@ -208,6 +217,18 @@
         LOAD_FRAME \kind
         mov     GPUPROF_HOOK_CURSOR(%r11), %rcx
         jmp     6b
+.endif
+.if \kind != AFTER_TAIL_CALLS
+        // The thread's first record after a pause must look at its stack.
+        .cfi_def_cfa_offset 8
+11:     SAVE    %r11
+        LOAD_STATE
+        test    %r11, %r11
+        jz      12f
+        movb    $1, GPUPROF_HOOK_MISSED_CALLS(%r11)
+        movq    $0, GPUPROF_HOOK_LIMIT(%r11)
+12:     RESTORE %r11
+        ret
 .endif
         .cfi_endproc
         .size   \name, . - \name
@@ -278,6 +299,25 @@ record_preserving_registers:
         ret
         .cfi_endproc
         .size   record_preserving_registers, . - record_preserving_registers
+
+// See jumps.cpp.
+        .globl  gpuprof_swap_context
+        .hidden gpuprof_swap_context
+        .type   gpuprof_swap_context, @function
+gpuprof_swap_context:
+        .cfi_startproc
+        _CET_ENDBR
+        SAVE    %rdi
+        SAVE    %rsi
+        SAVE    %rax
+        mov     %rsi, %rdi
+        call    gpuprof_note_switch
+        RESTORE %rax
+        RESTORE %rsi
+        RESTORE %rdi
+        jmp     swapcontext@PLT
+        .cfi_endproc
+        .size   gpuprof_swap_context, . - gpuprof_swap_context
 
 // See tail_calls.hpp.
         .globl  gpuprof_trampolines

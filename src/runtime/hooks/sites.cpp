@@ -32,8 +32,8 @@ std::atomic<size_t> site_count = 0;
 std::array<std::atomic<uint64_t>, kMaxThrottled> throttled{};
 std::array<uint64_t, kMaxThrottled> throttled_at{};
 std::atomic<size_t> throttled_count = 0;
-std::array<bool, kMaxThrottled> is_unhooked{};
-std::atomic<size_t> unhooked_count = 0;
+// It is throttled now, and its hooks have not been dealt with.
+std::array<std::atomic<bool>, kMaxThrottled> is_hooked{};
 
 bool is_excluded(uint64_t site) {
   for (const ModuleExclusions* each = exclusions; each != nullptr; each = each->earlier) {
@@ -72,13 +72,24 @@ void throttle(uint64_t site) noexcept {
   std::atomic<uint64_t>* entry = entry_of(site, kMaxSites);
   if (entry == nullptr || *entry % 2 == 1) return;
   // It is skipped only if it can be reported.
-  const size_t index = throttled_count++;
+  const size_t known = std::min<size_t>(throttled_count, kMaxThrottled);
+  size_t index = std::find(throttled.begin(), throttled.begin() + known, site) - throttled.begin();
+  if (index == known) index = throttled_count++;
   if (index >= kMaxThrottled) return;
-  throttled_at[index] = channel::ticks();
+  if (throttled[index] == 0) throttled_at[index] = channel::ticks();
   *entry |= 1;
   gpuprof_skips_sites = true;
   ++gpuprof_throttles;
   throttled[index] = site;
+  is_hooked[index] = true;
+}
+
+void end_throttling() noexcept {
+  for (size_t i = 0; i < std::min<size_t>(throttled_count, kMaxThrottled); ++i) {
+    std::atomic<uint64_t>* const entry = throttled[i] != 0 ? entry_of(throttled[i], kMaxSites) : nullptr;
+    is_hooked[i] = false;
+    if (entry != nullptr && !is_excluded(throttled[i])) *entry &= ~uint64_t{1};
+  }
 }
 
 void set_excluded_functions(AddressRange module, std::vector<AddressRange> excluded) {
@@ -108,13 +119,9 @@ void report_throttled_sites(channel::Sender& spool) noexcept {
   }
 }
 
-bool has_hooked_throttled_sites() noexcept { return unhooked_count < gpuprof_throttles; }
-
 void for_each_hooked_throttled_site(const std::function<bool(uint64_t)>& unhook) noexcept {
   for (size_t i = 0; i < std::min<size_t>(throttled_count, kMaxThrottled); ++i) {
-    if (is_unhooked[i] || throttled[i] == 0 || !unhook(throttled[i])) continue;
-    is_unhooked[i] = true;
-    ++unhooked_count;
+    if (is_hooked[i] && unhook(throttled[i])) is_hooked[i] = false;
   }
 }
 

@@ -41,9 +41,9 @@ void forget_sites(AddressRange module);
 
 void report_throttled_sites(channel::Sender& spool) noexcept;
 
-// Those whose hooks have not been dealt with. One thread at a time may call the second, and `unhook` returns
-// whether the site is dealt with now.
-bool has_hooked_throttled_sites() noexcept;
+// One thread at a time may call these two. The first lets all throttled functions be recorded again. The
+// second visits those whose hooks have not been dealt with, and `unhook` returns whether they are now.
+void end_throttling() noexcept;
 void for_each_hooked_throttled_site(const std::function<bool(uint64_t site)>& unhook) noexcept;
 
 }  // namespace gpuprof::runtime

@@ -12,6 +12,9 @@ namespace gpuprof::runtime {
 using spool::Record;
 using spool::RecordKind;
 
+// A function that is recorded again need not prove itself at full length.
+constexpr uint64_t kCallsOfReview = 100;
+
 void Throttle::scan(std::span<const Record> records, const ThrottleRule& rule,
                     const spool::ClockSample& start) noexcept {
   if (table_size_ == 0 && !grow()) return;
@@ -23,6 +26,8 @@ void Throttle::scan(std::span<const Record> records, const ThrottleRule& rule,
   for (const Record& record : records) {
     switch (record.kind()) {
       case RecordKind::function_enter:
+        // A function that has made a tail call is timed until its callee begins, or until that returns.
+        if (depth_ > 0 && calls_[depth_ - 1].is_tail_caller) leave(record, rule.calls, max_ticks);
         abandon_frames_below(record.detail + 1);
         enter(record.subject(), record);
         break;
@@ -31,6 +36,13 @@ void Throttle::scan(std::span<const Record> records, const ThrottleRule& rule,
         enter(record.function(), record);
         break;
       case RecordKind::function_leave:
+        if (record.subject() > Record::kTailCallsReturned) {
+          abandon_frames_below(record.detail);
+          if (depth_ > 0 && calls_[depth_ - 1].frame == record.detail)
+            calls_[depth_ - 1].is_tail_caller = true;
+          break;
+        }
+        [[fallthrough]];
       case RecordKind::named_leave:
         leave(record, rule.calls, max_ticks);
         break;
@@ -102,7 +114,7 @@ void Throttle::enter(uint64_t site, const Record& record) noexcept {
   ++function->calls;
   if (depth_ == kMaxDepth) return;
   ++function->open_calls;
-  calls_[depth_++] = {record.detail, record.time, function, record.activation()};
+  calls_[depth_++] = {record.detail, record.time, function, record.activation(), false};
 }
 
 void Throttle::leave(const Record& record, uint64_t max_calls, uint64_t max_ticks) noexcept {
@@ -115,9 +127,10 @@ void Throttle::leave(const Record& record, uint64_t max_calls, uint64_t max_tick
   Function& function = *call.function;
   if (--function.open_calls > 0) return;
   function.inclusive_ticks += record.time - call.start;
-  if (function.calls > max_calls && function.inclusive_ticks < __uint128_t{max_ticks} * function.calls) {
+  if (function.calls > (function.was_throttled ? std::min(max_calls, kCallsOfReview) : max_calls) &&
+      function.inclusive_ticks < __uint128_t{max_ticks} * function.calls) {
     throttle(function.site);
-    // Another library may get this address.
+    function.was_throttled = true;
     function.calls = function.inclusive_ticks = 0;
   }
 }

@@ -34,6 +34,7 @@ class Throttle {
     uint64_t calls;
     uint64_t inclusive_ticks;
     uint64_t open_calls;
+    bool was_throttled;
   };
 
   struct Call {
@@ -41,6 +42,7 @@ class Throttle {
     uint64_t start;
     Function* function;
     uint8_t activation;
+    bool is_tail_caller;
   };
 
   size_t mapped_bytes() const { return kMaxDepth * sizeof(Call) + table_size_ * sizeof(Function); }

@@ -1,5 +1,6 @@
 #include "runtime/output/recorder.hpp"
 
+#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -42,6 +43,14 @@ size_t affordable_large_buffers() {
              : std::clamp<size_t>(space.rlim_cur / 64 / ThreadBuffer::kLargeBytes, 1, kMost);
 }
 
+// Linux keeps the limit, and at least 128 MB, free of other mappings. The program's name lies at the top.
+uint64_t bottom_of_main_stack() {
+  rlimit stack{};
+  if (getrlimit(RLIMIT_STACK, &stack) != 0) return 0;
+  const auto top = static_cast<uint64_t>(getauxval(AT_EXECFN));
+  return events::elapsed(std::clamp<uint64_t>(stack.rlim_cur, 127 << 20, uint64_t{1} << 38U), top);
+}
+
 }  // namespace
 
 Recorder::Recorder(channel::Sender& spool, CpuCounters& cpu_counters, std::optional<ThrottleRule> throttle)
@@ -67,8 +76,9 @@ ThreadBuffer* Recorder::register_this_thread() noexcept {
   const bool is_main = gettid() == getpid();
   if (this_thread_index == kNoIndex) this_thread_index = is_main ? 0 : next_index_++;
   // glibc keeps a thread's descriptor at the top of its stack. Nothing lies above the main thread's.
-  ThreadBuffer* const buffer = take_buffer(
-      {this_thread_index, static_cast<uint64_t>(gettid()), is_main ? UINTPTR_MAX : pthread_self()});
+  ThreadBuffer* const buffer =
+      take_buffer({this_thread_index, static_cast<uint64_t>(gettid()), is_main ? UINTPTR_MAX : pthread_self(),
+                   is_main && !is_forked_ ? bottom_of_main_stack() : 0});
   if (buffer == nullptr) {
     ignore_this_thread = true;
     spool_.count_loss("threads for whose buffer there was no memory");
@@ -148,19 +158,20 @@ void Recorder::defer(ThreadBuffer& buffer, const spool::Record& record) noexcept
 }
 
 // A function keeps its hooks while a thread is inside a recorded call of it, which would lose its end.
-void Recorder::unhook_throttled_functions(ThreadBuffer& buffer) noexcept {
+void Recorder::tend_throttled_functions(ThreadBuffer& buffer) noexcept {
   buffer.skips_between_tries = std::min(4 * buffer.skips_between_tries + 1, kMaxSkipsBetweenTries);
   buffer.quick_skips = buffer.skips_between_tries;
   // A hook that a signal has interrupted may hold the locks below.
-  if (!has_hooked_throttled_sites() || buffer.busy != 0) return;
+  if (!throttle_ || buffer.busy != 0) return;
   const SignalsBlocked blocked;
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return;
+  if (spool_.block().is_review_due.exchange(false)) return end_throttling();
   for_each_hooked_throttled_site([this](uint64_t site) {
     for (ThreadBuffer* each = newest_; each != nullptr; each = each->older) {
       if (each->may_be_inside(site)) return false;
     }
-    if (is_skipped(site)) remove_hooks(site);
+    if (is_skipped(site)) remove_hooks(site, spool_);
     return true;
   });
 }
@@ -186,6 +197,7 @@ void Recorder::forget_threads() noexcept {
   new (&mutex_) std::mutex;
   newest_ = nullptr;
   next_index_ = 1;
+  is_forked_ = true;
   large_buffers_ = 0;
 }
 

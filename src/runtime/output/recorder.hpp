@@ -23,8 +23,8 @@ class Recorder {
   void make_room(ThreadBuffer& buffer) noexcept;
   // For a hook in a signal handler that has interrupted another.
   void defer(ThreadBuffer& buffer, const spool::Record& record) noexcept;
-  // For a thread that has used up its quick skips.
-  void unhook_throttled_functions(ThreadBuffer& buffer) noexcept;
+  // For a thread that has used up its quick skips. It removes their hooks, or lets them be recorded again.
+  void tend_throttled_functions(ThreadBuffer& buffer) noexcept;
 
   // For the child of a fork: the buffers were its parent's.
   void forget_threads() noexcept;
@@ -43,6 +43,8 @@ class Recorder {
   const spool::ClockSample start_ = channel::sample_clock();
   const size_t max_large_buffers_;
   pthread_key_t thread_exit_key_{};
+  // Then the main thread may run on the stack of any of its parent's.
+  bool is_forked_ = false;
 
   // Held with signals blocked.
   std::mutex mutex_;

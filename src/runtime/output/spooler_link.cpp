@@ -49,7 +49,7 @@ channel::FamilyBlock* join_family_of(const ProcessStatus& relative, const std::s
   const channel::SpoolerAddress address(run, relative);
   const File socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "a socket");
   if (connect(socket.descriptor(), address.get(), address.length) != 0 ||
-      !channel::peer_is_this_user(socket.descriptor()))
+      !channel::peer_of(socket.descriptor()))
     return nullptr;
   const std::optional<channel::Greeting> greeting = await_greeting(socket);
   return greeting ? attach_family(*greeting) : nullptr;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/sites.hpp"
 
 namespace gpuprof::runtime {
@@ -9,12 +10,14 @@ namespace gpuprof::runtime {
 ThreadBuffer::ThreadBuffer(ThreadBuffer* older_buffer) noexcept : older(older_buffer), ring{} {
   ring.older_ring = older != nullptr ? reinterpret_cast<channel::Address>(&older->ring) : 0;
   ring.cursor = reinterpret_cast<channel::Address>(&cursor);
+  ring.quick_skips = reinterpret_cast<channel::Address>(&quick_skips);
 }
 
 void ThreadBuffer::begin(const spool::Thread& thread) noexcept {
   const std::lock_guard lock(throttle_mutex_);
   if (ring.segments_filled > 0 && gpuprof_skips_sites) skipped.fill(0);
   busy = 0;
+  has_missed_calls = hooks_were_paused();
   cpu_event_set = -1;
   segments_scanned_ = first_segment_ = ring.segments_filled;
   open_segment();
@@ -34,8 +37,15 @@ void ThreadBuffer::open_segment() noexcept {
   spool::Record* const first = (is_large() ? large_ : small_.data()) + slot * records;
   ring.segments[slot] = Ring::pack_segment(reinterpret_cast<channel::Address>(first), is_large());
   segment_end_ = first + records;
-  limit = ring.deferred_count == 0 ? segment_end_ : nullptr;
+  restore_limit();
   cursor.store(first, std::memory_order_release);
+}
+
+// A signal handler may come in between.
+void ThreadBuffer::restore_limit() noexcept {
+  limit = segment_end_;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (ring.deferred_count > 0 || has_missed_calls) limit = nullptr;
 }
 
 std::span<const spool::Record> ThreadBuffer::segment(uint64_t number) const noexcept {
@@ -69,7 +79,6 @@ void ThreadBuffer::defer(const spool::Record& record) noexcept {
 }
 
 std::span<const spool::Record> ThreadBuffer::take_deferred() noexcept {
-  limit = segment_end_;
   return deferred_.first(ring.deferred_count.exchange(0));
 }
 

@@ -23,6 +23,8 @@ struct HookState {
   std::atomic<uint64_t> throttles_seen;
   // After this many skipped calls one takes the slow path, which removes the hooks of throttled functions.
   int64_t quick_skips;
+  // A hook has run while the recording was paused.
+  bool has_missed_calls;
   // Marks the open calls whose entry was skipped. One that loses its slot only leaves a stray record.
   std::array<uintptr_t, 1U << GPUPROF_SKIPPED_BITS> skipped;
 
@@ -34,6 +36,7 @@ static_assert(offsetof(HookState, limit) == GPUPROF_HOOK_LIMIT);
 static_assert(offsetof(HookState, busy) == GPUPROF_HOOK_BUSY);
 static_assert(offsetof(HookState, throttles_seen) == GPUPROF_HOOK_THROTTLES_SEEN);
 static_assert(offsetof(HookState, quick_skips) == GPUPROF_HOOK_QUICK_SKIPS);
+static_assert(offsetof(HookState, has_missed_calls) == GPUPROF_HOOK_MISSED_CALLS);
 static_assert(sizeof(spool::Record) == GPUPROF_RECORD_BYTES);
 static_assert(spool::Record::pack(spool::RecordKind::function_leave, 0) == GPUPROF_PACKED_LEAVE);
 
@@ -59,6 +62,9 @@ class ThreadBuffer : public HookState {
   // When it is, in this order. If the ring is full, it waits for the spooler.
   void apply(const ThrottleRule& rule, const spool::ClockSample& start) noexcept;
   void next_segment(channel::Sender& spool) noexcept;
+
+  // Lets the hooks take the quick path again, unless something is left for the slow one.
+  void restore_limit() noexcept;
 
   // See Ring::deferred. `room` replaces the earlier, and gets its records.
   size_t deferred_room() const { return deferred_.size(); }

@@ -13,6 +13,7 @@
 #include "cuda/other_client.hpp"
 #include "runtime/core/threads.hpp"
 #include "runtime/hooks/hooks.hpp"
+#include "runtime/output/calls.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -31,6 +32,8 @@ constexpr int kMaxPreparedForks = 256;
 [[gnu::tls_model("initial-exec")]] __thread bool outermost_is_recorded = false;
 // The kernels, copies and memsets that it is sure to have issued so far.
 [[gnu::tls_model("initial-exec")]] __thread uint32_t outermost_work = 0;
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local OpenCall open_poll;
 
 std::atomic<GpuTracer*> tracer_for_exit = nullptr;
 std::atomic<channel::Sender*> spool_for_other_client = nullptr;
@@ -155,13 +158,13 @@ void GpuTracer::poll_in_background() {
   background_thread([this] {
     while (is_recording()) {
       std::this_thread::sleep_for(kPollingPeriod);
-      poll();
+      save();
       if (!spool_.takes_events()) stop_hooks();
     }
   }).detach();
 }
 
-void GpuTracer::poll() { flusher_.flush(cuda::Flush::finished_work); }
+void GpuTracer::save() { flusher_.flush(cuda::Flush::finished_work); }
 
 void GpuTracer::before_abrupt_exit() noexcept {
   if (is_recording()) flusher_.flush_before_death();
@@ -221,7 +224,7 @@ void GpuTracer::poll_measurements_in_background() {
   }).detach();
 }
 
-void GpuTracer::collect_now() {
+void GpuTracer::finish() {
   const std::lock_guard lock(poll_mutex_);
   if (std::exchange(polling_, false) && (saw_context_ || !has_callbacks_)) collect_outstanding_work();
 }
@@ -263,6 +266,7 @@ void GpuTracer::call_entered(const cuda::ApiCall& call) {
   }
   if (!outermost_is_recorded) return skipped_.skip(call.correlation);
   skipped_.note_recorded_call();
+  if (function.polls) return void(open_poll = OpenCall::enter(function.id));
   call_stacks_.enter(function, call.correlation);
 }
 
@@ -294,14 +298,11 @@ void GpuTracer::call_left(const cuda::ApiCall& call) {
   if (!is_recording()) return;
   if (outermost_work > 0) flusher_.note_work(outermost_work);
   if (call.function.finds_work_done && call.succeeded) flusher_.after_wait();
-  if (outermost_is_recorded) {
-    const auto outcome = static_cast<uint64_t>(outcome_of(call.function));
-    if (hooks_are_on()) {
-      waits_.note(call);
-      append(spool::RecordKind::call_leave, outcome);
-    } else {
-      append_even_if_paused(spool::RecordKind::call_leave, outcome);
-    }
+  if (outermost_is_recorded && call.function.polls) {
+    call.succeeded ? open_poll.leave() : open_poll.leave_fruitless_poll();
+  } else if (outermost_is_recorded) {
+    if (hooks_are_on()) waits_.note(call);
+    append_even_if_paused(spool::RecordKind::call_leave, static_cast<uint64_t>(outcome_of(call.function)));
   }
   if (call.function.effect == cuda::Effect::allocates_managed ||
       has_managed_variables_.load(std::memory_order_relaxed))

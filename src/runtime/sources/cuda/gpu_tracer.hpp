@@ -30,8 +30,8 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
       : spool_(spool), watch_(spool, labels, settings), call_stacks_(spool) {}
 
   void start() override;
-  void poll() override;
-  void collect_now() override;
+  void save() override;
+  void finish() override;
   void before_abrupt_exit() noexcept override;
   void save_waited_work() noexcept override;
   void before_fork() override;

@@ -6,6 +6,7 @@
 #include "common/message.hpp"
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
+#include "runtime/output/calls.hpp"
 #include "spool/run_folder.hpp"
 
 namespace gpuprof::runtime::rank {
@@ -19,8 +20,11 @@ struct CallTimes {
   uint64_t start;
   // 0 until an event needs it.
   uint64_t end;
+  // Of a call that tests for something.
+  OpenCall poll{};
+  bool is_fruitless = false;
 };
-[[gnu::tls_model("initial-exec")]] __thread CallTimes call_times;
+[[gnu::tls_model("initial-exec")]] constinit thread_local CallTimes call_times{};
 
 // As append(), for several records of a known time. False if they need the slow path.
 template <size_t kRoom>
@@ -44,7 +48,7 @@ template <size_t kRoom>
   if (mode == GPUPROF_HOOKS_COUNTING || mode <= GPUPROF_HOOKS_OFF || !append_at_once<1>([&](const auto& add) {
         add({time, Record::pack(kind, subject), 0});
       }))
-    append_even_if_paused(kind, subject);
+    append_even_if_paused(kind, subject, 0, mode == GPUPROF_HOOKS_COUNTING ? 0 : time);
 }
 
 uint64_t end_of_call() noexcept { return call_times.end != 0 ? call_times.end : call_times.end = ticks(); }
@@ -74,12 +78,28 @@ bool enter_call(uint32_t id) noexcept {
   return true;
 }
 
-void leave_call() noexcept { append_edge(end_of_call(), RecordKind::call_leave, 0); }
+bool enter_poll(uint32_t id) noexcept {
+  const OpenCall poll = hooks_are_on() ? OpenCall::enter(id) : OpenCall();
+  call_times = {poll.start(), 0, poll};
+  return call_times.start != 0;
+}
+
+bool note_fruitless_poll() noexcept {
+  call_times.is_fruitless = call_times.poll.start() != 0;
+  return call_times.poll.is_written();
+}
+
+void leave_call() noexcept {
+  if (call_times.is_fruitless) return call_times.poll.leave_fruitless_poll();
+  if (!call_times.poll.is_written()) call_times.poll.write_enter();
+  append_edge(end_of_call(), RecordKind::call_leave, 0);
+}
 
 void read_end_of_call_again() noexcept { call_times.end = 0; }
 
 void record(const spool::MpiEvent& event) noexcept {
   if (call_times.start == 0 || !hooks_are_on()) return;
+  if (!call_times.poll.is_written()) call_times.poll.write_enter();
   const uint64_t time = event.starts() ? call_times.start : end_of_call();
   const auto fill = [&](const auto& add) {
     const uint64_t operand =
@@ -90,7 +110,7 @@ void record(const spool::MpiEvent& event) noexcept {
          event.request});
   };
   if (!append_at_once<3>(fill))
-    fill([](const Record& record) { append(record.kind(), record.subject(), record.detail); });
+    fill([](const Record& record) { append(record.kind(), record.subject(), record.detail, record.time); });
 }
 
 void describe(const spool::Communicator& communicator) noexcept {

@@ -39,7 +39,10 @@ const WrappedFunction& describe_wrapped(const std::string& name) {
   const cuda::ApiFunction api = cuda::describe_api_function(known->size() + 1, name, false);
   const auto* row = std::ranges::find(kConcerns, api.name, &std::pair<std::string_view, Concern>::first);
   const Concern concern = row != std::end(kConcerns) ? row->second : Concern::none;
-  return known->try_emplace(name, WrappedFunction{api, concern, api.name == "cudaUnregisterFatBinary"})
+  return known
+      ->try_emplace(
+          name, WrappedFunction{api, concern,
+                                api.name == "cudaUnregisterFatBinary" || api.effect == cuda::Effect::lookup})
       .first->second;
 }
 

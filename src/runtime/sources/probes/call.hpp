@@ -34,7 +34,7 @@ enum class Concern : uint8_t {
 struct WrappedFunction {
   cuda::ApiFunction api;
   Concern concern;
-  // nvcc's own code calls it, and the programmer never does.
+  // It only looks something up, or only nvcc's own code calls it.
   bool is_hidden;
 };
 

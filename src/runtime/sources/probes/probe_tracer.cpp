@@ -87,8 +87,7 @@ uint32_t ProbeTracer::id_of_stream(void* stream) { return kDriverIds.of_stream(n
   // A launch that is not timed has been declared.
   const auto outcome = static_cast<uint64_t>(call.is_timed() ? spool::CallOutcome::issued_work
                                                              : spool::CallOutcome::issued_nothing);
-  hooks_are_on() ? append(RecordKind::call_leave, outcome)
-                 : append_even_if_paused(RecordKind::call_leave, outcome);
+  append_even_if_paused(RecordKind::call_leave, outcome);
 }
 
 void ProbeTracer::name(const WrappedFunction& function) {

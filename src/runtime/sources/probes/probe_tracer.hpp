@@ -19,8 +19,7 @@ class ProbeTracer final : public GpuRecorder {
   ProbeTracer(channel::Sender& spool, Labels& labels, const std::string& selection);
 
   void start() override;
-  void poll() override {}
-  void collect_now() override { contexts_.end_all(); }
+  void finish() override { contexts_.end_all(); }
   void before_abrupt_exit() noexcept override { save_waited_work(); }
   void save_waited_work() noexcept override { contexts_.save_waited_work(); }
   void leave_to_parent() noexcept override { is_available_ = is_available_ && !saw_call_; }

@@ -1,0 +1,110 @@
+#include "runtime/hooks/jumps.hpp"
+
+#include <dlfcn.h>
+#include <ucontext.h>
+#include <unwind.h>
+
+#include <bit>
+#include <csetjmp>
+#include <csignal>
+#include <string_view>
+
+#include "common/imports.h"
+#include "runtime/hooks/hooks.hpp"
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): for _FORTIFY_SOURCE.
+extern "C" [[gnu::noreturn]] void __longjmp_chk(jmp_buf place, int value) noexcept;
+
+namespace gpuprof::runtime {
+namespace {
+
+using spool::RecordKind;
+
+// A thread without records has nothing to leave.
+void note(RecordKind kind, uint64_t subject, uint64_t detail) {
+  if (hooks_are_on() && gpuprof_hook_state != nullptr) append(kind, subject, detail);
+}
+
+// Every language's personality routine calls it to enter a handler or a clean-up.
+void set_landing_pad(_Unwind_Context* context, _Unwind_Ptr address) {
+  note(RecordKind::resume, 0, _Unwind_GetCFA(context));
+  _Unwind_SetIP(context, address);
+}
+
+// A module may have bound another unwinder than ours, unless the whole program has ours.
+bool has_our_unwinder(void* const* slot) {
+  static const bool kIsGlobal = [] {
+    const bool is_global =
+        dlsym(dlopen(nullptr, RTLD_LAZY), "_Unwind_SetIP") == reinterpret_cast<void*>(_Unwind_SetIP);
+    // The program must not find an error of ours there.
+    dlerror();
+    return is_global;
+  }();
+  return kIsGlobal || *slot == reinterpret_cast<void*>(_Unwind_SetIP);
+}
+
+int set_signal_stack(const stack_t* stack, stack_t* old) {
+  const int result = sigaltstack(stack, old);
+  if (result == 0 && stack != nullptr && is_recording())
+    append_even_if_paused(RecordKind::signal_stack, (stack->ss_flags & SS_DISABLE) != 0 ? 0 : stack->ss_size,
+                          reinterpret_cast<uintptr_t>(stack->ss_sp));
+  return result;
+}
+
+#if defined(__x86_64__)
+
+// glibc keeps the stack pointer scrambled with the thread's guard.
+template <auto kFunction>
+void jump(jmp_buf place, int value) {
+  constexpr size_t kStackPointer = 6;
+  constexpr int kRotation = 17;
+  uint64_t guard = 0;
+  __asm__("mov %%fs:0x30, %0" : "=r"(guard));
+  note(RecordKind::resume, 0,
+       std::rotr(static_cast<uint64_t>(place->__jmpbuf[kStackPointer]), kRotation) ^ guard);
+  kFunction(place, value);
+}
+
+// Only a context that makecontext has made has a stack, and that of any other may be anything.
+extern "C" [[gnu::visibility("hidden"), gnu::used]] void gpuprof_note_switch(
+    const ucontext_t* context) noexcept {
+  constexpr size_t kLargestStack = size_t{1} << 30U;
+  const auto pointer = static_cast<uint64_t>(context->uc_mcontext.gregs[REG_RSP]);
+  const auto bottom = reinterpret_cast<uintptr_t>(context->uc_stack.ss_sp);
+  if (const size_t bytes = context->uc_stack.ss_size; pointer - bottom < bytes && bytes <= kLargestStack)
+    note(RecordKind::fiber_stack, bytes, bottom);
+  note(RecordKind::resume, 0, pointer);
+}
+
+// In hooks_x86_64.S, as the saved context must have no frame of ours.
+extern "C" [[gnu::visibility("hidden")]] int gpuprof_swap_context(ucontext_t* from, const ucontext_t* to);
+
+int set_context(const ucontext_t* context) {
+  gpuprof_note_switch(context);
+  return setcontext(context);
+}
+
+#endif
+
+void* replacement_for_jump(const char* import, void* const* slot, void* /*data*/) {
+  if (std::string_view("_ls").find(import[0]) == std::string_view::npos) return nullptr;
+  const std::string_view name = import;
+  if (name == "_Unwind_SetIP" && has_our_unwinder(slot)) return reinterpret_cast<void*>(set_landing_pad);
+  if (name == "sigaltstack") return reinterpret_cast<void*>(set_signal_stack);
+#if defined(__x86_64__)
+  if (name == "longjmp" || name == "_longjmp" || name == "siglongjmp")
+    return reinterpret_cast<void*>(jump<siglongjmp>);
+  if (name == "__longjmp_chk") return reinterpret_cast<void*>(jump<__longjmp_chk>);
+  if (name == "swapcontext") return reinterpret_cast<void*>(gpuprof_swap_context);
+  if (name == "setcontext") return reinterpret_cast<void*>(set_context);
+#endif
+  return nullptr;
+}
+
+}  // namespace
+
+void intercept_jumps(const dl_phdr_info& module) noexcept {
+  elf_rebind_imports(&module, replacement_for_jump, nullptr);
+}
+
+}  // namespace gpuprof::runtime

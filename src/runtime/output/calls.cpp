@@ -1,0 +1,159 @@
+#include "runtime/output/calls.hpp"
+
+#include <sched.h>
+
+#include "common/file.hpp"
+#include "common/hash.hpp"
+#include "common/signals.hpp"
+#include "runtime/hooks/hooks.hpp"
+
+namespace gpuprof::runtime {
+namespace {
+
+using spool::Record;
+using spool::RecordKind;
+
+// Between those of CUDA's functions and MPI's, and above those of the program's own names.
+constexpr uint32_t kFirstDeclaredCall = 1U << 22U;
+constexpr uint32_t kFirstText = 1U << 24U;
+constexpr size_t kMaxTexts = 50'000;
+
+// A run ends at a longer pause, and before its visits are further than the second from where they belong.
+constexpr uint64_t kLongestPauseMicroseconds = 20;
+constexpr uint64_t kMostSkippedMicroseconds = 1000;
+
+// A text's place gives its id.
+std::array<std::atomic<uint64_t>, 65'536> hashes_of_texts{};
+size_t text_count = 0;
+
+// Near enough for these limits.
+uint64_t ticks_in(uint64_t microseconds) { return microseconds * (channel::clock_is_tsc() ? 3000 : 1000); }
+
+// Null while a signal handler has interrupted a hook.
+ThreadBuffer* idle_buffer() {
+  auto* const buffer = static_cast<ThreadBuffer*>(gpuprof_hook_state);
+  return buffer != nullptr && buffer->busy.load(std::memory_order_relaxed) == 0 ? buffer : nullptr;
+}
+
+OpenCall::Part* find_part(channel::CallRun& run, const OpenCall::Part& part) {
+  const auto found = std::find_if(run.parts.begin(), run.parts.begin() + run.size,
+                                  [&](const auto& each) { return each.takes(part); });
+  return found != run.parts.begin() + run.size ? &*found : nullptr;
+}
+
+// False if the call must begin a run of its own.
+bool join(channel::CallRun& run, OpenCall::Part part, uint64_t start, bool is_poll) {
+  const uint64_t pause = events::elapsed(run.last_end, start);
+  const bool counts_pause = is_poll && pause <= ticks_in(1);
+  OpenCall::Part* const same = find_part(run, part);
+  if (run.size == 0 || (same == nullptr && run.size == run.parts.size()) ||
+      pause > ticks_in(kLongestPauseMicroseconds) || run.skipped > ticks_in(kMostSkippedMicroseconds))
+    return false;
+  run.last_end = start + part.ticks;
+  (counts_pause ? part.ticks : run.skipped) += pause;
+  if (same == nullptr) return run.parts[run.size++] = part, true;
+  ++same->count;
+  same->ticks += part.ticks;
+  same->sum.value += part.sum.value;
+  return true;
+}
+
+}  // namespace
+
+uint32_t declare_call(channel::Sender& spool, std::string name, events::Paradigm paradigm,
+                      events::RegionRole role) {
+  static std::atomic<uint32_t> next = kFirstDeclaredCall;
+  const uint32_t id = next++;
+  spool.add(spool::CallName{.id = id, .name = std::move(name), .paradigm = paradigm, .role = role});
+  return id;
+}
+
+events::AttributeId declare_attribute(channel::Sender& spool, events::Attribute attribute) {
+  static std::atomic<uint32_t> next = spool::AttributeName::kFirstId;
+  const uint32_t id = next++;
+  spool.add(spool::AttributeName{id, std::move(attribute)});
+  return id;
+}
+
+uint32_t id_of_text(channel::Sender& spool, std::string_view text) noexcept {
+  constexpr uint32_t kUnknown = kFirstText + hashes_of_texts.size();
+  const uint64_t hash = hash_of(text) | 1U;
+  const auto place_of_hash = [hash] {
+    size_t place = (hash >> 1U) % hashes_of_texts.size();
+    while (hashes_of_texts[place] != 0 && hashes_of_texts[place] != hash)
+      place = (place + 1) % hashes_of_texts.size();
+    return place;
+  };
+  if (const size_t place = place_of_hash(); hashes_of_texts[place] == hash) return kFirstText + place;
+  // A signal handler may have interrupted the lock's holder.
+  const SignalsBlocked blocked;
+  std::unique_lock lock(spool.mutex(), std::defer_lock);
+  for (int tries = 0; tries < 100'000 && !lock.try_lock(); ++tries) sched_yield();
+  if (!lock || text_count == kMaxTexts) return kUnknown;
+  const size_t place = place_of_hash();
+  const auto id = static_cast<uint32_t>(kFirstText + place);
+  spool.post(channel::MessageKind::text, object_bytes(id), std::as_bytes(std::span(text)));
+  text_count += hashes_of_texts[place].exchange(hash) == 0 ? 1 : 0;
+  return id;
+}
+
+OpenCall OpenCall::enter_later(uint32_t call) noexcept {
+  OpenCall open;
+  open.call_ = call;
+  open.is_written_ = false;
+  open.start_ = ticks();
+  return open;
+}
+
+OpenCall OpenCall::enter(uint32_t call) noexcept {
+  OpenCall open = enter_later(call);
+  const ThreadBuffer* const buffer = idle_buffer();
+  if (buffer == nullptr || buffer->ring.run.size == 0) open.write_enter();
+  return open;
+}
+
+void OpenCall::write_enter() noexcept {
+  if (!std::exchange(is_written_, true)) append_even_if_paused(RecordKind::call_enter, call_, 0, start_);
+}
+
+void OpenCall::leave(std::span<const events::AttributeValue> attributes) noexcept {
+  write_enter();
+  const uint64_t end = ticks();
+  for (const auto& [id, value] : attributes) {
+    if (id != 0) append_even_if_paused(RecordKind::attribute, id, value, end);
+  }
+  append_even_if_paused(RecordKind::call_leave, 0, 0, end);
+}
+
+// A run is changed only while the thread is marked as busy, or a signal handler's hook could end it
+// meanwhile.
+void OpenCall::leave_in_run(Part part, bool is_poll) noexcept {
+  ThreadBuffer* const buffer = hooks_are_on() ? idle_buffer() : nullptr;
+  if (buffer == nullptr) return leave(std::array{part.text, part.sum});
+  const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  channel::CallRun& run = buffer->ring.run;
+  part.ticks = events::elapsed(start_, ticks());
+  mark_busy(*buffer, frame);
+  const bool has_joined = !is_written_ && join(run, part, start_, is_poll);
+  mark_busy(*buffer, 0);
+  if (has_joined) return;
+  write_enter();
+  // A callback or a signal handler inside this call may have left one of its own.
+  if (run.size > 0) return leave(std::array{part.text, part.sum});
+  mark_busy(*buffer, frame);
+  run = {{part}, 1, start_, start_ + part.ticks, 0};
+  buffer->limit = nullptr;
+  mark_busy(*buffer, 0);
+}
+
+bool OpenCall::count_in_run(const Part& part) noexcept {
+  ThreadBuffer* const buffer = idle_buffer();
+  if (buffer == nullptr) return false;
+  mark_busy(*buffer, reinterpret_cast<uintptr_t>(__builtin_frame_address(0)));
+  Part* const same = find_part(buffer->ring.run, part);
+  if (same != nullptr) ++same->count, same->sum.value += part.sum.value;
+  mark_busy(*buffer, 0);
+  return same != nullptr;
+}
+
+}  // namespace gpuprof::runtime

@@ -1,0 +1,49 @@
+// How a source records the calls of a library. All but the declarations may be used in a signal handler.
+#pragma once
+
+#include <string_view>
+
+#include "channel/sender.hpp"
+
+namespace gpuprof::runtime {
+
+// Each returns the id that records use.
+uint32_t declare_call(channel::Sender& spool, std::string name, events::Paradigm paradigm,
+                      events::RegionRole role);
+events::AttributeId declare_attribute(channel::Sender& spool, events::Attribute attribute);
+// For the value of an attribute that is a text. Later ones than the first 50,000 share one.
+uint32_t id_of_text(channel::Sender& spool, std::string_view text) noexcept;
+
+// A call that may join a run: see channel/call_run.hpp. It is left once, in one of three ways.
+class OpenCall {
+ public:
+  using Part = channel::CallRun::Part;
+
+  OpenCall() = default;
+  // The hooks must be on. While a run is open, nothing is written yet.
+  static OpenCall enter(uint32_t call) noexcept;
+  // For a call of which only the end will tell whether it is recorded at all.
+  static OpenCall enter_later(uint32_t call) noexcept;
+
+  uint64_t start() const { return start_; }
+  bool is_written() const { return is_written_; }
+  // For a call that is to have records inside it.
+  void write_enter() noexcept;
+
+  void leave(std::span<const events::AttributeValue> attributes = {}) noexcept;
+  // The time since the last poll is part of the wait too, if it is under a microsecond.
+  void leave_fruitless_poll() noexcept { leave_in_run({call_}, true); }
+  void leave_in_run(const Part& part) noexcept { leave_in_run(part, false); }
+
+  // For a call that is too short to time. False unless the open run has such a part.
+  static bool count_in_run(const Part& part) noexcept;
+
+ private:
+  void leave_in_run(Part part, bool is_poll) noexcept;
+
+  uint32_t call_ = 0;
+  bool is_written_ = true;
+  uint64_t start_ = 0;
+};
+
+}  // namespace gpuprof::runtime

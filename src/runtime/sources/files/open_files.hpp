@@ -1,0 +1,14 @@
+// Which file each descriptor stands for. All of it may be used in a signal handler, and leaves errno alone.
+#pragma once
+
+#include <cstdint>
+
+namespace gpuprof::runtime::files {
+
+// The id of its path as a text, or 0 if it is not followed. Only regular files are, apart from the standard
+// streams and what lies in /proc, /sys and /dev.
+uint32_t file_of(int descriptor) noexcept;
+// For a descriptor that has been closed, or given to another file.
+void forget(int descriptor) noexcept;
+
+}  // namespace gpuprof::runtime::files

@@ -1,0 +1,156 @@
+// What stands in for the C library's functions on files.
+#pragma once
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstring>
+#include <tuple>
+
+#include "runtime/hooks/hooks.hpp"
+#include "runtime/output/calls.hpp"
+#include "runtime/sources/files/open_files.hpp"
+
+namespace gpuprof::runtime::files {
+
+// What a function does, and how many bytes it has moved then.
+enum class Does {
+  open,
+  close,
+  // These two are not recorded: they only give a descriptor another meaning.
+  duplicate,
+  reopen,
+  other,
+  // As many as it returns.
+  read,
+  write,
+  // That times the size of an item, which is its argument before the count.
+  read_items,
+  write_items,
+  read_line,
+  write_text,
+  read_letter,
+  write_letter,
+  scan,
+};
+
+inline int descriptor_of(int descriptor) { return descriptor; }
+inline int descriptor_of(FILE* stream) { return stream != nullptr ? stream->_fileno : -1; }
+
+// The stream, wherever it stands, or else the first.
+template <class... Arguments>
+auto file_argument(Arguments... arguments) {
+  const std::tuple all(arguments...);
+  if constexpr ((std::is_same_v<Arguments, FILE*> || ...))
+    return std::get<FILE*>(all);
+  else
+    return std::get<0>(all);
+}
+
+// A thread that has made this many calls goes on in runs, as a file may be written a number at a time.
+inline constexpr uint32_t kSingleCalls = 10'000;
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local uint32_t single_calls = 0;
+
+// It ends the call also if the thread is cancelled in it.
+class FileCall {
+ public:
+  FileCall(OpenCall open, const OpenCall::Part& what) : part(what), open_(open) {}
+  FileCall(const FileCall&) = delete;
+  FileCall& operator=(const FileCall&) = delete;
+  ~FileCall() {
+    single_calls += single_calls <= kSingleCalls ? 1 : 0;
+    single_calls > kSingleCalls ? open_.leave_in_run(part) : open_.leave(std::array{part.text, part.sum});
+  }
+
+  OpenCall::Part part;
+
+ private:
+  OpenCall open_;
+};
+
+template <auto kFunction>
+inline uint32_t call_id = 0;
+
+template <auto kFunction, Does kDoes, class Result, class... Arguments>
+class Wrapper {
+ public:
+  static Result call(Arguments... arguments) {
+    if constexpr (kDoes == Does::open || kDoes == Does::duplicate)
+      return open(arguments...);
+    else
+      return use(arguments...);
+  }
+
+ private:
+  static constexpr bool kReads = kDoes == Does::read || kDoes == Does::read_items ||
+                                 kDoes == Does::read_line || kDoes == Does::read_letter ||
+                                 kDoes == Does::scan;
+  static constexpr events::AttributeId kBytes = kDoes <= Does::other ? 0
+                                                : kReads             ? events::kBytesRead.id
+                                                                     : events::kBytesWritten.id;
+
+  static Result open(Arguments... arguments) {
+    const OpenCall open = OpenCall::enter_later(call_id<kFunction>);
+    const Result result = kFunction(arguments...);
+    forget(descriptor_of(result));
+    if (const uint32_t file = kDoes == Does::open && hooks_are_on() ? file_of(descriptor_of(result)) : 0)
+      const FileCall recorded(open, {call_id<kFunction>, events::kFile(file)});
+    return result;
+  }
+
+  static Result use(Arguments... arguments) {
+    const auto subject = file_argument(arguments...);
+    const int descriptor = descriptor_of(subject);
+    const uint32_t file = kDoes != Does::reopen && hooks_are_on() ? file_of(descriptor) : 0;
+    if (kDoes == Does::close || kDoes == Does::reopen) forget(descriptor);
+    if (file == 0) return kFunction(arguments...);
+
+    const OpenCall::Part part{call_id<kFunction>, events::kFile(file), {kBytes, 0}};
+    if constexpr (kDoes == Does::read_letter || kDoes == Does::write_letter) {
+      // Reading the clock would take ten times as long as such a call.
+      const bool is_buffered = kReads ? subject->_IO_read_ptr < subject->_IO_read_end
+                                      : subject->_IO_write_ptr < subject->_IO_write_end;
+      if (is_buffered && OpenCall::count_in_run({part.call, part.text, {kBytes, 1}}))
+        return kFunction(arguments...);
+    }
+    FileCall recorded(OpenCall::enter(part.call), part);
+    const off_t before = position_of(subject);
+    const Result result = kFunction(arguments...);
+    const int saved_errno = errno;
+    recorded.part.sum.value =
+        kDoes == Does::scan ? position_of(subject) - before : bytes_of(result, std::tuple(arguments...));
+    errno = saved_errno;
+    return result;
+  }
+
+  // A scan does not say how much it took.
+  static off_t position_of(auto subject) {
+    if constexpr (kDoes == Does::scan)
+      return ftello(subject);
+    else
+      return 0;
+  }
+
+  static uint64_t bytes_of(Result result, const std::tuple<Arguments...>& arguments) {
+    if constexpr (kDoes == Does::read || kDoes == Does::write)
+      return std::max<ssize_t>(result, 0);
+    else if constexpr (kDoes == Does::read_items || kDoes == Does::write_items)
+      return result * std::get<sizeof...(Arguments) - 3>(arguments);
+    else if constexpr (kDoes == Does::read_line)
+      return result != nullptr ? std::strlen(result) : 0;
+    else if constexpr (kDoes == Does::write_text)
+      return result >= 0 ? std::strlen(std::get<0>(arguments)) : 0;
+    else if constexpr (kDoes == Does::read_letter || kDoes == Does::write_letter)
+      return result != EOF ? 1 : 0;
+    else
+      return 0;
+  }
+};
+
+template <auto kFunction, Does kDoes, class Result, class... Arguments>
+Wrapper<kFunction, kDoes, Result, Arguments...> wrapper_like(Result (*)(Arguments...));
+
+template <auto kFunction, Does kDoes>
+inline constexpr auto kWrapper = decltype(wrapper_like<kFunction, kDoes>(kFunction))::call;
+
+}  // namespace gpuprof::runtime::files
