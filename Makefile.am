@@ -63,7 +63,8 @@ endif
 
 libtools_la_LIBADD = libspool.la $(DW_LIBS) $(OTF2_LIBS)
 gpuprof_LDADD = libtools.la libcommon.la libgpuprof-gpu.la
-gpuprof_LDFLAGS = $(RUN_PATH_FLAGS)
+# Tables declare themselves, so nothing refers to their objects.
+gpuprof_LDFLAGS = $(RUN_PATH_FLAGS) -Wl,--whole-archive,.libs/libtools.a,--no-whole-archive
 
 linkdir = $(libdir)/gpuprof
 link_DATA = private_papi.so

@@ -75,8 +75,9 @@ struct Ring {
 
 // A message is a MessageHeader and its payload.
 enum class MessageKind : uint32_t {
-  fact,
-  // A ClosingRemark, and then a fact or nothing. The spool gets the last of each when the process has ended.
+  packet,
+  // A ClosingRemark, and then a packet or nothing. The spool gets the last of each when the process has
+  // ended.
   closing_remark,
   module,      // a LoadedModule, and then the loader's name for it
   text,        // the id of a Label, and then its text

@@ -21,7 +21,7 @@ constexpr const char* kMarks = "ranks";
 constexpr const char* kLeader = "leader";
 constexpr const char* kTerms = "terms";
 // Only a leader that died, or a file system that hangs, takes so long.
-constexpr auto kPatienceForLeader = std::chrono::seconds(60);
+constexpr auto kLeaderTimeout = std::chrono::seconds(60);
 
 // It is a link's target, which appears whole or not at all.
 std::string as_text(const Terms& terms) {
@@ -79,7 +79,7 @@ Rendezvous::Rendezvous(const std::optional<LaunchedProcess>& launch, const fs::p
   std::error_code error;
   fs::path beside_run = (wanted_run_folder / "").lexically_normal().parent_path().parent_path();
   fs::create_directories(beside_run, error);
-  // Without a name for the launch, only the wish for one folder tells the ranks from another job's.
+  // Without a name for the launch, only the request for one folder tells the ranks from another job's.
   std::vector<fs::path> folders = {fs::weakly_canonical(beside_run, error)};
   if (knows_launch_) folders.insert(folders.end(), {fs::current_path(error), "/tmp"});
   for (const fs::path& folder : folders) {
@@ -152,8 +152,7 @@ Terms Rendezvous::agree(uint32_t size, const std::function<Terms(bool)>& draw_up
     return publish(shared != places_.end() ? offer(*shared, draw_up(true)) : draw_up(false));
   }
   const auto start = std::chrono::steady_clock::now();
-  for (auto pause = std::chrono::microseconds(200);
-       std::chrono::steady_clock::now() - start < kPatienceForLeader;
+  for (auto pause = std::chrono::microseconds(200); std::chrono::steady_clock::now() - start < kLeaderTimeout;
        pause = std::min(pause * 3 / 2, std::chrono::microseconds(100'000))) {
     if (const std::optional<Terms> terms = published_terms()) return publish(*terms);
     std::this_thread::sleep_for(pause);

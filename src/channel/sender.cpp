@@ -10,7 +10,7 @@
 #include "channel/segment.hpp"
 #include "common/file.hpp"
 #include "common/message.hpp"
-#include "spool/fact_codec.hpp"
+#include "spool/packet_codec.hpp"
 
 namespace gpuprof::channel {
 namespace {
@@ -76,17 +76,17 @@ bool Sender::reopen_in_child() noexcept {
   return is_open_;
 }
 
-void Sender::add(spool::Fact fact) {
+void Sender::add(spool::Packet packet) {
   const std::lock_guard lock(mutex_);
   encoded_.clear();
-  spool::encode_fact(std::move(fact), encoded_);
-  post(MessageKind::fact, encoded_);
+  spool::encode_packet(std::move(packet), encoded_);
+  post(MessageKind::packet, encoded_);
 }
 
-void Sender::add_at_end(ClosingRemark kind, std::optional<spool::Fact> fact) {
+void Sender::add_at_end(ClosingRemark kind, std::optional<spool::Packet> packet) {
   const std::lock_guard lock(mutex_);
   encoded_.clear();
-  if (fact) spool::encode_fact(std::move(*fact), encoded_);
+  if (packet) spool::encode_packet(std::move(*packet), encoded_);
   post(MessageKind::closing_remark, object_bytes(kind), encoded_);
 }
 

@@ -16,9 +16,9 @@ class Sender {
   // Throws if the spooler does not take the process.
   Sender(FamilyBlock& family, bool may_become_rank);
 
-  void add(spool::Fact fact);
+  void add(spool::Packet packet);
   // For what only the end of the process makes true. It replaces the last of its kind.
-  void add_at_end(ClosingRemark kind, std::optional<spool::Fact> fact);
+  void add_at_end(ClosingRemark kind, std::optional<spool::Packet> packet);
 
   // It is held for post(), and around a fork.
   std::mutex& mutex() { return mutex_; }

@@ -19,7 +19,7 @@ int run_advise(const Arguments& arguments) {
   const bool is_json = arguments.get("--format") == "json";
   if (is_json && arguments.has("--above")) throw UsageError("--above is for text: JSON has every finding");
   const double least_gain = least_gain_of(arguments);
-  const size_t width = page_width(arguments);
+  const size_t width = terminal_width(arguments);
   std::vector<profile::Profile> runs;
   for (const std::string& path : arguments.all("DIR")) runs.push_back(run::load_without_pauses(path));
   const analysis::advice::Advice advice = analysis::advice::advise(runs, machine_of(arguments, runs));

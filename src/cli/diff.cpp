@@ -6,6 +6,7 @@
 
 #include "cli/output.hpp"
 #include "common/message.hpp"
+#include "report/formats/data.hpp"
 #include "run/load.hpp"
 
 namespace gpuprof::cli {
@@ -35,16 +36,16 @@ std::optional<analysis::Gate> gate_of(const Arguments& arguments) {
 
 int run_diff(const Arguments& arguments) {
   const std::optional<analysis::Gate> gate = gate_of(arguments);
-  const size_t width = page_width(arguments);
+  const size_t width = terminal_width(arguments);
   const profile::Profile before = run::load_without_pauses(arguments.get("A"));
   analysis::Comparison comparison = analysis::compare(before, run::load_without_pauses(arguments.get("B")));
   const std::optional<std::string> failure = gate ? analysis::apply(*gate, comparison) : std::nullopt;
   write_output(arguments, [&](std::ostream& out) {
-    const report::Sheet sheet = report::sheet_of(comparison);
+    const report::Table table = report::table_of_changes(comparison);
     const std::string format = arguments.get("--format", "text");
     if (format == "text") report::write_diff(comparison, {out, width});
-    if (format == "csv") report::write_csv(sheet, out);
-    if (format == "json") report::write_json("gpuprof diff", {&sheet, 1}, out);
+    if (format == "csv") report::write_csv(table, out);
+    if (format == "json") report::write_json("gpuprof diff", {&table, 1}, out);
   });
   if (!failure) return 0;
   std::cout.flush();

@@ -34,7 +34,7 @@ int print_matches(const std::string& pattern, const std::string& chip, bool samp
   const auto matches =
       counters::search(pattern, chip, sampled ? cuda::Facility::sampling : cuda::Facility::ranges);
   if (matches.empty()) throw std::runtime_error(fmt::format("no event of {} matches \"{}\"", chip, pattern));
-  report::Table table({"Passes", "Event of " + chip});
+  report::Grid table({"Passes", "Event of " + chip});
   for (const auto& [name, event, passes] : matches) {
     const std::string full_name = std::string(counters::kPrefix) + name + (sampled ? ":mode=sampled" : "");
     table.add({!event ? "absent" : passes ? std::to_string(*passes) : "-", full_name});
@@ -47,15 +47,15 @@ int print_matches(const std::string& pattern, const std::string& chip, bool samp
   return 0;
 }
 
-int print_sets(const std::string& wishes, const std::string& chip) {
+int print_sets(const std::string& requested, const std::string& chip) {
   std::vector<std::string> names;
   std::vector<counters::Event> events;
-  for (const std::string_view word : list_items(wishes)) {
+  for (const std::string_view word : list_items(requested)) {
     names.push_back(std::string(word.starts_with(counters::kPrefix) ? "" : counters::kPrefix) +
                     std::string(word));
     events.push_back(counters::resolve_on_chip(counters::parse_event_name(word), chip));
   }
-  if (events.empty()) throw UsageError("the wish list is empty");
+  if (events.empty()) throw UsageError("the request list is empty");
   const counters::Split split = counters::split_into_sets(events, chip);
   const auto list = [&](const std::vector<size_t>& set) {
     std::vector<std::string> members(set.size());
@@ -86,14 +86,14 @@ int run_events(const Arguments& arguments) {
 
 Command events_command() {
   return {"events",
-          "Search the cuda::: events, or split a wish list into sets that fit. Needs no GPU",
+          "Search the cuda::: events, or split a request list into sets that fit. Needs no GPU",
           {{.names = "PATTERN",
             .value = "TEXT",
-            .help = "Words to find in names and descriptions; with commas, a wish list of events",
+            .help = "Words to find in names and descriptions; with commas, a request list of events",
             .takes_many = true},
            {"--chip", "NAME", "Such as GA100 or GH100; by default that of the first GPU"},
            {"--sampled", "", "Search the events that take :mode=sampled"},
-           {"--split", "", "Take the words as a wish list even without commas"}},
+           {"--split", "", "Take the words as a request list even without commas"}},
           run_events};
 }
 

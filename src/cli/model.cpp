@@ -76,7 +76,7 @@ void model_paper(const Arguments& arguments, size_t width) {
 
 int run_model(const Arguments& arguments) {
   if (!arguments.has("--paper") && !arguments.has("DIR")) throw UsageError("give a run, or --paper FILE");
-  (arguments.has("--paper") ? model_paper : model_runs)(arguments, page_width(arguments));
+  (arguments.has("--paper") ? model_paper : model_runs)(arguments, terminal_width(arguments));
   return 0;
 }
 

@@ -14,7 +14,7 @@
 
 namespace gpuprof::cli {
 
-using report::Page;
+using report::Terminal;
 
 Option output_option(const std::string& help) { return {"-o,--output", "FILE", help}; }
 
@@ -22,19 +22,20 @@ Option width_option() {
   return {"--width", "COLUMNS", "Fit text to this width, and not the terminal's; 0 for no limit"};
 }
 
-size_t page_width(const Arguments& arguments) {
+size_t terminal_width(const Arguments& arguments) {
   std::optional<uint64_t> width;
   if (arguments.has("--width")) {
     width = parse_unsigned(arguments.get("--width"));
-    if (!width || (*width != 0 && *width < Page::kMinWidth)) {
-      throw UsageError("--width must be 0, or a number from " + std::to_string(Page::kMinWidth) +
+    if (!width || (*width != 0 && *width < Terminal::kMinWidth)) {
+      throw UsageError("--width must be 0, or a number from " + std::to_string(Terminal::kMinWidth) +
                        " up, and not " + arguments.get("--width"));
     }
   } else if (!arguments.has("--output")) {
     if (const char* columns = std::getenv("COLUMNS")) width = parse_unsigned(columns);
     if (winsize size{}; !width && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0) width = size.ws_col;
   }
-  return width > 0U ? std::clamp<size_t>(*width, Page::kMinWidth, Page::kUnlimited) : Page::kUnlimited;
+  return width > 0U ? std::clamp<size_t>(*width, Terminal::kMinWidth, Terminal::kUnlimited)
+                    : Terminal::kUnlimited;
 }
 
 void write_output(const Arguments& arguments, const std::function<void(std::ostream&)>& write) {

@@ -12,7 +12,7 @@ Option output_option(const std::string& help);
 Option width_option();
 
 // --width, else for standard output COLUMNS or the terminal's, else no limit.
-size_t page_width(const Arguments& arguments);
+size_t terminal_width(const Arguments& arguments);
 
 // To the file of --output, or to standard output.
 void write_output(const Arguments& arguments, const std::function<void(std::ostream&)>& write);

@@ -6,16 +6,15 @@
 #include "common/message.hpp"
 #include "report/annotated_source.hpp"
 #include "report/filter.hpp"
+#include "report/formats/data.hpp"
 #include "report/formats/tau.hpp"
 #include "report/formats/text.hpp"
-#include "report/profile_sheets.hpp"
 #include "run/load.hpp"
 
 namespace gpuprof::cli {
 namespace {
 
 using profile::Profile;
-using report::kSheetNames;
 
 // Before the run is read, which may take minutes.
 void refuse_mismatches(const Arguments& arguments, const std::string& format) {
@@ -23,8 +22,8 @@ void refuse_mismatches(const Arguments& arguments, const std::string& format) {
     throw UsageError("--suggest-filter writes a select file, and takes no --format");
   if (arguments.has("--kernel") && (format != "text" || arguments.has("--suggest-filter")))
     throw UsageError("--kernel writes text; for the same figures use --format csv --table lines");
-  if (arguments.has("--table") && format != "csv" && format != "json")
-    throw UsageError("--table needs --format csv or json");
+  if (arguments.has("--table") && format != "csv" && format != "json" && format != "text")
+    throw UsageError("--table needs --format text, csv or json");
   if ((arguments.has("--from") || arguments.has("--to")) && format != "html" && format != "perfetto")
     throw UsageError("--from and --to need --format html or perfetto");
   if (arguments.has("--counters") && format != "html") throw UsageError("--counters needs --format html");
@@ -39,12 +38,22 @@ void suggest_filter(const Profile& profile, const Arguments& arguments) {
   if (arguments.has("--output")) tell_user(report::saving_of(profile, suggestion));
 }
 
-std::vector<report::Sheet> sheets_of(const Profile& profile, const Arguments& arguments) {
-  if (arguments.has("--table")) return {report::sheet_of(profile, arguments.get("--table"))};
-  std::vector<report::Sheet> sheets;
-  for (const char* name : std::span(kSheetNames).first(kSheetNames.size() - 1))
-    sheets.push_back(report::sheet_of(profile, name));
-  return sheets;
+void write_tables(const Profile& profile, const Arguments& arguments, const std::string& format,
+                  size_t width) {
+  const report::RunTotals run(profile);
+  const std::string wanted = arguments.get("--table", format == "csv" ? "paths" : "");
+  std::vector<report::Table> tables;
+  for (const report::Declaration& declared : report::declarations()) {
+    if (wanted.empty() ? (declared.shown & (format == "text" ? report::kInText : report::kInJson)) != 0
+                       : declared.name == wanted)
+      tables.push_back(declared.table(run));
+  }
+  if (!wanted.empty()) tables.front().max_ranked = SIZE_MAX;
+  write_output(arguments, [&](std::ostream& out) {
+    if (format == "text") report::write_text(profile, tables, {out, width});
+    if (format == "csv") report::write_csv(tables.front(), out);
+    if (format == "json") report::write_json("gpuprof report", tables, out);
+  });
 }
 
 int run_report(const Arguments& arguments) {
@@ -54,7 +63,7 @@ int run_report(const Arguments& arguments) {
     (format == "html" ? report_as_html : report_for_perfetto)(arguments);
     return 0;
   }
-  const size_t width = page_width(arguments);
+  const size_t width = terminal_width(arguments);
   Profile profile = run::load_run(arguments.get("DIR"));
   // These formats have no place for them.
   if (format == "csv" || format == "tau") {
@@ -69,15 +78,9 @@ int run_report(const Arguments& arguments) {
     });
   } else if (format == "tau") {
     report::write_tau(profile, arguments.get("--output"));
-  } else if (format == "text") {
-    const Profile recorded = analysis::without_pauses(std::move(profile));
-    write_output(arguments, [&](std::ostream& out) { report::write_text(recorded, {out, width}); });
   } else {
-    write_output(arguments, [&](std::ostream& out) {
-      if (format == "csv")
-        report::write_csv(report::sheet_of(profile, arguments.get("--table", kSheetNames[0])), out);
-      if (format == "json") report::write_json("gpuprof report", sheets_of(profile, arguments), out);
-    });
+    if (format == "text") profile = analysis::without_pauses(std::move(profile));
+    write_tables(profile, arguments, format, width);
   }
   return 0;
 }
@@ -85,6 +88,8 @@ int run_report(const Arguments& arguments) {
 }  // namespace
 
 Command report_command() {
+  std::vector<std::string> tables;
+  for (const report::Declaration& declared : report::declarations()) tables.emplace_back(declared.name);
   return {
       "report",
       "Print a run's call paths, kernels, waits and ranks",
@@ -96,10 +101,7 @@ Command report_command() {
         .value = "RUN",
         .help = "For html, a run of the same program with GPU counters",
         .may_repeat = true},
-       {"--table",
-        "NAME",
-        "For csv and json, the one table to write",
-        {kSheetNames.begin(), kSheetNames.end()}},
+       {"--table", "NAME", "For text, csv and json, the one table to write", tables},
        {"--kernel", "PATTERN", "Print these kernels' source, with what was counted on each line"},
        {"--suggest-filter", "", "Write a select file that leaves out short and frequent functions"},
        output_option("Write the report here; for tau, a folder"),

@@ -98,10 +98,10 @@ bool File::read_at(uint64_t offset, std::span<std::byte> bytes) const {
 
 bool File::try_lock() const { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
 
-bool File::lock_within(std::chrono::milliseconds patience) const {
+bool File::lock_within(std::chrono::milliseconds timeout) const {
   constexpr std::chrono::milliseconds kPause(5);
-  for (; !try_lock(); patience -= kPause) {
-    if (patience < kPause) return false;
+  for (; !try_lock(); timeout -= kPause) {
+    if (timeout < kPause) return false;
     std::this_thread::sleep_for(kPause);
   }
   return true;

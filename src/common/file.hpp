@@ -42,7 +42,7 @@ class File {
   // False only if another process holds the lock: a file system without locks refuses nobody.
   bool try_lock() const;
   // Tries for at most so long.
-  bool lock_within(std::chrono::milliseconds patience) const;
+  bool lock_within(std::chrono::milliseconds timeout) const;
 
  private:
   [[noreturn]] void fail(const char* action, int error) const;

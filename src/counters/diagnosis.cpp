@@ -4,7 +4,7 @@
 
 #include "common/text.hpp"
 #include "counters/catalogue/machine.hpp"
-#include "counters/owner.hpp"
+#include "counters/manager.hpp"
 #include "counters/papi/event_set.hpp"
 #include "cuda/error.hpp"
 
@@ -41,7 +41,7 @@ std::string test_counters(uint32_t device) {
   std::array<int64_t, 1> value{};
   set.read(value);
   set.stop();
-  Owner::instance().shut_down();
+  Manager::instance().shut_down();
   return "permitted and free, on a " + catalogue_of_device(device, cuda::Facility::ranges).chip();
 }
 

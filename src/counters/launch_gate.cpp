@@ -7,7 +7,7 @@ namespace {
 
 using cuda::Effect;
 
-constexpr auto kCapturePatience = std::chrono::seconds(10);
+constexpr auto kCaptureTimeout = std::chrono::seconds(10);
 constexpr auto kCourtesy = std::chrono::milliseconds(5);
 
 struct Inside {
@@ -33,7 +33,7 @@ LaunchGate::Lock LaunchGate::lock_after_priority() {
 
 void LaunchGate::hold_still(Lock& lock) {
   if (this_thread_is_capturing() ||
-      !changed_.wait_for(lock, kCapturePatience, [&] { return !is_capturing(); })) {
+      !changed_.wait_for(lock, kCaptureTimeout, [&] { return !is_capturing(); })) {
     throw cuda::Error(cuda::Fault::busy,
                       "the counters cannot be started, read or stopped while a stream is being captured");
   }

@@ -288,11 +288,11 @@ int enable_for_other_client(uint32_t kind, bool enable) {
   const std::lock_guard lock(shared.mutex);
   if (!shared.registered) register_with_cupti(shared);
   const auto asked = static_cast<CUpti_ActivityKind>(kind);
-  const CUpti_ActivityKind wish = is_kernel_kind(asked) ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL : asked;
+  const CUpti_ActivityKind request = is_kernel_kind(asked) ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL : asked;
   const CUpti_ActivityKind actual = is_kernel_kind(asked) ? kernel_kind(shared) : asked;
   const ToolCall ours;
   if (!enable) {
-    shared.of_other_client.erase(wish);
+    shared.of_other_client.erase(request);
     if (wanted_kinds(shared).contains(actual)) return CUPTI_SUCCESS;
     shared.enabled.erase(actual);
     return cupti().cuptiActivityDisable(actual);
@@ -302,7 +302,7 @@ int enable_for_other_client(uint32_t kind, bool enable) {
       return result;
   }
   shared.enabled.insert(actual);
-  shared.of_other_client.insert(wish);
+  shared.of_other_client.insert(request);
   return CUPTI_SUCCESS;
 }
 

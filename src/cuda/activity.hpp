@@ -38,7 +38,7 @@ void stop_activity(Role role);
 void follow_peer_copies();
 // Adds the faults and migrations of managed memory. CUDA must be initialised.
 void follow_managed_memory();
-// Adds or takes back another client's wish for a kind of record. The numbers are CUPTI's.
+// Adds or takes back another client's request for a kind of record. The numbers are CUPTI's.
 int enable_for_other_client(uint32_t kind, bool enable);
 void disable_all_for_other_client();
 // A client that calls CUPTI behind our back takes the records while it runs, and turns them off as it ends.

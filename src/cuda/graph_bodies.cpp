@@ -13,7 +13,7 @@ constexpr size_t kMaxGraphs = 1U << 14U;
 
 }  // namespace
 
-uint16_t GraphBodies::add_launch(uint32_t graph, const Launch& launch) {
+uint16_t GraphBodies::add_launch(uint32_t graph, const BodyLaunch& launch) {
   const std::lock_guard lock(mutex_);
   if (graphs_.size() >= kMaxGraphs && !graphs_.contains(graph)) {
     std::erase_if(graphs_, [&](const auto& each) {
@@ -29,7 +29,7 @@ void GraphBodies::cancel_launch(uint16_t ticket) {
   const std::lock_guard lock(mutex_);
   const auto found = tickets_.extract(ticket);
   if (found.empty()) return;
-  std::erase_if(graphs_[found.mapped().graph].launches, [&](const Launch& launch) {
+  std::erase_if(graphs_[found.mapped().graph].launches, [&](const BodyLaunch& launch) {
     return launch.end == 0 && launch.correlation == found.mapped().correlation;
   });
 }
@@ -39,9 +39,9 @@ std::vector<GraphBodies::Body> GraphBodies::end_launch(uint16_t ticket, uint64_t
   const auto found = tickets_.extract(ticket);
   if (found.empty()) return {};
   Graph& graph = graphs_[found.mapped().graph];
-  std::deque<Launch>& launches = graph.launches;
+  std::deque<BodyLaunch>& launches = graph.launches;
   const auto launch = std::ranges::find(launches.begin() + static_cast<ptrdiff_t>(graph.ended),
-                                        launches.end(), found.mapped().correlation, &Launch::correlation);
+                                        launches.end(), found.mapped().correlation, &BodyLaunch::correlation);
   if (launch == launches.end()) return {};
   launch->end = end;
   for (; graph.ended < launches.size() && launches[graph.ended].end != 0; ++graph.ended) {
@@ -78,7 +78,8 @@ std::vector<GraphBodies::Body> GraphBodies::give_up() {
 bool GraphBodies::tie(const Graph& graph, events::GpuWork& work, bool must) {
   if (graph.launches.empty()) return true;
   const auto first_open = graph.launches.begin() + static_cast<ptrdiff_t>(graph.ended);
-  auto launch = std::ranges::lower_bound(graph.launches.begin(), first_open, work.start, {}, &Launch::end);
+  auto launch =
+      std::ranges::lower_bound(graph.launches.begin(), first_open, work.start, {}, &BodyLaunch::end);
   if (launch == graph.launches.end()) --launch;
   const auto next = std::next(launch);
   if (!must && launch == first_open && next != graph.launches.end() && next->issued <= work.start)

@@ -21,7 +21,7 @@ class GraphBodies {
     std::optional<std::string> kernel_name;
   };
 
-  struct Launch {
+  struct BodyLaunch {
     uint32_t correlation = 0;
     uint32_t stream = 0;
     uint64_t issued = 0;
@@ -29,7 +29,7 @@ class GraphBodies {
   };
 
   // Returns the ticket by which the next two know it.
-  uint16_t add_launch(uint32_t graph, const Launch& launch);
+  uint16_t add_launch(uint32_t graph, const BodyLaunch& launch);
   void cancel_launch(uint16_t ticket);
   // These three return the work whose launch is known now. That of an unknown graph stays as it is.
   std::vector<Body> end_launch(uint16_t ticket, uint64_t end);
@@ -39,7 +39,7 @@ class GraphBodies {
 
  private:
   struct Graph {
-    std::deque<Launch> launches;
+    std::deque<BodyLaunch> launches;
     // That many at the front have their ends, which rise.
     size_t ended = 0;
     std::deque<Body> waiting;

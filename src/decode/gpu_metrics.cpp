@@ -27,9 +27,9 @@ events::MetricMember member_for(const events::GpuMetric& metric) {
 }  // namespace
 
 events::GpuMetric GpuMetrics::described(uint32_t metric) const {
-  const auto known = facts_.gpu_metrics.find(metric);
-  return known != facts_.gpu_metrics.end() ? known->second
-                                           : events::GpuMetric{metric, "unknown metric", "", ""};
+  const auto known = info_.gpu_metrics.find(metric);
+  return known != info_.gpu_metrics.end() ? known->second
+                                          : events::GpuMetric{metric, "unknown metric", "", ""};
 }
 
 uint32_t GpuMetrics::class_of(const std::vector<uint32_t>& metrics) {
@@ -65,8 +65,8 @@ KernelRows GpuMetrics::rows_of(const events::MetricValues& counts, Totals& total
   std::vector<events::MetricValue> after;
   std::vector<events::MetricValue> levels;
   for (size_t i = 0; i < counts.size(); ++i) {
-    const auto known = facts_.gpu_metrics.find(counts.metrics[i]);
-    if (known == facts_.gpu_metrics.end()) continue;
+    const auto known = info_.gpu_metrics.find(counts.metrics[i]);
+    if (known == info_.gpu_metrics.end()) continue;
     (known->second.is_additive ? additive : others).push_back(known->first);
     if (known->second.is_additive) {
       before.emplace_back(totals[known->first]);
@@ -82,7 +82,7 @@ KernelRows GpuMetrics::rows_of(const events::MetricValues& counts, Totals& total
 MetricRow GpuMetrics::row_of_line(const std::map<uint32_t, double>& counts) {
   MetricRow row;
   std::vector<uint32_t> members;
-  for (const auto& [id, metric] : facts_.gpu_metrics) {
+  for (const auto& [id, metric] : info_.gpu_metrics) {
     if (metric.gathering != Gathering::by_line || !metric.is_additive || members.size() == UINT8_MAX)
       continue;
     members.push_back(id);
@@ -113,7 +113,7 @@ MetricRow GpuMetrics::row_of_block(const events::ThreadBlocks::Block& block) {
 
 uint32_t GpuMetrics::kernel_of(const events::ThreadBlocks::Block& block) {
   const auto [entry, is_new] = kernel_regions_.try_emplace(block.kernel);
-  if (is_new) entry->second = tables_.regions.id_of(region_of_work(facts_, {.name = block.kernel}));
+  if (is_new) entry->second = tables_.regions.id_of(region_of_work(info_, {.name = block.kernel}));
   return entry->second;
 }
 

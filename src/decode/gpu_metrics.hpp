@@ -33,7 +33,7 @@ class GpuMetrics {
   using Totals = std::map<uint32_t, uint64_t>;
 
   explicit GpuMetrics(Process& process)
-      : facts_(process.facts), tables_(process.tables), clock_(process.clock) {}
+      : info_(process.info), tables_(process.tables), clock_(process.clock) {}
 
   KernelRows rows_of(const events::MetricValues& counts, Totals& totals);
   MetricRow row_of_line(const std::map<uint32_t, double>& counts);
@@ -49,7 +49,7 @@ class GpuMetrics {
                                  const std::vector<events::MetricValue>& values);
   uint32_t class_of(const std::vector<uint32_t>& metrics);
 
-  const ProcessFacts& facts_;
+  const ProcessInfo& info_;
   events::Tables& tables_;
   ClockMap& clock_;
   std::map<std::vector<uint32_t>, uint32_t> classes_;

@@ -45,13 +45,13 @@ const HostRegion& HostRegions::look_up_function(uint64_t address) {
 const HostRegion& HostRegions::call(uint32_t id) {
   const auto [entry, is_new] = calls_.try_emplace(id);
   if (!is_new) return entry->second;
-  const auto known = facts_.calls.find(id);
+  const auto known = info_.calls.find(id);
   const bool is_mpi = id >= spool::kFirstMpiCall;
   const spool::CallName call =
-      known != facts_.calls.end() ? known->second
-                                  : spool::CallName{.id = id,
-                                                    .name = is_mpi ? "unknown MPI call" : "unknown CUDA call",
-                                                    .paradigm = is_mpi ? Paradigm::mpi : Paradigm::cuda};
+      known != info_.calls.end() ? known->second
+                                 : spool::CallName{.id = id,
+                                                   .name = is_mpi ? "unknown MPI call" : "unknown CUDA call",
+                                                   .paradigm = is_mpi ? Paradigm::mpi : Paradigm::cuda};
   return entry->second = {.region = {tables_.regions.id_of(define_call(call)), hash_of(call.name)},
                           .issues_work = call.issues_work,
                           .is_cuda = call.paradigm == Paradigm::cuda};
@@ -60,8 +60,8 @@ const HostRegion& HostRegions::call(uint32_t id) {
 const LaunchSite& HostRegions::launch_site(uint32_t call_stack) {
   const auto [entry, is_new] = launch_sites_.try_emplace(call_stack);
   LaunchSite& site = entry->second;
-  if (!is_new || !facts_.call_stacks.contains(call_stack)) return site;
-  const symbols::Symboliser::Caller caller = symboliser_.caller_of(facts_.call_stacks.at(call_stack), ticks_);
+  if (!is_new || !info_.call_stacks.contains(call_stack)) return site;
+  const symbols::Symboliser::Caller caller = symboliser_.caller_of(info_.call_stacks.at(call_stack), ticks_);
   if (caller.line) site.source_line = tables_.source_lines.id_of(*caller.line);
   site.function_with_line = hash_of(caller.function_with_line);
   for (const std::string& function : caller.functions) site.functions.push_back(hash_of(function));
@@ -89,8 +89,8 @@ void HostRegions::forget_addresses(uint64_t ticks) {
 }
 
 spool::Label HostRegions::label_of(uint32_t id) const {
-  return facts_.labels.contains(id) ? facts_.labels.at(id)
-                                    : spool::Label{id, spool::LabelKind::region, "", "unknown name"};
+  return info_.labels.contains(id) ? info_.labels.at(id)
+                                   : spool::Label{id, spool::LabelKind::region, "", "unknown name"};
 }
 
 RegionStack::Region HostRegions::label(uint32_t id) {
@@ -113,12 +113,12 @@ RegionStack::Region HostRegions::label(uint32_t id) {
 std::optional<events::AttributeValue> HostRegions::attribute(uint64_t id, uint64_t value) {
   using events::AttributeType;
   const bool is_standard = id < events::kStandardAttributes.size();
-  if (!is_standard && !facts_.attributes.contains(id)) return {};
+  if (!is_standard && !info_.attributes.contains(id)) return {};
   const AttributeType type =
-      is_standard ? events::kStandardAttributes.at(id).type : facts_.attributes.at(id).type;
+      is_standard ? events::kStandardAttributes.at(id).type : info_.attributes.at(id).type;
   if (type != AttributeType::number && type != AttributeType::text) return {};
   const auto [known, is_new] = attributes_.try_emplace(id, id);
-  if (is_new && !is_standard) known->second = tables_.attributes.id_of(facts_.attributes.at(id));
+  if (is_new && !is_standard) known->second = tables_.attributes.id_of(info_.attributes.at(id));
   if (type == AttributeType::number) return events::AttributeValue{known->second, value};
   const auto [text, is_new_text] = texts_.try_emplace(value);
   if (is_new_text) text->second = tables_.strings.id_of(label_of(value).name);
@@ -126,7 +126,7 @@ std::optional<events::AttributeValue> HostRegions::attribute(uint64_t id, uint64
 }
 
 std::string HostRegions::name_of_thread(const spool::Thread& thread) const {
-  if (facts_.thread_names.contains(thread.tid)) return facts_.thread_names.at(thread.tid);
+  if (info_.thread_names.contains(thread.tid)) return info_.thread_names.at(thread.tid);
   if (thread.index == 0) return "Master thread";
   return (began_in_openmp_.value_or(false) ? "OMP thread " : "Pthread thread ") +
          std::to_string(thread.index);
@@ -149,7 +149,7 @@ uint32_t HostRegions::user_counter(uint32_t label) {
 uint32_t HostRegions::cpu_counters() {
   if (!cpu_counters_) {
     events::Metric metric{.members = {}, .is_per_region = true, .recorder = events::Metric::Recorder::cpu};
-    for (const std::string& name : facts_.cpu_events) metric.members.push_back({name, true});
+    for (const std::string& name : info_.cpu_events) metric.members.push_back({name, true});
     cpu_counters_ = tables_.metrics.id_of(metric);
   }
   return *cpu_counters_;

@@ -27,7 +27,7 @@ struct LaunchSite {
 class HostRegions {
  public:
   explicit HostRegions(Process& process)
-      : facts_(process.facts), symboliser_(process.symboliser), tables_(process.tables) {}
+      : info_(process.info), symboliser_(process.symboliser), tables_(process.tables) {}
 
   // Addresses mean what they meant at this time, which must not fall.
   void move_to(uint64_t ticks) {
@@ -69,7 +69,7 @@ class HostRegions {
   void forget_addresses(uint64_t ticks);
   spool::Label label_of(uint32_t id) const;
 
-  const ProcessFacts& facts_;
+  const ProcessInfo& info_;
   symbols::Symboliser& symboliser_;
   events::Tables& tables_;
   std::array<Recent, 512> recent_;

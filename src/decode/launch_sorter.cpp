@@ -26,9 +26,9 @@ events::KernelCounts LaunchSorter::read_back(const StoredCounts& counts) const {
   return {counts.correlation, counts.is_graph, counts.nanoseconds, std::move(result)};
 }
 
-void LaunchSorter::add_launches(std::span<const Launch> launches) {
+void LaunchSorter::add_launches(std::span<const LaunchCall> launches) {
   const std::lock_guard lock(mutex_);
-  for (const Launch& launch : launches) launches_.add(launch);
+  for (const LaunchCall& launch : launches) launches_.add(launch);
 }
 
 void LaunchSorter::for_each_in_stream_order(const Receiver& receive) {
@@ -36,14 +36,14 @@ void LaunchSorter::for_each_in_stream_order(const Receiver& receive) {
   launches_.finish();
   counts_.finish();
   ExternalSorter<LaunchedWork> paired(scratch_);
-  Launch launch;
+  LaunchCall launch;
   uint64_t last_end = 0;
   for (; work_.front() != nullptr; work_.pop()) {
     events::GpuWork work = work_.front()->work;
     while (launches_.front() != nullptr && launches_.front()->correlation < work.correlation) launches_.pop();
     // A graph's kernels share one launch. After a kernel replay CUPTI gives several calls one id, and those
     // pair up with their work in order.
-    const Launch* next = launches_.front();
+    const LaunchCall* next = launches_.front();
     if (next != nullptr && next->correlation == work.correlation &&
         (launch.correlation != work.correlation || next->is_certain)) {
       launch = *next;

@@ -25,7 +25,7 @@ struct StoredCounts {
 
 struct LaunchedWork {
   events::GpuWork work;
-  Launch launch{};
+  LaunchCall launch{};
   StoredCounts counts{};
 
   auto key() const { return std::tuple(work.context, work.device, work.stream, work.start, work.end); }
@@ -46,9 +46,10 @@ class LaunchSorter {
   bool has_record(uint32_t correlation) const {
     return has_work(correlation) || untimed_.contains(correlation);
   }
-  void add_launches(std::span<const Launch> launches);
+  void add_launches(std::span<const LaunchCall> launches);
 
-  using Receiver = std::function<void(const events::GpuWork&, const Launch&, const events::KernelCounts&)>;
+  using Receiver =
+      std::function<void(const events::GpuWork&, const LaunchCall&, const events::KernelCounts&)>;
   void for_each_in_stream_order(const Receiver& receive);
 
  private:
@@ -65,7 +66,7 @@ class LaunchSorter {
   IdSet untimed_;
   ExternalSorter<Work> work_;
   std::mutex mutex_;
-  ExternalSorter<Launch> launches_;
+  ExternalSorter<LaunchCall> launches_;
   ExternalSorter<StoredCounts> counts_;
   std::optional<File> values_;
   std::filesystem::path scratch_;

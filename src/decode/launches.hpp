@@ -7,7 +7,7 @@
 namespace gpuprof::decode {
 
 // A host call that may have issued GPU work.
-struct Launch {
+struct LaunchCall {
   static constexpr uint32_t kNoLine = UINT32_MAX;
 
   // 0 for work whose call was not recorded.
@@ -31,7 +31,7 @@ class LaunchLog {
   virtual bool has_work(uint32_t correlation) const = 0;
   // The last work in the scope that was issued before this correlation id.
   virtual std::optional<WaitTarget> awaited(uint64_t scope, uint32_t before) = 0;
-  virtual void add(const Launch& launch) = 0;
+  virtual void add(const LaunchCall& launch) = 0;
   virtual void end(uint32_t correlation, spool::CallOutcome outcome) = 0;
 };
 

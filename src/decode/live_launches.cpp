@@ -64,7 +64,7 @@ void LiveLaunches::finish() {
   tally_.stray_counts += counts_.size();
 }
 
-void LiveLaunches::add(const Launch& launch) {
+void LiveLaunches::add(const LaunchCall& launch) {
   const auto [entry, is_new] = launches_.try_emplace(launch.correlation, launch);
   if (!is_new && launch.is_certain) entry->second = launch;
   if (untimed_before_launch_.erase(launch.correlation) == 0 && is_new && !has_work(launch.correlation))
@@ -90,11 +90,11 @@ std::optional<WaitTarget> LiveLaunches::awaited(uint64_t scope, uint32_t before)
 }
 
 void LiveLaunches::decode_without_launch(const GpuWork& work) {
-  Launch none;
+  LaunchCall none;
   decode(work, none);
 }
 
-void LiveLaunches::decode(GpuWork work, Launch& launch) {
+void LiveLaunches::decode(GpuWork work, LaunchCall& launch) {
   if (work.has_launch() && --expected_[work.correlation] == 0) expected_.erase(work.correlation);
   waits_.pass_work(work);
   if (!work.has_valid_times()) work.start = work.end = launch.ticks;

@@ -28,12 +28,12 @@ class LiveLaunches final : public LaunchLog {
 
   bool has_work(uint32_t correlation) const override { return expected_.contains(correlation); }
   std::optional<WaitTarget> awaited(uint64_t scope, uint32_t before) override;
-  void add(const Launch& launch) override;
+  void add(const LaunchCall& launch) override;
   void end(uint32_t correlation, spool::CallOutcome outcome) override;
 
  private:
   // `launch` keeps the ticks at which its last work ended.
-  void decode(events::GpuWork work, Launch& launch);
+  void decode(events::GpuWork work, LaunchCall& launch);
   void decode_without_launch(const events::GpuWork& work);
 
   Process& process_;
@@ -43,7 +43,7 @@ class LiveLaunches final : public LaunchLog {
 
   // All by correlation id.
   std::unordered_map<uint32_t, uint32_t> expected_;
-  std::unordered_map<uint32_t, Launch> launches_;
+  std::unordered_map<uint32_t, LaunchCall> launches_;
   std::deque<uint32_t> launch_order_;
   std::set<uint32_t> lacking_work_;
   std::set<uint32_t> untimed_before_launch_;

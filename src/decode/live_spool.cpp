@@ -18,30 +18,30 @@ constexpr uint64_t kDelayTicks = 4'000'000'000;
 
 }  // namespace
 
-void LiveSpool::add(spool::Fact& fact) {
-  ProcessFacts& facts = process_.facts;
-  if (!facts.keep(fact)) return hold(fact);
-  if (!std::holds_alternative<spool::ClockSample>(fact)) return add_definitions();
-  std::vector<spool::ClockSample>& samples = facts.clock_samples;
+void LiveSpool::add(spool::Packet& packet) {
+  ProcessInfo& info = process_.info;
+  if (!info.keep(packet)) return hold(packet);
+  if (!std::holds_alternative<spool::ClockSample>(packet)) return add_definitions();
+  std::vector<spool::ClockSample>& samples = info.clock_samples;
   if (samples.size() > 2) samples.erase(samples.begin() + 1, samples.end() - 1);
   process_.clock = ClockMap(samples);
 }
 
 void LiveSpool::add_definitions() {
-  ProcessFacts& facts = process_.facts;
-  for (spool::Module& module : std::exchange(facts.modules, {})) {
+  ProcessInfo& info = process_.info;
+  for (spool::Module& module : std::exchange(info.modules, {})) {
     if (!module.copy.empty())
       module.copy =
-          std::filesystem::path(facts.run_folder) / spool::kFolderName / spool::kModulesName / module.copy;
+          std::filesystem::path(info.run_folder) / spool::kFolderName / spool::kModulesName / module.copy;
     process_.symboliser.add(module);
     for (auto& [index, each] : threads_) each.decoder->forget_addresses();
   }
-  for (const spool::KernelStub& stub : std::exchange(facts.kernel_stubs, {})) process_.symboliser.add(stub);
+  for (const spool::KernelStub& stub : std::exchange(info.kernel_stubs, {})) process_.symboliser.add(stub);
   process_.define_communicators();
-  if (facts.rank) process_.layout.mpi_rank = facts.rank->rank;
+  if (info.rank) process_.layout.mpi_rank = info.rank->rank;
 }
 
-void LiveSpool::hold(const spool::Fact& fact) {
+void LiveSpool::hold(const spool::Packet& packet) {
   std::visit(
       Overloaded{
           [&](const events::GpuWork& work) {
@@ -60,7 +60,7 @@ void LiveSpool::hold(const spool::Fact& fact) {
           [&]<class Item>(const Item& item) {
             if constexpr (std::is_convertible_v<Item, Timed>) held_.emplace(item.ticks, item);
           }},
-      fact);
+      packet);
 }
 
 void LiveSpool::add(uint32_t thread_index, std::span<const spool::Record> records) {
@@ -82,7 +82,7 @@ ThreadDecoder& LiveSpool::thread(uint32_t index) {
   }
   place = std::move(spare_places_.back());
   spare_places_.pop_back();
-  decoder = std::make_unique<ThreadDecoder>(process_, process_.facts.thread(index), place.location->id,
+  decoder = std::make_unique<ThreadDecoder>(process_, process_.info.thread(index), place.location->id,
                                             *place.output, launches_,
                                             [this](const RangeEdge& edge) { decode(edge); });
   return *decoder;
@@ -93,15 +93,15 @@ void LiveSpool::end_thread(uint32_t index, uint64_t time) {
   auto& [place, decoder] = ended.mapped();
   const bool is_shared = thread_places_ > kMaxOwnLocations && decoder->has_ended();
   place.location->name = decoder->finish(time, tally_);
-  process_.facts.threads.erase(index);
+  process_.info.threads.erase(index);
   if (!is_shared) return;
   place.location->name = "Short-lived threads";
   spare_places_.push_back(std::move(place));
 }
 
 void LiveSpool::catch_up() {
-  const bool uses_gpu = !process_.facts.gpus.empty();
-  decode_until(events::elapsed(kDelayTicks, uses_gpu ? latest_work_ticks_ : process_.facts.last_ticks()));
+  const bool uses_gpu = !process_.info.gpus.empty();
+  decode_until(events::elapsed(kDelayTicks, uses_gpu ? latest_work_ticks_ : process_.info.last_ticks()));
 }
 
 void LiveSpool::decode_until(uint64_t ticks) {
@@ -166,21 +166,21 @@ void LiveSpool::decode(const Timed& item, uint64_t ticks) {
 }
 
 Remarks LiveSpool::finish() {
-  ProcessFacts& facts = process_.facts;
+  ProcessInfo& info = process_.info;
   thread(0);
   decode_until(UINT64_MAX);
   launches_.give_up_launches_before(UINT64_MAX);
-  decode(spool::Pause{facts.last_ticks(), false}, facts.last_ticks());
+  decode(spool::Pause{info.last_ticks(), false}, info.last_ticks());
   launches_.finish();
-  const uint64_t end = process_.clock.nanoseconds(facts.last_ticks());
+  const uint64_t end = process_.clock.nanoseconds(info.last_ticks());
   while (!threads_.empty()) end_thread(threads_.begin()->first, end);
   while (const auto placed = ranges_.end_any(end)) ranges_.decode(*placed);
   tracks_.decode_source_lines();
   // These come of a full spool, and what is decoded here has not missed them.
-  std::erase_if(facts.losses, [](const auto& loss) { return loss.first.starts_with(spool::kEarlyEnd); });
+  std::erase_if(info.losses, [](const auto& loss) { return loss.first.starts_with(spool::kEarlyEnd); });
   // The profile's process says by itself that it was cut short.
-  const bool is_cut_short = !facts.exit;
-  facts.exit.emplace();
+  const bool is_cut_short = !info.exit;
+  info.exit.emplace();
   Remarks remarks = process_.finish(tally_);
   if (is_cut_short) process_.layout.metadata[events::kCutShortProperty] = "yes";
   return remarks;

@@ -16,13 +16,13 @@ class LiveSpool {
  public:
   explicit LiveSpool(events::ProcessSink& sink) : process_(sink) {}
 
-  void add(spool::Fact& fact);
+  void add(spool::Packet& packet);
   void add(uint32_t thread_index, std::span<const spool::Record> records);
   // Decodes what need be held back no longer.
   void catch_up();
   Remarks finish();
 
-  const ProcessFacts& facts() const { return process_.facts; }
+  const ProcessInfo& info() const { return process_.info; }
 
  private:
   using Timed = std::variant<events::GpuWork, events::MemoryChange, spool::RangeEdge, spool::Pause,
@@ -38,7 +38,7 @@ class LiveSpool {
     std::unique_ptr<ThreadDecoder> decoder;
   };
 
-  void hold(const spool::Fact& fact);
+  void hold(const spool::Packet& packet);
   void add_definitions();
   ThreadDecoder& thread(uint32_t index);
   void end_thread(uint32_t index, uint64_t time);

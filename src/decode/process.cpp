@@ -7,25 +7,25 @@ namespace gpuprof::decode {
 static_assert(spool::Communicator::kSelfKey == events::CommunicatorDefinition::kSelfKey);
 
 void Process::define_communicators() {
-  for (const auto& [index, comm] : std::exchange(facts.communicators, {}))
+  for (const auto& [index, comm] : std::exchange(info.communicators, {}))
     communicator_ids[index] = tables.communicators.id_of(
         {false, comm.key, comm.parent_key, comm.name, comm.group, comm.other_group});
 }
 
 Remarks Process::finish(const Tally& tally) {
-  layout.host = facts.process.host;
-  layout.metadata = facts.metadata;
-  if (!facts.exit) layout.metadata[events::kCutShortProperty] = "yes";
-  layout.realtime_offset = facts.process.realtime_ns - clock.nanoseconds(facts.first_ticks());
+  layout.host = info.process.host;
+  layout.metadata = info.metadata;
+  if (!info.exit) layout.metadata[events::kCutShortProperty] = "yes";
+  layout.realtime_offset = info.process.realtime_ns - clock.nanoseconds(info.first_ticks());
   streams.name_streams();
-  for (const auto& [address, ticks] : facts.throttled) {
+  for (const auto& [address, ticks] : info.throttled) {
     HostRegions regions(*this);
     regions.move_to(ticks);
     const events::RegionId id = regions.function_at(address).region.id;
     if (id != RegionStack::kHidden && std::ranges::count(tables.throttled, id) == 0)
       tables.throttled.push_back(id);
   }
-  Remarks remarks = remarks_on(facts, tally, tables.throttled.size());
+  Remarks remarks = remarks_on(info, tally, tables.throttled.size());
   for (const std::string& problem : symboliser.problems()) remarks.notes.push_back({problem});
   return remarks;
 }

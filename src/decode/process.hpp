@@ -1,7 +1,7 @@
 #pragma once
 
 #include "decode/clock_map.hpp"
-#include "decode/process_facts.hpp"
+#include "decode/process_info.hpp"
 #include "decode/remarks.hpp"
 #include "decode/stream_locations.hpp"
 #include "events/process_sink.hpp"
@@ -17,7 +17,7 @@ struct Process {
   std::unique_ptr<events::LocationSink> open(events::LocationLayout location) {
     return sink.open(layout.locations[layout.add_location(std::move(location))]);
   }
-  // Gives the communicators that the facts have by now their ids.
+  // Gives the communicators that the packets have by now their ids.
   void define_communicators();
   // After the last event: completes the layout and the tables, and says what a reader should know.
   Remarks finish(const Tally& tally);
@@ -25,10 +25,10 @@ struct Process {
   events::ProcessSink& sink;
   events::ProcessLayout& layout = sink.layout;
   events::Tables& tables = sink.tables;
-  ProcessFacts facts;
+  ProcessInfo info;
   ClockMap clock{{}};
   symbols::Symboliser symboliser{{}, {}};
-  StreamLocations streams{facts, layout};
+  StreamLocations streams{info, layout};
   // By the index that records use.
   std::unordered_map<uint32_t, uint32_t> communicator_ids;
 };

@@ -3,7 +3,7 @@
 namespace gpuprof::decode {
 namespace {
 
-void pass_on(std::vector<Remark>& remarks, const std::map<std::string, ProcessFacts::Count>& counts) {
+void pass_on(std::vector<Remark>& remarks, const std::map<std::string, ProcessInfo::Count>& counts) {
   for (const auto& [what, count] : counts)
     remarks.push_back({count.count == 0 ? what : what + ": " + std::to_string(count.count), count.was_told});
 }
@@ -12,16 +12,16 @@ void remark_on(std::vector<Remark>& remarks, const std::string& what, uint64_t c
   if (count > 0) remarks.push_back({what + ": " + std::to_string(count), is_known});
 }
 
-void remark_on_ending(const ProcessFacts& facts, Remarks& remarks) {
+void remark_on_ending(const ProcessInfo& info, Remarks& remarks) {
   auto& [gaps, notes] = remarks;
-  if (facts.rank_stage == spool::RankStage::aborted) {
+  if (info.rank_stage == spool::RankStage::aborted) {
     gaps.push_back({"cut short: it called MPI_Abort"});
-  } else if (!facts.exit) {
-    gaps.push_back({facts.has_died ? "cut short: it was killed or crashed"
-                                   : "cut short: the recording ended before the program did"});
-  } else if (facts.rank && !facts.rank_stage) {
+  } else if (!info.exit) {
+    gaps.push_back({info.has_died ? "cut short: it was killed or crashed"
+                                  : "cut short: the recording ended before the program did"});
+  } else if (info.rank && !info.rank_stage) {
     gaps.push_back({"cut short: it ended without MPI_Finalize"});
-  } else if (facts.exit->has_no_status && !facts.exit->is_exec) {
+  } else if (info.exit->has_no_status && !info.exit->is_exec) {
     notes.push_back({"the recording ends in MPI_Finalize; GPUPROF_MERGE=later keeps what follows", true});
   }
 }
@@ -36,31 +36,31 @@ bool Tally::admits(const events::GpuWork& work) {
   return work.was_serialised;
 }
 
-Remarks remarks_on(const ProcessFacts& facts, const Tally& tally, uint64_t throttled_functions) {
+Remarks remarks_on(const ProcessInfo& info, const Tally& tally, uint64_t throttled_functions) {
   Remarks remarks;
   auto& [gaps, notes] = remarks;
-  remark_on_ending(facts, remarks);
-  pass_on(gaps, facts.losses);
+  remark_on_ending(info, remarks);
+  pass_on(gaps, info.losses);
   // The user asked for these, and needs no warning.
-  remark_on(gaps, "pauses, by gpuprof_pause or outside GPUPROF_WINDOW", facts.pause_count, true);
-  if (!facts.damage.empty()) gaps.push_back({facts.damage});
+  remark_on(gaps, "pauses, by gpuprof_pause or outside GPUPROF_WINDOW", info.pause_count, true);
+  if (!info.damage.empty()) gaps.push_back({info.damage});
   remark_on(gaps, "kernels left out because CUPTI gave them no valid times", tally.kernels_without_times);
   remark_on(gaps, "copies and memsets left out because CUPTI gave them no valid times",
             tally.copies_without_times);
   remark_on(gaps, "launches whose kernels or copies were not recorded", tally.launches_without_work);
-  if (!facts.exit)
+  if (!info.exit)
     remark_on(gaps,
               "last launches whose work was unfinished, or held back by CUPTI behind an unfinished kernel",
               tally.unanswered_launches);
   // A loss that took every call has said so already.
   const auto is_cuda = [](const auto& call) { return call.second.paradigm == events::Paradigm::cuda; };
-  if (std::ranges::any_of(facts.calls, is_cuda) || facts.losses.empty())
+  if (std::ranges::any_of(info.calls, is_cuda) || info.losses.empty())
     remark_on(gaps, "kernels and copies whose launch was not recorded", tally.work_without_launch);
   remark_on(gaps, "counts that could not be tied to their kernel", tally.stray_counts);
   remark_on(gaps, "ranges left out because 10000 were open", tally.ranges_left_out);
 
-  pass_on(notes, facts.notes);
-  if (facts.was_serialised)
+  pass_on(notes, info.notes);
+  if (info.was_serialised)
     notes.push_back(
         {"kernels ran one at a time while the program counted, so overlap there is not the program's own"});
   remark_on(notes,

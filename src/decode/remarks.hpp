@@ -1,7 +1,7 @@
 // What a trace and a profile say of how their process was recorded.
 #pragma once
 
-#include "decode/process_facts.hpp"
+#include "decode/process_info.hpp"
 
 namespace gpuprof::decode {
 
@@ -39,6 +39,6 @@ struct Tally {
   bool admits(const events::GpuWork& work);
 };
 
-Remarks remarks_on(const ProcessFacts& facts, const Tally& tally, uint64_t throttled_functions);
+Remarks remarks_on(const ProcessInfo& info, const Tally& tally, uint64_t throttled_functions);
 
 }  // namespace gpuprof::decode

@@ -25,7 +25,8 @@ void StreamDecoder::Ending::write() const {
   output->add(event);
 }
 
-TimeSpan StreamDecoder::place(const GpuWork& work, const Launch& launch, const events::KernelCounts& counts) {
+TimeSpan StreamDecoder::place(const GpuWork& work, const LaunchCall& launch,
+                              const events::KernelCounts& counts) {
   Stream& stream = streams_[stream_of(work)];
   const uint64_t start = process_.clock.nanoseconds(work.start);
   const uint64_t end = std::max(start + (work.end == work.start ? counts.nanoseconds : 0),
@@ -41,18 +42,19 @@ TimeSpan StreamDecoder::place(const GpuWork& work, const Launch& launch, const e
   return {start + move, end + move};
 }
 
-void StreamDecoder::decode(const GpuWork& work, const Launch& launch, const events::KernelCounts& counts,
+void StreamDecoder::decode(const GpuWork& work, const LaunchCall& launch, const events::KernelCounts& counts,
                            TimeSpan span) {
   attributes_.clear();
   if (launch.correlation != 0)
     attributes_ = {events::kCorrelation(launch.correlation), events::kCallsite(launch.callsite)};
-  if (launch.source_line != Launch::kNoLine) attributes_.push_back(events::kSourceLine(launch.source_line));
+  if (launch.source_line != LaunchCall::kNoLine)
+    attributes_.push_back(events::kSourceLine(launch.source_line));
   const size_t of_launch = attributes_.size();
   if (work.kind == WorkKind::copy) {
     begin_copy(take_row(work, span), work, launch, span);
   } else {
     const auto [region, is_new] = regions_.try_emplace(region_key(work));
-    if (is_new) region->second = process_.tables.regions.id_of(region_of_work(process_.facts, work));
+    if (is_new) region->second = process_.tables.regions.id_of(region_of_work(process_.info, work));
     describe(work);
     enter(take_row(work, span), region->second, counts.is_graph ? events::MetricValues() : counts.counts,
           span);
@@ -104,7 +106,7 @@ void StreamDecoder::enter(Row& row, uint32_t region, const events::MetricValues&
   schedule_({row.output.get(), {span.last, events::Leave{region}}, std::move(rows)});
 }
 
-void StreamDecoder::begin_copy(Row& row, const GpuWork& copy, const Launch& launch, TimeSpan span) {
+void StreamDecoder::begin_copy(Row& row, const GpuWork& copy, const LaunchCall& launch, TimeSpan span) {
   constexpr uint32_t kWindow = events::ProcessLayout::kWindow;
   process_.streams.window_rank(row.location);
   const uint32_t remote = process_.streams.window_rank(other_side_of(copy, launch, row.location));
@@ -116,10 +118,10 @@ void StreamDecoder::begin_copy(Row& row, const GpuWork& copy, const Launch& laun
   schedule_({row.output.get(), {span.last, events::TransferEnd{kWindow, copies_}}});
 }
 
-events::LocationId StreamDecoder::other_side_of(const GpuWork& copy, const Launch& launch,
+events::LocationId StreamDecoder::other_side_of(const GpuWork& copy, const LaunchCall& launch,
                                                 events::LocationId stream) {
-  if (copy.copy_kind == CopyKind::peer_to_peer && process_.facts.contexts.contains(copy.peer_context)) {
-    const events::GpuContext& peer = process_.facts.contexts.at(copy.peer_context);
+  if (copy.copy_kind == CopyKind::peer_to_peer && process_.info.contexts.contains(copy.peer_context)) {
+    const events::GpuContext& peer = process_.info.contexts.at(copy.peer_context);
     return process_.streams.lane_of(peer, peer.null_stream, 0).id;
   }
   if (copy.copy_kind == CopyKind::migration_between_devices || copy.copy_kind == CopyKind::device_to_device ||

@@ -25,9 +25,9 @@ class StreamDecoder {
       : process_(process), tally_(tally), schedule_(std::move(schedule)), metrics_(process) {}
 
   // When the work ran, on the trace's clock. Call it once, and then decode().
-  events::TimeSpan place(const events::GpuWork& work, const Launch& launch,
+  events::TimeSpan place(const events::GpuWork& work, const LaunchCall& launch,
                          const events::KernelCounts& counts);
-  void decode(const events::GpuWork& work, const Launch& launch, const events::KernelCounts& counts,
+  void decode(const events::GpuWork& work, const LaunchCall& launch, const events::KernelCounts& counts,
               events::TimeSpan span);
   // Those that it has used so far get no more.
   void close_streams();
@@ -55,8 +55,8 @@ class StreamDecoder {
   Row& take_row(const events::GpuWork& work, events::TimeSpan span);
   void describe(const events::GpuWork& work);
   void enter(Row& row, uint32_t region, const events::MetricValues& counts, events::TimeSpan span);
-  void begin_copy(Row& row, const events::GpuWork& copy, const Launch& launch, events::TimeSpan span);
-  events::LocationId other_side_of(const events::GpuWork& copy, const Launch& launch,
+  void begin_copy(Row& row, const events::GpuWork& copy, const LaunchCall& launch, events::TimeSpan span);
+  events::LocationId other_side_of(const events::GpuWork& copy, const LaunchCall& launch,
                                    events::LocationId stream);
 
   Process& process_;

@@ -10,14 +10,14 @@ std::string ending_of(uint32_t lane) { return lane > 0 ? fmt::format(" overlap {
 }  // namespace
 
 events::GpuContext StreamLocations::context(uint32_t id, uint32_t device) const {
-  const auto known = facts_.contexts.find(id);
-  return known != facts_.contexts.end() ? known->second : events::GpuContext{id, device, UINT32_MAX};
+  const auto known = info_.contexts.find(id);
+  return known != info_.contexts.end() ? known->second : events::GpuContext{id, device, UINT32_MAX};
 }
 
 uint32_t StreamLocations::add_context(const events::GpuContext& context) {
-  const auto known = facts_.gpus.find(context.device);
+  const auto known = info_.gpus.find(context.device);
   const events::Gpu gpu =
-      known != facts_.gpus.end() ? known->second : events::Gpu{context.device, context.device, "", ""};
+      known != info_.gpus.end() ? known->second : events::Gpu{context.device, context.device, "", ""};
   layout_.gpus.try_emplace(context.device, gpu);
   layout_.gpu_of_context.try_emplace(context.id, context.device);
   return gpu.number;
@@ -25,8 +25,8 @@ uint32_t StreamLocations::add_context(const events::GpuContext& context) {
 
 events::GpuContext StreamLocations::first_context(uint32_t device) const {
   const auto first =
-      std::ranges::find(facts_.contexts, device, [](const auto& entry) { return entry.second.device; });
-  return first != facts_.contexts.end() ? first->second : context(UINT32_MAX - 1 - device, device);
+      std::ranges::find(info_.contexts, device, [](const auto& entry) { return entry.second.device; });
+  return first != info_.contexts.end() ? first->second : context(UINT32_MAX - 1 - device, device);
 }
 
 events::LocationLayout& StreamLocations::lane_of(const events::GpuWork& work, uint32_t lane) {
@@ -51,8 +51,8 @@ events::LocationLayout& StreamLocations::lane_of(const events::GpuContext& conte
 void StreamLocations::name_streams() {
   for (const auto& [key, index] : lanes_) {
     const auto& [context, stream, lane] = key;
-    if (facts_.stream_names.contains(stream))
-      layout_.locations[index].name = facts_.stream_names.at(stream) + ending_of(lane);
+    if (info_.stream_names.contains(stream))
+      layout_.locations[index].name = info_.stream_names.at(stream) + ending_of(lane);
   }
 }
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <tuple>
 
-#include "decode/process_facts.hpp"
+#include "decode/process_info.hpp"
 #include "events/layout.hpp"
 
 namespace gpuprof::decode {
@@ -11,8 +11,7 @@ namespace gpuprof::decode {
 // Adds streams, their contexts and GPUs, and the members of the copies' window to a layout as they turn up.
 class StreamLocations {
  public:
-  StreamLocations(const ProcessFacts& facts, events::ProcessLayout& layout)
-      : facts_(facts), layout_(layout) {}
+  StreamLocations(const ProcessInfo& info, events::ProcessLayout& layout) : info_(info), layout_(layout) {}
 
   // Lanes above 0 hold work that overlaps earlier work of the stream.
   events::LocationLayout& lane_of(const events::GpuContext& context, uint32_t stream, uint32_t lane);
@@ -28,7 +27,7 @@ class StreamLocations {
   uint32_t window_rank(events::LocationId location);
 
  private:
-  const ProcessFacts& facts_;
+  const ProcessInfo& info_;
   events::ProcessLayout& layout_;
   std::map<std::tuple<uint32_t, uint32_t, uint32_t>, size_t> lanes_;
   std::map<events::LocationId, uint32_t> window_ranks_;

@@ -28,13 +28,13 @@ ThreadDecoder::ThreadDecoder(Process& process, const spool::Thread& thread, even
 void ThreadDecoder::begin_program() {
   // An event must fit in a chunk of OTF2's.
   constexpr size_t kMaxArguments = 100'000;
-  const spool::Process& program = process_.facts.process;
+  const spool::Process& program = process_.info.process;
   std::vector<uint32_t> arguments;
   for (const std::string& argument : program.arguments) {
     if (arguments.size() < kMaxArguments) arguments.push_back(process_.tables.strings.id_of(argument));
   }
   const std::array attributes = {events::kProcessId(program.pid)};
-  output_.add({ClockMap(process_.clock).nanoseconds(process_.facts.first_ticks()),
+  output_.add({ClockMap(process_.clock).nanoseconds(process_.info.first_ticks()),
                events::ProgramBegin{process_.tables.strings.id_of(program.executable), arguments},
                attributes});
 }
@@ -69,7 +69,7 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
     case RecordKind::cpu_count:
       // What was put off belongs with the earlier counts.
       if (subject == 0) stack_.flush_unless_recent(time);
-      return stack_.set_count(regions_.cpu_counters(), process_.facts.cpu_events.size(), subject,
+      return stack_.set_count(regions_.cpu_counters(), process_.info.cpu_events.size(), subject,
                               record.detail);
     case RecordKind::user_counter:
       stack_.flush();
@@ -144,7 +144,7 @@ void ThreadDecoder::mark_life(uint64_t time, bool begins) {
 std::string ThreadDecoder::finish(uint64_t time, Tally& tally) {
   stack_.leave_all(time, false);
   mark_life(time, false);
-  if (const auto& exit = process_.facts.exit; thread_.index == 0)
+  if (const auto& exit = process_.info.exit; thread_.index == 0)
     output_.add(
         {time, exit && !exit->has_no_status ? events::ProgramEnd{exit->status} : events::ProgramEnd()});
   tally.repairs += stack_.repairs();
@@ -170,7 +170,7 @@ void ThreadDecoder::enter_call(const Record& record, uint64_t time) {
   attributes_.clear();
   if (!launches) return;
   open_launch_ = correlation;
-  launches_.add({correlation, line.value_or(Launch::kNoLine), record.time, output_.times().last, callsite,
+  launches_.add({correlation, line.value_or(LaunchCall::kNoLine), record.time, output_.times().last, callsite,
                  location_, call.issues_work});
 }
 

@@ -43,7 +43,7 @@ void TrackDecoder::decode(const spool::Serialisation& change) {
 }
 
 void TrackDecoder::decode_source_lines() {
-  for (const auto& [place, counts] : process_.facts.line_counts) {
+  for (const auto& [place, counts] : process_.info.line_counts) {
     const auto& [kernel, source] = place;
     events::LocationSink& output = track("Source lines of kernels");
     const MetricRow row = metrics_.row_of_line(counts);
@@ -51,7 +51,7 @@ void TrackDecoder::decode_source_lines() {
     if (source.line != 0)
       attributes.push_back(events::kSourceLine(process_.tables.source_lines.id_of(source)));
     if (!row.values.empty())
-      output.add({process_.clock.nanoseconds(process_.facts.last_ticks()), row.sample(), attributes});
+      output.add({process_.clock.nanoseconds(process_.info.last_ticks()), row.sample(), attributes});
   }
 }
 

@@ -51,7 +51,7 @@ class ThreadLaunches final : public LaunchLog {
   std::optional<WaitTarget> awaited(uint64_t scope, uint32_t before) override {
     return waits_.find(scope, before);
   }
-  void add(const Launch& launch) override {
+  void add(const LaunchCall& launch) override {
     unanswered = sorter_.has_record(launch.correlation) ? 0 : unanswered + 1;
     if (has_work(launch.correlation)) batch_.push_back(launch);
   }
@@ -68,7 +68,7 @@ class ThreadLaunches final : public LaunchLog {
  private:
   LaunchSorter& sorter_;
   const WaitTargets& waits_;
-  std::vector<Launch> batch_;
+  std::vector<LaunchCall> batch_;
 };
 
 class WholeSpool {
@@ -77,26 +77,26 @@ class WholeSpool {
       : spool_(spool), process_(sink), scratch_(scratch) {}
 
   Remarks decode() {
-    read_facts();
-    if (facts_.rank_stage == spool::RankStage::left_out)
-      return describe_absent_process(process_.sink, facts_.process.host, {"left out by GPUPROF_RANKS", true});
+    read_packets();
+    if (info_.rank_stage == spool::RankStage::left_out)
+      return describe_absent_process(process_.sink, info_.process.host, {"left out by GPUPROF_RANKS", true});
     decode_threads();
     decode_streams();
     decode_ranges();
     decode_tracks();
     events::ProcessLayout& layout = process_.layout;
     if (!layout.window_members.empty()) process_.tables.windows.id_of(layout.rank);
-    layout.corrections = clock_corrections(facts_.clock_offsets, process_.clock);
+    layout.corrections = clock_corrections(info_.clock_offsets, process_.clock);
     correct_times(layout.corrections, layout);
     Remarks remarks = process_.finish(tally_);
-    if (facts_.clock_offsets.size() == 1 && facts_.clock_offsets.front().error > 0)
+    if (info_.clock_offsets.size() == 1 && info_.clock_offsets.front().error > 0)
       remarks.notes.push_back(
           {"the clock was compared with rank 0's only once, so its drift is not corrected"});
     return remarks;
   }
 
  private:
-  void read_facts() {
+  void read_packets() {
     const Overloaded keep{
         [&](const events::GpuWork& work) { add_work(work); },
         [&](const events::KernelCounts& counts) {
@@ -119,16 +119,16 @@ class WholeSpool {
         },
         [&](const spool::Pause& pause) { add_pause(pause); },
         [](const auto& /*kept*/) {}};
-    spool_.read_facts([&](spool::Fact&& fact) {
-      if (!facts_.keep(fact)) std::visit(keep, std::as_const(fact));
+    spool_.read_packets([&](spool::Packet&& packet) {
+      if (!info_.keep(packet)) std::visit(keep, std::as_const(packet));
     });
-    facts_.damage = spool_.damage();
-    for (spool::Module& module : facts_.modules) {
+    info_.damage = spool_.damage();
+    for (spool::Module& module : info_.modules) {
       if (!module.copy.empty()) module.copy = spool_.path().parent_path() / spool::kModulesName / module.copy;
       process_.symboliser.add(module);
     }
-    for (const spool::KernelStub& stub : facts_.kernel_stubs) process_.symboliser.add(stub);
-    process_.clock = ClockMap(facts_.clock_samples);
+    for (const spool::KernelStub& stub : info_.kernel_stubs) process_.symboliser.add(stub);
+    process_.clock = ClockMap(info_.clock_samples);
   }
 
   void add_work(const events::GpuWork& work) {
@@ -147,11 +147,11 @@ class WholeSpool {
   void decode_threads() {
     std::set<uint32_t> indexes = {0};
     for (const uint32_t index : spool_.threads()) indexes.insert(index);
-    for (const auto& [index, thread] : facts_.threads) indexes.insert(index);
+    for (const auto& [index, thread] : info_.threads) indexes.insert(index);
     std::vector<spool::Thread> threads;
     for (const uint32_t index : indexes) {
       process_.layout.add_location({});
-      threads.push_back(facts_.thread(index));
+      threads.push_back(info_.thread(index));
     }
     waits_.locate_streams(process_.streams);
     // First, as events know it by ProcessLayout::kThreadCommunicator.
@@ -191,8 +191,8 @@ class WholeSpool {
       Progress::advance(records.size());
     });
     Tally own;
-    const uint64_t end = clock.nanoseconds(facts_.last_ticks());
-    if (pass_pauses(facts_.last_ticks())) decoder.pass_pause(clock.nanoseconds(pause_begins), end);
+    const uint64_t end = clock.nanoseconds(info_.last_ticks());
+    if (pass_pauses(info_.last_ticks())) decoder.pass_pause(clock.nanoseconds(pause_begins), end);
     location.name = decoder.finish(end, own);
     output->close();
     const std::lock_guard lock(mutex_);
@@ -206,7 +206,7 @@ class WholeSpool {
     StreamDecoder decoder(process_, tally_, [](const StreamDecoder::Ending& ending) { ending.write(); });
     StreamDecoder::StreamKey stream;
     launches_.for_each_in_stream_order(
-        [&](const events::GpuWork& work, const Launch& launch, const events::KernelCounts& counts) {
+        [&](const events::GpuWork& work, const LaunchCall& launch, const events::KernelCounts& counts) {
           if (std::exchange(stream, StreamDecoder::stream_of(work)) != StreamDecoder::stream_of(work))
             decoder.close_streams();
           decoder.decode(work, launch, counts, decoder.place(work, launch, counts));
@@ -232,8 +232,7 @@ class WholeSpool {
     for (range_edges_.finish(); range_edges_.front() != nullptr; range_edges_.pop()) {
       if (const auto placed = decoder.place(*range_edges_.front())) by_row.add(*placed);
     }
-    while (const auto end = decoder.end_any(process_.clock.nanoseconds(facts_.last_ticks())))
-      by_row.add(*end);
+    while (const auto end = decoder.end_any(process_.clock.nanoseconds(info_.last_ticks()))) by_row.add(*end);
     for (by_row.finish(); by_row.front() != nullptr; decoder.close_rows()) {
       for (const uint32_t row = by_row.front()->row; by_row.front() != nullptr && by_row.front()->row == row;
            by_row.pop())
@@ -253,7 +252,7 @@ class WholeSpool {
 
   spool::Reader& spool_;
   Process process_;
-  ProcessFacts& facts_ = process_.facts;
+  ProcessInfo& info_ = process_.info;
   const std::filesystem::path scratch_;
   // For what the threads add to.
   std::mutex mutex_;

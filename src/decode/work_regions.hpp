@@ -1,7 +1,7 @@
 // What GPU work is called, in traces and in profiles.
 #pragma once
 
-#include "decode/process_facts.hpp"
+#include "decode/process_info.hpp"
 #include "symbols/names.hpp"
 
 namespace gpuprof::decode {
@@ -24,11 +24,11 @@ inline events::Region counted_graph_region() {
 }
 
 // For all but copies.
-inline events::Region region_of_work(const ProcessFacts& facts, const events::GpuWork& work) {
+inline events::Region region_of_work(const ProcessInfo& info, const events::GpuWork& work) {
   using events::Paradigm, events::Region, events::RegionRole, events::WorkKind;
   if (work.kind == WorkKind::kernel)
-    return kernel_region(facts.kernel_names.contains(work.name) ? facts.kernel_names.at(work.name)
-                                                                : "unknown kernel");
+    return kernel_region(info.kernel_names.contains(work.name) ? info.kernel_names.at(work.name)
+                                                               : "unknown kernel");
   if (work.kind == WorkKind::memset)
     return Region::of(Paradigm::cuda, RegionRole::memset, "memset", "memset", {events::kMemsetFile});
   const std::string name = work.kind == WorkKind::gpu_page_faults ? "GPU page faults" : "CPU page fault";

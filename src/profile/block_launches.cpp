@@ -10,7 +10,7 @@ constexpr uint64_t kMaxMultiprocessors = 4096;
 
 void BlockLaunches::add(const Block& block, std::vector<BlockProfile>& kernels) {
   if (block.multiprocessor >= kMaxMultiprocessors) return;
-  Launch& launch = open_[block.launch];
+  LaunchBlocks& launch = open_[block.launch];
   launch.durations.include(static_cast<double>(elapsed(block.start, block.end)));
   Multiprocessor& own = launch.multiprocessors[block.multiprocessor];
   ++own.load.blocks;
@@ -28,7 +28,7 @@ void BlockLaunches::add(const Block& block, std::vector<BlockProfile>& kernels) 
   open_.erase(block.launch);
 }
 
-void BlockLaunches::add_launch(const Launch& launch, BlockProfile& sum) {
+void BlockLaunches::add_launch(const LaunchBlocks& launch, BlockProfile& sum) {
   Spread last_ends;
   double sum_of_last_ends = 0;
   for (const auto& [number, multiprocessor] : launch.multiprocessors) {

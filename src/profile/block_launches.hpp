@@ -7,7 +7,7 @@
 
 namespace gpuprof::profile {
 
-// Folds thread blocks, which come in the order of their starts. It holds only those that are running.
+// Sums thread blocks, which come in the order of their starts. It holds only those that are running.
 class BlockLaunches {
  public:
   struct Block {
@@ -29,16 +29,16 @@ class BlockLaunches {
     Ticks last_end = 0;
   };
 
-  struct Launch {
+  struct LaunchBlocks {
     std::map<uint64_t, Multiprocessor> multiprocessors;
     std::priority_queue<Ticks, std::vector<Ticks>, std::greater<>> running_until;
     size_t most_running = 0;
     Statistics durations;
   };
 
-  static void add_launch(const Launch& launch, BlockProfile& sum);
+  static void add_launch(const LaunchBlocks& launch, BlockProfile& sum);
 
-  std::map<uint64_t, Launch> open_;
+  std::map<uint64_t, LaunchBlocks> open_;
 };
 
 }  // namespace gpuprof::profile

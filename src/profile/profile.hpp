@@ -228,7 +228,7 @@ struct Profile {
   std::vector<std::string> counters;
   // Only a trace shows which rank waited for which.
   bool has_mpi_waits = false;
-  // Of the event files, if all of it was folded from a trace.
+  // Of the event files, if all of it was summed from a trace.
   uint64_t trace_bytes = 0;
 
   std::vector<events::Region> regions;

@@ -5,8 +5,10 @@
 
 namespace gpuprof::report {
 
+Table limits_table(const analysis::advice::Advice& advice);
+
 // Findings that gain less than the share `least_gain` are only counted.
-void write_advice(const analysis::advice::Advice& advice, double least_gain, const Page& page);
+void write_advice(const analysis::advice::Advice& advice, double least_gain, const Terminal& terminal);
 void write_advice_json(const analysis::advice::Advice& advice, std::ostream& out);
 
 }  // namespace gpuprof::report

@@ -6,7 +6,7 @@
 #include "common/file.hpp"
 #include "common/kernel_selection.hpp"
 #include "common/text.hpp"
-#include "report/formats/short_names.hpp"
+#include "report/tables/short_names.hpp"
 
 namespace gpuprof::report {
 namespace {
@@ -48,8 +48,8 @@ Cells headings_for(const KernelLines& kernel) {
 
 Cells figures_of(const LineMeasures& line, const KernelLines& kernel) {
   if (const double all = kernel.total.samples(); all > 0)
-    return {count_or_blank(line.samples()), line.samples() > 0 ? readable_share(line.samples(), all) : "",
-            line.main_stall()};
+    return {count_or_blank(line.samples()),
+            line.samples() > 0 ? readable_share(ratio(line.samples(), all)) : "", line.main_stall()};
   return {count_or_blank(line.count("executions")), share_text(line.activity_factor()),
           share_text(line.branch_divergence()),     share_text(line.memory_efficiency()),
           count_or_blank(line.bank_conflicts()),    count_or_blank(line.count("barriers"))};
@@ -69,16 +69,16 @@ std::string describe(const LineFault& fault, const KernelLines& kernel) {
     case LineFault::Kind::stalls:
       break;
   }
-  return fmt::format("{} of the samples, mostly {}", readable_share(line.samples(), kernel.total.samples()),
-                     line.main_stall());
+  return fmt::format("{} of the samples, mostly {}",
+                     readable_share(ratio(line.samples(), kernel.total.samples())), line.main_stall());
 }
 
-void write_faults(const KernelLines& kernel, const Page& page) {
+void write_faults(const KernelLines& kernel, const Terminal& terminal) {
   const std::vector<LineFault> faults = kernel.faults();
-  if (!faults.empty()) page.title("Worst lines");
+  if (!faults.empty()) terminal.title("Worst lines");
   for (const LineFault& fault : std::span(faults).first(std::min(faults.size(), kMaxFaults))) {
     const auto& [file, line] = kernel.lines[fault.line].source;
-    page.say(fmt::format("  {}:{}  {}", file.substr(file.rfind('/') + 1), line, describe(fault, kernel)));
+    terminal.say(fmt::format("  {}:{}  {}", file.substr(file.rfind('/') + 1), line, describe(fault, kernel)));
   }
 }
 
@@ -113,39 +113,39 @@ std::vector<std::span<const LineMeasures>> files_of(const KernelLines& kernel) {
   return files;
 }
 
-void write_file(std::span<const LineMeasures> counted, const KernelLines& kernel, const Page& page) {
+void write_file(std::span<const LineMeasures> counted, const KernelLines& kernel, const Terminal& terminal) {
   const std::string& file = counted.front().source.file;
   const std::vector<std::string> source = source_of(file);
-  page.title(file + (source.empty() ? ", which cannot be read here" : ""));
+  terminal.title(file + (source.empty() ? ", which cannot be read here" : ""));
   Cells headings = headings_for(kernel);
   headings.insert(headings.end(), {"Line", "Source"});
-  Table table(headings);
+  Grid table(headings);
   for_each_line(counted, source, [&](uint64_t number, const std::string& text, const LineMeasures& line) {
     Cells figures = figures_of(line, kernel);
     figures.push_back(std::to_string(number));
     table.add(std::move(figures), {.name = text, .is_plain = true});
   });
-  table.write(page);
+  table.write(terminal);
 }
 
-void write_kernel(const std::string& name, const KernelLines& kernel, const Page& page) {
-  page.title(name);
+void write_kernel(const std::string& name, const KernelLines& kernel, const Terminal& terminal) {
+  terminal.title(name);
   Cells headings = headings_for(kernel);
   headings.emplace_back("");
-  Table totals(headings);
+  Grid totals(headings);
   totals.add(figures_of(kernel.total, kernel), {"in all"});
   std::span<const LineMeasures> rest = kernel.lines;
   for (; !rest.empty() && rest.front().source.line == 0; rest = rest.subspan(1))
     totals.add(figures_of(rest.front(), kernel),
                {.name = "with no source line; build with -lineinfo", .is_plain = true});
-  totals.write(page);
-  write_faults(kernel, page);
-  for (const std::span<const LineMeasures> file : files_of(kernel)) write_file(file, kernel, page);
+  totals.write(terminal);
+  write_faults(kernel, terminal);
+  for (const std::span<const LineMeasures> file : files_of(kernel)) write_file(file, kernel, terminal);
 }
 
 }  // namespace
 
-Sheet annotated_source_sheet(const profile::Profile& profile) {
+Table annotated_source_table(const profile::Profile& profile) {
   std::vector<Row> rows;
   for (const KernelLines& kernel : analysis::kernel_lines(profile)) {
     const std::vector<LineFault> faults = kernel.faults();
@@ -168,10 +168,11 @@ Sheet annotated_source_sheet(const profile::Profile& profile) {
           });
     }
   }
-  return sheet_of_rows("source", std::move(rows));
+  return table_of_rows("source", std::move(rows));
 }
 
-void write_annotated_source(const profile::Profile& profile, const std::string& pattern, const Page& page) {
+void write_annotated_source(const profile::Profile& profile, const std::string& pattern,
+                            const Terminal& terminal) {
   const std::vector<KernelLines> kernels = analysis::kernel_lines(profile);
   if (kernels.empty())
     throw std::runtime_error(
@@ -183,7 +184,7 @@ void write_annotated_source(const profile::Profile& profile, const std::string& 
     names.push_back(bare_name(printable(name)));
     if (!matches_kernel(pattern, name)) continue;
     has_match = true;
-    write_kernel(name, kernel, page);
+    write_kernel(name, kernel, terminal);
   }
   if (has_match) return;
   const std::vector<std::string_view> choices(names.begin(), names.end());

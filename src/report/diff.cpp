@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "common/text.hpp"
-#include "report/formats/short_names.hpp"
 
 namespace gpuprof::report {
 namespace {
@@ -16,27 +15,22 @@ using Kind = Change::Kind;
 
 // Those that fail the gate are shown as well.
 constexpr size_t kMaxRows = 30;
-constexpr size_t kMaxCallersOfChange = 6;
 
 // The names from `index` outwards. `index` is left at what has not been named.
-std::vector<std::string_view> names_from(const Comparison& comparison, std::optional<size_t>& index,
-                                         size_t limit) {
+std::vector<std::string_view> names_from(const Comparison& comparison, std::optional<size_t>& index) {
   std::vector<std::string_view> names;
-  for (; index && names.size() < limit; index = comparison.changes[*index].parent)
+  for (; index && names.size() < kMaxNamedDepth; index = comparison.changes[*index].parent)
     names.push_back(comparison.changes[*index].name);
   return names;
 }
 
 Label label_of(const Comparison& comparison, const Change& change) {
-  Label label{.name = change.name,
-              .before = std::string(change.fails ? "FAILS " : "") +
-                        (change.kind == Kind::path && change.on_gpu ? "[GPU] " : ""),
-              .after = change.is_throttled ? " [throttled]" : ""};
   std::optional<size_t> above = change.parent;
-  for (const std::string_view caller : names_from(comparison, above, kMaxCallersOfChange))
-    label.context += (label.context.empty() ? "< " : " < ") + bare_name(printable(caller));
-  if (above) label.context += " < ...";
-  return label;
+  return {.name = change.name,
+          .before = std::string(change.fails ? "FAILS " : "") +
+                    (change.kind == Kind::path && change.on_gpu ? "[GPU] " : ""),
+          .after = change.is_throttled ? " [throttled]" : "",
+          .context = callers_text(names_from(comparison, above))};
 }
 
 std::string percent_text(const Change& change) {
@@ -46,7 +40,7 @@ std::string percent_text(const Change& change) {
 }
 
 void write_changes(const Comparison& comparison, Kind whole, Kind part, const char* title,
-                   const char* heading, const Page& page) {
+                   const char* heading, const Terminal& terminal) {
   // The whole comes first, and then the greatest differences.
   std::vector<std::pair<double, size_t>> order;
   for (size_t i = 0; i < comparison.changes.size(); ++i) {
@@ -57,7 +51,7 @@ void write_changes(const Comparison& comparison, Kind whole, Kind part, const ch
   }
   if (order.size() == 1 && whole == Kind::all_kernels) return;
   std::ranges::sort(order);
-  Table table({"Change", "Time A", "Time B", "Calls A", "Calls B", heading});
+  Grid table({"Change", "Time A", "Time B", "Calls A", "Calls B", heading});
   size_t shown = 0;
   for (const auto& [difference, index] : order) {
     const Change& change = comparison.changes[index];
@@ -68,31 +62,32 @@ void write_changes(const Comparison& comparison, Kind whole, Kind part, const ch
               label_of(comparison, change));
     ++shown;
   }
-  page.title(title);
-  table.write(page);
+  terminal.title(title);
+  table.write(terminal);
   if (shown < order.size())
-    page.say(fmt::format("  and {} more, in --format csv or json", order.size() - shown));
+    terminal.say(fmt::format("  and {} more, in --format csv or json", order.size() - shown));
 }
 
 }  // namespace
 
-void write_diff(const Comparison& comparison, const Page& page) {
-  page.say(fmt::format("Inclusive time, summed over threads and processes. Processes: {} in A, {} in B.",
-                       comparison.processes[0], comparison.processes[1]));
-  for (const std::string& gap : comparison.gaps[0]) page.say("A is incomplete: " + gap);
-  for (const std::string& gap : comparison.gaps[1]) page.say("B is incomplete: " + gap);
+void write_diff(const Comparison& comparison, const Terminal& terminal) {
+  terminal.say(fmt::format("Inclusive time, summed over threads and processes. Processes: {} in A, {} in B.",
+                           comparison.processes[0], comparison.processes[1]));
+  for (const std::string& gap : comparison.gaps[0]) terminal.say("A is incomplete: " + gap);
+  for (const std::string& gap : comparison.gaps[1]) terminal.say("B is incomplete: " + gap);
   write_changes(comparison, Kind::all_kernels, Kind::kernel, "Kernels, by the size of the difference",
-                "Kernel", page);
+                "Kernel", terminal);
   write_changes(comparison, Kind::run, Kind::path, "Call paths, by the size of the difference",
-                "Region < callers", page);
+                "Region < callers", terminal);
 }
 
-Sheet sheet_of(const Comparison& comparison) {
-  return {"changes", comparison.changes.size(), [&comparison](size_t i) {
+Table table_of_changes(const Comparison& comparison) {
+  return {comparison.changes.size(),
+          [&comparison](size_t i) {
             constexpr std::array kKinds = {"run", "all_kernels", "kernel", "path"};
             std::optional<size_t> index = std::min(i, comparison.changes.size() - 1);
             const Change& change = comparison.changes[*index];
-            const std::vector<std::string_view> names = names_from(comparison, index, kMaxNamedDepth);
+            const std::vector<std::string_view> names = names_from(comparison, index);
             return Row()
                 .add("kind", std::string(kKinds.at(static_cast<size_t>(change.kind))))
                 .add("path", cell_if(change.kind == Kind::path, path_text(names, index.has_value())))
@@ -103,9 +98,10 @@ Sheet sheet_of(const Comparison& comparison) {
                 .add("calls_b", change.sides[1].calls)
                 .add("time_a_s", change.sides[0].seconds)
                 .add("time_b_s", change.sides[1].seconds)
-                .add("change_percent", cell_if(change.percent().has_value(), change.percent().value_or(0)))
+                .add("change_percent", cell_of(change.percent()))
                 .add("fails", change.fails);
-          }};
+          },
+          "changes"};
 }
 
 }  // namespace gpuprof::report

@@ -7,9 +7,9 @@
 
 namespace gpuprof::report {
 
-void write_diff(const analysis::Comparison& comparison, const Page& page);
+void write_diff(const analysis::Comparison& comparison, const Terminal& terminal);
 
 // It refers to the comparison.
-Sheet sheet_of(const analysis::Comparison& comparison);
+Table table_of_changes(const analysis::Comparison& comparison);
 
 }  // namespace gpuprof::report

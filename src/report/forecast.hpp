@@ -5,7 +5,7 @@
 
 namespace gpuprof::report {
 
-void write_forecast(const analysis::model::Forecast& forecast, const Page& page);
+void write_forecast(const analysis::model::Forecast& forecast, const Terminal& terminal);
 void write_forecast_json(const analysis::model::Forecast& forecast, std::ostream& out);
 
 }  // namespace gpuprof::report

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "report/tables/table.hpp"
+#include "report/formats/data.hpp"
 
 namespace gpuprof::report {
 namespace {
@@ -53,21 +53,20 @@ std::vector<Term> terms_of(const Prediction& p) {
 
 }  // namespace
 
-void write_model(const Prediction& prediction, const Page& page) {
-  Table table({"Term", "Value", "Meaning"});
+void write_model(const Prediction& prediction, const Terminal& terminal) {
+  Grid table({"Term", "Value", "Meaning"});
   for (const auto& [name, value, meaning] : terms_of(prediction))
     table.add({name, value ? fmt::format("{:.12g}", *value) : "-", meaning});
-  table.write(page);
-  for (const std::string& warning : prediction.warnings) page.title("Warning: " + warning);
+  table.write(terminal);
+  for (const std::string& warning : prediction.warnings) terminal.title("Warning: " + warning);
 }
 
 void write_model_json(const Prediction& prediction, std::ostream& out) {
   Row terms;
-  for (const Term& term : terms_of(prediction)) terms.add(term.name, term.value ? Cell(*term.value) : Cell());
-  const std::array sheets = {Sheet{"terms", 1, [&](size_t) { return terms; }},
-                             Sheet{"warnings", prediction.warnings.size(),
-                                   [&](size_t i) { return Row().add("text", prediction.warnings.at(i)); }}};
-  write_json("gpuprof model", sheets, out);
+  for (const Term& term : terms_of(prediction)) terms.add(term.name, cell_of(term.value));
+  write_json("gpuprof model",
+             std::array{table_of_rows("terms", {terms}), table_of_texts("warnings", prediction.warnings)},
+             out);
 }
 
 }  // namespace gpuprof::report

@@ -5,7 +5,7 @@
 
 namespace gpuprof::report {
 
-void write_model(const analysis::model::Prediction& prediction, const Page& page);
+void write_model(const analysis::model::Prediction& prediction, const Terminal& terminal);
 void write_model_json(const analysis::model::Prediction& prediction, std::ostream& out);
 
 }  // namespace gpuprof::report

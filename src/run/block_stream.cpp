@@ -9,7 +9,7 @@
 namespace gpuprof::run {
 namespace {
 
-constexpr int kPatienceMilliseconds = 100;
+constexpr int kTimeoutMilliseconds = 100;
 
 std::span<std::byte> bytes_of(auto& object) { return std::as_writable_bytes(std::span(&object, 1)); }
 
@@ -25,10 +25,10 @@ BlockStream::BlockStream(const std::filesystem::path& spool, int socket) : socke
 }
 
 bool BlockStream::next(spool::BlockHeader& header, std::vector<std::byte>& payload) {
-  for (int patience = 0; !file_length_; patience = kPatienceMilliseconds) {
+  for (int timeout = 0; !file_length_; timeout = kTimeoutMilliseconds) {
     // Taken first: what the file gains after the length was sent comes over the socket too.
     const uint64_t size = file_ ? file_->size() : 0;
-    if (socket_is_ready(patience)) {
+    if (socket_is_ready(timeout)) {
       uint64_t length = 0;
       if (!receive(bytes_of(length))) return false;
       file_length_ = length;

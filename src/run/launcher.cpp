@@ -79,10 +79,10 @@ class Witness {
     dup2(ends.second.descriptor(), STDIN_FILENO);
     closefrom(STDOUT_FILENO);
     // `timeout` signals its child and then the group, and batch systems one process after another.
-    const timespec patience{0, 30'000'000};
+    const timespec timeout{0, 30'000'000};
     for (int signal = 0; read(STDIN_FILENO, &signal, sizeof signal) == sizeof signal;) {
       const sigset_t one = set_of_signal(signal);
-      const bool has_got = sigtimedwait(&one, nullptr, &patience) == signal;
+      const bool has_got = sigtimedwait(&one, nullptr, &timeout) == signal;
       write_all(STDIN_FILENO, object_bytes(has_got));
     }
     _exit(0);

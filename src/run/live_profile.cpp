@@ -12,7 +12,7 @@
 #include "profile/file.hpp"
 #include "profile/process_sink.hpp"
 #include "run/block_stream.hpp"
-#include "spool/fact_codec.hpp"
+#include "spool/packet_codec.hpp"
 #include "spool/record_codec.hpp"
 
 namespace gpuprof::run {
@@ -37,7 +37,7 @@ struct Follower {
     profile::Profile profile = sink.take();
     profile.creator = PACKAGE_STRING;
     profile::Process& process = profile.processes.at(0);
-    if (const auto& rank = spool.facts().rank) process.ranks_in_job = rank->size;
+    if (const auto& rank = spool.info().rank) process.ranks_in_job = rank->size;
     for (decode::Remark& gap : remarks.gaps)
       profile.gaps.push_back(gap.text.insert(0, process.rank ? process.name + ": " : ""));
     for (const decode::Remark& note : remarks.notes) profile.notes.push_back(note.text);
@@ -58,16 +58,16 @@ class Saver {
   }
 
   // The folder changes when the ranks of an MPI job agree on one, and is "" for a rank that is left out.
-  void choose_file(const decode::ProcessFacts& facts) {
-    if (facts.run_folder == folder_) return;
+  void choose_file(const decode::ProcessInfo& info) {
+    if (info.run_folder == folder_) return;
     is_idle(0);
     std::error_code ignored;
     if (is_named_) {
       for (const fs::path& left : {claim(), file_, file_.parent_path(), fs::path(folder_)})
         fs::remove(left, ignored);
     }
-    folder_ = facts.run_folder;
-    file_ = profile::file_of(folder_, {.name = "", .host = facts.process.host, .pid = facts.process.pid});
+    folder_ = info.run_folder;
+    file_ = profile::file_of(folder_, {.name = "", .host = info.process.host, .pid = info.process.pid});
     is_named_ = false;
     due_ = steady_clock::now();
   }
@@ -162,21 +162,21 @@ void follow(const fs::path& spool, int socket, bool is_quiet) {
   std::vector<std::byte> payload;
   std::vector<spool::Record> records;
   const auto has_profile = [&] {
-    return stream.has_left_file() && !follower.spool.facts().run_folder.empty();
+    return stream.has_left_file() && !follower.spool.info().run_folder.empty();
   };
   while (stream.next(header, payload)) {
     bool must_save = false;
-    if (header.thread == spool::kFactsBlock) {
-      spool::decode_facts(payload, [&](spool::Fact&& fact) {
-        must_save |= std::holds_alternative<spool::SaveRequest>(fact);
-        follower.spool.add(fact);
+    if (header.thread == spool::kPacketsBlock) {
+      spool::decode_packets(payload, [&](spool::Packet&& packet) {
+        must_save |= std::holds_alternative<spool::SaveRequest>(packet);
+        follower.spool.add(packet);
       });
     } else {
       spool::decode_records(payload, records);
       follower.spool.add(header.thread, records);
     }
     follower.spool.catch_up();
-    saver.choose_file(follower.spool.facts());
+    saver.choose_file(follower.spool.info());
     if (has_profile() && must_save) saver.save_and_wait(follower);
     if (must_save) answer(socket);
     if (has_profile()) saver.save_if_due(follower);

@@ -6,7 +6,7 @@
 
 namespace gpuprof::run {
 
-// Takes a run's folder, an .otf2 file or a profile's file. Of a folder it sums the saved profiles, and folds
+// Takes a run's folder, an .otf2 file or a profile's file. Of a folder it sums the saved profiles, and sums
 // from the trace the processes that have none.
 profile::Profile load_run(const std::filesystem::path& given);
 profile::Profile load_without_pauses(const std::filesystem::path& given);

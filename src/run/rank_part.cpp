@@ -9,7 +9,7 @@
 #include "decode/whole_spool.hpp"
 #include "otf2/names.hpp"
 #include "otf2/write/archive.hpp"
-#include "spool/fact_codec.hpp"
+#include "spool/packet_codec.hpp"
 #include "spool/varint.hpp"
 
 namespace gpuprof::run {
@@ -78,9 +78,9 @@ struct Packer {
     out += text;
   }
   void put(const events::Gpu& gpu) {
-    Bytes fact;
-    spool::encode_fact(gpu, fact);
-    put(std::string(reinterpret_cast<const char*>(fact.data()), fact.size()));
+    Bytes packet;
+    spool::encode_packet(gpu, packet);
+    put(std::string(reinterpret_cast<const char*>(packet.data()), packet.size()));
   }
   void put(const HasMembers auto& record) {
     std::apply([&](const auto&... member) { (this->put(member), ...); }, members(record));
@@ -131,9 +131,9 @@ struct Unpacker {
     in = in.subspan(size);
   }
   void take(events::Gpu& gpu) {
-    const auto fact = next<std::string>();
-    spool::decode_facts(std::as_bytes(std::span(fact)),
-                        [&](spool::Fact&& decoded) { gpu = std::get<events::Gpu>(decoded); });
+    const auto packet = next<std::string>();
+    spool::decode_packets(std::as_bytes(std::span(packet)),
+                          [&](spool::Packet&& decoded) { gpu = std::get<events::Gpu>(decoded); });
   }
   void take(HasMembers auto& record) {
     std::apply([&](auto&... member) { (this->take(member), ...); }, members(record));

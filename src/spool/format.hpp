@@ -34,8 +34,8 @@ struct FileHeader {
 };
 static_assert(sizeof(FileHeader) == 16);
 
-// The `thread` of a block that holds facts and not records.
-inline constexpr uint32_t kFactsBlock = UINT32_MAX;
+// The `thread` of a block that holds packets and not records.
+inline constexpr uint32_t kPacketsBlock = UINT32_MAX;
 
 struct BlockHeader {
   uint32_t thread = 0;

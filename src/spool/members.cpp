@@ -67,7 +67,7 @@ void wait_for_last_member(const fs::path& run_folder) {
   constexpr auto kPause = std::chrono::milliseconds(10);
   if (!has_members(run_folder) && !is_being_merged(run_folder)) return;
   // A member that was killed leaves its mark, and the last one takes a moment to start the merge.
-  for (int patience = 100; patience > 0 || is_being_merged(run_folder); --patience) {
+  for (int tries = 100; tries > 0 || is_being_merged(run_folder); --tries) {
     std::error_code unreadable;
     if (!has_members(run_folder) && !fs::exists(run_folder / kFolderName, unreadable)) return;
     std::this_thread::sleep_for(kPause);

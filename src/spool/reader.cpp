@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "spool/fact_codec.hpp"
+#include "spool/packet_codec.hpp"
 #include "spool/record_codec.hpp"
 
 namespace gpuprof::spool {
@@ -34,15 +34,15 @@ BlockHeader Reader::read_block(uint64_t offset, std::vector<std::byte>& payload)
   return header;
 }
 
-void Reader::read_facts(const std::function<void(Fact&&)>& receive) {
+void Reader::read_packets(const std::function<void(Packet&&)>& receive) {
   const uint64_t size = file_.size();
   std::vector<std::byte> payload;
   uint64_t offset = sizeof(FileHeader);
   try {
     for (; offset < size; offset += sizeof(BlockHeader) + payload.size()) {
       const BlockHeader header = read_block(offset, payload);
-      if (header.thread == kFactsBlock) {
-        decode_facts(payload, receive);
+      if (header.thread == kPacketsBlock) {
+        decode_packets(payload, receive);
       } else {
         blocks_of_thread_[header.thread].push_back(offset);
       }

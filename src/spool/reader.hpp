@@ -20,7 +20,7 @@ class Reader {
   explicit Reader(const std::filesystem::path& path);
 
   // Call this first, and once: it also checks the blocks and finds each thread's.
-  void read_facts(const std::function<void(Fact&&)>& receive);
+  void read_packets(const std::function<void(Packet&&)>& receive);
 
   std::vector<uint32_t> threads() const;
   void read_records(uint32_t thread, const std::function<void(std::span<const Record>)>& receive) const;

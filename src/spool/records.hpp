@@ -242,12 +242,12 @@ struct SaveRequest {};
 // The spooler saw the process go without an exit, and has written all that it had recorded.
 struct Death {};
 
-// A fact's place in this list is its stored type, so only add at the end.
-using Fact = std::variant<Process, ClockSample, Thread, Module, CallName, CallStack, KernelName, KernelStub,
-                          Loss, Note, Serialisation, Exit, events::Gpu, events::GpuContext, events::GpuWork,
-                          events::MemoryChange, Pause, Label, RangeEdge, Metadata, LocationName, CpuEvent,
-                          Throttled, Rank, RunFolder, Communicator, ClockOffset, RankProgress,
-                          events::GpuMetric, events::KernelCounts, events::TrackSample, events::LineCounts,
-                          SaveRequest, events::ThreadBlocks, Death, AttributeName>;
+// A packet's place in this list is its stored type, so only add at the end.
+using Packet = std::variant<Process, ClockSample, Thread, Module, CallName, CallStack, KernelName, KernelStub,
+                            Loss, Note, Serialisation, Exit, events::Gpu, events::GpuContext, events::GpuWork,
+                            events::MemoryChange, Pause, Label, RangeEdge, Metadata, LocationName, CpuEvent,
+                            Throttled, Rank, RunFolder, Communicator, ClockOffset, RankProgress,
+                            events::GpuMetric, events::KernelCounts, events::TrackSample, events::LineCounts,
+                            SaveRequest, events::ThreadBlocks, Death, AttributeName>;
 
 }  // namespace gpuprof::spool

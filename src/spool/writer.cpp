@@ -9,22 +9,22 @@
 #include <utility>
 
 #include "common/text.hpp"
-#include "spool/fact_codec.hpp"
+#include "spool/packet_codec.hpp"
 #include "spool/record_codec.hpp"
 
 namespace gpuprof::spool {
 namespace {
 
-constexpr size_t kFactsBlockBytes = 256 << 10;
+constexpr size_t kPacketsBlockBytes = 256 << 10;
 
 // Their number grows with the length of the run.
-bool is_event(const Fact& fact) {
-  return std::holds_alternative<events::GpuWork>(fact) ||
-         std::holds_alternative<events::MemoryChange>(fact) || std::holds_alternative<RangeEdge>(fact) ||
-         std::holds_alternative<Pause>(fact) || std::holds_alternative<events::KernelCounts>(fact) ||
-         std::holds_alternative<events::TrackSample>(fact) ||
-         std::holds_alternative<events::LineCounts>(fact) ||
-         std::holds_alternative<events::ThreadBlocks>(fact);
+bool is_event(const Packet& packet) {
+  return std::holds_alternative<events::GpuWork>(packet) ||
+         std::holds_alternative<events::MemoryChange>(packet) || std::holds_alternative<RangeEdge>(packet) ||
+         std::holds_alternative<Pause>(packet) || std::holds_alternative<events::KernelCounts>(packet) ||
+         std::holds_alternative<events::TrackSample>(packet) ||
+         std::holds_alternative<events::LineCounts>(packet) ||
+         std::holds_alternative<events::ThreadBlocks>(packet);
 }
 
 // Blocks are appended, even after one was taken back.
@@ -44,7 +44,7 @@ Writer::Writer(std::optional<File> file, uint64_t max_bytes, Follower* follower)
     : max_bytes_(max_bytes),
       follower_(follower),
       file_(std::move(file)),
-      facts_(sizeof(BlockHeader)),
+      packets_(sizeof(BlockHeader)),
       late_events_(sizeof(BlockHeader)) {
   if (!file_) {
     full_ = true;
@@ -79,23 +79,23 @@ void Writer::write_records(uint32_t thread, std::span<const Record> records) {
   write_block(thread, {block.data(), sizeof(BlockHeader) + size}, true);
 }
 
-void Writer::add(Fact fact) {
-  const bool is_late = is_event(fact) && !file_takes_events();
+void Writer::add(Packet packet) {
+  const bool is_late = is_event(packet) && !file_takes_events();
   if (is_late && !is_streaming_) return;
-  const std::lock_guard lock(facts_mutex_);
-  std::vector<std::byte>& gathered = is_late ? late_events_ : facts_;
-  encode_fact(std::move(fact), gathered);
-  if (gathered.size() >= kFactsBlockBytes) flush_facts_locked();
+  const std::lock_guard lock(packets_mutex_);
+  std::vector<std::byte>& gathered = is_late ? late_events_ : packets_;
+  encode_packet(std::move(packet), gathered);
+  if (gathered.size() >= kPacketsBlockBytes) flush_packets_locked();
 }
 
 void Writer::flush() {
-  const std::lock_guard lock(facts_mutex_);
-  flush_facts_locked();
+  const std::lock_guard lock(packets_mutex_);
+  flush_packets_locked();
 }
 
-void Writer::flush_facts_locked() {
-  for (std::vector<std::byte>* gathered : {&facts_, &late_events_}) {
-    if (gathered->size() > sizeof(BlockHeader)) write_block(kFactsBlock, *gathered, gathered != &facts_);
+void Writer::flush_packets_locked() {
+  for (std::vector<std::byte>* gathered : {&packets_, &late_events_}) {
+    if (gathered->size() > sizeof(BlockHeader)) write_block(kPacketsBlock, *gathered, gathered != &packets_);
     gathered->resize(sizeof(BlockHeader));
   }
 }
@@ -107,15 +107,15 @@ void Writer::write_block(uint32_t thread, std::span<std::byte> block, bool has_e
 
   const std::lock_guard lock(file_mutex_);
   if (is_streaming_) write_to_follower(block);
-  if (file_ && !is_sealed_ && (!has_events || !full_)) write_to_file(block, thread == kFactsBlock);
+  if (file_ && !is_sealed_ && (!has_events || !full_)) write_to_file(block, thread == kPacketsBlock);
 }
 
-void Writer::write_to_file(std::span<const std::byte> block, bool has_facts) {
+void Writer::write_to_file(std::span<const std::byte> block, bool has_packets) {
   if (const int error = write_all(file_->descriptor(), block)) {
-    // Taking the partial block back may leave room for the facts that end the run. Those that failed now may
-    // be the news of the first failure, and a smaller exit after them would make the run seem whole.
+    // Taking the partial block back may leave room for the packets that end the run. Those that failed now
+    // may be the news of the first failure, and a smaller exit after them would make the run seem whole.
     is_sealed_ =
-        ftruncate(file_->descriptor(), static_cast<off_t>(bytes_)) != 0 || (has_facts && error_ != 0);
+        ftruncate(file_->descriptor(), static_cast<off_t>(bytes_)) != 0 || (has_packets && error_ != 0);
     error_ = error;
     return;
   }

@@ -14,7 +14,7 @@
 
 namespace gpuprof::spool {
 
-// The process that folds a spool into a profile as it is written. Over a socket it is sent the length of the
+// The process that sums a spool into a profile as it is written. Over a socket it is sent the length of the
 // file that it is to read first, and then the blocks that follow those.
 class Follower {
  public:
@@ -26,7 +26,7 @@ class Follower {
 // Appends to one process's spool, from any thread. The file is locked for as long as this lives.
 class Writer {
  public:
-  // Past `max_bytes` the file takes only facts that describe the run, and the follower takes everything.
+  // Past `max_bytes` the file takes only packets that describe the run, and the follower takes everything.
   // With an empty `path` there is no file.
   Writer(const std::filesystem::path& path, uint64_t max_bytes, Follower* follower = nullptr);
   // For a file that create() gave, or another that is empty and can be read.
@@ -38,8 +38,8 @@ class Writer {
 
   void write_records(uint32_t thread, std::span<const Record> records);
 
-  // Facts are gathered, and written when there are many or on flush().
-  void add(Fact fact);
+  // Packets are gathered, and written when there are many or on flush().
+  void add(Packet packet);
   void flush();
 
   bool takes_events() const { return file_takes_events() || is_streaming_; }
@@ -58,11 +58,11 @@ class Writer {
   bool file_takes_events() const { return !full_ && error_ == 0; }
   // `block` starts with room for its header.
   void write_block(uint32_t thread, std::span<std::byte> block, bool has_events);
-  void write_to_file(std::span<const std::byte> block, bool has_facts);
+  void write_to_file(std::span<const std::byte> block, bool has_packets);
   void write_to_follower(std::span<const std::byte> bytes);
   void start_follower();
   void begin_stream();
-  void flush_facts_locked();
+  void flush_packets_locked();
 
   const uint64_t max_bytes_;
   Follower* const follower_;
@@ -78,8 +78,8 @@ class Writer {
   std::optional<File> socket_;
   std::string follower_problem_;
 
-  std::mutex facts_mutex_;
-  std::vector<std::byte> facts_;
+  std::mutex packets_mutex_;
+  std::vector<std::byte> packets_;
   // Those that the full file does not take.
   std::vector<std::byte> late_events_;
 };

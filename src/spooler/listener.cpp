@@ -60,9 +60,9 @@ std::shared_ptr<File> Listener::memory_of(pid_t process) {
 }
 
 void Listener::greet(int socket) const {
-  constexpr int kPatienceMilliseconds = 10'000;
+  constexpr int kTimeoutMilliseconds = 10'000;
   pollfd closing{socket, POLLIN, 0};
-  if (write_all(socket, object_bytes(greeting_)) == 0) poll(&closing, 1, kPatienceMilliseconds);
+  if (write_all(socket, object_bytes(greeting_)) == 0) poll(&closing, 1, kTimeoutMilliseconds);
 }
 
 void Listener::serve() {

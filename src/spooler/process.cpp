@@ -5,7 +5,7 @@
 
 #include "channel/clock.hpp"
 #include "common/message.hpp"
-#include "spool/fact_codec.hpp"
+#include "spool/packet_codec.hpp"
 #include "spool/varint.hpp"
 
 namespace gpuprof::spooler {
@@ -24,20 +24,20 @@ Head take_head(std::span<const std::byte>& payload) {
 }
 
 template <class... Types>
-bool is_one_of(const spool::Fact& fact) {
-  return (std::holds_alternative<Types>(fact) || ...);
+bool is_one_of(const spool::Packet& packet) {
+  return (std::holds_alternative<Types>(packet) || ...);
 }
 
 }  // namespace
 
 void Heritage::for_each_definition(uint64_t position,
-                                   const std::function<void(const spool::Fact&)>& visit) const {
+                                   const std::function<void(const spool::Packet&)>& visit) const {
   std::vector<std::pair<const Heritage*, uint64_t>> line = {{this, position}};
   for (const Heritage* each = this; each->parent != nullptr; each = each->parent.get())
     line.emplace_back(each->parent.get(), each->inherited_bytes);
   for (auto each = line.rbegin(); each != line.rend(); ++each) {
-    for (const auto& [end, fact] : each->first->definitions) {
-      if (end <= each->second) visit(fact);
+    for (const auto& [end, packet] : each->first->definitions) {
+      if (end <= each->second) visit(packet);
     }
   }
 }
@@ -67,8 +67,8 @@ void Process::begin_recording() {
   spool::Writer& spool = *recording_->spool();
   spool.add(heritage_->process);
   spool.add(first_sample_);
-  heritage_->for_each_definition(0, [&](const spool::Fact& fact) { spool.add(fact); });
-  for (spool::Fact& fact : std::exchange(early_facts_, {})) spool.add(std::move(fact));
+  heritage_->for_each_definition(0, [&](const spool::Packet& packet) { spool.add(packet); });
+  for (spool::Packet& packet : std::exchange(early_packets_, {})) spool.add(std::move(packet));
   // Even a program that is killed early with its spooler leaves a spool that can be read.
   recording_->flush();
 }
@@ -95,13 +95,14 @@ void Process::serve() {
 
 void Process::serve(MessageKind kind, std::span<const std::byte> payload, uint64_t end) {
   switch (kind) {
-    case MessageKind::fact:
-      return spool::decode_facts(payload, [this, end](spool::Fact&& fact) { add(std::move(fact), end); });
+    case MessageKind::packet:
+      return spool::decode_packets(payload,
+                                   [this, end](spool::Packet&& packet) { add(std::move(packet), end); });
     case MessageKind::closing_remark: {
       const auto remark = take_head<channel::ClosingRemark>(payload);
       closing_remarks_.erase(remark);
-      return spool::decode_facts(payload,
-                                 [&](spool::Fact&& fact) { closing_remarks_[remark] = std::move(fact); });
+      return spool::decode_packets(
+          payload, [&](spool::Packet&& packet) { closing_remarks_[remark] = std::move(packet); });
     }
     case MessageKind::module: {
       const auto loaded = take_head<channel::LoadedModule>(payload);
@@ -128,21 +129,21 @@ void Process::serve(MessageKind kind, std::span<const std::byte> payload, uint64
   }
 }
 
-void Process::add(spool::Fact fact, uint64_t end) {
+void Process::add(spool::Packet packet, uint64_t end) {
   if (is_one_of<spool::Module, spool::CallName, spool::CallStack, spool::KernelStub, spool::Label,
-                spool::CpuEvent, spool::AttributeName>(fact))
-    heritage_->definitions.emplace_back(end, fact);
-  if (auto* const process = std::get_if<spool::Process>(&fact)) {
+                spool::CpuEvent, spool::AttributeName>(packet))
+    heritage_->definitions.emplace_back(end, packet);
+  if (auto* const process = std::get_if<spool::Process>(&packet)) {
     heritage_->process.executable = process->executable;
     heritage_->process.arguments = process->arguments;
     *process = heritage_->process;
   }
-  if (is_one_of<spool::ClockOffset, spool::RankProgress>(fact)) run().hear(fact);
-  if (is_one_of<spool::Loss>(fact)) begin_recording();
+  if (is_one_of<spool::ClockOffset, spool::RankProgress>(packet)) run().hear(packet);
+  if (is_one_of<spool::Loss>(packet)) begin_recording();
   if (recording_ == nullptr) {
-    if (!block().is_stopped) early_facts_.push_back(std::move(fact));
+    if (!block().is_stopped) early_packets_.push_back(std::move(packet));
   } else if (recording_->is_open()) {
-    recording_->spool()->add(std::move(fact));
+    recording_->spool()->add(std::move(packet));
   }
 }
 

@@ -15,12 +15,12 @@ struct Heritage {
   spool::Process process;
   Run* run = nullptr;
   // Each with the position of its message.
-  std::vector<std::pair<uint64_t, spool::Fact>> definitions{};
+  std::vector<std::pair<uint64_t, spool::Packet>> definitions{};
   std::shared_ptr<const Heritage> parent{};
   uint64_t inherited_bytes = 0;
 
   // Those from before `position`, oldest first.
-  void for_each_definition(uint64_t position, const std::function<void(const spool::Fact&)>& visit) const;
+  void for_each_definition(uint64_t position, const std::function<void(const spool::Packet&)>& visit) const;
 };
 
 // What the processes of a family share.
@@ -59,7 +59,7 @@ class Process {
 
  private:
   void serve(channel::MessageKind kind, std::span<const std::byte> payload, uint64_t end);
-  void add(spool::Fact fact, uint64_t end);
+  void add(spool::Packet packet, uint64_t end);
   void write(const std::vector<Receiver::Mark>& marks);
   void report_counters(spool::Writer& spool);
   void expect_job();
@@ -72,8 +72,8 @@ class Process {
   const spool::ClockSample first_sample_;
   Recording* recording_ = nullptr;
   bool has_failed_ = false;
-  std::vector<spool::Fact> early_facts_;
-  std::map<channel::ClosingRemark, spool::Fact> closing_remarks_;
+  std::vector<spool::Packet> early_packets_;
+  std::map<channel::ClosingRemark, spool::Packet> closing_remarks_;
   size_t throttled_reported_ = 0;
   std::optional<channel::Rendezvous> rendezvous_;
 };

@@ -19,7 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr auto kPatienceForMpi = std::chrono::seconds(5);
+constexpr auto kMpiTimeout = std::chrono::seconds(5);
 // What the time of day may differ by between hosts that NTP keeps.
 constexpr uint64_t kRealtimeErrorNanoseconds = 1'000'000;
 
@@ -38,8 +38,8 @@ void note_left_out(const fs::path& folder, const channel::JobRank& rank) {
 
 }  // namespace
 
-void Run::settle() {
-  settles_at_.reset();
+void Run::choose_folder() {
+  chooses_folder_at_.reset();
   if (!folder_.empty() || is_discarded_) return;
   // It stays so if there is no folder to be had.
   is_discarded_ = true;
@@ -56,10 +56,10 @@ void Run::settle() {
   }
 }
 
-void Run::settle_later() { settles_at_ = std::chrono::steady_clock::now() + kPatienceForMpi; }
+void Run::choose_folder_later() { chooses_folder_at_ = std::chrono::steady_clock::now() + kMpiTimeout; }
 
 void Run::keep_up() {
-  if (settles_at_ && std::chrono::steady_clock::now() >= *settles_at_) settle();
+  if (chooses_folder_at_ && std::chrono::steady_clock::now() >= *chooses_folder_at_) choose_folder();
   if (!folder_.empty() && !is_discarded_) modules_.start_copying(folder_);
 }
 
@@ -89,7 +89,7 @@ void Run::take_from(Run& other, Recording& recording) {
 }
 
 void Run::give_up_folder() {
-  settles_at_.reset();
+  chooses_folder_at_.reset();
   is_discarded_ = true;
   if (folder_.empty()) return;
   modules_.wait();
@@ -167,9 +167,9 @@ void Run::enter_job(const channel::Terms& terms, const channel::JobRank& rank, R
   is_discarded_ = false;
 }
 
-void Run::hear(const spool::Fact& fact) {
-  if (const auto* offset = std::get_if<spool::ClockOffset>(&fact)) clock_offsets_.push_back(*offset);
-  const auto* progress = std::get_if<spool::RankProgress>(&fact);
+void Run::hear(const spool::Packet& packet) {
+  if (const auto* offset = std::get_if<spool::ClockOffset>(&packet)) clock_offsets_.push_back(*offset);
+  const auto* progress = std::get_if<spool::RankProgress>(&packet);
   if (progress == nullptr || stage_) return;
   stage_ = progress->stage;
   // The launcher may be about to kill this spooler too.
@@ -183,7 +183,7 @@ void Run::tell_once(const std::string& text) const {
 }
 
 void Run::finish(bool was_killed) {
-  if (!recordings_.empty()) settle();
+  if (!recordings_.empty()) choose_folder();
   if (folder_.empty()) return;
   for (Recording& recording : recordings_) close(recording);
   // Such a rank stays a member, so that the others do not finish the job without it.

@@ -25,9 +25,9 @@ class Run {
   bool is_discarded() const { return is_discarded_; }
 
   // Joins the folder of `gpuprof run`, or takes one of its own, if it has none.
-  void settle();
+  void choose_folder();
   // A program that is killed with its spooler must leave its recording, even if it never calls MPI_Init.
-  void settle_later();
+  void choose_folder_later();
   void keep_up();
 
   Recording& add_recording(pid_t pid);
@@ -37,8 +37,8 @@ class Run {
   void take_from(Run& other, Recording& recording);
   channel::JobMembership join_job(const channel::Rendezvous& rendezvous, const channel::JobRank& rank,
                                   Recording& own);
-  // Of the facts of its rank.
-  void hear(const spool::Fact& fact);
+  // Of the packets of its rank.
+  void hear(const spool::Packet& packet);
 
   // When all its processes have ended. A run that `was_killed` is left for the user to merge.
   void finish(bool was_killed);
@@ -59,7 +59,7 @@ class Run {
   const Settings& settings_;
   HeldModules& modules_;
   std::filesystem::path folder_;
-  std::optional<std::chrono::steady_clock::time_point> settles_at_;
+  std::optional<std::chrono::steady_clock::time_point> chooses_folder_at_;
   std::list<Recording> recordings_;
   bool merges_at_exit_ = settings_.merge_at_exit;
   bool is_discarded_ = false;

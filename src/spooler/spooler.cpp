@@ -30,9 +30,9 @@ constexpr auto kPeriod = 250ms;
 // While something is about to happen that wakes nobody.
 constexpr auto kShortPeriod = 2ms;
 // For the program that a child has become by exec to load gpuprof.
-constexpr auto kPatienceForExec = 250ms;
+constexpr auto kExecTimeout = 250ms;
 // For the children that end with their parent.
-constexpr auto kPatienceForChildren = 500ms;
+constexpr auto kChildrenTimeout = 500ms;
 // One thread drains about as fast as four record.
 constexpr size_t kMaxThreads = 16;
 
@@ -162,7 +162,7 @@ class Spooler {
     if (is_due) keep_up();
     if (checks_lives) forget_absent();
     if (processes_.empty() && absent_.empty()) close_if_alone();
-    if (!is_over_ && ended_root_ && now >= root_ended_at_ + kPatienceForChildren) go_on_without_root();
+    if (!is_over_ && ended_root_ && now >= root_ended_at_ + kChildrenTimeout) go_on_without_root();
     return is_expecting() ? kShortPeriod : std::max<steady_clock::duration>(next - now, 0ms);
   }
 
@@ -207,7 +207,8 @@ class Spooler {
     block.is_root = !root_has_ended_ && segment.creator == root_.pid;
     const bool is_recorded = attempt("not recording: ", [&] {
       const bool waits_for_mpi = block.may_become_rank && family_.settings.run_folder.empty();
-      if (block.serial == 1) waits_for_mpi ? process->run().settle_later() : process->run().settle();
+      if (block.serial == 1)
+        waits_for_mpi ? process->run().choose_folder_later() : process->run().choose_folder();
       if (block.forked_from == 0) process->begin_recording();
     });
     block.is_stopped = !is_recorded;
@@ -253,8 +254,7 @@ class Spooler {
   void forget_absent() {
     std::erase_if(absent_, [&](const Absent& absent) {
       const bool is_root = !root_has_ended_ && absent.status.pid == root_.pid;
-      if (absent.status.is_still_running() &&
-          (is_root || steady_clock::now() < absent.since + kPatienceForExec))
+      if (absent.status.is_still_running() && (is_root || steady_clock::now() < absent.since + kExecTimeout))
         return false;
       listener_.forget(absent.status.pid);
       if (is_root) note_end_of_root(nullptr);

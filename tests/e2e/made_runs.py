@@ -87,9 +87,9 @@ class Run:
             pass
 
     def linked(self, writer, region, start, end, link):
-        """`link` serves as both the correlation id and the callsite."""
+        """`link` serves as both the correlation id and the callsite, which comes late, as Score-P's does."""
         writer.enter(start, region, attributes={self.correlation: link})
-        writer.parameter_unsigned_int(start, self.callsite, link)
+        writer.parameter_unsigned_int(min(start + 1, end), self.callsite, link)
         writer.leave(end, region)
 
     def launch(self, thread, time, link):

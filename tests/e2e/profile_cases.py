@@ -38,9 +38,9 @@ def calls_and_times(trace):
             launch = launches.get(work.attributes.get("correlation id"))
             name = "copy " + work.attributes["copy kind"] if "copy kind" in work.attributes else work.name
             path = (*(launch.path if launch else ()), name)
-        calls[path] += 1
+        calls[path] += (work.attributes | getattr(work, "attributes_at_end", {})).get("calls", 1)
         times[path] += work.end - work.start
-    return calls, times
+    return +calls, times
 
 
 class ProfileCase:

@@ -129,13 +129,13 @@ class Annotations(TracingCase):
     def test_a_pause_and_a_resume_in_mid_function(self):
         trace = self.annotated("pauses", gaps=True)
         self.assertEqual(
-            below(trace, "pauses()"), {("leaf()",): 3, ("ended in the pause",): 1, ("MEASUREMENT OFF",): 1}
+            below(trace, "pauses()"),
+            {("leaf()",): 2, ("ended in the pause",): 1, ("MEASUREMENT OFF",): 1, ("resumes()",): 1, ("resumes()", "leaf()"): 1},
         )
         self.assertGreaterEqual(
             trace.named("MEASUREMENT OFF")[0].end - trace.named("MEASUREMENT OFF")[0].start, 20e6
         )
         self.assertEqual(len(trace.events("MeasurementOnOff")), 2)
-        self.assertRegex(trace.notes, "repairs.*: 1")
         self.assertNotIn("warning", self.result.stderr)
 
     def test_a_window_of_time(self):
@@ -149,7 +149,10 @@ class Annotations(TracingCase):
 
     def test_a_window_of_a_region(self):
         trace = self.annotated("regions", gaps=True, GPUPROF_WINDOW="solve")
-        self.assertEqual(trace.paths, {("solve",): 3, ("solve", "leaf()"): 3, ("MEASUREMENT OFF",): 4})
+        self.assertEqual(
+            Counter(visit.path for visit in trace.named("leaf")), {("main", "regions()", "solve", "leaf()"): 3}
+        )
+        self.assertEqual((len(trace.named("solve")), len(trace.named("MEASUREMENT OFF"))), (3, 4))
         self.annotated("regions", gaps=True, GPUPROF_WINDOW="slove")
         self.assertIn("no region, phase or NVTX range is called slove", self.result.stderr)
 

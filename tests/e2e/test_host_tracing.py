@@ -45,13 +45,13 @@ class HookCases:
         self.assertEqual(calls, {f"Pthread thread {index}": 20_000 for index in range(1, 5)})
         self.assertEqual((len(trace.events("ThreadBegin")), len(trace.events("ThreadEnd"))), (4, 4))
 
-    def test_functions_left_without_returning_are_repaired_and_counted(self):
-        for scenario, caller, repairs in (("exception", "catcher()", 2), ("longjmp", "lander()", 1)):
+    def test_functions_left_without_returning_end_there(self):
+        for scenario, caller in (("exception", "catcher()"), ("longjmp", "lander()")):
             with self.subTest(scenario):
                 trace = self.host(scenario)
                 self.assertEqual([visit.path for visit in trace.named("leaf")], [("main", caller, "leaf()")])
-                self.assertRegex(trace.notes, f"repairs.*: {repairs}")
-        self.assertRegex(self.host("pthread_exit").notes, "repairs.*: 1")
+        trace = self.host("pthread_exit")
+        self.assertLess(trace.named("quitter")[0].end, trace.named("quits_thread")[0].end)
 
     def test_signal_handlers_are_recorded_or_counted_as_lost(self):
         handled = int(

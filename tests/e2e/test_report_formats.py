@@ -59,7 +59,7 @@ class Formats(ReportCase):
         text = self.report()
         for pattern in (
             r"100 ms +47.0 ms +1 +700 +main\n",
-            r"30.0 ms +30.0% +30.0 ms +1 +30.0 ms +step \[throttled\]\n",
+            r"30.0 ms +30.0% +30.0 ms +>=1 +30.0 ms +step \[throttled\]\n",
             r"cy/cles\n.*\n +400 +400 +57.1% +step \[throttled\]\n +300 +700 +42.9% +main\n",
             r" 2 +2 +1 +3 +1 +residual\n",
             r"27.0 ms +1 +20.0 ms +3.00 ms +2.00 ms +relax  < main\n",
@@ -171,7 +171,7 @@ class Formats(ReportCase):
         self.assertIn(name, self.report("--width", "0", COLUMNS=80))
 
     def test_options_that_do_not_go_together(self):
-        for words in ("--format tau", "--table paths", "--width 10", "--suggest-filter --format csv"):
+        for words in ("--format tau", "--table paths --format html", "--width 10", "--suggest-filter --format csv"):
             self.report(*words.split(), status=2)
 
     def test_more_streams_than_open_files_are_merged_by_time(self):

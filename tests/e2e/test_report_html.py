@@ -164,7 +164,7 @@ class Page(ReportCase):
             messages, [[0, 10e6, 2, 40e6, 100], [0, 20e6, 2, 50e6, 300], [2, 60e6, 1, 70e6, 8]]
         )
         self.assertEqual(self.browser.each(".cell", "__data__.bytes"), [400, 8])
-        self.assertEqual(self.browser.each("#ranks tbody tr td:first-child"), ["0", "1", "2"])
+        self.assertEqual(self.browser.each("#ranks .processes tbody tr td:first-child"), ["0", "1", "2"])
 
     def test_a_large_trace_is_summed_says_so_and_gives_a_window_in_full(self):
         calls = 450_000

@@ -41,7 +41,8 @@ TEST(ApiFunctions, HaveTheEffectThatCudaDocuments) {
       {"cudaStreamBeginCaptureToGraph_v12030", begins_capture, false},
       {"cuStreamEndCapture", ends_capture, false},
       {"cuCtxGetCurrent", lookup, false},
-      {"cudaGetDevice_v3020", none, false},
+      {"cudaGetDevice_v3020", lookup, false},
+      {"cudaGetDeviceCount_v3020", none, false},
       {"cudaLaunchHostFunc_v10000", none, false},
       {"cudaGraphAddMemcpyNode_v10000", none, false}};
   for (const auto& [name, effect, issues_work] : cases) {
@@ -349,7 +350,7 @@ TEST(Passes, GpusCountSideBySide) {
   EXPECT_EQ(passes_of({"sm__throughput", "instructions:device=1"}), alone);
 }
 
-TEST(Passes, AWishListIsSplitByTheCallersIndexes) {
+TEST(Passes, AListOfEventsIsSplitByTheCallersIndexes) {
   const Split split = split_into_sets(
       resolve_all({"sm__throughput", "instructions", "sm__inst_executed:mode=sampled"}), "GH100");
   EXPECT_EQ(split.need_replay, Set{0});

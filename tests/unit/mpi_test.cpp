@@ -185,8 +185,8 @@ TEST(SpoolWriter, GoesOnInTheFileThatItMovesTo) {
   EXPECT_THAT(message_of([&] { spool::Reader(folder.path() / "moved"); }), HasSubstr("is in use"));
   writer.reset();
   std::vector<uint32_t> ranks;
-  spool::Reader(folder.path() / "moved").read_facts([&](spool::Fact&& fact) {
-    ranks.push_back(std::get<spool::Rank>(fact).rank);
+  spool::Reader(folder.path() / "moved").read_packets([&](spool::Packet&& packet) {
+    ranks.push_back(std::get<spool::Rank>(packet).rank);
   });
   EXPECT_THAT(ranks, ElementsAre(1, 2));
 }

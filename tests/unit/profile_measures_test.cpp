@@ -83,7 +83,7 @@ class Scene {
   }
 
   // GPU events come `delay` after the host's of the same time.
-  void fold(Ticks delay = 0) {
+  void build(Ticks delay = 0) {
     std::ranges::stable_sort(events_, {}, [&](const auto& each) {
       return std::pair(each.second.time + (each.first >= kNull ? delay : 0), each.first);
     });
@@ -132,7 +132,7 @@ TEST(GpuWaits, AWaitCoversItsStreamOrContextUpToItsWorkHoweverLateThatIsReported
     scene.wait(50, 105, {2, kFirst}, "cudaEventSynchronize");
     scene.wait(130, 207, {6}, "cudaDeviceSynchronize");
     scene.wait(300, 301, {6}, "cudaDeviceSynchronize");
-    scene.fold(delay);
+    scene.build(delay);
     SCOPED_TRACE(delay);
     EXPECT_EQ(scene.waits("before the event"), "waited 50, noticed 1 after 5");
     EXPECT_EQ(scene.waits("on a lane"), "waited 30, noticed 1 after 15");
@@ -153,7 +153,7 @@ TEST(GpuWaits, WorkThatSeemsToOutlastItsWaitIsNoticedAtOnceAndIdsMayWrap) {
   scene.kernel("early", kFirst, UINT32_MAX, 5, 20);
   scene.kernel("late", kFirst, 1, 20, 52);
   scene.wait(10, 50, {1});
-  scene.fold();
+  scene.build();
   EXPECT_EQ(scene.waits("early"), "waited 10, noticed 1 after 30");
   EXPECT_EQ(scene.waits("late"), "waited 30, noticed 1 after 0");
 }
@@ -167,7 +167,7 @@ TEST(GpuWaits, ABlockingCopyWaitsAndOnTheNullStreamForOtherStreamsToo) {
     scene.kernel("other", kSecond, 2, 5, 50);
     scene.visit(kMainThread, "cudaMemcpy", 10, 64, {3});
     scene.copy(stream, 3, 52, 60);
-    scene.fold();
+    scene.build();
     EXPECT_EQ(scene.waits("same"), "waited 30, noticed 1 after 24");
     EXPECT_EQ(scene.waits("copy device to host"), "waited 8, noticed 1 after 4");
     EXPECT_EQ(scene.waits("other"), stream == kNull ? "waited 40, noticed 1 after 14" : kUnnoticed);
@@ -182,7 +182,7 @@ TEST(GpuWaits, ACopyThatIsOnlyQueuedLeavesTheWaitingToALaterCall) {
     scene.visit(kMainThread, call, 10, 12, {2});
     scene.copy(kFirst, 2, 40, 45, CopyKind::host_to_device);
     scene.wait(20, 50, {2, kFirst});
-    scene.fold();
+    scene.build();
     EXPECT_EQ(scene.waits("kernel"), "waited 20, noticed 1 after 10");
     EXPECT_EQ(scene.waits("copy host to device"), "waited 5, noticed 1 after 5");
   }
@@ -198,7 +198,7 @@ TEST(GpuWaits, AGraphOfMoreKernelsThanTheQueueHoldsIsExactOnAllItsStreams) {
   }
   // It begins 1 into the hundredth kernel, and ends 6 after the last.
   scene.wait(1001, 10 * kKernels + 10, {1, kFirst});
-  scene.fold();
+  scene.build();
   const std::string expected = "waited " + std::to_string(3 + 4 * (kKernels - 100)) + ", noticed " +
                                std::to_string(kKernels) + " after " +
                                std::to_string(6 * kKernels + 10 * kKernels * (kKernels - 1) / 2);
@@ -222,7 +222,7 @@ Scene two_threads_that_launch() {
 
 TEST(GpuIdle, IsBlamedOnTheThreadThatEndsIt) {
   Scene scene = two_threads_that_launch();
-  scene.fold();
+  scene.build();
   EXPECT_EQ(scene["read"].gpu_idle, 30U);
   EXPECT_EQ(scene["cudaLaunchKernel"].gpu_idle, 2U);
   EXPECT_EQ(analysis::outside_regions(scene.profile).gpu_idle, 1U);
@@ -237,7 +237,7 @@ TEST(GpuIdle, AddsUpForEachGpuEvenIfWorkIsReportedLate) {
     Scene scene = two_threads_that_launch();
     scene.kernel("kernel", kSecond, 3, 140, 160);
     scene.kernel("kernel", kOtherGpu, 4, 190, 195);
-    scene.fold(delay);
+    scene.build(delay);
     const std::vector<GpuUse>& gpus = scene.profile.processes.at(0).gpus;
     EXPECT_EQ(gpus.at(0).busy, 17U + 59U);
     EXPECT_EQ(gpus.at(0).idle, 200U - 76U);
@@ -259,7 +259,7 @@ TEST(Overlap, CountsKernelsThatComputeOnTheSameGpuAndNotWhileTheyAreSerialised) 
   scene.serialise(80, 300);
   scene.kernel("a", kFirst, 6, 75, 250);
   scene.copy(kNull, 7, 200, 220, CopyKind::host_to_device);
-  scene.fold();
+  scene.build();
   EXPECT_EQ(analysis::overlap_of(scene["copy device to host"]), (35.0 + 5) / 80);
   EXPECT_EQ(analysis::overlap_of(scene["ncclDevKernel_AllReduce"]), 5.0 / 20);
   EXPECT_EQ(analysis::overlap_of(scene["copy host to device"]), std::nullopt);

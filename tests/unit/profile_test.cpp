@@ -6,8 +6,8 @@
 #include "profile/builder.hpp"
 #include "profile/file.hpp"
 #include "profile/sum.hpp"
-#include "report/formats/short_names.hpp"
 #include "report/formats/terminal.hpp"
+#include "report/tables/short_names.hpp"
 #include "support.hpp"
 
 namespace gpuprof::profile {
@@ -62,7 +62,7 @@ struct Track {
   std::vector<Event> events;
 };
 
-Profile fold(const std::vector<Track>& tracks) {
+Profile build(const std::vector<Track>& tracks) {
   const Definitions definitions = two_processes_with_a_gpu_each();
   Sum sum;
   for (const GroupId process : {kFirstProcess, kSecondProcess}) {
@@ -113,14 +113,14 @@ std::vector<std::string> totals_of(const Profile& profile, std::initializer_list
 std::pair<uint64_t, uint64_t> range_of(const Spread& spread) { return {spread.least, spread.greatest}; }
 
 TEST(Builder, NoEventsMakeAnEmptyTree) {
-  const Profile profile = fold({{kFirstProcess, {}}, {kSecondGpu, {}}});
+  const Profile profile = build({{kFirstProcess, {}}, {kSecondGpu, {}}});
   EXPECT_THAT(tree_of(profile), ElementsAre());
   EXPECT_EQ(profile.processes.size(), 2U);
   EXPECT_EQ(profile.processes.at(profile.locations.at(1).process).name, "rank 1");
 }
 
 TEST(Builder, ExclusiveTimeLeavesOutChildrenAndTheLongestSiblingComesFirst) {
-  const Profile profile = fold(
+  const Profile profile = build(
       {{kFirstProcess,
         {enter(0, kMain), enter(1, kLaunch), leave(3, kLaunch), enter(10, kSolve), enter(12, kLaunch),
          leave(17, kLaunch), leave(30, kSolve), enter(40, kSolve), leave(90, kSolve), leave(100, kMain)}}});
@@ -130,17 +130,17 @@ TEST(Builder, ExclusiveTimeLeavesOutChildrenAndTheLongestSiblingComesFirst) {
 }
 
 TEST(Builder, ProcessesAddUpEvenWhereTheyNumberARegionDifferently) {
-  EXPECT_THAT(tree_of(fold({{kFirstProcess, {enter(0, kSolve), leave(10, kSolve)}},
-                            {kSecondProcess, {enter(5, kSolveAgain), leave(35, kSolveAgain)}}})),
+  EXPECT_THAT(tree_of(build({{kFirstProcess, {enter(0, kSolve), leave(10, kSolve)}},
+                             {kSecondProcess, {enter(5, kSolveAgain), leave(35, kSolveAgain)}}})),
               ElementsAre("solve 2x 40/40"));
 }
 
 TEST(Builder, AGapInTheTraceLosesNoTime) {
   // A leave with no enter, an inner region that is never left, and an outer one open at the end.
   EXPECT_THAT(
-      tree_of(fold({{kFirstProcess,
-                     {enter(0, kMain), leave(5, kLaunch), enter(10, kSolve), enter(20, kLaunch),
-                      leave(50, kSolve), enter(60, 99), leave(65, 99)}}})),
+      tree_of(build({{kFirstProcess,
+                      {enter(0, kMain), leave(5, kLaunch), enter(10, kSolve), enter(20, kLaunch),
+                       leave(50, kSolve), enter(60, 99), leave(65, 99)}}})),
       ElementsAre("main 1x 65/20", ".solve 1x 40/10", "..launch 1x 30/30", ".undefined region 99 1x 5/5"));
 }
 
@@ -149,7 +149,7 @@ TEST(Builder, DeepRecursionGivesAPathForEachLevel) {
   std::vector<Event> events;
   for (Ticks time = 0; time < 2 * kDepth; ++time)
     events.push_back(time < kDepth ? enter(time, kSolve) : leave(time, kSolve));
-  const std::vector<analysis::PathTotal> tree = analysis::call_tree(fold({{kFirstProcess, events}}));
+  const std::vector<analysis::PathTotal> tree = analysis::call_tree(build({{kFirstProcess, events}}));
   ASSERT_EQ(tree.size(), kDepth);
   EXPECT_EQ(tree.front().measures.inclusive, 2 * kDepth - 1);
   EXPECT_EQ(tree.front().measures.exclusive, 2U);
@@ -158,7 +158,7 @@ TEST(Builder, DeepRecursionGivesAPathForEachLevel) {
 
 // Both processes have a callsite 1, on different paths.
 Profile launches_in_two_processes() {
-  return fold(
+  return build(
       {{kFirstProcess,
         {enter(0, kMain), enter(1, kLaunch, {kCallsite(1)}), leave(3, kLaunch), leave(9, kMain)}},
        {kSecondProcess, {enter(0, kSolve, {kCallsite(1)}), leave(8, kSolve)}},
@@ -185,11 +185,11 @@ TEST(FlatProfile, SumsAKernelOverItsPaths) {
 }
 
 TEST(FlatProfile, CountsTheBytesOfFinishedCopiesAndMemsetsOnStreams) {
-  const Profile profile = fold({{kFirstProcess, {begin_upload(0, 1, 7), end_upload(500, 1)}},
-                                {kFirstGpu,
-                                 {begin_upload(0, 1, 1000), begin_upload(5, 2, 24), end_upload(15, 2),
-                                  end_upload(30, 1), enter(40, kMemset, {kBytes(256)}), leave(44, kMemset),
-                                  enter(50, kAxpy), leave(60, kAxpy), begin_upload(70, 3, 9)}}});
+  const Profile profile = build({{kFirstProcess, {begin_upload(0, 1, 7), end_upload(500, 1)}},
+                                 {kFirstGpu,
+                                  {begin_upload(0, 1, 1000), begin_upload(5, 2, 24), end_upload(15, 2),
+                                   end_upload(30, 1), enter(40, kMemset, {kBytes(256)}), leave(44, kMemset),
+                                   enter(50, kAxpy), leave(60, kAxpy), begin_upload(70, 3, 9)}}});
   EXPECT_THAT(totals_of(profile, {RegionKind::copy, RegionKind::memset}),
               ElementsAre("copy host to device 2x 40/40", "memset 1x 4/4"));
   EXPECT_EQ(flat_of(profile, {RegionKind::copy}).at(0).measures.bytes, 1024U);
@@ -197,9 +197,9 @@ TEST(FlatProfile, CountsTheBytesOfFinishedCopiesAndMemsetsOnStreams) {
 }
 
 TEST(FlatProfile, CountsARecursionsTimeOnce) {
-  const Profile profile = fold({{kFirstProcess,
-                                 {enter(0, kSolve), enter(10, kMain), enter(20, kSolveAgain),
-                                  leave(50, kSolveAgain), leave(60, kMain), leave(100, kSolve)}}});
+  const Profile profile = build({{kFirstProcess,
+                                  {enter(0, kSolve), enter(10, kMain), enter(20, kSolveAgain),
+                                   leave(50, kSolveAgain), leave(60, kMain), leave(100, kSolve)}}});
   EXPECT_THAT(totals_of(profile, {RegionKind::function}), ElementsAre("solve 2x 100/80", "main 1x 50/20"));
 }
 

@@ -4,7 +4,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "spool/fact_codec.hpp"
+#include "spool/packet_codec.hpp"
 #include "spool/reader.hpp"
 #include "spool/record_codec.hpp"
 #include "spool/writer.hpp"
@@ -26,7 +26,7 @@ Bytes bytes_of(std::initializer_list<int> values) {
   return bytes;
 }
 
-// One fact for each shape of field: numbers of every width, enums, text and lists.
+// One packet for each shape of field: numbers of every width, enums, text and lists.
 auto members(Process& f) { return std::tie(f.pid, f.host, f.executable, f.arguments, f.realtime_ns); }
 auto members(Module& f) { return std::tie(f.path, f.build_id, f.load_bias, f.begin, f.end); }
 auto members(CallName& f) { return std::tie(f.id, f.name, f.is_driver, f.issues_work); }
@@ -53,11 +53,11 @@ void randomise(T& value, Random& random) {
   }
 }
 
-std::vector<Fact> random_facts(Random& random) {
-  std::vector<Fact> facts = {Process(), Module(), CallName(), CallStack(), Note(), events::GpuWork()};
+std::vector<Packet> random_packets(Random& random) {
+  std::vector<Packet> packets = {Process(), Module(), CallName(), CallStack(), Note(), events::GpuWork()};
   const auto fill = [&](auto&... member) { (randomise(member, random), ...); };
-  for (Fact& fact : facts) std::visit([&](auto& typed) { std::apply(fill, members(typed)); }, fact);
-  return facts;
+  for (Packet& packet : packets) std::visit([&](auto& typed) { std::apply(fill, members(typed)); }, packet);
+  return packets;
 }
 
 std::vector<Record> random_records(size_t count, Random& random) {
@@ -73,12 +73,12 @@ std::vector<Record> random_records(size_t count, Random& random) {
   return records;
 }
 
-std::string text_of(Fact fact) {
+std::string text_of(Packet packet) {
   // By value, as GoogleTest prints a reference with its address.
   const auto print = [&](const auto&... member) {
-    return testing::PrintToString(std::tuple(fact.index(), member...));
+    return testing::PrintToString(std::tuple(packet.index(), member...));
   };
-  return std::visit([&](auto& typed) { return std::apply(print, members(typed)); }, fact);
+  return std::visit([&](auto& typed) { return std::apply(print, members(typed)); }, packet);
 }
 
 std::string text_of(const Record& record) {
@@ -97,9 +97,9 @@ Lines texts_of(const std::vector<Item>& items) {
   return lines;
 }
 
-Bytes encoded(const std::vector<Fact>& facts) {
+Bytes encoded(const std::vector<Packet>& packets) {
   Bytes bytes;
-  for (const Fact& fact : facts) encode_fact(fact, bytes);
+  for (const Packet& packet : packets) encode_packet(packet, bytes);
   return bytes;
 }
 
@@ -109,10 +109,10 @@ Bytes encoded(const std::vector<Record>& records) {
   return bytes;
 }
 
-std::vector<Fact> facts_in(const Bytes& payload) {
-  std::vector<Fact> facts;
-  decode_facts(payload, [&](Fact&& fact) { facts.push_back(std::move(fact)); });
-  return facts;
+std::vector<Packet> packets_in(const Bytes& payload) {
+  std::vector<Packet> packets;
+  decode_packets(payload, [&](Packet&& packet) { packets.push_back(std::move(packet)); });
+  return packets;
 }
 
 std::vector<Record> records_in(const Bytes& payload) {
@@ -163,33 +163,33 @@ TEST(RecordCodec, StoresOnlyWhatDiffersFromTheLastOfTheKind) {
   EXPECT_EQ(texts_of(records_in(bytes)), texts_of(records));
 }
 
-TEST(Codecs, RandomRecordsAndFactsSurviveARoundTrip) {
+TEST(Codecs, RandomRecordsAndPacketsSurviveARoundTrip) {
   for (uint64_t seed = 0; seed < 200; ++seed) {
     Random random(seed);
     const std::vector<Record> records = random_records(seed, random);
     ASSERT_EQ(texts_of(records_in(encoded(records))), texts_of(records)) << "seed " << seed;
-    const std::vector<Fact> facts = random_facts(random);
-    ASSERT_EQ(texts_of(facts_in(encoded(facts))), texts_of(facts)) << "seed " << seed;
+    const std::vector<Packet> packets = random_packets(random);
+    ASSERT_EQ(texts_of(packets_in(encoded(packets))), texts_of(packets)) << "seed " << seed;
   }
 }
 
 // These bytes are type, length and fields, written by hand so that a change of format shows.
-TEST(FactCodec, SkipsTypesAndFieldsOfALaterWriter) {
+TEST(PacketCodec, SkipsTypesAndFieldsOfALaterWriter) {
   Bytes payload = bytes_of({0xff, 0x7f, 2, 0x80, 0x80, /**/ 9, 2, 1, '!', /**/ 9, 103, 2, 'h', 'i'});
   payload.resize(payload.size() + 100);
-  EXPECT_THAT(texts_of(facts_in(payload)),
+  EXPECT_THAT(texts_of(packets_in(payload)),
               ElementsAre(text_of(Note{.text = "!"}), text_of(Note{.text = "hi"})));
 }
 
-TEST(FactCodec, FieldsThatAnEarlierWriterLackedKeepTheirDefaults) {
-  EXPECT_THAT(texts_of(facts_in(bytes_of({4, 4, 42, 2, 'c', 'u', /**/ 9, 0}))),
+TEST(PacketCodec, FieldsThatAnEarlierWriterLackedKeepTheirDefaults) {
+  EXPECT_THAT(texts_of(packets_in(bytes_of({4, 4, 42, 2, 'c', 'u', /**/ 9, 0}))),
               ElementsAre(text_of(CallName{.id = 42, .name = "cu"}), text_of(Note())));
 }
 
-TEST(FactCodec, ALengthPastTheEndIsDamage) {
-  EXPECT_THROW(facts_in(bytes_of({9, 2, 0})), Damaged) << "of a fact";
-  EXPECT_THROW(facts_in(bytes_of({9, 2, 2, 'a', /**/ 9, 0})), Damaged) << "of a text";
-  EXPECT_THROW(facts_in(bytes_of({5, 7, 1, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f})), Damaged) << "of a list";
+TEST(PacketCodec, ALengthPastTheEndIsDamage) {
+  EXPECT_THROW(packets_in(bytes_of({9, 2, 0})), Damaged) << "of a packet";
+  EXPECT_THROW(packets_in(bytes_of({9, 2, 2, 'a', /**/ 9, 0})), Damaged) << "of a text";
+  EXPECT_THROW(packets_in(bytes_of({5, 7, 1, 0xff, 0xff, 0xff, 0xff, 0xff, 0x7f})), Damaged) << "of a list";
 }
 
 struct Contents {
@@ -197,11 +197,11 @@ struct Contents {
   std::string damage;
 };
 
-// Facts, and then records by thread.
+// Packets, and then records by thread.
 Contents read_spool(const std::string& path) {
   Reader reader(path);
   Contents contents;
-  reader.read_facts([&](Fact&& fact) { contents.items.push_back(text_of(std::move(fact))); });
+  reader.read_packets([&](Packet&& packet) { contents.items.push_back(text_of(std::move(packet))); });
   for (const uint32_t thread : reader.threads())
     reader.read_records(thread, [&](std::span<const Record> some) { append_texts(some, contents.items); });
   contents.damage = reader.damage();
@@ -220,11 +220,11 @@ class SpoolFile : public testing::Test {
       append_texts(added, items);
       items_before_[std::filesystem::file_size(path_)] = items;
     };
-    const std::vector<Fact> facts = {Note{.text = "a note"},
-                                     CallStack{.id = 1, .addresses = {0x401000, 0x402000}}};
-    for (const Fact& fact : facts) writer.add(fact);
+    const std::vector<Packet> packets = {Note{.text = "a note"},
+                                         CallStack{.id = 1, .addresses = {0x401000, 0x402000}}};
+    for (const Packet& packet : packets) writer.add(packet);
     writer.flush();
-    end_block(facts);
+    end_block(packets);
     for (const uint32_t thread : {0, 0, 3}) {
       const std::vector<Record> records = random_records(4, random);
       writer.write_records(thread, records);
@@ -248,18 +248,18 @@ class SpoolFile : public testing::Test {
   std::map<size_t, Lines> items_before_;
 };
 
-TEST_F(SpoolFile, InterleavedThreadsAndManyFactsComeBackInOrder) {
+TEST_F(SpoolFile, InterleavedThreadsAndManyPacketsComeBackInOrder) {
   const std::string path = scratch_.path() / "large.spool";
   Random random(2);
   Lines expected;
   std::map<uint32_t, Lines> by_thread;
   {
     Writer writer(path, UINT64_MAX);
-    // At the end come enough facts in a row for the writer to end a block by itself.
+    // At the end come enough packets in a row for the writer to end a block by itself.
     for (int round = 0; round < 4000; ++round) {
-      const std::vector<Fact> facts = random_facts(random);
-      for (const Fact& fact : facts) writer.add(fact);
-      append_texts(facts, expected);
+      const std::vector<Packet> packets = random_packets(random);
+      for (const Packet& packet : packets) writer.add(packet);
+      append_texts(packets, expected);
       const std::vector<Record> records = random_records(round < 2000 ? random.below(4) : 0, random);
       const uint32_t thread = 100 * random.below(3);
       writer.write_records(thread, records);
@@ -283,7 +283,7 @@ TEST_F(SpoolFile, NamesAreInTheFileBeforeTheRecordsThatFollowThem) {
               ElementsAre(text_of(Note{.text = "a name"}), text_of(record)));
 }
 
-TEST_F(SpoolFile, AFullWriterTakesOnlyFactsAboutTheRun) {
+TEST_F(SpoolFile, AFullWriterTakesOnlyPacketsAboutTheRun) {
   const std::string path = scratch_.path() / "full.spool";
   const Record record = {1, 2, 3};
   {
@@ -305,8 +305,8 @@ TEST_F(SpoolFile, WithNoRoomForTheNewsOfALossItGetsNoExit) {
     if (std::signal(SIGXFSZ, SIG_IGN) == SIG_ERR || setrlimit(RLIMIT_FSIZE, &limit) != 0) std::_Exit(1);
     Writer writer(path, UINT64_MAX);
     writer.write_records(0, std::vector<Record>(200, {1, 2, 3}));
-    for (const Fact& fact : {Fact(Loss{std::string(200, 'x')}), Fact(Exit())}) {
-      writer.add(fact);
+    for (const Packet& packet : {Packet(Loss{std::string(200, 'x')}), Packet(Exit())}) {
+      writer.add(packet);
       writer.flush();
     }
     std::_Exit(0);
@@ -391,17 +391,17 @@ std::string spool_of_one_block(uint32_t thread, const Bytes& payload) {
 // Any exception but Damaged, such as from allocating for a junk length, fails the test.
 TEST_F(SpoolFile, JunkWithARightChecksumIsDecodedOrReportedAsDamage) {
   constexpr uint64_t kSeeds = 3000;
-  for (const uint32_t thread : {kFactsBlock, 0U}) {
-    const bool is_facts = thread == kFactsBlock;
+  for (const uint32_t thread : {kPacketsBlock, 0U}) {
+    const bool is_packets = thread == kPacketsBlock;
     uint64_t refused = 0;
     for (uint64_t seed = 0; seed < kSeeds; ++seed) {
-      SCOPED_TRACE((is_facts ? "facts, seed " : "records, seed ") + std::to_string(seed));
+      SCOPED_TRACE((is_packets ? "packets, seed " : "records, seed ") + std::to_string(seed));
       Random random(seed);
       const Bytes junk =
-          mutated(is_facts ? encoded(random_facts(random)) : encoded(random_records(10, random)), random);
+          mutated(is_packets ? encoded(random_packets(random)) : encoded(random_records(10, random)), random);
       Lines decoded;
       const std::string fault = message_of<Damaged>(
-          [&] { decoded = is_facts ? texts_of(facts_in(junk)) : texts_of(records_in(junk)); });
+          [&] { decoded = is_packets ? texts_of(packets_in(junk)) : texts_of(records_in(junk)); });
       Contents contents;
       const std::string thrown =
           message_of<Damaged>([&] { contents = read(spool_of_one_block(thread, junk)); });

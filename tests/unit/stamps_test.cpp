@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "probes/buffers/gpu_clock.hpp"
-#include "probes/buffers/lanes.hpp"
+#include "probes/buffers/launch_queues.hpp"
 
 namespace gpuprof::stamps {
 namespace {
@@ -87,15 +87,15 @@ TEST(Ring, ALeasedPageIsInUseUntilTheLeaseAndAllOfItsSpansHaveEnded) {
   EXPECT_EQ(ring.to_clear().size(), 1U);
 }
 
-TEST(Lanes, EachLaunchComesOnceAndBeforeItsWaitAndEndedThreadsKeepNothing) {
+TEST(LaunchQueues, EachLaunchComesOnceAndBeforeItsWaitAndEndedThreadsKeepNothing) {
   constexpr uint32_t kThreads = 4;
   constexpr uint32_t kLaunches = 20'000;
-  Lanes lanes(64 * Ring::kPageBytes);
+  LaunchQueues queues(64 * Ring::kPageBytes);
   std::vector<std::jthread> threads;
   for (uint32_t stream = 0; stream < kThreads; ++stream) {
-    threads.emplace_back([&lanes, stream] {
-      const auto launching = lanes.open();
-      const auto waiting = lanes.open();
+    threads.emplace_back([&queues, stream] {
+      const auto launching = queues.open();
+      const auto waiting = queues.open();
       for (uint32_t call = 0; call < kLaunches; ++call) {
         std::optional<Ring::Span> span;
         while (!(span = launching->reserve(call % 1000 == 0 ? 5000 : 16))) std::this_thread::yield();
@@ -114,20 +114,20 @@ TEST(Lanes, EachLaunchComesOnceAndBeforeItsWaitAndEndedThreadsKeepNothing) {
   const auto collect = [&] {
     std::vector<PendingLaunch> launches;
     std::vector<Wait> waits;
-    lanes.gather(launches, waits);
+    queues.gather(launches, waits);
     for (const PendingLaunch& launch : launches) {
       EXPECT_EQ(launch.correlation, launches_seen.at(launch.stream)++);
-      lanes.release({&launch.span, 1});
+      queues.release({&launch.span, 1});
     }
     for (const Wait& wait : waits) EXPECT_LT(wait.call, launches_seen.at(wait.scope));
     waits_seen += waits.size();
-    for (const Ring::Span pages : lanes.pages_to_clear()) lanes.note_cleared(pages);
+    for (const Ring::Span pages : queues.pages_to_clear()) queues.note_cleared(pages);
   };
   while (waits_seen < kThreads * kLaunches) collect();
   threads.clear();
   collect();
   // The ring itself keeps the rest of the page in which its last large span ended.
-  const std::vector<Ring::Span> kept = lanes.pages_in_use();
+  const std::vector<Ring::Span> kept = queues.pages_in_use();
   ASSERT_EQ(kept.size(), 1U);
   EXPECT_EQ(kept[0].bytes, Ring::kPageBytes);
 }

@@ -41,42 +41,45 @@ TEST(KernelSelection, LaunchesAreNumberedFromOne) {
     EXPECT_THROW(KernelSelection{text}, std::invalid_argument) << text;
 }
 
-TEST(Wishes, CpuEventsAreLeftToTheCpu) {
-  EXPECT_TRUE(parse_wishes(Words{"PAPI_TOT_CYC", "perf::PAGE-FAULTS"}, {}).empty());
-  EXPECT_EQ(parse_wishes(Words{"PAPI_TOT_CYC", "flops_fp32", "cuda:::flops_fp32"}, {}).kernel_events.size(),
+TEST(RequestedMetrics, CpuEventsAreLeftToTheCpu) {
+  EXPECT_TRUE(parse_requested_metrics(Words{"PAPI_TOT_CYC", "perf::PAGE-FAULTS"}, {}).empty());
+  EXPECT_EQ(parse_requested_metrics(Words{"PAPI_TOT_CYC", "flops_fp32", "cuda:::flops_fp32"}, {})
+                .kernel_events.size(),
             1U);
 }
 
-TEST(Wishes, ThePeriodIsKeptWithinItsLimits) {
-  EXPECT_EQ(parse_wishes({}, Words{"sm", "200us"}).period, std::chrono::microseconds(200));
-  EXPECT_THAT(parse_wishes({}, Words{"sm", "1us"}).refusals, ElementsAre(HasSubstr("from 50us")));
+TEST(RequestedMetrics, ThePeriodIsKeptWithinItsLimits) {
+  EXPECT_EQ(parse_requested_metrics({}, Words{"sm", "200us"}).period, std::chrono::microseconds(200));
+  EXPECT_THAT(parse_requested_metrics({}, Words{"sm", "1us"}).refusals, ElementsAre(HasSubstr("from 50us")));
 }
 
 TEST(Plan, EveryGroupOfHopperCanBeCountedWithoutReplay) {
-  const Wishes wishes = parse_wishes(Words{"all"}, {});
+  const RequestedMetrics requested = parse_requested_metrics(Words{"all"}, {});
   const Plan plan =
-      plan_kernel_counts(wishes.kernel_events, Catalogue::of("GH100", cuda::Facility::ranges), false);
+      plan_kernel_counts(requested.kernel_events, Catalogue::of("GH100", cuda::Facility::ranges), false);
   EXPECT_THAT(plan.refusals, IsEmpty());
   size_t columns = 0;
   for (const Turn& turn : plan.turns) {
     EXPECT_EQ(turn.configuration.passes, 1U);
     columns += turn.columns.size();
   }
-  EXPECT_EQ(columns, wishes.kernel_events.size());
+  EXPECT_EQ(columns, requested.kernel_events.size());
 }
 
 TEST(Plan, ReplayIsUsedOnlyWhereItIsNeeded) {
   const Catalogue& hopper = Catalogue::of("GH100", cuda::Facility::ranges);
-  EXPECT_EQ(plan_kernel_counts(parse_wishes(Words{"instructions"}, {}).kernel_events, hopper, true).gathering,
+  EXPECT_EQ(plan_kernel_counts(parse_requested_metrics(Words{"instructions"}, {}).kernel_events, hopper, true)
+                .gathering,
             events::Gathering::at_once);
-  const Plan plan = plan_kernel_counts(parse_wishes(Words{"roofline"}, {}).kernel_events, hopper, true);
+  const Plan plan =
+      plan_kernel_counts(parse_requested_metrics(Words{"roofline"}, {}).kernel_events, hopper, true);
   ASSERT_EQ(plan.turns.size(), 1U);
   EXPECT_GT(plan.turns.front().configuration.passes, 1U);
 }
 
 TEST(Plan, EveryNamedTrackOfHopperFitsInOnePass) {
-  const Wishes wishes = parse_wishes({}, Words{"all"});
-  const Plan plan = plan_tracks(wishes.sampled_events, Catalogue::of("GH100", cuda::Facility::sampling));
+  const RequestedMetrics requested = parse_requested_metrics({}, Words{"all"});
+  const Plan plan = plan_tracks(requested.sampled_events, Catalogue::of("GH100", cuda::Facility::sampling));
   ASSERT_EQ(plan.turns.size(), 1U);
   EXPECT_EQ(plan.turns.front().columns.size(), 5U);
 }

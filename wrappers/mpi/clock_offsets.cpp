@@ -18,8 +18,8 @@ constexpr int kRoundTrips = 400;
 constexpr int kTripsInBatch = 8;
 // A trip that takes longer than this was most likely held up by the scheduler.
 constexpr int64_t kUndisturbedNanoseconds = 100'000;
-constexpr int64_t kPatienceNanoseconds = 100'000'000;
-constexpr int64_t kPatienceIfDisturbedNanoseconds = 1'000'000'000;
+constexpr int64_t kTimeoutNanoseconds = 100'000'000;
+constexpr int64_t kTimeoutIfDisturbedNanoseconds = 1'000'000'000;
 
 // How both ends wait during a trip. Spinning is quickest, unless the other end needs this very core.
 enum Manner : int64_t { kFinished, kSpinning, kYielding };
@@ -83,10 +83,10 @@ ClockOffset ask(const Line& parent) {
   const auto inherited_error = static_cast<uint64_t>(parent.receive_gently());
   ClockOffset best;
   int64_t shortest = INT64_MAX;
-  int64_t patience = kPatienceIfDisturbedNanoseconds;
+  int64_t timeout = kTimeoutIfDisturbedNanoseconds;
   Manner manner = kSpinning;
   const int64_t start = now();
-  for (int trip = 1; trip <= kRoundTrips && (trip <= kTripsInBatch || now() - start < patience); ++trip) {
+  for (int trip = 1; trip <= kRoundTrips && (trip <= kTripsInBatch || now() - start < timeout); ++trip) {
     const int64_t before = now();
     parent.send(manner);
     const int64_t answer = parent.receive(manner);
@@ -97,7 +97,7 @@ ClockOffset ask(const Line& parent) {
       best.error = inherited_error + length / 2;
     }
     if (shortest < kUndisturbedNanoseconds) {
-      patience = std::min(patience, now() - start + kPatienceNanoseconds);
+      timeout = std::min(timeout, now() - start + kTimeoutNanoseconds);
     } else if (trip % kTripsInBatch == 0) {
       manner = manner == kSpinning ? kYielding : kSpinning;
     }

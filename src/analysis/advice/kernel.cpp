@@ -5,22 +5,22 @@
 namespace gpuprof::analysis::advice {
 namespace {
 
-struct UnitFacts {
+struct UnitInfo {
   Unit unit;
   std::string_view name;
   Counter counter;
 };
 
 // In the order of Unit.
-constexpr UnitFacts kUnits[] = {{Unit::dram, "DRAM", kDramUse},
-                                {Unit::l2, "L2 cache", kL2Use},
-                                {Unit::l1, "L1 and shared memory", kL1Use},
-                                {Unit::issue, "issue slots", kIssueActivity},
-                                {Unit::integer, "integer pipe", kIntegerUse},
-                                {Unit::fp64, "FP64 pipe", kFp64Use},
-                                {Unit::tensor, "tensor cores", kTensorUse},
-                                {Unit::special, "special functions", kSpecialUse},
-                                {Unit::atomic, "atomics", kAtomicUse}};
+constexpr UnitInfo kUnits[] = {{Unit::dram, "DRAM", kDramUse},
+                               {Unit::l2, "L2 cache", kL2Use},
+                               {Unit::l1, "L1 and shared memory", kL1Use},
+                               {Unit::issue, "issue slots", kIssueActivity},
+                               {Unit::integer, "integer pipe", kIntegerUse},
+                               {Unit::fp64, "FP64 pipe", kFp64Use},
+                               {Unit::tensor, "tensor cores", kTensorUse},
+                               {Unit::special, "special functions", kSpecialUse},
+                               {Unit::atomic, "atomics", kAtomicUse}};
 
 std::string stall_name(std::string_view reason) { return "stall_" + std::string(reason); }
 
@@ -89,7 +89,7 @@ std::optional<double> Kernel::pressure(Unit unit) const {
 }
 
 std::optional<Unit> Kernel::busiest_unit() const {
-  const auto use = [&](const UnitFacts& facts) { return utilisation(facts.unit); };
+  const auto use = [&](const UnitInfo& info) { return utilisation(info.unit); };
   if (std::ranges::count(kUnits, std::optional<double>(), use) > 0) return {};
   return std::ranges::max_element(kUnits, {}, use)->unit;
 }
@@ -112,9 +112,9 @@ bool Kernel::is_latency_bound() const {
 
 double Kernel::headroom(std::initializer_list<Unit> relieved) const {
   double busiest = 0;
-  for (const UnitFacts& facts : kUnits) {
-    if (std::ranges::count(relieved, facts.unit) == 0)
-      busiest = std::max(busiest, utilisation(facts.unit).value_or(0));
+  for (const UnitInfo& info : kUnits) {
+    if (std::ranges::count(relieved, info.unit) == 0)
+      busiest = std::max(busiest, utilisation(info.unit).value_or(0));
   }
   return 1 - busiest;
 }

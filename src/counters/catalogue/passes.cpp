@@ -91,8 +91,9 @@ Packing pack(size_t count, const std::function<bool(const std::vector<size_t>&)>
 }
 
 Split split_into_sets(std::span<const Event> events, const std::string& chip) {
-  if (events.size() > kMaxWishedEvents)
-    throw std::length_error("a wish list may have " + std::to_string(kMaxWishedEvents) + " events at most");
+  if (events.size() > kMaxRequestedEvents)
+    throw std::length_error("a request list may have " + std::to_string(kMaxRequestedEvents) +
+                            " events at most");
   const auto in_one_pass = [&](std::span<const Event> some) {
     return passes_for(some, chip).value_or(SIZE_MAX) <= 1;
   };

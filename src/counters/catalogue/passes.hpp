@@ -31,7 +31,7 @@ struct Split {
   std::vector<size_t> need_replay;
 };
 
-inline constexpr size_t kMaxWishedEvents = 256;
+inline constexpr size_t kMaxRequestedEvents = 256;
 
 Split split_into_sets(std::span<const Event> events, const std::string& chip);
 

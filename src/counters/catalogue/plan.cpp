@@ -26,9 +26,9 @@ bool join(Turn& turn, const Column& column, const Catalogue& catalogue, bool rep
   return fits;
 }
 
-std::vector<Column> resolve(std::span<const WishedEvent> wished, const Catalogue& catalogue, Plan& plan) {
+std::vector<Column> resolve(std::span<const RequestedEvent> wanted, const Catalogue& catalogue, Plan& plan) {
   std::vector<Column> columns;
-  for (const WishedEvent& each : wished) {
+  for (const RequestedEvent& each : wanted) {
     try {
       const EventName name = parse_event_name(each.event);
       if (resolve_unprivileged(name))
@@ -67,9 +67,10 @@ double Column::value(const cuda::Configuration& configuration, std::span<const d
   return sum;
 }
 
-Plan plan_kernel_counts(std::span<const WishedEvent> wished, const Catalogue& catalogue, bool allow_replay) {
+Plan plan_kernel_counts(std::span<const RequestedEvent> wanted, const Catalogue& catalogue,
+                        bool allow_replay) {
   Plan plan;
-  const std::vector<Column> columns = resolve(wished, catalogue, plan);
+  const std::vector<Column> columns = resolve(wanted, catalogue, plan);
   if (columns.empty()) return plan;
   if (std::optional<cuda::Configuration> all = configure(columns, catalogue); all && all->passes <= 1) {
     plan.turns.push_back({columns, std::move(*all)});
@@ -90,11 +91,11 @@ Plan plan_kernel_counts(std::span<const WishedEvent> wished, const Catalogue& ca
   return plan;
 }
 
-Plan plan_tracks(std::span<const WishedEvent> wished, const Catalogue& catalogue) {
+Plan plan_tracks(std::span<const RequestedEvent> wanted, const Catalogue& catalogue) {
   Plan plan;
   plan.gathering = events::Gathering::sampled;
   Turn turn;
-  for (const Column& column : resolve(wished, catalogue, plan)) {
+  for (const Column& column : resolve(wanted, catalogue, plan)) {
     if (!join(turn, column, catalogue))
       plan.refusals.push_back(column.name + " is not sampled: it does not fit in one pass" +
                               (turn.columns.empty() ? "" : " with those before it"));

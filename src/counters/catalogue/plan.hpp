@@ -1,4 +1,4 @@
-// How wished events are counted on a chip. It needs no GPU.
+// How wanted events are counted on a chip. It needs no GPU.
 #pragma once
 
 #include "counters/catalogue/catalogue.hpp"
@@ -31,8 +31,9 @@ struct Plan {
   std::vector<std::string> refusals;
 };
 
-Plan plan_kernel_counts(std::span<const WishedEvent> wished, const Catalogue& catalogue, bool allow_replay);
+Plan plan_kernel_counts(std::span<const RequestedEvent> wanted, const Catalogue& catalogue,
+                        bool allow_replay);
 // It has one turn at most: events that do not fit with earlier ones are refused.
-Plan plan_tracks(std::span<const WishedEvent> wished, const Catalogue& catalogue);
+Plan plan_tracks(std::span<const RequestedEvent> wanted, const Catalogue& catalogue);
 
 }  // namespace gpuprof::counters

@@ -139,73 +139,76 @@ constexpr auto kShortestPeriod = std::chrono::microseconds(50);
 constexpr auto kLongestPeriod = std::chrono::seconds(1);
 
 // False if there is no such group.
-bool add_group(std::span<const Member> members, const std::string& group, std::vector<WishedEvent>& events) {
+bool add_group(std::span<const Member> members, const std::string& group,
+               std::vector<RequestedEvent>& events) {
   bool exists = false;
   for (const Member& member : members) {
     if (member.group != group && group != "all") continue;
     exists = true;
-    if (std::ranges::count(events, member.name, &WishedEvent::name) == 0)
+    if (std::ranges::count(events, member.name, &RequestedEvent::name) == 0)
       events.push_back(
           {std::string(member.name), std::string(member.event.empty() ? member.name : member.event), true});
   }
   return exists;
 }
 
-void add_event(std::string_view item, std::vector<WishedEvent>& events, std::vector<std::string>& refusals) {
+void add_event(std::string_view item, std::vector<RequestedEvent>& events,
+               std::vector<std::string>& refusals) {
   const std::string name(item.substr(item.starts_with(kPrefix) ? kPrefix.size() : 0));
-  if (const auto known = std::ranges::find(events, name, &WishedEvent::name); known != events.end()) {
+  if (const auto known = std::ranges::find(events, name, &RequestedEvent::name); known != events.end()) {
     known->is_from_group = false;
-  } else if (events.size() < kMaxWishedEvents) {
+  } else if (events.size() < kMaxRequestedEvents) {
     events.push_back({name, name});
   } else {
-    refusals.push_back(name + " is not counted: there may be " + std::to_string(kMaxWishedEvents) +
+    refusals.push_back(name + " is not counted: there may be " + std::to_string(kMaxRequestedEvents) +
                        " events at most");
   }
 }
 
-void wish_for_metrics(std::span<const std::string> items, Wishes& wishes) {
+void request_metrics(std::span<const std::string> items, RequestedMetrics& requested) {
   std::vector<std::pair<Inspection, std::string>> inside;
   for (const std::string& item : items) {
     const std::string word = lower_case(item);
     if (word == "lines" || word == "pcsampling") {
       inside.emplace_back(word == "lines" ? Inspection::lines : Inspection::pc_sampling, word);
-    } else if (is_gpu_metric(item) && !add_group(kMembers, word, wishes.kernel_events)) {
-      add_event(item, wishes.kernel_events, wishes.refusals);
+    } else if (is_gpu_metric(item) && !add_group(kMembers, word, requested.kernel_events)) {
+      add_event(item, requested.kernel_events, requested.refusals);
     }
   }
-  if (!wishes.kernel_events.empty()) wishes.inspection = Inspection::counters;
+  if (!requested.kernel_events.empty()) requested.inspection = Inspection::counters;
   for (const auto& [inspection, word] : inside) {
-    if (wishes.inspection == Inspection::none) wishes.inspection = inspection;
-    if (wishes.inspection != inspection)
-      wishes.refusals.push_back(word +
-                                " is left out: a GPU serves only one of counters, lines and pcsampling at a "
-                                "time, so give it a run of its own");
+    if (requested.inspection == Inspection::none) requested.inspection = inspection;
+    if (requested.inspection != inspection)
+      requested.refusals.push_back(
+          word +
+          " is left out: a GPU serves only one of counters, lines and pcsampling at a "
+          "time, so give it a run of its own");
   }
 }
 
-void wish_for_track(const std::string& item, Wishes& wishes) {
+void request_track(const std::string& item, RequestedMetrics& requested) {
   const std::string word = item == "1" ? "all" : lower_case(item);
   if (word == "0") return;
   if (const std::optional<double> seconds = parse_seconds(word)) {
     const auto period = std::chrono::nanoseconds(std::llround(std::min(*seconds, 1e6) * 1e9));
-    wishes.period = std::clamp<std::chrono::nanoseconds>(period, kShortestPeriod, kLongestPeriod);
-    if (wishes.period != period)
-      wishes.refusals.push_back("the period " + item + " is not used: it must be from 50us to 1s");
+    requested.period = std::clamp<std::chrono::nanoseconds>(period, kShortestPeriod, kLongestPeriod);
+    if (requested.period != period)
+      requested.refusals.push_back("the period " + item + " is not used: it must be from 50us to 1s");
     return;
   }
-  bool is_known = add_group(kTracks, word, wishes.sampled_events);
+  bool is_known = add_group(kTracks, word, requested.sampled_events);
   for (const auto& [name, sensor] : kSensors) {
     if (word != "all" && word != name && word != std::string(kPrefix) + std::string(name)) continue;
     is_known = true;
-    if (std::ranges::count(wishes.sensors, sensor) == 0) wishes.sensors.push_back(sensor);
+    if (std::ranges::count(requested.sensors, sensor) == 0) requested.sensors.push_back(sensor);
   }
   if (is_known) return;
-  if (is_gpu_metric(item)) return add_event(item, wishes.sampled_events, wishes.refusals);
+  if (is_gpu_metric(item)) return add_event(item, requested.sampled_events, requested.refusals);
   std::vector<std::string_view> names = {"all"};
   for (const Member& track : kTracks) names.push_back(track.group);
   for (const auto& [name, sensor] : kSensors) names.push_back(name);
-  wishes.refusals.push_back("GPUPROF_SAMPLE has no " + item + "; did you mean " +
-                            std::string(nearest(word, names)) + "?");
+  requested.refusals.push_back("GPUPROF_SAMPLE has no " + item + "; did you mean " +
+                               std::string(nearest(word, names)) + "?");
 }
 
 }  // namespace
@@ -217,17 +220,18 @@ bool is_gpu_metric(std::string_view item) {
          std::ranges::count(short_names(), item, &ShortName::name) > 0;
 }
 
-Wishes parse_wishes(std::span<const std::string> metrics, std::span<const std::string> tracks) {
-  Wishes wishes;
-  wish_for_metrics(metrics, wishes);
-  for (const std::string& item : tracks) wish_for_track(item, wishes);
-  if (wishes.inspection != Inspection::none && !wishes.sampled_events.empty()) {
-    wishes.sampled_events.clear();
-    wishes.refusals.emplace_back(
+RequestedMetrics parse_requested_metrics(std::span<const std::string> metrics,
+                                         std::span<const std::string> tracks) {
+  RequestedMetrics requested;
+  request_metrics(metrics, requested);
+  for (const std::string& item : tracks) request_track(item, requested);
+  if (requested.inspection != Inspection::none && !requested.sampled_events.empty()) {
+    requested.sampled_events.clear();
+    requested.refusals.emplace_back(
         "GPUPROF_SAMPLE gives only power, temperature and clocks in this run: GPUPROF_METRICS has the "
         "counters");
   }
-  return wishes;
+  return requested;
 }
 
 }  // namespace gpuprof::counters

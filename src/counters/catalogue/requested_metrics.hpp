@@ -12,7 +12,7 @@ namespace gpuprof::counters {
 
 enum class Inspection { none, counters, lines, pc_sampling };
 
-struct WishedEvent {
+struct RequestedEvent {
   // What reports call it.
   std::string name;
   std::string event;
@@ -20,10 +20,10 @@ struct WishedEvent {
   bool is_from_group = false;
 };
 
-struct Wishes {
+struct RequestedMetrics {
   Inspection inspection = Inspection::none;
-  std::vector<WishedEvent> kernel_events;
-  std::vector<WishedEvent> sampled_events;
+  std::vector<RequestedEvent> kernel_events;
+  std::vector<RequestedEvent> sampled_events;
   std::vector<cuda::Sensor> sensors;
   std::chrono::nanoseconds period = std::chrono::milliseconds(1);
   // What was asked for and cannot be had, and why.
@@ -34,6 +34,7 @@ struct Wishes {
 
 // False for an item of GPUPROF_METRICS that is a CPU's event.
 bool is_gpu_metric(std::string_view item);
-Wishes parse_wishes(std::span<const std::string> metrics, std::span<const std::string> tracks);
+RequestedMetrics parse_requested_metrics(std::span<const std::string> metrics,
+                                         std::span<const std::string> tracks);
 
 }  // namespace gpuprof::counters

@@ -27,15 +27,15 @@ class Inspector {
   virtual bool begin(const WatchedLaunch& launch) = 0;
   virtual void end(bool was_launched) = 0;
   // How many other launches may pass before it must rest.
-  virtual size_t patience() const = 0;
+  virtual size_t max_passed_launches() const = 0;
   // Hands over its results, and stops disturbing the GPU.
   virtual void rest() = 0;
   // The same, and gives the counters and the context up until the next begin().
   virtual void release() = 0;
 };
 
-std::unique_ptr<Inspector> count_kernels(uint32_t device, const Wishes& wishes, bool allow_replay,
-                                         WatchSink& sink);
+std::unique_ptr<Inspector> count_kernels(uint32_t device, const RequestedMetrics& requested,
+                                         bool allow_replay, WatchSink& sink);
 std::unique_ptr<Inspector> count_lines(Inspection inspection, WatchSink& sink);
 
 }  // namespace gpuprof::counters

@@ -21,7 +21,7 @@ using Ranges = cuda::RangeProfiler::Ranges;
 constexpr size_t kRangesPerPass = 512;
 // Each change of turn sets the profiler up anew, which takes 1.5 ms for each range that it has room for.
 constexpr size_t kRangesPerTurn = 96;
-constexpr size_t kPatience = 64;
+constexpr size_t kMaxPassedLaunches = 64;
 
 // They are counted by patching a kernel as it is launched.
 bool misses_graphs(const Event& event) {
@@ -57,7 +57,7 @@ class KernelCounters final : public Inspector {
     prepare(launch.context, turn);
     if (!profiler_->in_pass()) profiler_->begin_pass();
     if (!replays()) profiler_->push();
-    launches_.emplace_back(Launch{launch.correlation, launch.is_graph()});
+    launches_.emplace_back(CountedLaunch{launch.correlation, launch.is_graph()});
     ++served[turn];
     return true;
   }
@@ -68,7 +68,7 @@ class KernelCounters final : public Inspector {
     profiler_->pop();
   }
 
-  size_t patience() const override { return kPatience; }
+  size_t max_passed_launches() const override { return kMaxPassedLaunches; }
 
   void rest() override {
     const auto launches = std::exchange(launches_, {});
@@ -88,7 +88,7 @@ class KernelCounters final : public Inspector {
   }
 
  private:
-  struct Launch {
+  struct CountedLaunch {
     uint32_t correlation;
     bool is_graph;
   };
@@ -114,7 +114,7 @@ class KernelCounters final : public Inspector {
     turn_ = turn;
   }
 
-  void deliver(const Launch& launch, size_t range) {
+  void deliver(const CountedLaunch& launch, size_t range) {
     const Turn& turn = plan_.turns[turn_];
     const std::vector<std::string>& metrics = turn.configuration.metrics;
     const std::vector<double> values = catalogue_.metrics().evaluate(profiler_->counts(), range, metrics);
@@ -145,15 +145,15 @@ class KernelCounters final : public Inspector {
   size_t turn_ = 0;
   std::unique_ptr<cuda::RangeProfiler> profiler_;
   // Those of the open pass. One that failed is empty.
-  std::vector<std::optional<Launch>> launches_;
+  std::vector<std::optional<CountedLaunch>> launches_;
 };
 
 }  // namespace
 
-std::unique_ptr<Inspector> count_kernels(uint32_t device, const Wishes& wishes, bool allow_replay,
-                                         WatchSink& sink) {
+std::unique_ptr<Inspector> count_kernels(uint32_t device, const RequestedMetrics& requested,
+                                         bool allow_replay, WatchSink& sink) {
   const Catalogue& catalogue = catalogue_of_device(device, cuda::Facility::ranges);
-  Plan plan = plan_kernel_counts(wishes.kernel_events, catalogue, allow_replay);
+  Plan plan = plan_kernel_counts(requested.kernel_events, catalogue, allow_replay);
   for (const std::string& refusal : plan.refusals) sink.explain(refusal);
   if (plan.turns.empty()) return nullptr;
   if (plan.turns.size() > 1) {

@@ -67,7 +67,7 @@ KernelWatch::Choice KernelWatch::choose(const cuda::ApiCall& call, uint32_t devi
       return Choice::measure;
     }
   }
-  return gpu.is_awake && ++gpu.launches_passed > gpu.inspector->patience() ? Choice::rest : Choice::pass;
+  return gpu.is_awake && ++gpu.launches_passed > gpu.inspector->max_passed_launches() ? Choice::rest : Choice::pass;
 }
 
 void KernelWatch::wake(uint32_t device) {
@@ -77,9 +77,9 @@ void KernelWatch::wake(uint32_t device) {
   const ToolTime ours(sink_);
   guarded(gpu, [&] {
     if (gpu.inspector == nullptr) {
-      gpu.inspector = wishes_.inspection == Inspection::counters
-                          ? count_kernels(device, wishes_, allow_replay_, sink_)
-                          : count_lines(wishes_.inspection, sink_);
+      gpu.inspector = requested_.inspection == Inspection::counters
+                          ? count_kernels(device, requested_, allow_replay_, sink_)
+                          : count_lines(requested_.inspection, sink_);
     }
     gpu.has_given_up = gpu.inspector == nullptr;
     gpu.is_awake = !gpu.has_given_up;

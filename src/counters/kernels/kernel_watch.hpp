@@ -14,8 +14,8 @@ namespace gpuprof::counters {
 // explained, and ends the measuring on that GPU. Nothing may be launched during any call but choose().
 class KernelWatch {
  public:
-  KernelWatch(Wishes wishes, KernelSelection selection, bool allow_replay, WatchSink& sink)
-      : wishes_(std::move(wishes)),
+  KernelWatch(RequestedMetrics requested, KernelSelection selection, bool allow_replay, WatchSink& sink)
+      : requested_(std::move(requested)),
         selection_(std::move(selection)),
         allow_replay_(allow_replay),
         sink_(sink) {}
@@ -59,7 +59,7 @@ class KernelWatch {
   void guarded(Gpu& gpu, Step step);
   std::map<std::string, Kernel, std::less<>>::value_type& kernel_of(const cuda::ApiCall& call);
 
-  const Wishes wishes_;
+  const RequestedMetrics requested_;
   const KernelSelection selection_;
   const bool allow_replay_;
   WatchSink& sink_;

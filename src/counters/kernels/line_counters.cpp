@@ -50,7 +50,7 @@ class LineCounters final : public Inspector {
   }
 
   void end(bool /*was_launched*/) override { counter_->launched(); }
-  size_t patience() const override { return 0; }
+  size_t max_passed_launches() const override { return 0; }
 
   void rest() override {
     if (counter_ != nullptr) counter_->stop(receiver());

@@ -7,7 +7,7 @@
 #include "common/message.hpp"
 #include "common/settings.hpp"
 #include "counters/catalogue/machine.hpp"
-#include "counters/owner.hpp"
+#include "counters/manager.hpp"
 #include "counters/papi/event_registry.hpp"
 #include "counters/papi/event_set.hpp"
 #include "cuda/error.hpp"
@@ -84,7 +84,7 @@ gpuprof_status open() {
 }
 
 void close() {
-  if (has_made_set) attempt_aloud([] { Owner::instance().shut_down(); });
+  if (has_made_set) attempt_aloud([] { Manager::instance().shut_down(); });
 }
 
 const char* chip() {

@@ -7,7 +7,7 @@
 #include "common/message.hpp"
 #include "counters/catalogue/machine.hpp"
 #include "counters/catalogue/passes.hpp"
-#include "counters/owner.hpp"
+#include "counters/manager.hpp"
 #include "cuda/error.hpp"
 
 namespace gpuprof::counters {
@@ -62,7 +62,7 @@ EventSet::EventSet(std::vector<Event> events, bool allow_replay) : events_(std::
     if (event.uses_hardware()) hardware_events[event.device].push_back(event);
   }
   for (const auto& [device, some] : hardware_events) configure(meters_.at(device), some, allow_replay);
-  if (!meters_.empty()) Owner::instance().prepare();
+  if (!meters_.empty()) Manager::instance().prepare();
 }
 
 EventSet::~EventSet() {
@@ -78,7 +78,7 @@ EventSet::~EventSet() {
 void EventSet::start() {
   try {
     for (auto& [device, meter] : meters_) {
-      Owner::instance().start(meter);
+      Manager::instance().start(meter);
       running_.push_back(&meter);
     }
     for (auto& [index, sensor] : sensors_) sensor.reset();
@@ -90,7 +90,7 @@ void EventSet::start() {
 
 void EventSet::read(std::span<int64_t> values) {
   std::map<uint32_t, Reading> readings;
-  for (Meter* meter : running_) readings[meter->device] = Owner::instance().read(*meter);
+  for (Meter* meter : running_) readings[meter->device] = Manager::instance().read(*meter);
   for (size_t i = 0; i < events_.size(); ++i) {
     const Event& event = events_[i];
     if (event.uses_hardware()) {
@@ -107,12 +107,12 @@ void EventSet::read(std::span<int64_t> values) {
 }
 
 void EventSet::reset() {
-  for (Meter* meter : running_) Owner::instance().reset(*meter);
+  for (Meter* meter : running_) Manager::instance().reset(*meter);
   for (auto& [index, sensor] : sensors_) sensor.reset();
 }
 
 void EventSet::stop() {
-  for (; !running_.empty(); running_.pop_back()) Owner::instance().stop(*running_.back());
+  for (; !running_.empty(); running_.pop_back()) Manager::instance().stop(*running_.back());
 }
 
 }  // namespace gpuprof::counters

@@ -32,15 +32,15 @@ void CounterTracks::guarded(Step step) {
   turn_.reset();
 }
 
-CounterTracks::CounterTracks(uint32_t device, const Wishes& wishes, WatchSink& sink)
+CounterTracks::CounterTracks(uint32_t device, const RequestedMetrics& requested, WatchSink& sink)
     : device_(device),
-      period_(wishes.period),
+      period_(requested.period),
       sink_(sink),
       first_time_(host_now()),
       first_ticks_(sink.ticks()) {
   guarded([&] {
     catalogue_ = &catalogue_of_device(device, cuda::Facility::sampling);
-    Plan plan = plan_tracks(wishes.sampled_events, *catalogue_);
+    Plan plan = plan_tracks(requested.sampled_events, *catalogue_);
     for (const std::string& refusal : plan.refusals) sink.explain(refusal);
     if (plan.turns.empty()) return;
     turn_ = std::move(plan.turns.front());

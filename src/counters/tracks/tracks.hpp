@@ -14,7 +14,7 @@ namespace gpuprof::counters {
 // One GPU's counters over time. Any thread may call it. A failure is explained, and ends the tracks.
 class CounterTracks {
  public:
-  CounterTracks(uint32_t device, const Wishes& wishes, WatchSink& sink);
+  CounterTracks(uint32_t device, const RequestedMetrics& requested, WatchSink& sink);
 
   void resume();
   void drain();

@@ -43,10 +43,10 @@ class Translator {
     add(Leave{region});
   }
 
-  // It goes with the Enter that it follows.
+  // It goes with the Enter that it follows. Score-P gives it a later time.
   void parameter(OTF2_ParameterRef id, uint64_t value) {
     Event* const last = batch_.events.empty() ? nullptr : &batch_.events.back();
-    if (last == nullptr || !std::holds_alternative<Enter>(last->what) || last->time != time_ ||
+    if (last == nullptr || !std::holds_alternative<Enter>(last->what) || last->time > time_ ||
         last->records > kMaxAttributes)
       return add(Other{});
     if (const auto known = vocabulary_.parameters.find(id); known != vocabulary_.parameters.end())

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "common/text.hpp"
-#include "report/tables/table.hpp"
+#include "report/formats/data.hpp"
 
 namespace gpuprof::report {
 namespace {

@@ -11,7 +11,7 @@
 #include "common/file.hpp"
 #include "common/hash.hpp"
 #include "common/text.hpp"
-#include "report/formats/short_names.hpp"
+#include "report/tables/short_names.hpp"
 
 namespace gpuprof::report {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "common/text.hpp"
-#include "report/formats/short_names.hpp"
+#include "report/tables/short_names.hpp"
 
 namespace gpuprof::report {
 namespace {
@@ -29,7 +29,7 @@ std::string lead_of(const Label& label, size_t room) {
 
 }  // namespace
 
-void Page::say(const std::string& text) const {
+void Terminal::say(const std::string& text) const {
   const std::string safe = printable(text);
   std::string_view indent;
   for (std::string_view rest = safe; !rest.empty(); indent = kSpacing) {
@@ -42,24 +42,24 @@ void Page::say(const std::string& text) const {
   }
 }
 
-void Page::title(const std::string& text) const {
+void Terminal::title(const std::string& text) const {
   out << '\n';
   say(text);
 }
 
-void Table::add(std::vector<std::string> cells) {
+void Grid::add(std::vector<std::string> cells) {
   Label label{std::move(cells.back())};
   cells.pop_back();
   add(std::move(cells), std::move(label));
 }
 
-void Table::add(std::vector<std::string> figures, Label label) {
+void Grid::add(std::vector<std::string> figures, Label label) {
   for (std::string& figure : figures) figure = printable(figure);
   for (std::string* text : {&label.name, &label.detail, &label.context}) *text = printable(*text);
   rows_.push_back({std::move(figures), std::move(label)});
 }
 
-std::vector<size_t> Table::column_widths(const Page& page) const {
+std::vector<size_t> Grid::column_widths(const Terminal& terminal) const {
   std::vector<size_t> widths(rows_.front().figures.size());
   size_t label_width = 0;
   for (const auto& [figures, label] : rows_) {
@@ -70,19 +70,19 @@ std::vector<size_t> Table::column_widths(const Page& page) const {
   size_t used = kSpacing.size() + std::min(label_width, kLabelWidth);
   for (size_t column = 0; column < widths.size(); ++column) {
     used += kSpacing.size() + widths[column];
-    if (used > page.width) widths.resize(column);
+    if (used > terminal.width) widths.resize(column);
   }
   return widths;
 }
 
-void Table::write(const Page& page) const {
-  const std::vector<size_t> widths = column_widths(page);
+void Grid::write(const Terminal& terminal) const {
+  const std::vector<size_t> widths = column_widths(terminal);
   size_t margin = kSpacing.size();
   for (const size_t width : widths) margin += kSpacing.size() + width;
-  const size_t room = page.width - margin;
+  const size_t room = terminal.width - margin;
 
   std::map<std::string, size_t> name_widths;
-  for (const Row& row : rows_) {
+  for (const Line& row : rows_) {
     if (row.label.is_plain) continue;
     const size_t left = room - std::min(room, width_of(lead_of(row.label, room) + row.label.after));
     size_t& width = name_widths.try_emplace(row.label.name, room).first->second;
@@ -92,7 +92,8 @@ void Table::write(const Page& page) const {
 
   for (const auto& [figures, label] : rows_) {
     for (size_t column = 0; column < widths.size(); ++column)
-      page.out << kSpacing << std::string(widths[column] - width_of(figures[column]), ' ') << figures[column];
+      terminal.out << kSpacing << std::string(widths[column] - width_of(figures[column]), ' ')
+                   << figures[column];
     std::string text = lead_of(label, room) +
                        (label.is_plain ? cut_to(label.name, room) : names.at(label.name)) + label.after;
     const auto append = [&](const std::string& more) {
@@ -102,33 +103,14 @@ void Table::write(const Page& page) const {
     };
     const bool has_context = append(label.context);
     append(label.detail);
-    page.out << kSpacing << text << '\n';
+    terminal.out << kSpacing << text << '\n';
     if (!has_context)
-      page.out << std::string(margin, ' ') << kSpacing << cut_to(label.context, room - kSpacing.size())
-               << '\n';
+      terminal.out << std::string(margin, ' ') << kSpacing << cut_to(label.context, room - kSpacing.size())
+                   << '\n';
   }
   const std::vector<std::string>& headings = rows_.front().figures;
   if (widths.size() < headings.size())
-    page.say("  With --width 0, also: " + joined(std::span(headings).subspan(widths.size()), ", "));
-}
-
-std::string readable_seconds(double seconds) {
-  double value = seconds * 1e9;
-  if (value < 999.5) return fmt::format("{:.0f} ns", value);
-  for (const std::string_view unit : {"us", "ms", "s"}) {
-    value /= 1000;
-    if (value < 999.5 || unit == "s")
-      return fmt::format("{:.{}f} {}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0, unit);
-  }
-  return "";
-}
-
-std::string readable_share(std::optional<double> share) {
-  return share ? fmt::format("{:.1f}%", 100 * *share) : "-";
-}
-
-std::string readable_share(double part, double whole) {
-  return readable_share(whole > 0 ? std::optional(part / whole) : std::nullopt);
+    terminal.say("  With --width 0, also: " + joined(std::span(headings).subspan(widths.size()), ", "));
 }
 
 }  // namespace gpuprof::report

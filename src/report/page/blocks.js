@@ -1,6 +1,6 @@
 // How each kernel's thread blocks spread over the multiprocessors.
 /* exported showBlocks */
-/* global d3, element, hideTip, readableNumber, readableSeconds, section, showTip, sortableTable */
+/* global d3, element, hideTip, readableNumber, section, showTip */
 
 const LOAD = { width: 900, height: 110, left: 44, bottom: 22, top: 8 };
 const asPercent = d3.format('.0%');
@@ -33,15 +33,6 @@ function showBlocks({ tables }) {
       .filter((load) => load.kernel === kernel.kernel && load.process === kernel.process);
     return loads.length > 0 ? loadPlot(kernel, loads) : null;
   });
-  section('blocks', 'Load per SM').append(sortableTable(tables.blocks, [
-    ['Launches', (row) => row.launches, readableNumber],
-    ['Blocks', (row) => row.blocks, readableNumber],
-    ['Waves', (row) => row.waves, d3.format('.2f')],
-    ['Mean block', (row) => row.mean_block_s, readableSeconds],
-    ['Longest block', (row) => row.longest_block_s, readableSeconds],
-    ['Mean load', (row) => row.mean_busy, asPercent],
-    ['Tail', (row) => row.tail, asPercent],
-    ['Kernel', (row) => row.kernel],
-  ]), element('p', { className: 'faint' }, 'Each bar is a multiprocessor, and the share of the kernel\'s time for which it had a block.'),
-  ...plots.filter(Boolean));
+  section('blocks', 'Load per SM').append(element('p', { className: 'faint' }, 'Each bar is a multiprocessor, and the share of the kernel\'s time for which it had a block.'),
+    ...plots.filter(Boolean));
 }

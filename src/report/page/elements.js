@@ -1,5 +1,5 @@
 // The page's common parts. A string only ever becomes text, and never markup.
-/* exported element, section, button, themeColour, colourOf, legend, showTip, hideTip, withTip, sortableTable */
+/* exported element, section, button, themeColour, colourOf, legend, showTip, hideTip, withTip */
 /* global d3 */
 
 function element(tag, properties = {}, ...children) {
@@ -8,7 +8,10 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
+// It is made if the page does not have it yet.
 function section(id, title) {
+  const known = [...document.querySelectorAll('h2')].find((heading) => heading.textContent === title);
+  if (known) return known.parentElement;
   const made = element('section', { id }, element('h2', {}, title));
   document.querySelector('main').append(made);
   document.querySelector('nav').append(element('a', { href: `#${id}` }, title));
@@ -67,30 +70,4 @@ function withTip(target, lines) {
   target.addEventListener('mousemove', (event) => showTip(event, lines));
   target.addEventListener('mouseleave', hideTip);
   return target;
-}
-
-// A column is [heading, value of a row, how to write it]. One with no way to write it is text, and one with no values
-// is left out.
-function sortableTable(rows, allColumns) {
-  const isKnown = (value) => value !== undefined && value !== null && !Number.isNaN(value);
-  const columns = allColumns.filter(([, valueOf]) => rows.some((row) => isKnown(valueOf(row))));
-  const body = element('tbody');
-  const fill = (sorted) => body.replaceChildren(...sorted.map((row) => element('tr', {}, ...columns.map(([, valueOf, write]) => {
-    const value = isKnown(valueOf(row)) ? valueOf(row) : '';
-    return write ? element('td', {}, value === '' ? '' : write(value)) : element('td', { className: 'text', title: value }, value);
-  }))));
-  const headings = columns.map(([heading, valueOf, write]) => {
-    const cell = element('th', { className: write ? '' : 'text' }, button(heading, 'Sort by this', () => {
-      const before = cell.getAttribute('aria-sort');
-      const descends = before ? before === 'ascending' : Boolean(write);
-      for (const each of headings) each.removeAttribute('aria-sort');
-      cell.setAttribute('aria-sort', descends ? 'descending' : 'ascending');
-      const known = rows.filter((row) => isKnown(valueOf(row)));
-      known.sort((a, b) => (descends ? d3.descending : d3.ascending)(valueOf(a), valueOf(b)));
-      fill(known.concat(rows.filter((row) => !isKnown(valueOf(row)))));
-    }));
-    return cell;
-  });
-  fill(rows);
-  return element('div', { className: 'scroll' }, element('table', {}, element('thead', {}, element('tr', {}, ...headings)), body));
 }

@@ -54,7 +54,7 @@ function showFlames({ tables }) {
       style: `top: ${depth * FLAME_HEIGHT}px; left: ${100 * left}%; width: ${100 * width}%; background: ${colourOf(path.kind, path.name)}`,
       onclick: () => draw(path),
     }, markedName(shortName(path.name), path.is_throttled)), [
-      markedName(path.name, path.is_throttled), path.calls && `calls: ${readableNumber(path.calls)}`,
+      markedName(path.name, path.is_throttled), path.calls && `calls: ${path.is_throttled ? 'at least ' : ''}${readableNumber(path.calls)}`,
       path.host_s > 0 && `host: ${readableSeconds(path.host_s)}`, path.gpu_s > 0 && `GPU: ${readableSeconds(path.gpu_s)}`])));
   }
   draw(root);

@@ -8,10 +8,9 @@
 #include "common/text.hpp"
 #include "report/advice.hpp"
 #include "report/annotated_source.hpp"
-#include "report/block_sheets.hpp"
-#include "report/counter_sheets.hpp"
+#include "report/formats/data.hpp"
+#include "report/page/html_tables.hpp"
 #include "report/page/html_timeline.hpp"
-#include "report/profile_sheets.hpp"
 
 // The build puts the page together from its sources. It is empty if there was no d3.
 asm(R"(
@@ -29,33 +28,33 @@ namespace {
 using profile::Profile;
 
 constexpr std::string_view kDataMark = "@DATA@";
-constexpr size_t kMaxPageRows = 2000;
 constexpr size_t kMaxFlames = 5000;
 constexpr size_t kMaxMatrixSide = 128;
 
-Sheet first_rows(Sheet sheet, size_t count, std::vector<std::string>& omissions) {
-  if (sheet.size > count)
-    omissions.push_back("The page has " + std::to_string(count) + " of the " + std::to_string(sheet.size) +
-                        " rows of the table " + sheet.name + "; --format csv has them all.");
-  sheet.size = std::min(sheet.size, count);
-  sheet.row = [row_at = std::move(sheet.row)](size_t i) {
+Table first_rows(Table table, size_t count, std::vector<std::string>& omissions) {
+  if (table.size > count)
+    omissions.push_back("The page has " + std::to_string(count) + " of the " + std::to_string(table.size) +
+                        " rows of the table " + table.name + "; --format csv has them all.");
+  table.size = std::min(table.size, count);
+  table.row = [row_at = std::move(table.row)](size_t i) {
     Row row = row_at(i);
-    std::erase_if(row.fields, [](const auto& field) { return field.second.index() == 0; });
-    for (auto& [name, cell] : row.fields) {
-      if (auto* text = std::get_if<std::string>(&cell)) *text = page_text(*text);
+    std::erase_if(row.fields, [](const auto& field) { return field.value.index() == 0; });
+    for (Field& field : row.fields) {
+      if (auto* text = std::get_if<std::string>(&field.value)) *text = page_text(*text);
     }
     return row;
   };
-  return sheet;
+  return table;
 }
 
 // The heaviest paths. Each has the time of all below it, so that it comes with its callers.
-Sheet flames(const Profile& profile, std::vector<std::string>& omissions) {
+Table flames(const RunTotals& run, std::vector<std::string>& omissions) {
+  const Profile& profile = run.profile;
   struct Weights {
     profile::Ticks host = 0;
     profile::Ticks gpu = 0;
   };
-  std::vector<analysis::PathTotal> tree = analysis::call_tree(profile);
+  std::vector<analysis::PathTotal> tree = run.paths;
   std::vector<Weights> weights(profile.paths.size());
   for (size_t i = tree.size(); i-- > 0;) {
     const profile::Path& path = profile.paths[tree[i].path];
@@ -83,11 +82,11 @@ Sheet flames(const Profile& profile, std::vector<std::string>& omissions) {
   if (tree.size() > rows.size())
     omissions.push_back("The flame graph has the heaviest " + std::to_string(rows.size()) + " of " +
                         counted(tree.size(), "call path") + ".");
-  return sheet_of_rows("flames", std::move(rows));
+  return table_of_rows("flames", std::move(rows));
 }
 
 // In a large job a cell stands for several ranks on each side.
-Sheet matrix(const Profile& profile) {
+Table matrix(const Profile& profile) {
   uint64_t ranks = 0;
   for (const profile::Process& process : profile.processes) {
     for (const profile::Traffic& traffic : process.sent)
@@ -110,30 +109,23 @@ Sheet matrix(const Profile& profile) {
                        .add("ranks", step)
                        .add("messages", cell.messages)
                        .add("bytes", cell.bytes));
-  return sheet_of_rows("matrix", std::move(rows));
+  return table_of_rows("matrix", std::move(rows));
 }
 
-void write_tables(const PageContents& contents, std::ostream& out) {
+// What the plots and the summary are made from.
+void write_data(std::span<const RunTotals> runs, std::ostream& out) {
   std::vector<std::string> omissions;
-  const Profile& run = contents.runs.front();
-  std::vector<Sheet> sheets = {flames(run, omissions), matrix(run)};
+  std::vector<Table> tables = {flames(runs.front(), omissions), matrix(runs.front().profile)};
   for (const char* name : {"run", "regions", "processes", "gpus", "remarks"})
-    sheets.push_back(first_rows(sheet_of(run, name), kMaxPageRows, omissions));
-  // Each of these comes from the first run that has it.
-  const auto add_counted = [&](const std::function<Sheet(const Profile&)>& make) {
-    Sheet sheet = make(run);
-    for (const Profile& other : contents.runs.subspan(1)) {
-      if (sheet.size == 0) sheet = make(other);
-    }
-    sheets.push_back(first_rows(sheet, 2 * kMaxPageRows, omissions));
-  };
-  for (const auto make : {annotated_source_sheet, kernel_counters, energy, blocks, multiprocessors})
-    add_counted(make);
-  std::vector<Row> rows;
-  rows.reserve(omissions.size());
-  for (const std::string& text : omissions) rows.push_back(Row().add("text", text));
-  sheets.push_back(sheet_of_rows("omissions", std::move(rows)));
-  write_json("gpuprof page", sheets, out);
+    tables.push_back(first_rows(table_named(name, runs.front()), kMaxPageRows, omissions));
+  for (const std::string_view name : {"source", "blocks", "multiprocessors"}) {
+    const auto make = [&](const RunTotals& run) {
+      return name == "source" ? annotated_source_table(run.profile) : table_named(name, run);
+    };
+    tables.push_back(first_rows(first_with_rows(runs, make), 2 * kMaxPageRows, omissions));
+  }
+  tables.push_back(table_of_texts("omissions", omissions));
+  write_json("gpuprof page", tables, out);
 }
 
 }  // namespace
@@ -148,7 +140,10 @@ void require_page() {
 void write_html(const PageContents& contents, std::ostream& out) {
   std::ostringstream data;
   data << "{\"title\":" << json_text(contents.title) << ",\"tables\":";
-  write_tables(contents, data);
+  const std::vector<RunTotals> runs(contents.runs.begin(), contents.runs.end());
+  write_data(runs, data);
+  data << ",\"declared\":";
+  write_page_tables(runs, limits_table(contents.advice), data);
   data << ",\"advice\":";
   analysis::advice::Advice advice = contents.advice;
   advice.findings.resize(std::min<size_t>(advice.findings.size(), 10));

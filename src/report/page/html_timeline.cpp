@@ -6,9 +6,9 @@
 
 #include "analysis/totals.hpp"
 #include "common/text.hpp"
-#include "report/formats/short_names.hpp"
+#include "report/formats/data.hpp"
 #include "report/formats/terminal.hpp"
-#include "report/tables/table.hpp"
+#include "report/tables/short_names.hpp"
 
 namespace gpuprof::report {
 namespace {
@@ -96,10 +96,10 @@ class TimelineJson {
     return json_list(details_.values(), [&](const analysis::SliceDetails& each) {
       const auto line = definitions_.source_lines.find(each.launch_line - 1);
       return fmt::format(
-          "[{},{},{},{},{}]",
+          "[{},{},{},{},{},{}]",
           place(each.launch_line != 0 && line != definitions_.source_lines.end() ? line->second
                                                                                  : events::SourceLine()),
-          each.bytes, each.blocks, each.threads_per_block, each.registers);
+          each.bytes, each.blocks, each.threads_per_block, each.registers, each.calls);
     });
   }
 

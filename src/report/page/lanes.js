@@ -103,9 +103,10 @@ class Lanes {
     if (count > 1) {
       return [`${readableNumber(count)} summed, such as ${region.name}`, `${readableSeconds(block.busy / 1e9)} of ${span}`];
     }
-    const [launchPlace, bytes, blocks, threads, registers] = block.details;
+    const [launchPlace, bytes, blocks, threads, registers, calls] = block.details;
     const launch = link && link.launch !== block ? link.launch : null;
     return [markedName(region.name, region.isThrottled), span, launchPlace ? `launched at ${launchPlace}` : region.place,
+      calls > 1 && `${readableNumber(calls)} calls in a row`,
       bytes > 0 && `${readableBytes(bytes)}${end > start ? `, ${readableBytes(bytes * 1e9 / (end - start))}/s` : ''}`,
       blocks > 0 && `${readableNumber(blocks)} blocks of ${threads} threads, ${registers} registers`,
       launch && `began ${readableSeconds((start - launch.start) / 1e9)} after its ${launch.region.label}`].filter(Boolean);

@@ -1,11 +1,13 @@
-/* global element, showBlocks, showFlames, showKernels, showRanks, showRoofline, showSource,
-   showSummary, showTimeline, tellNamesApart */
+/* global element, showBlocks, showFlames, showRanks, showRoofline, showSource,
+   showSummary, showTables, showTimeline, tellNamesApart */
 
 const run = JSON.parse(document.getElementById('data').textContent);
 document.title = `${run.title} · gpuprof`;
 document.querySelector('h1').textContent = run.title;
 tellNamesApart(run.tables.regions.map((region) => region.name));
-const parts = [showSummary, showTimeline, showFlames, showKernels, showRoofline, showSource, showBlocks, showRanks];
+const isEarly = (table) => ['Call paths', 'Kernels'].includes(table.part);
+const parts = [showSummary, showTimeline, showFlames, () => showTables(run.declared.filter(isEarly)), showRoofline, showSource,
+  showBlocks, showRanks, () => showTables(run.declared.filter((table) => !isEarly(table)))];
 for (const show of parts) {
   try {
     show(run);

@@ -1,6 +1,6 @@
 // An MPI job's ranks, and who sent how much to whom.
 /* exported showRanks */
-/* global d3, element, hideTip, readableBytes, readableNumber, readableSeconds, section, showTip, sortableTable */
+/* global d3, element, hideTip, readableBytes, readableNumber, section, showTip */
 
 const MATRIX = { side: 320, margin: 48 };
 
@@ -34,18 +34,5 @@ function matrixPlot(cells) {
 }
 
 function showRanks({ tables }) {
-  const ranks = tables.processes.filter((process) => process.rank !== undefined);
-  if (ranks.length < 2) return;
-  section('ranks', 'Ranks').append(element('div', { className: 'beside' },
-    tables.matrix.length > 0 ? matrixPlot(tables.matrix) : null,
-    element('div', {}, element('h3', {}, 'Time'), sortableTable(ranks, [
-      ['Rank', (row) => row.rank, String],
-      ['Work', (row) => row.work_s, readableSeconds],
-      ['In MPI', (row) => row.mpi_s, readableSeconds],
-      ['Late sender', (row) => row.late_sender_s, readableSeconds],
-      ['Collective wait', (row) => row.collective_wait_s, readableSeconds],
-      ['Caused wait', (row) => row.caused_wait_s, readableSeconds],
-      ['Kernels', (row) => row.kernels_s, readableSeconds],
-      ['Host', (row) => row.host],
-    ]))));
+  if (tables.matrix.length > 0) section('ranks', 'Ranks').append(matrixPlot(tables.matrix));
 }

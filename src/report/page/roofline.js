@@ -1,6 +1,6 @@
 // Kernels against the GPU's peaks.
 /* exported showRoofline */
-/* global d3, element, readableBytes, readableNumber, readableShare, section, shortName, sortableTable, withTip */
+/* global d3, element, readableBytes, readableNumber, section, shortName, withTip */
 
 const PLOT = { width: 720, height: 380, left: 70, right: 130, top: 14, bottom: 44 };
 
@@ -54,13 +54,5 @@ function showRoofline({ advice }) {
   const placed = advice.kernels.filter((kernel) => kernel.flops_per_byte > 0 && kernel.flops_per_second > 0);
   section('roofline', 'Roofline').append(
     placed.length > 0 ? rooflinePlot(placed, advice.ceilings[0]) : element('p', { className: 'faint' },
-      'The plot needs floating-point work, and undisturbed times: report a run without counters, and give this one with --counters.'),
-    sortableTable(advice.kernels, [
-      ['Share', (row) => row.share, readableShare],
-      ['Busiest unit', (row) => row.busiest_unit],
-      ['Of its peak', (row) => row.utilisation, readableShare],
-      ['Of DRAM\'s', (row) => row.dram_utilisation, readableShare],
-      ['Flop/B', (row) => row.flops_per_byte, readableNumber],
-      ['Kernel', (row) => row.name],
-    ]));
+      'The plot needs floating-point work, and undisturbed times: report a run without counters, and give this one with --counters.'));
 }

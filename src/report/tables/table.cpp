@@ -1,96 +1,96 @@
 #include "report/tables/table.hpp"
 
-#include <fmt/core.h>
-
-#include <cmath>
-
 #include "common/overloaded.hpp"
 #include "common/text.hpp"
+#include "report/tables/short_names.hpp"
 
 namespace gpuprof::report {
-namespace {
 
-std::string cell_text(const Cell& cell, const char* none, std::string (*quote)(std::string_view)) {
-  return std::visit(
-      Overloaded{[&](std::monostate) { return std::string(none); },
-                 [&](const std::string& text) { return quote(text); },
-                 [&](double value) { return std::isfinite(value) ? fmt::format("{}", value) : none; },
-                 [](auto value) { return fmt::format("{}", value); }},
-      cell);
+std::string Field::text() const {
+  if (!spelling.empty()) return spelling;
+  return std::visit(Overloaded{[](std::monostate) { return std::string("-"); },
+                               [](const std::string& text) { return text; },
+                               [](bool flag) { return std::string(flag ? "yes" : "no"); },
+                               [&](uint64_t count) {
+                                 return column.unit == readable_number
+                                            ? std::to_string(count)
+                                            : column.unit(static_cast<double>(count));
+                               },
+                               [&](double number) { return column.unit(number); }},
+                    value);
 }
 
-// A spreadsheet runs what looks like a formula, quoted or not, unless an apostrophe leads it.
-std::string csv_text(std::string_view text) {
-  const std::string safe = printable(text);
-  std::string quoted = starts_with_any(trimmed(safe), {"=", "+", "-", "@", "'"}) ? "\"'" : "\"";
-  for (const char letter : safe) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
-}
-
-}  // namespace
-
-std::string json_text(std::string_view text) {
-  std::string quoted = "\"";
-  const auto append = [&](std::string_view plain) {
-    for (const char letter : printable(plain))
-      quoted.append(letter == '"' || letter == '\\' ? 1 : 0, '\\') += letter;
-  };
-  size_t start = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<uint8_t>(text[i]);
-    const bool ends_c1_control = byte >= 0x80 && byte < 0xa0 && i > start && text[i - 1] == '\xc2';
-    if (byte >= 0x20 && byte != 0x7f && !ends_c1_control) continue;
-    append(text.substr(start, i - start - (ends_c1_control ? 1 : 0)));
-    quoted += fmt::format("\\u{:04x}", byte);
-    start = i + 1;
-  }
-  append(text.substr(start));
-  return quoted + '"';
-}
-
-Sheet sheet_of_rows(std::string name, std::vector<Row> rows, Row blank) {
-  rows.push_back(std::move(blank));
-  const size_t size = rows.size() - 1;
-  return {std::move(name), size, [rows = std::move(rows)](size_t i) { return rows[i]; }};
-}
-
-Row& Row::add(std::string name, Cell value) {
-  fields.emplace_back(std::move(name), std::move(value));
+Row& Row::show(Column column, Cell value, std::string spelling) {
+  fields.push_back({std::move(column), std::move(value), std::move(spelling)});
   return *this;
 }
 
-void write_csv(const Sheet& sheet, std::ostream& out) {
-  out << "version";
-  for (const auto& [name, value] : sheet.row(sheet.size).fields)
-    out << ',' << (contains(name, ":") ? csv_text(name) : name);
-  out << '\n';
-  for (size_t i = 0; i < sheet.size && out; ++i) {
-    out << kFieldsVersion;
-    for (const auto& [name, value] : sheet.row(i).fields) out << ',' << cell_text(value, "", csv_text);
-    out << '\n';
-  }
+Row& Row::name(Column column, Label its_label) {
+  label_heading = std::move(column.heading);
+  label = std::move(its_label);
+  return add(std::move(column.name), label.name);
 }
 
-void write_json(const std::string& format, std::span<const Sheet> sheets, std::ostream& out) {
-  out << "{\"format\": " << json_text(format) << ", \"version\": " << kFieldsVersion;
-  for (const Sheet& sheet : sheets) {
-    out << ",\n " << json_text(sheet.name) << ": [";
-    for (size_t i = 0; i < sheet.size && out; ++i) {
-      const char* separator = i == 0 ? "\n  {" : ",\n  {";
-      for (const auto& [name, value] : sheet.row(i).fields) {
-        out << separator << json_text(name) << ": " << cell_text(value, "null", json_text);
-        separator = ", ";
-      }
-      out << '}';
+Row& Row::mark_if(bool is_marked, const char* sign, const char* footnote) {
+  if (!is_marked) return *this;
+  fields.back().spelling = sign + fields.back().text();
+  footnotes.push_back(footnote);
+  return *this;
+}
+
+Table table_of_texts(std::string name, std::vector<std::string> texts) {
+  return table_of(std::move(texts), [](Row& row, const std::string& text) { row.add("text", text); })
+      .named(std::move(name));
+}
+
+std::vector<Section> sections_of(const Table& table, size_t max_rows) {
+  std::vector<Section> sections;
+  const size_t count = table.ranking ? table.ranking->size() : table.size;
+  for (size_t i = 0; i < count; ++i) {
+    Row row = table.row(table.ranking ? table.ranking->at(i) : i);
+    const bool has_own_title = !row.title.empty();
+    const std::string& title = has_own_title ? row.title : table.title;
+    if (sections.empty() || sections.back().title != title) sections.push_back({title});
+    Section& section = sections.back();
+    if (section.rows.size() == max_rows) {
+      section.left_out += has_own_title ? 1 : count - i;
+      if (has_own_title) continue;
+      break;
     }
-    out << ']';
+    if (!row.label_heading.empty())
+      std::erase_if(row.fields, [](const Field& field) { return field.column.heading.empty(); });
+    for (Field& field : row.fields) {
+      if (row.label_heading.empty()) field.column.heading = field.column.name;
+    }
+    section.rows.push_back(std::move(row));
   }
-  out << "}\n";
+  return sections;
+}
+
+std::vector<std::string> notes_of(const Table& table, std::span<const Section> sections) {
+  std::vector<std::string> notes;
+  for (const Section& section : sections) {
+    for (const Row& row : section.rows) {
+      for (const char* note : row.footnotes) {
+        if (std::ranges::find(notes, note) == notes.end()) notes.emplace_back(note);
+      }
+    }
+  }
+  if (!sections.empty()) notes.insert(notes.end(), table.notes.begin(), table.notes.end());
+  return notes;
 }
 
 std::string path_text(std::span<const std::string_view> names, bool has_more) {
   std::string text = has_more ? "... => " : "";
   for (size_t i = names.size(); i-- > 0;) text.append(names[i]).append(i > 0 ? " => " : "");
+  return text;
+}
+
+std::string callers_text(std::span<const std::string_view> names) {
+  constexpr size_t kMaxCallers = 6;
+  std::string text;
+  for (size_t i = 0; i < std::min(names.size(), kMaxCallers + 1); ++i)
+    text += (i == 0 ? "< " : " < ") + (i < kMaxCallers ? bare_name(printable(names[i])) : "...");
   return text;
 }
 

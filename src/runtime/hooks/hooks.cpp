@@ -55,8 +55,10 @@ void store_stack(ThreadBuffer& buffer, const spool::Record& next) {
     const auto& [into, time] = *static_cast<decltype(target)*>(data);
     store(*the_recorder, *into, {time, spool::Record::pack(spool::RecordKind::open_function, site), frame});
   };
-  walk_hooked_functions(next.detail + (next.kind() == spool::RecordKind::function_enter ? 1 : 0), add,
-                        &target);
+  walk_hooked_functions(
+      next.detail + (next.kind() == spool::RecordKind::function_enter ? 1 : 0),
+      next.kind() == spool::RecordKind::function_leave && next.subject() != spool::Record::kTailCallsReturned,
+      add, &target);
 }
 
 void store_with_counts(Recorder& recorder, ThreadBuffer& buffer, uint64_t kind_and_subject, uint64_t detail,

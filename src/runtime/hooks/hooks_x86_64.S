@@ -153,6 +153,14 @@
         .p2align 6
 \name:
         .cfi_startproc
+        // A function that calls its exit hook has restored its registers, and its own unwind table still looks for
+        // them where the hook writes. So unwinders are led past it, to its caller.
+.if \kind == EXIT
+        .set    .Lcfa_offset, 16
+.else
+        .set    .Lcfa_offset, 8
+.endif
+        .cfi_def_cfa_offset .Lcfa_offset
         _CET_ENDBR
         cmpb    $GPUPROF_HOOKS_OFF, gpuprof_hook_mode(%rip)
 .if \kind != AFTER_TAIL_CALLS
@@ -220,7 +228,7 @@
 .endif
 .if \kind != AFTER_TAIL_CALLS
         // The thread's first record after a pause must look at its stack.
-        .cfi_def_cfa_offset 8
+        .cfi_def_cfa_offset .Lcfa_offset
 11:     SAVE    %r11
         LOAD_STATE
         test    %r11, %r11
@@ -268,6 +276,11 @@ record_preserving_registers:
         push    %r8
         push    %r9
         push    %r10
+        push    %rdx
+        // Unwinders go on at that frame's caller, as a nested function's table does not tell of its push of r10.
+        // DW_CFA_def_cfa_expression: 8 above what rbp - 48 holds. DW_CFA_expression: rbp is saved where it points.
+        .cfi_escape 0x0f, 5, 0x76, 0x50, 0x06, 0x23, 8
+        .cfi_escape 0x10, 6, 2, 0x76, 0
         mov     %rax, %rdi
         mov     %rdx, %rsi
         sub     $XSAVE_BYTES, %rsp
@@ -288,7 +301,9 @@ record_preserving_registers:
 1:      fxsave64 (%rsp)
         call    gpuprof_record_slowly
         fxrstor64 (%rsp)
-2:      lea     -40(%rbp), %rsp
+2:      .cfi_def_cfa %rbp, 16
+        .cfi_offset %rbp, -16
+        lea     -40(%rbp), %rsp
         pop     %r10
         pop     %r9
         pop     %r8

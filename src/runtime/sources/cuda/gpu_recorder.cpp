@@ -21,7 +21,7 @@ bool uses_probes(const Settings& settings, channel::Sender& spool) {
     obstacle = is_asked ? "the program was not linked with --gpucc-probe" : "";
   } else if (settings.kernel_timer == KernelTimer::cupti) {
     obstacle = "";
-  } else if (!counters::parse_wishes(settings.metrics, settings.sample).empty()) {
+  } else if (!counters::parse_requested_metrics(settings.metrics, settings.sample).empty()) {
     obstacle = is_asked ? "the GPU's counters or sensors are asked for" : "";
   } else if (!is_asked && dlsym(RTLD_DEFAULT, "PAPI_library_init") != nullptr) {
     obstacle = "the program may count with PAPI; GPUPROF_KERNEL_TIMER=probes overrules that";
@@ -55,7 +55,7 @@ bool is_worker() {
                                      unknown);
 }
 
-bool wait_with_patience(std::function<void()> wait) {
+bool wait_with_timeout(std::function<void()> wait) {
   std::packaged_task<void()> task(std::move(wait));
   const std::future<void> done = task.get_future();
   background_thread(std::move(task)).detach();

@@ -31,6 +31,6 @@ bool is_worker();
 
 // Runs `wait` on another thread. A kernel that never ends must not hang the program, so after 10 s this is
 // false.
-bool wait_with_patience(std::function<void()> wait);
+bool wait_with_timeout(std::function<void()> wait);
 
 }  // namespace gpuprof::runtime

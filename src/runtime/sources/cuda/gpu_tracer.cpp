@@ -67,7 +67,7 @@ void GpuTracer::start() {
 
 void GpuTracer::remark_at_end(const char* note) {
   spool_.add_at_end(channel::ClosingRemark::gpu,
-                    note != nullptr ? std::optional<spool::Fact>(spool::Note{note}) : std::nullopt);
+                    note != nullptr ? std::optional<spool::Packet>(spool::Note{note}) : std::nullopt);
 }
 
 // Nothing may start CUDA meanwhile. A child that is forked while another thread does could not use it anyway.
@@ -384,7 +384,7 @@ void GpuTracer::collect_outstanding_work() {
     std::unique_lock lock(contexts_mutex_);
     const std::set<cuda::Context> contexts = contexts_;
     lock.unlock();
-    const bool has_ended = wait_with_patience([this, contexts] {
+    const bool has_ended = wait_with_timeout([this, contexts] {
       watch_.finish();
       for (const cuda::Context context : contexts) {
         try {

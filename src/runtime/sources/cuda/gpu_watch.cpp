@@ -1,7 +1,7 @@
 #include "runtime/sources/cuda/gpu_watch.hpp"
 
 #include "common/message.hpp"
-#include "counters/owner.hpp"
+#include "counters/manager.hpp"
 #include "cuda/error.hpp"
 #include "runtime/core/threads.hpp"
 #include "runtime/hooks/hooks.hpp"
@@ -9,17 +9,17 @@
 namespace gpuprof::runtime {
 
 using counters::Inspection;
-using counters::Owner;
+using counters::Manager;
 
 GpuWatch::GpuWatch(channel::Sender& spool, Labels& labels, const Settings& settings)
     : spool_(spool),
       labels_(labels),
-      wishes_(counters::parse_wishes(settings.metrics, settings.sample)),
+      requested_(counters::parse_requested_metrics(settings.metrics, settings.sample)),
       selection_(settings.kernels),
       allow_replay_(settings.replay),
-      has_started_(wishes_.empty()) {
-  for (const std::string& refusal : wishes_.refusals) explain(refusal);
-  if (wishes_.inspection == Inspection::none && !selection_.text().empty())
+      has_started_(requested_.empty()) {
+  for (const std::string& refusal : requested_.refusals) explain(refusal);
+  if (requested_.inspection == Inspection::none && !selection_.text().empty())
     explain("GPUPROF_KERNELS has no effect, as GPUPROF_METRICS names nothing to count on kernels");
 }
 
@@ -35,14 +35,14 @@ void GpuWatch::guarded(Step step) {
 void GpuWatch::prepare(bool has_callbacks) {
   if (!has_callbacks && !has_started_.exchange(true))
     return explain("the GPU is not measured, as another tool holds CUPTI's callbacks");
-  if (wishes_.inspection == Inspection::lines || wishes_.inspection == Inspection::pc_sampling)
+  if (requested_.inspection == Inspection::lines || requested_.inspection == Inspection::pc_sampling)
     guarded(cuda::keep_loaded_cubins);
 }
 
 void GpuWatch::start_once() {
   std::call_once(starting_, [this] {
     guarded([this] {
-      Owner::instance().watch(wishes_, selection_, allow_replay_, *this);
+      Manager::instance().start_monitor(requested_, selection_, allow_replay_, *this);
       is_watching_ = true;
     });
     has_started_ = true;
@@ -53,19 +53,19 @@ void GpuWatch::add_gpu(uint32_t device) {
   start();
   if (!is_watching_) return;
   const StartingOwnThreads own;
-  guarded([&] { Owner::instance().watch_gpu(device); });
+  guarded([&] { Manager::instance().monitor().watch_gpu(device); });
 }
 
 bool GpuWatch::poll() {
   const std::lock_guard lock(poll_mutex_);
   if (!is_watching_) return false;
-  guarded([] { Owner::instance().deliver_measurements(); });
+  guarded([] { Manager::instance().monitor().deliver_measurements(); });
   return true;
 }
 
 void GpuWatch::finish() {
   const std::lock_guard lock(poll_mutex_);
-  if (is_watching_.exchange(false)) guarded([] { Owner::instance().stop_watching(); });
+  if (is_watching_.exchange(false)) guarded([] { Manager::instance().monitor().stop(); });
 }
 
 bool GpuWatch::is_recording() const { return hooks_are_on(); }

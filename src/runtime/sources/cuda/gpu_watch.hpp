@@ -48,7 +48,7 @@ class GpuWatch final : counters::WatchSink {
 
   channel::Sender& spool_;
   Labels& labels_;
-  counters::Wishes wishes_;
+  counters::RequestedMetrics requested_;
   const KernelSelection selection_;
   const bool allow_replay_;
   std::once_flag starting_;

@@ -43,14 +43,14 @@ class GraphKernels {
   }
 
  private:
-  struct Launch {
+  struct GraphLaunch {
     uint32_t missing;
     bool has_work = false;
   };
 
   std::mutex mutex_;
   std::atomic<bool> has_launches_ = false;
-  std::unordered_map<uint32_t, Launch> launches_;
+  std::unordered_map<uint32_t, GraphLaunch> launches_;
 };
 
 }  // namespace gpuprof::runtime

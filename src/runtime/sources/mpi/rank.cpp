@@ -54,7 +54,7 @@ template <size_t kRoom>
 uint64_t end_of_call() noexcept { return call_times.end != 0 ? call_times.end : call_times.end = ticks(); }
 
 template <class Make>
-void add_fact(Make make) noexcept {
+void add_packet(Make make) noexcept {
   try {
     if (is_recording()) current_session()->spool().add(make());
   } catch (const std::exception& error) {
@@ -65,7 +65,7 @@ void add_fact(Make make) noexcept {
 }  // namespace
 
 void name_call(uint32_t id, const char* name, events::RegionRole role) noexcept {
-  add_fact([&] {
+  add_packet([&] {
     return spool::CallName{.id = id, .name = name, .paradigm = events::Paradigm::mpi, .role = role};
   });
 }
@@ -114,12 +114,12 @@ void record(const spool::MpiEvent& event) noexcept {
 }
 
 void describe(const spool::Communicator& communicator) noexcept {
-  add_fact([&] { return communicator; });
+  add_packet([&] { return communicator; });
 }
 
 // It is saved at once, as without it the times of a rank that is killed early would mean nothing.
 void describe(const spool::ClockOffset& offset) noexcept {
-  add_fact([&] { return offset; });
+  add_packet([&] { return offset; });
   if (is_recording()) current_session()->spool().ask(channel::MessageKind::save);
 }
 

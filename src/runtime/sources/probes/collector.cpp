@@ -9,8 +9,8 @@
 namespace gpuprof::runtime {
 namespace {
 
-constexpr int kPatientAttempts = 50;
-constexpr size_t kBlocksPerFact = 8192;
+constexpr int kMaxAttempts = 50;
+constexpr size_t kBlocksPerPacket = 8192;
 // A collection takes the driver's locks from the program, so it waits for one of these.
 constexpr auto kLongestPause = std::chrono::milliseconds(100);
 constexpr uint32_t kUrgentBytes = Collector::kRingBytes / 16;
@@ -21,38 +21,38 @@ using events::is_earlier_call;
 class OpenLanes {
  public:
   ~OpenLanes() {
-    for (const auto& [lanes, lane] : open_) lane->close();
+    for (const auto& [queues, queue] : open_) queue->close();
   }
 
-  Lane& in(stamps::Lanes& wanted) {
-    for (const auto& [lanes, lane] : open_) {
-      if (lanes == &wanted) [[likely]]
-        return *lane;
+  ThreadQueue& in(stamps::LaunchQueues& wanted) {
+    for (const auto& [queues, queue] : open_) {
+      if (queues == &wanted) [[likely]]
+        return *queue;
     }
     return open(wanted);
   }
 
  private:
-  [[gnu::cold, gnu::noinline]] Lane& open(stamps::Lanes& lanes) {
-    return *open_.emplace(open_.begin(), &lanes, lanes.open())->second;
+  [[gnu::cold, gnu::noinline]] ThreadQueue& open(stamps::LaunchQueues& queues) {
+    return *open_.emplace(open_.begin(), &queues, queues.open())->second;
   }
 
   // The newest first.
-  std::vector<std::pair<const stamps::Lanes*, std::shared_ptr<Lane>>> open_;
+  std::vector<std::pair<const stamps::LaunchQueues*, std::shared_ptr<ThreadQueue>>> open_;
 };
 
 }  // namespace
 
 Collector::Collector(channel::Sender& spool, const events::GpuContext& context, spool::ClockSample epoch)
     : spool_(spool), context_(context), epoch_(epoch), channel_(kRingBytes + kGraphBytes) {
-  read_clock(kPatientAttempts);
+  read_clock(kMaxAttempts);
 }
 
-Lane& Collector::lane_of_this_thread() { return per_thread<OpenLanes>().in(lanes_); }
+ThreadQueue& Collector::lane_of_this_thread() { return per_thread<OpenLanes>().in(queues_); }
 
 void Collector::gather() {
   new_waits_.clear();
-  lanes_.gather(pending_, new_waits_);
+  queues_.gather(pending_, new_waits_);
   for (const auto [scope, call] : new_waits_) {
     uint32_t& latest = waits_.try_emplace(scope, call).first->second;
     if (is_earlier_call(latest, call)) latest = call;
@@ -81,16 +81,16 @@ void Collector::read_clock(int attempts) {
 
 bool Collector::is_due() {
   uint32_t bytes = 0;
-  for (const Ring::Span pages : lanes_.pages_in_use()) bytes += pages.bytes;
+  for (const Ring::Span pages : queues_.pages_in_use()) bytes += pages.bytes;
   return bytes >= kUrgentBytes || std::chrono::steady_clock::now() - collected_at_ >= kLongestPause;
 }
 
 void Collector::collect(bool is_last) {
   collected_at_ = std::chrono::steady_clock::now();
   read_ended_launches(is_last);
-  for (const Ring::Span pages : lanes_.pages_to_clear()) {
+  for (const Ring::Span pages : queues_.pages_to_clear()) {
     channel_.clear(pages.offset, pages.bytes);
-    lanes_.note_cleared(pages);
+    queues_.note_cleared(pages);
   }
 }
 
@@ -98,7 +98,7 @@ void Collector::read_ended_launches(bool is_last) {
   gather();
   if (pending_.empty()) return waits_.clear();
 
-  const std::vector<Ring::Span> pages = lanes_.pages_in_use();
+  const std::vector<Ring::Span> pages = queues_.pages_in_use();
   copy_.resize(std::max<size_t>(copy_.size(), pages.back().offset + pages.back().bytes));
   for (const Ring::Span span : pages)
     channel_.read(span.offset, std::span(copy_).subspan(span.offset, span.bytes));
@@ -122,7 +122,7 @@ void Collector::read_ended_launches(bool is_last) {
   });
   if (ended_.empty()) return;
 
-  read_clock(clock_.is_set() && !is_last ? 1 : kPatientAttempts);
+  read_clock(clock_.is_set() && !is_last ? 1 : kMaxAttempts);
   if (!clock_.is_set()) return void(pending_.insert(pending_.begin(), ended_.begin(), ended_.end()));
   waits_.clear();
   read_spans_.clear();
@@ -131,7 +131,7 @@ void Collector::read_ended_launches(bool is_last) {
     read_spans_.push_back(launch.span);
     if (launch.blocks.bytes > 0) read_spans_.push_back(launch.blocks);
   }
-  lanes_.release(read_spans_);
+  queues_.release(read_spans_);
 }
 
 uint64_t Collector::abandon() {
@@ -194,19 +194,19 @@ void Collector::emit_blocks(const PendingLaunch& launch) {
     if (stamps[block].start != 0 && stamps[block].end != 0) order.push_back(block);
   }
   std::ranges::stable_sort(order, {}, [&](uint32_t block) { return stamps[block].start; });
-  for (size_t first = 0; first < order.size(); first += kBlocksPerFact) {
-    events::ThreadBlocks fact{context_.device, launch.correlation, launch.kernel.name,
-                              static_cast<uint32_t>(order.size()),
-                              clock_.ticks_at(stamps[order.front()].start)};
+  for (size_t first = 0; first < order.size(); first += kBlocksPerPacket) {
+    events::ThreadBlocks packet{context_.device, launch.correlation, launch.kernel.name,
+                                static_cast<uint32_t>(order.size()),
+                                clock_.ticks_at(stamps[order.front()].start)};
     for (const uint32_t block :
-         std::span(order).subspan(first, std::min(kBlocksPerFact, order.size() - first))) {
+         std::span(order).subspan(first, std::min(kBlocksPerPacket, order.size() - first))) {
       const events::BlockStamp& stamp = stamps[block];
-      fact.indexes.push_back(block);
-      fact.multiprocessors.push_back(stamp.multiprocessor);
-      fact.starts.push_back(clock_.ticks_at(stamp.start) - fact.first_ticks);
-      fact.ends.push_back(clock_.ticks_at(std::max(stamp.start, stamp.end)) - fact.first_ticks);
+      packet.indexes.push_back(block);
+      packet.multiprocessors.push_back(stamp.multiprocessor);
+      packet.starts.push_back(clock_.ticks_at(stamp.start) - packet.first_ticks);
+      packet.ends.push_back(clock_.ticks_at(std::max(stamp.start, stamp.end)) - packet.first_ticks);
     }
-    spool_.add(std::move(fact));
+    spool_.add(std::move(packet));
   }
 }
 

@@ -5,12 +5,12 @@
 #include "channel/sender.hpp"
 #include "cuda/side_channel.hpp"
 #include "probes/buffers/gpu_clock.hpp"
-#include "probes/buffers/lanes.hpp"
+#include "probes/buffers/launch_queues.hpp"
 
 namespace gpuprof::runtime {
 
 using stamps::GraphSlots;
-using Lane = stamps::Lanes::Lane;
+using ThreadQueue = stamps::LaunchQueues::ThreadQueue;
 using stamps::PendingLaunch;
 using stamps::Ring;
 using stamps::Slot;
@@ -29,9 +29,9 @@ class Collector {
   Collector(channel::Sender& spool, const events::GpuContext& context, spool::ClockSample epoch);
 
   // Any thread may call these.
-  Lane& lane_of_this_thread();
+  ThreadQueue& lane_of_this_thread();
   // For a span whose launch was not added.
-  [[gnu::cold, gnu::noinline]] void release(Ring::Span span) { lanes_.release({&span, 1}); }
+  [[gnu::cold, gnu::noinline]] void release(Ring::Span span) { queues_.release({&span, 1}); }
   uint64_t address_of(Ring::Span span) const { return channel_.address() + span.offset; }
   const cuda::SideChannel& channel() const { return channel_; }
 
@@ -62,7 +62,7 @@ class Collector {
   const events::GpuContext context_;
   const spool::ClockSample epoch_;
   cuda::SideChannel channel_;
-  stamps::Lanes lanes_{kRingBytes};
+  stamps::LaunchQueues queues_{kRingBytes};
 
   // The rest is the collecting thread's.
   std::chrono::steady_clock::time_point collected_at_;

@@ -153,7 +153,7 @@ void TimedContexts::drain(TimedContext& context) {
 }
 
 void TimedContexts::end(const std::vector<TimedContext*>& contexts) {
-  const bool has_ended = wait_with_patience([this, contexts] {
+  const bool has_ended = wait_with_timeout([this, contexts] {
     for (TimedContext* context : contexts) drain(*context);
   });
   if (has_ended) return;

@@ -118,14 +118,14 @@ bool ProbeTracer::wait_for_known_stream(WrappedCall& call, uint32_t correlation)
   const std::optional<uint32_t> stream = cuda::id_of_live_stream(
       cuda::plain_stream(call.pointer(0), call.description().api.uses_per_thread_stream));
   if (!stream) return false;
-  Lane& lane = context->collector().lane_of_this_thread();
-  lane.prepare_for_wait();
+  ThreadQueue& queue = context->collector().lane_of_this_thread();
+  queue.prepare_for_wait();
   // The call's end is the time of its leave, and nothing reads that of a wait.
   const uint64_t since = ticks();
   if (call.make() != 0) return true;
   const stamps::Wait wait{spool::Record::stream_scope(*stream), correlation};
   append(RecordKind::wait, wait.scope, wait.call, since);
-  lane.add(wait);
+  queue.add(wait);
   contexts_.after_wait();
   return true;
 }

@@ -54,18 +54,18 @@ const char* TimedContext::launch_kernel(PendingLaunch& launch, const ProbedKerne
     return kNeedsRoom;
   launch.kernel = slot_for(kernel, configuration.grid, configuration.block, configuration.shared_bytes);
   launch.may_start_early = configuration.attribute_count > 0 && configuration.may_start_early();
-  Lane& lane = collector_.lane_of_this_thread();
-  const std::optional<Ring::Span> span = lane.reserve(launch.kernel.bytes());
+  ThreadQueue& queue = collector_.lane_of_this_thread();
+  const std::optional<Ring::Span> span = queue.reserve(launch.kernel.bytes());
   if (!span) return kRingIsFull;
   launch.span = *span;
   events::ProbeArgument probe = launch.kernel.argument();
   probe.slot = collector_.address_of(*span);
-  if (kernel.twin.stamps_blocks && kernel.name.selects_next_launch()) reserve_blocks(lane, launch, probe);
-  lane.prepare_for_launch();
+  if (kernel.twin.stamps_blocks && kernel.name.selects_next_launch()) reserve_blocks(queue, launch, probe);
+  queue.prepare_for_launch();
   if (cuda::launch_twin(kernel.twin, configuration, arguments, probe)) [[likely]] {
     // A store each time would take the cache line from other threads.
     if (!knows_stream(launch.stream)) known_streams_[launch.stream % known_streams_.size()] = launch.stream;
-    add(lane, launch);
+    add(queue, launch);
     return nullptr;
   }
   collector_.release(launch.span);
@@ -73,15 +73,15 @@ const char* TimedContext::launch_kernel(PendingLaunch& launch, const ProbedKerne
   return kNeedsRoom;
 }
 
-void TimedContext::add(Lane& lane, PendingLaunch& launch) {
+void TimedContext::add(ThreadQueue& queue, PendingLaunch& launch) {
   launch.first_later_call = next_call_;
-  lane.add(std::move(launch));
+  queue.add(std::move(launch));
 }
 
-void TimedContext::reserve_blocks(Lane& lane, PendingLaunch& launch, events::ProbeArgument& probe) {
+void TimedContext::reserve_blocks(ThreadQueue& queue, PendingLaunch& launch, events::ProbeArgument& probe) {
   const uint64_t blocks = launch.kernel.grid.volume();
   if (blocks == 0) return;
-  const auto span = blocks <= kMaxBlocks ? lane.reserve(blocks * sizeof(events::BlockStamp)) : std::nullopt;
+  const auto span = blocks <= kMaxBlocks ? queue.reserve(blocks * sizeof(events::BlockStamp)) : std::nullopt;
   if (!span) {
     return spool_.add(spool::Loss{
         blocks <= kMaxBlocks ? "launches whose blocks were not recorded because the ring of stamps was full"
@@ -110,9 +110,9 @@ const char* TimedContext::launch_graph(PendingLaunch& launch, void* executable, 
   const std::shared_ptr<Graph> graph = find_graph(executable);
   if (!graph) return kHasNoTwins;
   const std::lock_guard lock(graph->mutex);
-  Lane& lane = collector_.lane_of_this_thread();
+  ThreadQueue& queue = collector_.lane_of_this_thread();
   const bool has_slots = graph->slots && !graph->slots->slots.empty();
-  const std::optional<Ring::Span> span = has_slots ? lane.reserve(graph->slots->bytes) : std::nullopt;
+  const std::optional<Ring::Span> span = has_slots ? queue.reserve(graph->slots->bytes) : std::nullopt;
   if (!span) {
     pass(graph->home, stream, launch.stream, call);
     return has_slots ? kRingIsFull : why_without_slots(graph->slots.get());
@@ -125,10 +125,10 @@ const char* TimedContext::launch_graph(PendingLaunch& launch, void* executable, 
     graph->home.after_launch(stream, span);
   } catch (const cuda::Error&) {
     // Some of the stamps may still come, so the span stays taken.
-    add(lane, launch);
+    add(queue, launch);
     throw;
   }
-  add(lane, launch);
+  add(queue, launch);
   return nullptr;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/sources/probes/call.hpp"
-#include "runtime/sources/probes/graph_home.hpp"
+#include "runtime/sources/probes/graph_stamps.hpp"
 #include "runtime/sources/probes/kernels.hpp"
 
 namespace gpuprof::runtime {
@@ -54,9 +54,9 @@ class TimedContext {
   std::shared_ptr<Graph> find_graph(void* executable);
   std::shared_ptr<Graph> find_or_add_graph(void* executable);
   cuda::TwinNode twin_for(const cuda::KernelNode& node, GraphSlots& slots, GraphHome& home);
-  [[gnu::cold, gnu::noinline]] void reserve_blocks(Lane& lane, PendingLaunch& launch,
+  [[gnu::cold, gnu::noinline]] void reserve_blocks(ThreadQueue& queue, PendingLaunch& launch,
                                                    events::ProbeArgument& probe);
-  void add(Lane& lane, PendingLaunch& launch);
+  void add(ThreadQueue& queue, PendingLaunch& launch);
   // Makes the call. False if it fails. The span is released unless it is true.
   bool start_graph(Graph& graph, const PendingLaunch& launch, void* stream, WrappedCall& call);
 

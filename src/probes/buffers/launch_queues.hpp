@@ -17,20 +17,20 @@ struct Wait {
   uint32_t call = 0;
 };
 
-// Shares a ring between the threads that launch and the one that collects. Each of the former has a lane,
-// with a page of the ring and queues of its own, as a lock would cost a launch more than all the rest.
-class Lanes {
+// Shares a ring between the threads that launch and the one that collects. Each of the former has a queue
+// and a page of the ring of its own, as a lock would cost a launch more than all the rest.
+class LaunchQueues {
  public:
-  // One thread's. The Lanes must outlive its use.
-  class Lane {
+  // One thread's. The LaunchQueues must outlive its use.
+  class ThreadQueue {
    public:
-    explicit Lane(Lanes& lanes) : lanes_(lanes) {}
+    explicit ThreadQueue(LaunchQueues& queues) : queues_(queues) {}
 
     // Empty if the ring is full.
     std::optional<Ring::Span> reserve(uint32_t bytes) {
       if (const std::optional<Ring::Span> span = page_.take(bytes)) [[likely]]
         return span;
-      return lanes_.reserve(page_, bytes);
+      return queues_.reserve(page_, bytes);
     }
     void prepare_for_launch() { launches_.prepare_push(); }
     void add(PendingLaunch&& launch) { launches_.push(std::move(launch)); }
@@ -40,19 +40,19 @@ class Lanes {
     void close() { is_closed_.store(true, std::memory_order_release); }
 
    private:
-    friend Lanes;
+    friend LaunchQueues;
 
-    Lanes& lanes_;
+    LaunchQueues& queues_;
     Ring::Lease page_;
     OneWayQueue<PendingLaunch> launches_;
     OneWayQueue<Wait> waits_;
     std::atomic<bool> is_closed_ = false;
   };
 
-  explicit Lanes(uint32_t ring_bytes) : ring_(ring_bytes) {}
+  explicit LaunchQueues(uint32_t ring_bytes) : ring_(ring_bytes) {}
 
   // Any thread may call these.
-  std::shared_ptr<Lane> open();
+  std::shared_ptr<ThreadQueue> open();
   void release(std::span<const Ring::Span> spans);
   std::vector<Ring::Span> pages_in_use();
   std::vector<Ring::Span> pages_to_clear();
@@ -68,7 +68,7 @@ class Lanes {
   std::mutex ring_mutex_;
   Ring ring_;
   std::mutex lanes_mutex_;
-  std::vector<std::shared_ptr<Lane>> lanes_;
+  std::vector<std::shared_ptr<ThreadQueue>> queues_;
 };
 
 }  // namespace gpuprof::stamps

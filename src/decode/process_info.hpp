@@ -12,7 +12,7 @@
 namespace gpuprof::decode {
 
 // What a spool says of its process, apart from its events.
-struct ProcessFacts {
+struct ProcessInfo {
   struct Count {
     uint64_t count = 0;
     bool was_told = false;
@@ -54,8 +54,8 @@ struct ProcessFacts {
   // What the spool's reader says of it.
   std::string damage;
 
-  // False for a fact that has a time, of which there may be more than memory holds.
-  bool keep(spool::Fact& fact);
+  // False for a packet that has a time, of which there may be more than memory holds.
+  bool keep(spool::Packet& packet);
 
   // A thread's records may come before its description.
   spool::Thread thread(uint32_t index) const {

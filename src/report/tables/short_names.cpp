@@ -1,4 +1,4 @@
-#include "report/formats/short_names.hpp"
+#include "report/tables/short_names.hpp"
 
 #include <algorithm>
 #include <set>

@@ -1,4 +1,4 @@
-#include "spool/fact_codec.hpp"
+#include "spool/packet_codec.hpp"
 
 #include <algorithm>
 #include <array>
@@ -15,7 +15,7 @@ namespace {
 using Bytes = std::vector<std::byte>;
 using Input = std::span<const std::byte>;
 
-// The stored order of each fact's fields. Only add at the end.
+// The stored order of each packet's fields. Only add at the end.
 auto fields(Process& f) {
   return std::tie(f.pid, f.host, f.executable, f.arguments, f.realtime_ns, f.is_forked);
 }
@@ -111,7 +111,7 @@ std::byte* put(std::byte* out, const std::vector<T>& items) {
 }
 
 // The body is written where a length of one byte would leave it, and seldom has to move.
-void put_fact(Bytes& out, size_t type, const auto&... field) {
+void put_packet(Bytes& out, size_t type, const auto&... field) {
   const size_t start = out.size();
   out.resize(start + 2 * kMaxVarintBytes + (most_bytes(field) + ... + 0));
   std::byte* const head = put(&out[start], type);
@@ -157,26 +157,26 @@ void take(Input& in, std::vector<T>& items) {
 }
 
 template <size_t kType = 0>
-void decode_fact(uint64_t type, Input in, const std::function<void(Fact&&)>& receive) {
-  if constexpr (kType < std::variant_size_v<Fact>) {
-    if (type != kType) return decode_fact<kType + 1>(type, in, receive);
-    std::variant_alternative_t<kType, Fact> fact;
-    std::apply([&](auto&... field) { ((in.empty() ? void() : take(in, field)), ...); }, fields(fact));
-    receive(std::move(fact));
+void decode_packet(uint64_t type, Input in, const std::function<void(Packet&&)>& receive) {
+  if constexpr (kType < std::variant_size_v<Packet>) {
+    if (type != kType) return decode_packet<kType + 1>(type, in, receive);
+    std::variant_alternative_t<kType, Packet> packet;
+    std::apply([&](auto&... field) { ((in.empty() ? void() : take(in, field)), ...); }, fields(packet));
+    receive(std::move(packet));
   }
 }
 
 }  // namespace
 
-void encode_fact(Fact fact, Bytes& out) {
-  const auto put_fields = [&](const auto&... field) { put_fact(out, fact.index(), field...); };
-  std::visit([&](auto& typed) { std::apply(put_fields, fields(typed)); }, fact);
+void encode_packet(Packet packet, Bytes& out) {
+  const auto put_fields = [&](const auto&... field) { put_packet(out, packet.index(), field...); };
+  std::visit([&](auto& typed) { std::apply(put_fields, fields(typed)); }, packet);
 }
 
-void decode_facts(Input payload, const std::function<void(Fact&&)>& receive) {
+void decode_packets(Input payload, const std::function<void(Packet&&)>& receive) {
   while (!payload.empty()) {
     const uint64_t type = take_varint(payload);
-    decode_fact(type, take_sized(payload), receive);
+    decode_packet(type, take_sized(payload), receive);
   }
 }
 

@@ -1,4 +1,4 @@
-#include "runtime/sources/probes/graph_home.hpp"
+#include "runtime/sources/probes/graph_stamps.hpp"
 
 #include <utility>
 

@@ -1,8 +1,4 @@
-// Starting, reading and stopping, and following the program from context to context.
-
-#include "counters/owner.hpp"
-
-#include <unistd.h>
+#include "counters/manager.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -14,29 +10,18 @@ namespace gpuprof::counters {
 
 using cuda::Effect;
 
-namespace {
-
-// The launch that is being measured, on the thread that makes it.
-thread_local const cuda::ApiFunction* watched_call = nullptr;
-
-}  // namespace
-
 // Never destroyed: CUDA's callbacks may come until the process is gone.
-Owner& Owner::instance() {
-  static auto* owner = new Owner;
-  return *owner;
+Manager& Manager::instance() {
+  static auto* manager = new Manager;
+  return *manager;
 }
 
-Owner::Owner() : pid_(getpid()), gpus_(cuda::initialise_and_count_devices()) {
-  for (uint32_t ordinal = 0; ordinal < gpus_.size(); ++ordinal) gpus_[ordinal].ordinal = ordinal;
-}
-
-void Owner::prepare() {
+void Manager::prepare() {
   const Lock lock = gate_.lock();
   listen();
 }
 
-void Owner::listen() {
+void Manager::listen() {
   if (listening_) return;
   try {
     cuda::start_listening(cuda::Role::counters, *this);
@@ -51,19 +36,10 @@ void Owner::listen() {
   }
 }
 
-Owner::Lock Owner::lock_for_hardware() {
-  Lock lock = gate_.lock_after_priority();
-  do {
-    gate_.changed().wait(lock, [&] { return !housekeeper_is_busy_; });
-    gate_.hold_still(lock);
-  } while (housekeeper_is_busy_);
-  return lock;
-}
-
-void Owner::start(Meter& meter) {
-  Lock lock = lock_for_hardware();
+void Manager::start(Meter& meter) {
+  Lock lock = reservations_.lock_for_hardware();
   listen();
-  Gpu& gpu = gpus_.at(meter.device);
+  Reservation& gpu = gpus_.at(meter.device);
   meter.sum.clear();
   meter.failure = nullptr;
   meters_.push_back(&meter);
@@ -71,17 +47,17 @@ void Owner::start(Meter& meter) {
     start_counting(meter, gpu);
   } catch (...) {
     stop_counting(meter, gpu);
-    keep_house();
+    reservations_.release_when_idle();
     throw;
   }
-  keep_house();
+  reservations_.release_when_idle();
 }
 
-void Owner::start_counting(Meter& meter, Gpu& gpu) {
+void Manager::start_counting(Meter& meter, Reservation& gpu) {
   if (meter.is_sampled ? gpu.ranges.is_running() : meter.counts_ranges() && gpu.sampled.is_running()) {
     throw cuda::Error(cuda::Fault::busy, "a GPU cannot count exactly and by sampling at once");
   }
-  if (meter.catalogue != nullptr) give_way_to_program(gpu);
+  if (meter.catalogue != nullptr) monitor_.give_way_to_program(meter.device);
   if (meter.follows_context()) choose_context(meter, gpu);
   update_serialisation();
   if (meter.counts_activity) {
@@ -97,11 +73,11 @@ void Owner::start_counting(Meter& meter, Gpu& gpu) {
   }
 }
 
-Reading Owner::read(Meter& meter) {
-  Gpu& gpu = gpus_.at(meter.device);
+Reading Manager::read(Meter& meter) {
+  Reservation& gpu = gpus_.at(meter.device);
   Reading reading;
   if (meter.follows_context()) {
-    const Lock lock = lock_for_hardware();
+    const Lock lock = reservations_.lock_for_hardware();
     if (meter.counts_ranges()) {
       gpu.ranges.collect(meter);
       if (meter.failure) std::rethrow_exception(meter.failure);
@@ -116,10 +92,10 @@ Reading Owner::read(Meter& meter) {
   return reading;
 }
 
-void Owner::reset(Meter& meter) {
-  Gpu& gpu = gpus_.at(meter.device);
+void Manager::reset(Meter& meter) {
+  Reservation& gpu = gpus_.at(meter.device);
   if (meter.follows_context()) {
-    const Lock lock = lock_for_hardware();
+    const Lock lock = reservations_.lock_for_hardware();
     if (meter.counts_activity) {
       finish_activity(meter);
       activity_.reset(meter);
@@ -133,15 +109,15 @@ void Owner::reset(Meter& meter) {
   if (meter.is_sampled) gpu.sampled.reset(meter);
 }
 
-void Owner::stop(Meter& meter) {
-  Lock lock = lock_for_hardware();
-  Gpu& gpu = gpus_.at(meter.device);
+void Manager::stop(Meter& meter) {
+  Lock lock = reservations_.lock_for_hardware();
+  Reservation& gpu = gpus_.at(meter.device);
   stop_counting(meter, gpu);
   // Without callbacks nothing would tell us in time of a capture or of the end of the context.
-  if (!listening_ && is_idle(gpu)) release(gpu, lock);
+  if (!listening_ && gpu.is_idle()) reservations_.release(gpu, lock);
 }
 
-void Owner::stop_counting(Meter& meter, Gpu& gpu) {
+void Manager::stop_counting(Meter& meter, Reservation& gpu) {
   std::erase(meters_, &meter);
   gpu.last_stop = std::chrono::steady_clock::now();
   if (meter.is_sampled) gpu.sampled.remove(meter);
@@ -150,41 +126,65 @@ void Owner::stop_counting(Meter& meter, Gpu& gpu) {
   update_serialisation();
 }
 
-void Owner::choose_context(Meter& meter, Gpu& gpu) {
+void Manager::shut_down() {
+  Lock lock = reservations_.lock_for_hardware();
+  for (Reservation& gpu : gpus_) {
+    if (gpu.is_idle()) reservations_.release(gpu, lock);
+  }
+  if (!meters_.empty()) return;
+  for (uint32_t device = 0; device < gpus_.size(); ++device) {
+    if (std::exchange(gpus_[device].holds_primary_context, false)) cuda::release_primary_context(device);
+  }
+  if (monitor_.watches_kernels() || !std::exchange(listening_, false)) return;
+  // Without the lock, as CUPTI may wait for a callback that waits for it.
+  lock.unlock();
+  cuda::stop_listening(cuda::Role::counters);
+  lock.lock();
+  gate_.forget_calls();
+  contexts_.clear();
+}
+
+void Manager::start_monitor(const RequestedMetrics& requested, const KernelSelection& selection,
+                            bool allow_replay, WatchSink& sink) {
+  const Lock lock = gate_.lock();
+  monitor_.start(requested, selection, allow_replay, sink);
+  if (monitor_.watches_kernels()) listen();
+}
+
+void Manager::choose_context(Meter& meter, Reservation& gpu) {
   meter.starter = std::this_thread::get_id();
   meter.saw_work = false;
   meter.context = cuda::current_context();
   meter.context_is_guess = meter.context == nullptr || !cuda::is_live_on(meter.context, meter.device);
   if (!meter.context_is_guess) return;
   // Retaining it again brings it back after a cudaDeviceReset.
-  meter.context = cuda::retain_primary_context(gpu.ordinal);
-  if (std::exchange(gpu.holds_primary_context, true)) cuda::release_primary_context(gpu.ordinal);
+  meter.context = cuda::retain_primary_context(meter.device);
+  if (std::exchange(gpu.holds_primary_context, true)) cuda::release_primary_context(meter.device);
 }
 
 // CUPTI holds back a buffer that has any unfinished record, whatever its context.
-void Owner::finish_activity(const Meter& meter) {
+void Manager::finish_activity(const Meter& meter) {
   if (meter.context != nullptr && !contexts_.contains(meter.context)) cuda::synchronise(meter.context);
   for (const auto& [context, device] : contexts_) cuda::synchronise(context);
   cuda::flush_activity(cuda::Flush::finished_work);
 }
 
-void Owner::update_serialisation() {
+void Manager::update_serialisation() {
   cuda::serialise_kernel_records(
-      (watch_ != nullptr && watch_->is_awake()) ||
+      monitor_.counts_kernels() ||
       std::ranges::any_of(meters_, [](const Meter* meter) { return meter->counts_ranges(); }));
 }
 
-bool Owner::wants(const cuda::ApiFunction& function) const {
+bool Manager::wants(const cuda::ApiFunction& function) const {
   return function.is_driver && (function.issues_work() || function.effect == Effect::begins_capture ||
                                 function.effect == Effect::ends_capture);
 }
 
-void Owner::call_entered(const cuda::ApiCall& call) {
+void Manager::call_entered(const cuda::ApiCall& call) {
   if (gate_.is_inside_call()) return;
   Lock lock = gate_.lock_with_priority();
-  if (watch_ != nullptr && watch_->is_inside_launch()) gate_.wait_for_calls();
-  if (call.function.effect == Effect::begins_capture)
-    gate_.changed().wait(lock, [&] { return !housekeeper_is_busy_; });
+  if (monitor_.is_inside_launch()) gate_.wait_for_calls();
+  if (call.function.effect == Effect::begins_capture) reservations_.wait_while_busy(lock);
   if (call.function.issues_work() && call.context != nullptr && !gate_.this_thread_is_capturing()) {
     auto known = contexts_.find(call.context);
     if (known == contexts_.end())
@@ -199,24 +199,18 @@ void Owner::call_entered(const cuda::ApiCall& call) {
       ranges.before_work(call.context);
     }
     ranges.note_work(call.context, is_graph, is_kernel);
-    if (watch_ != nullptr && (is_kernel || is_graph)) {
-      watch_launch(call, gpus_.at(device));
-      if (watch_->is_inside_launch()) watched_call = &call.function;
-    }
+    if (is_kernel || is_graph) monitor_.begin_launch(call, device);
   }
   gate_.enter(call.function);
 }
 
-void Owner::call_left(const cuda::ApiCall& call) {
-  if (watched_call == &call.function) {
-    watched_call = nullptr;
-    watch_->end(call);
-  }
+void Manager::call_left(const cuda::ApiCall& call) {
+  monitor_.end_call(call);
   gate_.leave(call);
 }
 
 // A meter moves to the context of this work if its own is gone, or was not the one meant.
-void Owner::offer_context(cuda::Context context, uint32_t device) {
+void Manager::offer_context(cuda::Context context, uint32_t device) {
   const bool has_meter = std::ranges::count(meters_, context, &Meter::context) > 0;
   for (Meter* meter : meters_) {
     if (meter->device != device || !meter->follows_context()) continue;
@@ -230,20 +224,16 @@ void Owner::offer_context(cuda::Context context, uint32_t device) {
   }
 }
 
-void Owner::context_ending(cuda::Context context) {
+void Manager::context_ending(cuda::Context context) {
   // Our own release of a primary context comes with the lock held, and has seen to all this.
   if (cuda::ToolCall::active()) {
     contexts_.erase(context);
     return;
   }
   Lock lock = gate_.lock();
-  gate_.changed().wait(lock, [&] { return !housekeeper_is_busy_; });
-  if (watch_ != nullptr) {
-    gate_.wait_for_calls();
-    watch_->context_ending(context);
-    update_serialisation();
-  }
-  for (Gpu& gpu : gpus_) gpu.ranges.context_ending(context);
+  reservations_.wait_while_busy(lock);
+  monitor_.context_ending(context);
+  for (Reservation& gpu : gpus_) gpu.ranges.context_ending(context);
   for (Meter* meter : meters_) {
     if (meter->context == context) meter->context = nullptr;
   }

@@ -1,0 +1,21 @@
+// Kernels' source lines, with what was counted on them.
+/* exported showSource */
+/* global d3, element, section */
+
+function sourceTable(lines) {
+  const figures = Object.keys(lines[0]).filter((field) => field.startsWith('figure:'));
+  const headings = [...figures.map((field) => field.slice('figure:'.length)), 'Line', 'Source', ''];
+  return element('div', { className: 'scroll' }, element('table', {},
+    element('thead', {}, element('tr', {}, ...headings.map((heading, place) => element('th', { className: place > figures.length ? 'text' : '' }, heading)))),
+    element('tbody', {}, ...lines.map((line) => element('tr', { style: line.waste ? `background: rgba(230, 159, 0, ${0.45 * line.waste})` : '' },
+      ...figures.map((field) => element('td', {}, line[field])), element('td', { className: 'faint' }, line.line),
+      element('td', { className: 'text code' }, line.source), element('td', { className: 'text' }, line.waste >= 0.05 ? line.fault : ''))))));
+}
+
+function showSource({ tables }) {
+  if (tables.source.length === 0) return;
+  const part = section('source', 'Source');
+  for (const { key, values } of d3.nest().key((line) => `${line.kernel} in ${line.file}`).entries(tables.source)) {
+    part.append(element('h3', {}, key), sourceTable(values));
+  }
+}

@@ -1,0 +1,83 @@
+#include "report/tables/declaration.hpp"
+
+namespace gpuprof::report {
+namespace {
+
+using profile::kRoot;
+using profile::PathId;
+
+std::vector<Declaration>& registry() {
+  static std::vector<Declaration> all;
+  return all;
+}
+
+// From `path` outwards, which is left at what has not been named.
+std::vector<std::string_view> names_from(const profile::Profile& profile, PathId& path) {
+  std::vector<std::string_view> names;
+  for (; path != kRoot && names.size() < kMaxNamedDepth; path = profile.paths[path].parent)
+    names.push_back(profile.region_of(path).name);
+  return names;
+}
+
+}  // namespace
+
+RunTotals::RunTotals(const profile::Profile& its_profile)
+    : profile(its_profile),
+      paths(analysis::call_tree(profile)),
+      flattener(profile),
+      regions(flattener.flatten(profile.locations)),
+      processes(analysis::process_totals(profile)) {}
+
+const events::Region& RunTotals::region(uint32_t index) const { return item_at(profile.regions, index); }
+
+const events::Region& RunTotals::region_of(PathId path) const {
+  static const events::Region outside{"(outside every region)", "", events::RegionKind::artificial};
+  return path == kRoot ? outside : profile.region_of(path);
+}
+
+Label RunTotals::label(uint32_t index, bool marks_gpu) const {
+  return {.name = region(index).name,
+          .before = marks_gpu ? "[GPU] " : "",
+          .after = region(index).is_throttled ? " [throttled]" : "",
+          .detail = place_text(region(index).source)};
+}
+
+void RunTotals::name_path(Row& row, const char* heading, PathId id) const {
+  const profile::Path& path = profile.paths[id];
+  Label last = id == kRoot ? Label{region_of(id).name} : label(path.region);
+  PathId caller = path.parent;
+  if (path.on_gpu) {
+    last.detail = place_text(path.launch_line);
+    // Every kernel has the same launch call above it.
+    if (caller != kRoot && profile.paths[caller].parent != kRoot &&
+        region_of(caller).name.ends_with("LaunchKernel"))
+      caller = profile.paths[caller].parent;
+  }
+  last.context = callers_text(names_from(profile, caller));
+  row.add("path", path_name(id)).name({"name", heading}, std::move(last));
+}
+
+std::string RunTotals::path_name(PathId path) const {
+  const std::vector<std::string_view> names = names_from(profile, path);
+  return path_text(names, path != kRoot);
+}
+
+std::string place_text(const events::SourceLine& source) {
+  return source.line != 0 ? fmt::format("{}:{}", source.file.substr(source.file.rfind('/') + 1), source.line)
+                          : "";
+}
+
+Declared::Declared(std::initializer_list<Declaration> tables) noexcept {
+  registry().insert(registry().end(), tables);
+  std::ranges::stable_sort(registry(), {}, &Declaration::place);
+}
+
+std::span<const Declaration> declarations() { return registry(); }
+
+Table table_named(std::string_view name, const RunTotals& run) {
+  return registry()
+      .at(std::ranges::find(registry(), name, &Declaration::name) - registry().begin())
+      .table(run);
+}
+
+}  // namespace gpuprof::report
