@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import glob
+import importlib.util
 import json
 import os
 import shutil
@@ -219,6 +220,23 @@ def launches() -> None:
         print_ratio(figures, "gpuprof, probes", "plain")
 
 
+def training() -> None:
+    if importlib.util.find_spec("torch") is None:
+        print("\ntraining: skipped, as it needs PyTorch")
+        return
+    plain = sys.executable, Path(__file__).parent / "pytorch" / "training.py"
+    contestants: dict[str, Contestant] = {
+        "plain": result_of(*plain),
+        "floor": result_of(*plain, CUDA_INJECTION64_PATH=BIN / "libcupti_floor.so"),
+        "gpuprof": result_of(INSTALLED / "gpuprof", "run", "--", *plain, GPUPROF_MERGE="later"),
+    }
+    if nsys := find_nsys():
+        contestants["nsys"] = result_of(nsys, "profile", "--trace=cuda", "--sample=none", "--cpuctxsw=none", *plain)
+    figures = compare("us for a step of a PyTorch transformer", contestants, "plain", ROUNDS, slow="nsys")
+    for base in ("plain", "floor"):
+        print_ratio(figures, "gpuprof", base)
+
+
 def paired_launches() -> None:
     libraries = ":".join(filter(None, (str(BIN), os.environ.get("LD_LIBRARY_PATH"))))
     for loop in ("async", "sync"):
@@ -287,6 +305,7 @@ ON_A_GPU: list[Callable[[], None]] = [
     counting,
     endurance,
     launches,
+    training,
     paired_launches,
     self_timing,
     graph_kernels,

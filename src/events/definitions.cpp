@@ -27,14 +27,17 @@ Region Region::of(Paradigm paradigm, RegionRole role, std::string name, std::str
           .role = role};
 }
 
-Paradigm paradigm_of_kernel(std::string_view name) {
-  if (name.starts_with("void ")) name.remove_prefix(5);
-  return starts_with_any(name, {"nccl", "rccl"}) ? Paradigm::nccl : Paradigm::cuda;
+Paradigm paradigm_of_kernel(std::string_view signature) {
+  return contains_any(signature,
+                      {"(ncclDevKernelArgs", "(ncclSym", "(ncclDevComm*", "(ncclWorkElem", "(ncclColl"})
+             ? Paradigm::nccl
+             : Paradigm::cuda;
 }
 
 void infer_paradigm(Region& region) {
   if (region.kind == RegionKind::annotation || region.paradigm == Paradigm::mpi) return;
-  if (paradigm_of_kernel(region.name) == Paradigm::nccl) region.paradigm = Paradigm::nccl;
+  if (starts_with_any(region.name, {"nccl", "rccl", "void nccl", "void rccl"}))
+    region.paradigm = Paradigm::nccl;
   if (region.name.starts_with("MPI_") && region.source.line == 0) region.paradigm = Paradigm::mpi;
 }
 

@@ -77,8 +77,8 @@ struct Region {
   auto operator<=>(const Region&) const = default;
 };
 
-// CUPTI tells of a kernel's library only by its name.
-Paradigm paradigm_of_kernel(std::string_view name);
+// NCCL's kernels take one of its private types, which differs between its releases.
+Paradigm paradigm_of_kernel(std::string_view signature);
 // For a region of a stored trace or profile, whose tool may not have said that it is MPI's or NCCL's.
 void infer_paradigm(Region& region);
 

@@ -166,6 +166,20 @@ void killed_while_busy() {
   raise(SIGKILL);
 }
 
+void polls() {
+  cudaStream_t stream = new_stream();
+  cudaEvent_t event = nullptr;
+  CHECK(cudaEventCreate(&event));
+  spin<<<1, 1, 0, stream>>>(50 * kMilliseconds);
+  CHECK(cudaEventRecord(event, stream));
+  spin<<<1, 1, 0, stream>>>(50 * kMilliseconds);
+  long of_event = 1;
+  long of_stream = 1;
+  for (int device = 0; cudaEventQuery(event) == cudaErrorNotReady; ++of_event) CHECK(cudaGetDevice(&device));
+  while (cudaStreamQuery(stream) == cudaErrorNotReady) ++of_stream;
+  std::printf("%ld %ld\n", of_event, of_stream);
+}
+
 [[gnu::noinline]] void thrower() { throw std::runtime_error("thrown"); }
 
 [[gnu::noinline]] void launch_after_catch() {
@@ -183,6 +197,7 @@ int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> scenarios = {{"launches", launches},
                                                        {"copies", copies},
                                                        {"waits", waits},
+                                                       {"polls", polls},
                                                        {"overlap", overlap},
                                                        {"long_kernel", long_kernel},
                                                        {"hang", hang},

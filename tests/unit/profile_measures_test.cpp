@@ -254,14 +254,14 @@ TEST(Overlap, CountsKernelsThatComputeOnTheSameGpuAndNotWhileTheyAreSerialised) 
   scene.copy(kNull, 1, 0, 100);
   scene.kernel("a", kFirst, 2, 10, 30);
   scene.kernel("a", kSecond, 3, 20, 45);
-  scene.kernel("ncclDevKernel_AllReduce", kFirst, 4, 40, 60);
+  scene.kernel("ncclDevKernel_AllReduce(ncclDevComm*)", kFirst, 4, 40, 60);
   scene.kernel("a", kOtherGpu, 5, 0, 100);
   scene.serialise(80, 300);
   scene.kernel("a", kFirst, 6, 75, 250);
   scene.copy(kNull, 7, 200, 220, CopyKind::host_to_device);
   scene.build();
   EXPECT_EQ(analysis::overlap_of(scene["copy device to host"]), (35.0 + 5) / 80);
-  EXPECT_EQ(analysis::overlap_of(scene["ncclDevKernel_AllReduce"]), 5.0 / 20);
+  EXPECT_EQ(analysis::overlap_of(scene["ncclDevKernel_AllReduce(ncclDevComm*)"]), 5.0 / 20);
   EXPECT_EQ(analysis::overlap_of(scene["copy host to device"]), std::nullopt);
 }
 

@@ -163,6 +163,14 @@ TEST(RecordCodec, StoresOnlyWhatDiffersFromTheLastOfTheKind) {
   EXPECT_EQ(texts_of(records_in(bytes)), texts_of(records));
 }
 
+// The kinds are 16, 300 and 1. The second has a time, a subject and a detail.
+TEST(RecordCodec, SkipsKindsOfALaterWriterAndKeepsTheTime) {
+  const Bytes bytes = bytes_of({0x50, 16, 20, 6, /**/ 0x70, 0xac, 0x02, 4, 10, 10, /**/ 0x01, 2});
+  const std::vector<Record> known = {{10, Record::pack(RecordKind::attribute, 3), 0},
+                                     {13, Record::pack(RecordKind::function_leave, 0), 0}};
+  EXPECT_EQ(texts_of(records_in(bytes)), texts_of(known));
+}
+
 TEST(Codecs, RandomRecordsAndPacketsSurviveARoundTrip) {
   for (uint64_t seed = 0; seed < 200; ++seed) {
     Random random(seed);

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "analysis/flows/launch_window.hpp"
 #include "common/external_sorter.hpp"
 #include "events/event.hpp"
 
@@ -44,18 +45,16 @@ class LaunchMatcher {
     return link.has_value();
   }
 
-  // `launch` is null for work that has none. Of a callsite's, it is the first that is still unused or
-  // earlier.
+  // `launch` is null for work that has none.
   void match(const std::function<void(const End& work, const End* launch)>& receive) {
-    End launch{};
-    uint64_t unused_launches = 0;
+    std::deque<End> unused;
     for (ends_.finish(); ends_.front() != nullptr; ends_.pop()) {
       const End& end = *ends_.front();
-      if (launch.subject() != end.subject()) unused_launches = 0;
-      if (!end.is_work && unused_launches++ == 0) launch = end;
-      if (!end.is_work) continue;
-      receive(end, unused_launches > 0 ? &launch : nullptr);
-      unused_launches -= end.by_callsite && unused_launches > 0 ? 1 : 0;
+      if (!unused.empty() && unused.front().subject() != end.subject()) unused.clear();
+      if (end.is_work) receive(end, unused.empty() ? nullptr : &unused.front());
+      if (!end.is_work) unused.push_back(end);
+      if (end.is_work ? end.by_callsite && !unused.empty() : unused.size() > LaunchWindow::kCapacity)
+        unused.pop_front();
     }
   }
 

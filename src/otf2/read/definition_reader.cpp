@@ -95,7 +95,9 @@ class Collector {
         Region::of(paradigm_of(paradigm, role), role_of(role, text(file)), text(name), text(mangled),
                    {text(file), first_line});
     region.last_line = last_line;
-    if (!is_ours() || region.kind == RegionKind::kernel) infer_paradigm(region);
+    // OTF2 has no paradigm for NCCL.
+    if (region.kind == RegionKind::kernel) region.paradigm = paradigm_of_kernel(region.name);
+    if (!is_ours()) infer_paradigm(region);
   }
 
   void calling_context(OTF2_CallingContextRef id, OTF2_RegionRef region, OTF2_SourceCodeLocationRef /*line*/,

@@ -1,0 +1,153 @@
+"""Time goes to the function that spent it, whatever the program does to its stack."""
+
+import json
+import platform
+import unittest
+from collections import Counter
+
+from harness import BUILT, SANITIZE, main, needs
+from made_runs import ReportCase
+from mpi_cases import MpiCase
+from traces import TracingCase
+
+NAP = 0.02
+
+CONTAINED = """
+subroutine solver(n)
+  integer :: n, i
+  real(8) :: s
+  s = 0
+  do i = 1, n
+    call step(i)
+  end do
+  print *, s
+contains
+  subroutine step(k)
+    integer :: k
+    s = s + k
+    if (k <= 3) call leaf()
+  end subroutine
+end subroutine
+subroutine leaf()
+  print *, 'leaf'
+end subroutine
+call solver(2000000)
+end
+"""
+
+POLLER = """
+#include <mpi.h>
+#include <stdio.h>
+#include <unistd.h>
+int main(void) {
+  int rank, value = 0, done = 0;
+  long probes = 0, tests = 0;
+  MPI_Request request;
+  MPI_Init(0, 0);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 0) {
+    for (int tag = 0; tag < 2; ++tag) usleep(200000), MPI_Send(&value, 1, MPI_INT, 1, tag, MPI_COMM_WORLD);
+  } else {
+    for (; !done; ++probes) MPI_Iprobe(0, 0, MPI_COMM_WORLD, &done, MPI_STATUS_IGNORE);
+    MPI_Recv(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Irecv(&value, 1, MPI_INT, 0, 1, MPI_COMM_WORLD, &request);
+    for (done = 0; !done; ++tests) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    printf("%ld %ld\\n", probes, tests);
+  }
+  return MPI_Finalize();
+}
+"""
+
+
+def rows_of(case, run, table, key):
+    report = case.call("gpuprof", "report", run, "--format", "json", "--table", table).stdout
+    return {row[key]: row for row in json.loads(report)[table]}
+
+
+class Stacks(TracingCase):
+    def scenario(self, name, **options):
+        self.trace = self.record(BUILT / "attribution", name, **options)
+        return rows_of(self, self.output, "regions", "name")
+
+    def callers_of(self, name):
+        return Counter(visit.path[-2] for visit in self.trace.named(name))
+
+    def test_time_after_an_exception_or_a_jump_is_that_of_where_it_lands(self):
+        for scenario, left, owner in (("exception", "thrower", "catcher"), ("longjmp", "jumper", "lander")):
+            with self.subTest(scenario):
+                if scenario == "longjmp" and platform.machine() != "x86_64":
+                    self.skipTest("only x86-64's jumps are seen as they happen")
+                regions = self.scenario(scenario)
+                self.assertGreaterEqual(regions[owner]["exclusive_s"], 4.9 * NAP)
+                self.assertEqual(regions[left]["calls"], 1)
+
+    @unittest.skipIf(SANITIZE, "the sanitizers do not follow swapcontext")
+    def test_each_fiber_keeps_its_calls_and_counts_once(self):
+        for scenario in ("fibers", "fibers_on_thread"):
+            with self.subTest(scenario):
+                regions = self.scenario(scenario)
+                self.assertEqual(self.callers_of("nap"), {"first_fiber": 3, "second_fiber": 3, "scheduler": 1})
+                self.assertEqual([regions[name]["calls"] for name in ("first_fiber", "second_fiber")], [1, 1])
+                self.assertEqual(set(self.callers_of("second_fiber")), {"scheduler"})
+
+    def test_a_handler_on_a_stack_in_a_callers_frame_ends_nothing(self):
+        self.scenario("signal_stack")
+        self.assertEqual((self.callers_of("on_signal"), self.callers_of("nap")), ({"interrupted": 1},) * 2)
+
+    def test_calls_that_began_in_a_pause_are_on_the_paths_after_it(self):
+        self.scenario("pause", gaps=True)
+        self.assertEqual(self.callers_of("nap"), {"entered_in_pause": 1})
+        self.assertEqual(self.callers_of("resumes"), {"entered_in_pause": 1})
+
+    def test_a_region_that_crosses_functions_counts_once(self):
+        regions = self.scenario("crossing")
+        self.assertEqual([regions[name]["calls"] for name in ("crossing", "begins", "ends")], [10, 10, 10])
+
+    def test_a_throttled_function_that_turns_slow_is_recorded_again(self):
+        regions = self.scenario("turns_slow")
+        self.assertGreater(regions["lookup"]["inclusive_s"], 30 * NAP)
+        self.assertLess(regions["lookup"]["calls"], 1_000_000)
+        self.assertRegex(self.call("gpuprof", "report", self.output).stdout, r">=\d+ .*lookup \[throttled\]")
+
+    @needs("gfortran")
+    def test_a_contained_procedure_has_its_callees_and_is_throttled(self):
+        self.write("p.f90", CONTAINED)
+        self.call("gpucc", "gfortran", "-O2", "-fno-inline", "p.f90", "-o", "p")
+        self.trace = self.record("./p")
+        self.assertEqual(self.callers_of("leaf"), {"step": 3})
+        self.assertLess(len(self.trace.named("step")), 500_000)
+
+
+class CallingContexts(ReportCase):
+    def test_entered_and_sampled_frames_get_their_time(self):
+        with self.made() as run:
+            thread = run.thread()
+            outer = run.define.calling_context(run.region("main"), None, None)
+            solve, sweep = (run.define.calling_context(run.region(name), None, outer) for name in ("solve", "sweep"))
+            timer = run.define.interrupt_generator("timer", period=10)
+            thread.calling_context_enter(0, outer, 2)
+            thread.calling_context_enter(100, solve, 2)
+            thread.calling_context_leave(700, solve)
+            thread.calling_context_sample(800, sweep, 2, timer)
+            thread.calling_context_sample(900, outer, 1, timer)
+            thread.calling_context_leave(1000, outer)
+        self.assertEqual(
+            self.milliseconds("paths", "path", "exclusive_s"), {"main": 300, "main => solve": 600, "main => sweep": 100}
+        )
+
+
+class Polls(MpiCase):
+    def test_fruitless_polls_are_one_wait_with_their_count(self):
+        self.write("poller.c", POLLER)
+        self.call("gpucc", self.mpi.mpicc, "-O2", "poller.c", "-o", "poller")
+        probes, tests = map(int, self.launch(2, "./poller").stdout.split())
+        trace = self.sound_trace(self.output)
+        regions = rows_of(self, self.output, "regions", "name")
+        for name, calls in (("MPI_Iprobe", probes), ("MPI_Test", tests)):
+            self.assertEqual(regions[name]["calls"], calls)
+            self.assertLess(len(trace.named(name)), 10 + calls / 20)
+        self.assertEqual(len(trace.events("MpiIrecv")), 1)
+
+
+main()

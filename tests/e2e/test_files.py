@@ -1,0 +1,77 @@
+"""File I/O: tests/programs/files.c says itself how many bytes it has moved."""
+
+import errno
+import json
+import unittest
+from collections import Counter
+
+import otf2
+from harness import PROGRAMS, SANITIZE, main
+from profile_cases import ProfileCase
+from traces import TracingCase
+
+ODD = '=text, "odd".txt'
+# Read and written.
+BYTES = {"plain.bin": (5030, 5100), ODD: (100_015, 100_015)}
+
+
+@unittest.skipIf(SANITIZE, "a sanitizer stands in for the same functions")
+class Files(ProfileCase, TracingCase):
+    def build(self, *flags):
+        self.call("gpucc", "gcc", "-O2", *flags, PROGRAMS / "files.c", "-o", "files")
+
+    def table(self, name):
+        return json.loads(self.call("gpuprof", "report", self.output, "--format", "json").stdout)[name]
+
+    def assert_bytes(self):
+        self.assertEqual(self.result.stdout, f"5100 5030 100015 100015 {errno.ENOENT}\n")
+        self.assertEqual(
+            {row["file"]: (row["bytes_read"], row["bytes_written"]) for row in self.table("files")},
+            {str(self.folder / name): amounts for name, amounts in BYTES.items()},
+        )
+
+    def test_bytes_by_file_however_the_calls_are_spelled(self):
+        for flags in ([], ["-D_FORTIFY_SOURCE=2", "-D_FILE_OFFSET_BITS=64"], ["-fno-plt", "-Wl,-z,now"]):
+            with self.subTest(flags):
+                self.build(*flags)
+                self.record("./files")
+                self.assert_bytes()
+        self.assertEqual((self.folder / "plain.bin").stat().st_mode & 0o707, 0o600)
+
+    def test_calls_by_path(self):
+        self.build()
+        self.record("./files")
+        rows = {row["path"]: row for row in self.table("file_calls")}
+        for path, calls, amount in (
+            ("write_plainly => write", 5, 5000),
+            ("read_through_copy => read", 3, 5030),
+            ("write_stream => fputc", 100_000, 100_000),
+        ):
+            row = rows["main => " + path]
+            self.assertEqual((row["calls"], row["bytes_read"] + row["bytes_written"]), (calls, amount))
+        self.assertRegex(self.call("gpuprof", "report", self.output).stdout, r"5\.03 kB +5\.10? kB .*/plain\.bin")
+
+    def test_the_trace_has_otf2s_own_records(self):
+        self.build()
+        trace = self.record("./files")
+        moved = Counter()
+        begun, ended = (trace.events(kind) for kind in ("IoOperationBegin", "IoOperationComplete"))
+        for (_, begin), (_, end) in zip(begun, ended, strict=True):
+            moved[begin.handle.file.name, begin.mode] += end.bytes_result
+        modes = otf2.IoOperationMode.READ, otf2.IoOperationMode.WRITE
+        self.assertEqual({name: tuple(moved[str(self.folder / name), mode] for mode in modes) for name in BYTES}, BYTES)
+        self.assertLess(len(trace.visits), 20_000)
+
+    def test_a_profile_has_the_same(self):
+        self.build()
+        self.profile("./files")
+        self.assert_bytes()
+
+    def test_it_can_be_left_out(self):
+        self.build()
+        trace = self.record("./files", GPUPROF_WITHOUT=" Files ,fils")
+        self.assertEqual(trace.named("open"), [])
+        self.assertIn("ignoring fils", self.result.stderr)
+
+
+main()

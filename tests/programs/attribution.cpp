@@ -1,0 +1,147 @@
+// Programs whose time is easily given to the wrong function: attribution SCENARIO. A nap takes 20 ms.
+
+#include <gpuprof.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <array>
+#include <csetjmp>
+#include <csignal>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <thread>
+#include <vector>
+
+#define OUTLINED [[gnu::noinline]]
+
+constexpr int kNap = 20'000;
+volatile int calls = 0;
+
+extern "C" {
+
+OUTLINED void nap() { usleep(kNap); }
+
+OUTLINED void thrower() {
+  if (calls == 0) throw std::runtime_error("at once");
+}
+
+OUTLINED void catcher() {
+  try {
+    thrower();
+  } catch (const std::exception&) {
+    usleep(5 * kNap);
+  }
+}
+
+std::jmp_buf landing;
+
+OUTLINED void jumper() {
+  // NOLINTNEXTLINE(cert-err52-cpp)
+  if (calls == 0) std::longjmp(landing, 1);
+}
+
+OUTLINED void lander() {
+  // NOLINTNEXTLINE(cert-err52-cpp)
+  if (setjmp(landing) == 0) jumper();
+  usleep(5 * kNap);
+}
+
+ucontext_t scheduler_context;
+std::array<ucontext_t, 2> fiber_contexts;
+
+OUTLINED void first_fiber() {
+  for (int turn = 0; turn < 3; ++turn) nap(), swapcontext(fiber_contexts.data(), &scheduler_context);
+}
+
+OUTLINED void second_fiber() {
+  for (int turn = 0; turn < 3; ++turn) nap(), swapcontext(&fiber_contexts[1], &scheduler_context);
+}
+
+OUTLINED void scheduler() {
+  std::array<std::vector<char>, 2> stacks;
+  for (size_t i = 0; i < 2; ++i) {
+    stacks[i].resize(1 << 18);
+    getcontext(&fiber_contexts[i]);
+    fiber_contexts[i].uc_stack = {stacks[i].data(), 0, stacks[i].size()};
+    fiber_contexts[i].uc_link = &scheduler_context;
+    makecontext(&fiber_contexts[i], i == 0 ? first_fiber : second_fiber, 0);
+  }
+  for (int turn = 0; turn < 2 * 4; ++turn) swapcontext(&scheduler_context, &fiber_contexts[turn % 2]);
+  nap();
+}
+
+OUTLINED void on_signal(int /*signal*/) { calls = calls + 1; }
+
+OUTLINED void interrupted() {
+  raise(SIGUSR1);
+  nap();
+}
+
+OUTLINED void with_signal_stack() {
+  std::array<char, 1 << 17> memory;
+  stack_t stack{memory.data(), 0, memory.size()};
+  struct sigaction action {};
+  action.sa_handler = on_signal;
+  action.sa_flags = SA_ONSTACK;
+  sigaltstack(&stack, nullptr);
+  sigaction(SIGUSR1, &action, nullptr);
+  interrupted();
+  stack.ss_flags = SS_DISABLE;
+  sigaltstack(&stack, nullptr);
+}
+
+OUTLINED void resumes() {
+  gpuprof_resume();
+  calls = calls + 1;
+}
+
+// The first hook after the pause is an exit.
+OUTLINED void entered_in_pause() {
+  resumes();
+  nap();
+}
+
+OUTLINED void pauses() {
+  gpuprof_pause();
+  entered_in_pause();
+}
+
+OUTLINED void begins() {
+  gpuprof_region_begin("crossing");
+  usleep(1000);
+}
+
+OUTLINED void ends() {
+  usleep(1000);
+  gpuprof_region_end("crossing");
+  usleep(1000);
+}
+
+OUTLINED void crosses() {
+  for (int i = 0; i < 10; ++i) begins(), ends();
+}
+
+OUTLINED void lookup(bool misses) {
+  if (misses) usleep(kNap);
+  calls = calls + 1;
+}
+
+OUTLINED void turns_slow() {
+  for (int i = 0; i < 1'000'000; ++i) lookup(calls < 0);
+  for (int i = 0; i < 50; ++i) lookup(calls > 0);
+}
+}
+
+int main(int /*count*/, char** arguments) {
+  const std::map<std::string, void (*)()> scenarios = {
+      {"exception", catcher},
+      {"longjmp", lander},
+      {"fibers", scheduler},
+      {"fibers_on_thread", [] { std::thread(scheduler).join(); }},
+      {"signal_stack", with_signal_stack},
+      {"pause", pauses},
+      {"crossing", crosses},
+      {"turns_slow", turns_slow}};
+  scenarios.at(arguments[1])();
+}
