@@ -1,6 +1,6 @@
 // The floor of CUPTI tracing: kernel and runtime records are collected and thrown away.
 // The driver loads it through CUDA_INJECTION64_PATH. FLOOR_WITH_COPIES adds the kinds that a whole trace
-// needs.
+// needs, and FLOOR_WITHOUT_CALLS leaves only the kernels.
 
 #include <cupti.h>
 
@@ -27,7 +27,7 @@ void CUPTIAPI discard(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffe
 extern "C" int InitializeInjection() {
   CHECK(cuptiActivityRegisterCallbacks(provide, discard));
   CHECK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
-  CHECK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_RUNTIME));
+  if (std::getenv("FLOOR_WITHOUT_CALLS") == nullptr) CHECK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_RUNTIME));
   if (std::getenv("FLOOR_WITH_COPIES") != nullptr) {
     for (const auto kind : {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
                             CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_MEMORY2})

@@ -1,5 +1,6 @@
 """Runs the contestants of a benchmark in turn, and prints their medians and spreads."""
 
+import contextlib
 import math
 import os
 import random
@@ -59,6 +60,30 @@ def run(*command: Word, folder: Path | None = None, may_fail: bool = False, **va
 
 def result_of(*command: Word, **variables: Word) -> Callable[[], float]:
     return lambda: run(*command, folder=None, may_fail=False, **variables).result
+
+
+def in_turns(commands: Mapping[str, Sequence[Word]], turns: int) -> dict[str, float]:
+    """The median of what each program answers to an empty line. All live at once, so drift falls on all alike."""
+    with contextlib.ExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory())
+        pipe = subprocess.PIPE
+        children = {
+            name: stack.enter_context(
+                subprocess.Popen(list(map(str, words)), cwd=scratch, stdin=pipe, stdout=pipe, text=True)
+            )
+            for name, words in commands.items()
+        }
+        figures: dict[str, list[float]] = {name: [] for name in commands}
+        for _ in range(turns):
+            for name, child in children.items():
+                assert child.stdin is not None and child.stdout is not None
+                print(file=child.stdin, flush=True)
+                figures[name].append(
+                    Outcome(next(text for text in child.stdout if "RESULT" in text), 0, 0).result
+                )
+        for child in children.values():
+            child.communicate()
+    return {name: statistics.median(each) for name, each in figures.items()}
 
 
 def compare(

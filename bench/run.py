@@ -7,12 +7,25 @@ import importlib.util
 import json
 import os
 import shutil
+import statistics
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measure import BIN, INSTALLED, Contestant, Outcome, Word, compare, line, print_ratio, result_of, run
+from measure import (
+    BIN,
+    INSTALLED,
+    Contestant,
+    Outcome,
+    Word,
+    compare,
+    in_turns,
+    line,
+    print_ratio,
+    result_of,
+    run,
+)
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "7"))
 
@@ -225,15 +238,28 @@ def training() -> None:
         print("\ntraining: skipped, as it needs PyTorch")
         return
     plain = sys.executable, Path(__file__).parent / "pytorch" / "training.py"
-    contestants: dict[str, Contestant] = {
-        "plain": result_of(*plain),
-        "floor": result_of(*plain, CUDA_INJECTION64_PATH=BIN / "libcupti_floor.so"),
-        "gpuprof": result_of(INSTALLED / "gpuprof", "run", "--", *plain, GPUPROF_MERGE="later"),
+    floor = f"CUDA_INJECTION64_PATH={BIN / 'libcupti_floor.so'}"
+    commands: dict[str, tuple[Word, ...]] = {
+        "plain": plain,
+        "floor, kernels only": ("env", floor, "FLOOR_WITHOUT_CALLS=1", *plain),
+        "gpuprof": (
+            "env",
+            "GPUPROF_MERGE=later",
+            "GPUPROF_QUIET=1",
+            INSTALLED / "gpuprof",
+            "run",
+            "--",
+            *plain,
+        ),
     }
     if nsys := find_nsys():
-        contestants["nsys"] = result_of(nsys, "profile", "--trace=cuda", "--sample=none", "--cpuctxsw=none", *plain)
-    figures = compare("us for a step of a PyTorch transformer", contestants, "plain", ROUNDS, slow="nsys")
-    for base in ("plain", "floor"):
+        commands["nsys"] = (nsys, "profile", "-t", "cuda", "-s", "none", "--cpuctxsw=none", *plain)
+    rounds = [in_turns(commands, 20) for _ in range(ROUNDS)]
+    print("\nus for a step of a PyTorch transformer: median (least to greatest, runs), and ratio to plain")
+    figures = {name: [each[name] for each in rounds] for name in commands}
+    for name in commands:
+        print(line(name, figures[name], statistics.median(figures["plain"])))
+    for base in ("plain", "floor, kernels only"):
         print_ratio(figures, "gpuprof", base)
 
 

@@ -1,11 +1,15 @@
-"""Trains a transformer so small that the host sets the pace, and prints the microseconds of the median step."""
+"""Trains a transformer so small that the host sets the pace.
+
+For each line of input it takes some steps, and prints the microseconds of the median one.
+"""
 
 import statistics
+import sys
 import time
 
 import torch
 
-WARM_UP, STEPS = 30, 250
+STEPS = 9
 
 layer = torch.nn.TransformerEncoderLayer(d_model=256, nhead=8, dim_feedforward=1024, batch_first=True)
 model = torch.nn.TransformerEncoder(layer, num_layers=4).cuda()
@@ -23,5 +27,5 @@ def step() -> float:
     return time.perf_counter() - start
 
 
-times = [step() for _ in range(WARM_UP + STEPS)]
-print("RESULT", 1e6 * statistics.median(times[WARM_UP:]))
+for _ in sys.stdin:
+    print("RESULT", 1e6 * statistics.median(step() for _ in range(STEPS)), flush=True)

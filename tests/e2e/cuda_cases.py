@@ -287,7 +287,9 @@ class CudaCases:
         self.assertEqual((trace.copies, trace.gaps.count("\n")), ([], 0))
         trace = self.steps("launch", "region", "launch", "region", gaps=True, GPUPROF_WINDOW="solve")
         self.assert_tied(trace, 2)
-        self.assertTrue(all(launch.path[0] == "main" and "solve" in launch.path for launch in trace.launches.values()))
+        self.assertTrue(
+            all(launch.path[0] == "main" and "solve" in launch.path for launch in trace.launches.values())
+        )
 
     def test_a_forked_child_that_is_first_to_use_cuda_joins_the_run(self):
         kernels = self.steps("child_launches", "launch").kernels

@@ -130,7 +130,13 @@ class Annotations(TracingCase):
         trace = self.annotated("pauses", gaps=True)
         self.assertEqual(
             below(trace, "pauses()"),
-            {("leaf()",): 2, ("ended in the pause",): 1, ("MEASUREMENT OFF",): 1, ("resumes()",): 1, ("resumes()", "leaf()"): 1},
+            {
+                ("leaf()",): 2,
+                ("ended in the pause",): 1,
+                ("MEASUREMENT OFF",): 1,
+                ("resumes()",): 1,
+                ("resumes()", "leaf()"): 1,
+            },
         )
         self.assertGreaterEqual(
             trace.named("MEASUREMENT OFF")[0].end - trace.named("MEASUREMENT OFF")[0].start, 20e6
@@ -150,7 +156,8 @@ class Annotations(TracingCase):
     def test_a_window_of_a_region(self):
         trace = self.annotated("regions", gaps=True, GPUPROF_WINDOW="solve")
         self.assertEqual(
-            Counter(visit.path for visit in trace.named("leaf")), {("main", "regions()", "solve", "leaf()"): 3}
+            Counter(visit.path for visit in trace.named("leaf")),
+            {("main", "regions()", "solve", "leaf()"): 3},
         )
         self.assertEqual((len(trace.named("solve")), len(trace.named("MEASUREMENT OFF"))), (3, 4))
         self.annotated("regions", gaps=True, GPUPROF_WINDOW="slove")

@@ -87,7 +87,9 @@ class Stacks(TracingCase):
         for scenario in ("fibers", "fibers_on_thread"):
             with self.subTest(scenario):
                 regions = self.scenario(scenario)
-                self.assertEqual(self.callers_of("nap"), {"first_fiber": 3, "second_fiber": 3, "scheduler": 1})
+                self.assertEqual(
+                    self.callers_of("nap"), {"first_fiber": 3, "second_fiber": 3, "scheduler": 1}
+                )
                 self.assertEqual([regions[name]["calls"] for name in ("first_fiber", "second_fiber")], [1, 1])
                 self.assertEqual(set(self.callers_of("second_fiber")), {"scheduler"})
 
@@ -124,7 +126,9 @@ class CallingContexts(ReportCase):
         with self.made() as run:
             thread = run.thread()
             outer = run.define.calling_context(run.region("main"), None, None)
-            solve, sweep = (run.define.calling_context(run.region(name), None, outer) for name in ("solve", "sweep"))
+            solve, sweep = (
+                run.define.calling_context(run.region(name), None, outer) for name in ("solve", "sweep")
+            )
             timer = run.define.interrupt_generator("timer", period=10)
             thread.calling_context_enter(0, outer, 2)
             thread.calling_context_enter(100, solve, 2)
@@ -133,7 +137,8 @@ class CallingContexts(ReportCase):
             thread.calling_context_sample(900, outer, 1, timer)
             thread.calling_context_leave(1000, outer)
         self.assertEqual(
-            self.milliseconds("paths", "path", "exclusive_s"), {"main": 300, "main => solve": 600, "main => sweep": 100}
+            self.milliseconds("paths", "path", "exclusive_s"),
+            {"main": 300, "main => solve": 600, "main => sweep": 100},
         )
 
 

@@ -49,7 +49,9 @@ class Files(ProfileCase, TracingCase):
         ):
             row = rows["main => " + path]
             self.assertEqual((row["calls"], row["bytes_read"] + row["bytes_written"]), (calls, amount))
-        self.assertRegex(self.call("gpuprof", "report", self.output).stdout, r"5\.03 kB +5\.10? kB .*/plain\.bin")
+        self.assertRegex(
+            self.call("gpuprof", "report", self.output).stdout, r"5\.03 kB +5\.10? kB .*/plain\.bin"
+        )
 
     def test_the_trace_has_otf2s_own_records(self):
         self.build()
@@ -59,7 +61,9 @@ class Files(ProfileCase, TracingCase):
         for (_, begin), (_, end) in zip(begun, ended, strict=True):
             moved[begin.handle.file.name, begin.mode] += end.bytes_result
         modes = otf2.IoOperationMode.READ, otf2.IoOperationMode.WRITE
-        self.assertEqual({name: tuple(moved[str(self.folder / name), mode] for mode in modes) for name in BYTES}, BYTES)
+        self.assertEqual(
+            {name: tuple(moved[str(self.folder / name), mode] for mode in modes) for name in BYTES}, BYTES
+        )
         self.assertLess(len(trace.visits), 20_000)
 
     def test_a_profile_has_the_same(self):

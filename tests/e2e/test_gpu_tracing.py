@@ -78,7 +78,9 @@ class OnGpu(CudaCases, PapiUserCases, ProfileCase, TracingCase):
 
     def test_fruitless_polls_are_one_wait_with_their_count_and_lookups_are_left_out(self):
         for trace in self.routes("polls"):
-            for name, count in zip(("cudaEventQuery", "cudaStreamQuery"), map(int, self.result.stdout.split()), strict=True):
+            for name, count in zip(
+                ("cudaEventQuery", "cudaStreamQuery"), map(int, self.result.stdout.split()), strict=True
+            ):
                 visits = trace.named(name)
                 self.assertEqual(sum(visit.attributes_at_end.get("calls", 1) for visit in visits), count)
                 self.assertLess(len(visits), 10 + count / 20)

@@ -69,14 +69,22 @@ class LiveProfile(Case):
                 self.call("./programs", seed, GPUPROF_OUTPUT=run, GPUPROF_MERGE="later")
                 (spool,) = (run / "spool").glob("*.spool")
                 length = struct.pack("<Q", spool.stat().st_size)
-                subprocess.run(["gpuprof", "follow", spool], input=length, env=environment(), capture_output=True, check=True)
+                subprocess.run(
+                    ["gpuprof", "follow", spool],
+                    input=length,
+                    env=environment(),
+                    capture_output=True,
+                    check=True,
+                )
                 self.call("gpuprof", "merge", run)
                 self.call("gpuprof", "check", run)
                 live, *live_rest = self.report(next((run / "profiles").glob("*.json")))
                 whole, *whole_rest = self.report(run / "traces.otf2")
                 self.assertEqual((live.keys(), live_rest), (whole.keys(), whole_rest))
                 for path, row in whole.items():
-                    self.assertEqual([live[path][field] for field in EXACT], [row[field] for field in EXACT], path)
+                    self.assertEqual(
+                        [live[path][field] for field in EXACT], [row[field] for field in EXACT], path
+                    )
                     for field in ("inclusive_s", "exclusive_s"):
                         # Each converts ticks along its own line through the clock's samples.
                         margin = 5e-6 + 1e-8 * row["calls"] + row["inclusive_s"] / 500

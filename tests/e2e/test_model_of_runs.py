@@ -57,7 +57,9 @@ MACHINE = {
     "launch_us": 3,
     "launch_and_wait_us": 7,
 }
-GROUP = re.findall(r'\{"model", "(\w+)"', (SOURCE / "src" / "counters" / "catalogue" / "requested_metrics.cpp").read_text())
+GROUP = re.findall(
+    r'\{"model", "(\w+)"', (SOURCE / "src" / "counters" / "catalogue" / "requested_metrics.cpp").read_text()
+)
 WARPS = 80_000 * 8
 
 

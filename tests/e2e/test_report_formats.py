@@ -171,7 +171,12 @@ class Formats(ReportCase):
         self.assertIn(name, self.report("--width", "0", COLUMNS=80))
 
     def test_options_that_do_not_go_together(self):
-        for words in ("--format tau", "--table paths --format html", "--width 10", "--suggest-filter --format csv"):
+        for words in (
+            "--format tau",
+            "--table paths --format html",
+            "--width 10",
+            "--suggest-filter --format csv",
+        ):
             self.report(*words.split(), status=2)
 
     def test_more_streams_than_open_files_are_merged_by_time(self):
