@@ -16,7 +16,9 @@ std::vector<bool> callers_of_apis(const Profile& profile) {
   std::vector<bool> regions(profile.regions.size());
   for (PathId id = profile.paths.size() - 1; id != profile::kRoot; --id) {
     const profile::Path& path = profile.paths[id];
-    if (paths[id] || path.on_gpu || profile.regions[path.region].kind == RegionKind::api_call)
+    const events::Region& region = profile.region_of(id);
+    if (paths[id] || path.on_gpu ||
+        (region.kind == RegionKind::api_call && region.paradigm != events::Paradigm::io))
       paths[path.parent] = regions[path.region] = true;
   }
   return regions;

@@ -1,6 +1,6 @@
 // A loaded module's imports, and how to point them elsewhere. It is C, for the parts that must bring no other
-// library into a program. Change a module only from a constructor: at other times another thread may still
-// be relocating it.
+// library into a program. Outside a constructor, another thread may still be relocating a module, which must
+// not be changed then.
 #pragma once
 
 #include <errno.h>

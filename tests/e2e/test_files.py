@@ -2,6 +2,7 @@
 
 import errno
 import json
+import platform
 import unittest
 from collections import Counter
 
@@ -65,6 +66,22 @@ class Files(ProfileCase, TracingCase):
             {name: tuple(moved[str(self.folder / name), mode] for mode in modes) for name in BYTES}, BYTES
         )
         self.assertLess(len(trace.visits), 20_000)
+
+    @unittest.skipUnless(platform.machine() == "x86_64", "only there are later libraries watched")
+    def test_a_library_that_is_loaded_later_by_its_callers_own_search_path(self):
+        self.write(
+            "host.c",
+            '#include <dlfcn.h>\nint main() { ((int (*)())dlsym(dlopen("libp.so", RTLD_LAZY), "run"))(); }',
+        )
+        (self.folder / "plugins").mkdir()
+        self.call(
+            "gcc", "-O2", "-shared", "-fPIC", "-Dmain=run", PROGRAMS / "files.c", "-o", "plugins/libp.so"
+        )
+        self.call(
+            "gpucc", "gcc", "host.c", "-ldl", "-Wl,--enable-new-dtags,-rpath,$ORIGIN/plugins", "-o", "host"
+        )
+        self.record("./host")
+        self.assert_bytes()
 
     def test_a_profile_has_the_same(self):
         self.build()

@@ -72,6 +72,7 @@ class Formats(ReportCase):
         self.solver()
         count = {"values": {"count": 1, "least": 5, "greatest": 5, "mean": 5}, "sum": 5, "is_additive": True}
         kernel = {"calls": 1, "kernel_counts": [["warps", count]], "energy": {"joules": 2, "ticks": 9}}
+        kernel["parts"] = [["file", [["data.bin", {"calls": 1, "ticks": 2, "sums": [["bytes read", 8]]}]]]]
         profile = saved(
             gaps=["lost"],
             processes=[{"sent": [{"messages": 1}]}],

@@ -32,6 +32,7 @@ const KINDS = {
   function: ['Function', '#b9c2cc'],
   annotation: ['Region', '#e3b4cf'],
   api_call: ['CUDA call', '#e69f00'],
+  file_io: ['File I/O', '#d98f73'],
   communication: ['MPI, NCCL', '#8a8fe6'],
   kernel: ['Kernel', '#2dbb94'],
   copy: ['Copy', '#56b4e9'],

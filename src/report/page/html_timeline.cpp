@@ -148,6 +148,7 @@ std::string page_text(const std::string& text) { return cut_to(printable(text), 
 std::string page_kind(const events::Region& region, bool on_gpu) {
   if (on_gpu ? profile::is_communication_kernel(region) : profile::is_mpi_call(region))
     return "communication";
+  if (region.paradigm == events::Paradigm::io) return "file_io";
   return analysis::is_kernel(region, on_gpu)
              ? "kernel"
              : std::string(events::kRegionKindNames.at(static_cast<size_t>(region.kind)));

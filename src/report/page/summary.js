@@ -23,7 +23,7 @@ function bars(title, regions) {
   const total = d3.sum(regions, (region) => region.exclusive_s);
   if (total === 0) return null;
   return element('div', {}, element('h3', {}, title), ...regions.slice(0, SHOWN_BARS).map((region) => {
-    const colour = colourOf(region.is_communication ? 'communication' : region.kind);
+    const colour = colourOf(region.is_communication ? 'communication' : region.paradigm === 'io' ? 'file_io' : region.kind);
     const share = readableShare(region.exclusive_s / total);
     const style = `background: linear-gradient(to right, ${colour}80 ${share}, var(--panel) ${share})`;
     return element('div', { className: 'bar', title: `${region.name}: ${share}` },

@@ -99,14 +99,16 @@ Table paths(const RunTotals& run) {
 }
 
 Table regions(const RunTotals& run) {
-  return table_of(
-      run.regions, [&run, ranks = analysis::regions_over_ranks(run.profile, run.processes, run.flattener)](
-                       Row& row, const analysis::RegionTotal& total) {
-        add_region(row, run.region(total.region), total.on_gpu);
-        add_measures(row, run.profile, total.measures, run.region(total.region), total.on_gpu);
-        add_ranks(row, run.profile, item_at(ranks, analysis::Flattener::key_of(total.region, total.on_gpu)));
-        add_counts(row, run.profile, total.measures);
-      });
+  return table_of(run.regions, [&run, ranks = analysis::regions_over_ranks(run.profile, run.processes,
+                                                                           run.flattener)](
+                                   Row& row, const analysis::RegionTotal& total) {
+    add_region(row, run.region(total.region), total.on_gpu);
+    add_measures(row, run.profile, total.measures, run.region(total.region), total.on_gpu);
+    add_ranks(row, run.profile, item_at(ranks, analysis::Flattener::key_of(total.region, total.on_gpu)));
+    add_counts(row, run.profile, total.measures);
+    row.add("paradigm",
+            std::string(events::kParadigmNames.at(static_cast<size_t>(run.region(total.region).paradigm))));
+  });
 }
 
 Table locations(const RunTotals& run) {

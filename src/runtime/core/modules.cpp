@@ -9,6 +9,7 @@
 #include "common/imports.h"
 #include "common/signals.hpp"
 #include "runtime/core/endings.hpp"
+#include "runtime/core/late_modules.hpp"
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/function_filter.hpp"
 #include "runtime/hooks/jumps.hpp"
@@ -74,6 +75,7 @@ void intercept_imports(const dl_phdr_info& module) {
   }
   intercept_endings(module);
   intercept_jumps(module);
+  intercept_loader(module);
   current_session()->tell_sources(&Source::watch, module);
 }
 
@@ -120,19 +122,23 @@ void ModuleWatcher::record_new_modules(Moment moment) {
   const auto lock =
       moment == Moment::exiting ? std::unique_lock(mutex_, std::try_to_lock) : std::unique_lock(mutex_);
   if (!lock) return;
-  unsigned long long& loads_seen = moment == Moment::loading ? loads_prepared_ : loads_recorded_;
+  const bool prepares = moment == Moment::loading || moment == Moment::looking_up;
+  bool is_complete = true;
+  unsigned long long& loads_seen = prepares ? loads_prepared_ : loads_recorded_;
   auto visit = [&, loads_before = loads_seen](const dl_phdr_info& object) {
     loads_recorded_ = loads_seen = object.dlpi_adds;
     if (loads_seen == loads_before) return 1;
     Known* const known = find_or_record(object, moment);
-    if (moment == Moment::loading && known != nullptr && !std::exchange(known->is_prepared, true)) {
-      intercept_imports(object);
-    }
+    if (!prepares || known == nullptr || known->is_prepared) return 0;
+    known->is_prepared = moment == Moment::loading || is_relocated(object);
+    is_complete = is_complete && known->is_prepared;
+    if (known->is_prepared) intercept_imports(object);
     return 0;
   };
   dl_iterate_phdr([](dl_phdr_info* object, size_t /*size*/,
                      void* data) { return (*static_cast<decltype(visit)*>(data))(*object); },
                   &visit);
+  if (!is_complete) loads_prepared_ = 0;
   if (last_message_ != 0) spool_.wait_until_served(std::exchange(last_message_, 0));
 }
 

@@ -24,6 +24,8 @@ class ModuleWatcher {
     // In a constructor, where new modules may be changed too.
     loading,
     running,
+    // In a dlsym, where those that are relocated may be changed.
+    looking_up,
     // Maybe in a signal handler, so it allocates nothing and waits for no lock of gpuprof's.
     exiting
   };

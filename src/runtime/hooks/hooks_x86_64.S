@@ -315,24 +315,29 @@ record_preserving_registers:
         .cfi_endproc
         .size   record_preserving_registers, . - record_preserving_registers
 
-// See jumps.cpp.
-        .globl  gpuprof_swap_context
-        .hidden gpuprof_swap_context
-        .type   gpuprof_swap_context, @function
-gpuprof_swap_context:
+// For functions of two arguments that must see no frame of ours: swapcontext saves its caller's, and the loader goes by
+// its caller's address. gpuprof_NAME calls gpuprof_before_NAME, and jumps to NAME.
+.macro BEFORE function
+        .globl  gpuprof_\function
+        .hidden gpuprof_\function
+        .type   gpuprof_\function, @function
+gpuprof_\function:
         .cfi_startproc
         _CET_ENDBR
         SAVE    %rdi
         SAVE    %rsi
         SAVE    %rax
-        mov     %rsi, %rdi
-        call    gpuprof_note_switch
+        call    gpuprof_before_\function
         RESTORE %rax
         RESTORE %rsi
         RESTORE %rdi
-        jmp     swapcontext@PLT
+        jmp     \function@PLT
         .cfi_endproc
-        .size   gpuprof_swap_context, . - gpuprof_swap_context
+        .size   gpuprof_\function, . - gpuprof_\function
+.endm
+        BEFORE  swapcontext
+        BEFORE  dlopen
+        BEFORE  dlsym
 
 // See tail_calls.hpp.
         .globl  gpuprof_trampolines

@@ -31,8 +31,8 @@ void set_landing_pad(_Unwind_Context* context, _Unwind_Ptr address) {
   _Unwind_SetIP(context, address);
 }
 
-// A module may have bound another unwinder than ours, unless the whole program has ours.
-bool has_our_unwinder(void* const* slot) {
+// The first call must come from a constructor, as it takes the loader's lock.
+bool is_our_unwinder_global() {
   static const bool kIsGlobal = [] {
     const bool is_global =
         dlsym(dlopen(nullptr, RTLD_LAZY), "_Unwind_SetIP") == reinterpret_cast<void*>(_Unwind_SetIP);
@@ -40,7 +40,7 @@ bool has_our_unwinder(void* const* slot) {
     dlerror();
     return is_global;
   }();
-  return kIsGlobal || *slot == reinterpret_cast<void*>(_Unwind_SetIP);
+  return kIsGlobal;
 }
 
 int set_signal_stack(const stack_t* stack, stack_t* old) {
@@ -66,8 +66,8 @@ void jump(jmp_buf place, int value) {
 }
 
 // Only a context that makecontext has made has a stack, and that of any other may be anything.
-extern "C" [[gnu::visibility("hidden"), gnu::used]] void gpuprof_note_switch(
-    const ucontext_t* context) noexcept {
+extern "C" [[gnu::visibility("hidden"), gnu::used]] void gpuprof_before_swapcontext(
+    ucontext_t* /*from*/, const ucontext_t* context) noexcept {
   constexpr size_t kLargestStack = size_t{1} << 30U;
   const auto pointer = static_cast<uint64_t>(context->uc_mcontext.gregs[REG_RSP]);
   const auto bottom = reinterpret_cast<uintptr_t>(context->uc_stack.ss_sp);
@@ -76,11 +76,11 @@ extern "C" [[gnu::visibility("hidden"), gnu::used]] void gpuprof_note_switch(
   note(RecordKind::resume, 0, pointer);
 }
 
-// In hooks_x86_64.S, as the saved context must have no frame of ours.
-extern "C" [[gnu::visibility("hidden")]] int gpuprof_swap_context(ucontext_t* from, const ucontext_t* to);
+// In hooks_x86_64.S.
+extern "C" [[gnu::visibility("hidden")]] int gpuprof_swapcontext(ucontext_t* from, const ucontext_t* to);
 
 int set_context(const ucontext_t* context) {
-  gpuprof_note_switch(context);
+  gpuprof_before_swapcontext(nullptr, context);
   return setcontext(context);
 }
 
@@ -89,13 +89,16 @@ int set_context(const ucontext_t* context) {
 void* replacement_for_jump(const char* import, void* const* slot, void* /*data*/) {
   if (std::string_view("_ls").find(import[0]) == std::string_view::npos) return nullptr;
   const std::string_view name = import;
-  if (name == "_Unwind_SetIP" && has_our_unwinder(slot)) return reinterpret_cast<void*>(set_landing_pad);
+  // A module may have bound another unwinder than ours, unless the whole program has ours.
+  if (name == "_Unwind_SetIP" &&
+      (is_our_unwinder_global() || *slot == reinterpret_cast<void*>(_Unwind_SetIP)))
+    return reinterpret_cast<void*>(set_landing_pad);
   if (name == "sigaltstack") return reinterpret_cast<void*>(set_signal_stack);
 #if defined(__x86_64__)
   if (name == "longjmp" || name == "_longjmp" || name == "siglongjmp")
     return reinterpret_cast<void*>(jump<siglongjmp>);
   if (name == "__longjmp_chk") return reinterpret_cast<void*>(jump<__longjmp_chk>);
-  if (name == "swapcontext") return reinterpret_cast<void*>(gpuprof_swap_context);
+  if (name == "swapcontext") return reinterpret_cast<void*>(gpuprof_swapcontext);
   if (name == "setcontext") return reinterpret_cast<void*>(set_context);
 #endif
   return nullptr;
@@ -104,6 +107,7 @@ void* replacement_for_jump(const char* import, void* const* slot, void* /*data*/
 }  // namespace
 
 void intercept_jumps(const dl_phdr_info& module) noexcept {
+  is_our_unwinder_global();
   elf_rebind_imports(&module, replacement_for_jump, nullptr);
 }
 
