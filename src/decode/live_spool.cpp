@@ -1,5 +1,6 @@
 #include "decode/live_spool.hpp"
 
+#include <filesystem>
 #include <utility>
 
 #include "common/overloaded.hpp"

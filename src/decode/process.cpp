@@ -1,5 +1,7 @@
 #include "decode/process.hpp"
 
+#include <utility>
+
 #include "decode/host_regions.hpp"
 
 namespace gpuprof::decode {

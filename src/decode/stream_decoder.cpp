@@ -1,5 +1,7 @@
 #include "decode/stream_decoder.hpp"
 
+#include <utility>
+
 #include "decode/work_regions.hpp"
 
 namespace gpuprof::decode {

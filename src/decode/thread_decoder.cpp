@@ -1,6 +1,7 @@
 #include "decode/thread_decoder.hpp"
 
 #include <bit>
+#include <utility>
 
 namespace gpuprof::decode {
 

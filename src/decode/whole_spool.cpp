@@ -1,5 +1,7 @@
 #include "decode/whole_spool.hpp"
 
+#include <utility>
+
 #include "common/overloaded.hpp"
 #include "common/parallel.hpp"
 #include "common/progress.hpp"

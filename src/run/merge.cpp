@@ -11,6 +11,7 @@
 #include "otf2/names.hpp"
 #include "run/rank_part.hpp"
 #include "run/unifier.hpp"
+#include "spool/format.hpp"
 #include "spool/job_folder.hpp"
 #include "spool/members.hpp"
 #include "spool/run_folder.hpp"

@@ -1,6 +1,7 @@
 #include "otf2/read/event_reader.hpp"
 
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "otf2/errors.hpp"

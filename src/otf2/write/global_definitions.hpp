@@ -1,5 +1,7 @@
 #pragma once
 
+#include <otf2/otf2.h>
+
 #include <span>
 
 #include "events/layout.hpp"

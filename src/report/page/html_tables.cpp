@@ -1,5 +1,7 @@
 #include "report/page/html_tables.hpp"
 
+#include <utility>
+
 #include "report/formats/data.hpp"
 #include "report/page/html_timeline.hpp"
 

@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include <cstring>
+#include <utility>
 
 #include "common/imports.h"
 #include "runtime/core/session.hpp"
