@@ -63,7 +63,7 @@ def result_of(*command: Word, **variables: Word) -> Callable[[], float]:
 
 
 def in_turns(commands: Mapping[str, Sequence[Word]], turns: int) -> dict[str, float]:
-    """The median of what each program answers to an empty line. All live at once, so drift falls on all alike."""
+    """The median of what each program answers to an empty line. All live at once, to share any drift."""
     with contextlib.ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory())
         pipe = subprocess.PIPE

@@ -47,8 +47,10 @@ class RankWriter {
     spool_.add(Communicator{0, Communicator::kWorldKey, 0, "MPI_COMM_WORLD", {0, 1, size_}});
     spool_.add(Communicator{1, 100 + host, Communicator::kWorldKey, "", {rank_ - gpu, 1, kRanksOnHost}});
     spool_.add(CallName{kLaunch, "cudaLaunchKernel", false, true});
-    spool_.add(CallName{kSendrecv, "MPI_Sendrecv", false, false, true, MpiRole::point_to_point});
-    spool_.add(CallName{kAllreduce, "MPI_Allreduce", false, false, true, MpiRole::all_to_all});
+    spool_.add(CallName{kSendrecv, "MPI_Sendrecv", false, false, events::Paradigm::mpi,
+                        events::RegionRole::point_to_point});
+    spool_.add(CallName{kAllreduce, "MPI_Allreduce", false, false, events::Paradigm::mpi,
+                        events::RegionRole::all_to_all});
     spool_.add(KernelName{0, "relax"});
     spool_.add(events::Gpu{0, gpu, "generated", "GPU-" + std::to_string(rank_)});
     spool_.add(events::GpuContext{1, 0, 7});
@@ -83,7 +85,7 @@ class RankWriter {
     add(MpiAction::begin_blocking_collective);
     for (int way = 0; way < 2; ++way)
       add(RecordKind::mpi_operand, uint64_t{1} << 32U | MpiEvent::kNoRoot, 64);
-    add(MpiAction::end_blocking_collective, static_cast<uint32_t>(CollectiveOperation::allreduce));
+    add(MpiAction::end_blocking_collective, static_cast<uint32_t>(events::CollectiveOperation::allreduce));
     add(RecordKind::call_leave);
     add(RecordKind::region_leave, step % kRegions);
     if (records_.size() > 10'000) write_records();

@@ -254,7 +254,10 @@ def training() -> None:
     }
     if nsys := find_nsys():
         commands["nsys"] = (nsys, "profile", "-t", "cuda", "-s", "none", "--cpuctxsw=none", *plain)
-    rounds = [in_turns(commands, 20) for _ in range(ROUNDS)]
+    rounds = []
+    for _ in range(ROUNDS):
+        rounds.append(in_turns(commands, 20))
+        print(*(f"{name}: {figure:.0f}" for name, figure in rounds[-1].items()), sep="; ", flush=True)
     print("\nus for a step of a PyTorch transformer: median (least to greatest, runs), and ratio to plain")
     figures = {name: [each[name] for each in rounds] for name in commands}
     for name in commands:

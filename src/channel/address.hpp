@@ -16,6 +16,7 @@ namespace gpuprof::channel {
 // An abstract socket's, which needs no file and goes with its listener.
 struct SpoolerAddress {
   // Only processes that want the same `run` share a spooler.
+  SpoolerAddress() = default;
   SpoolerAddress(const std::string& run, const ProcessStatus& process);
 
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&address); }

@@ -29,7 +29,7 @@ def statement(draw, name, level):
             f"{callee}();",
             f"for (int i = 0; i < {draw.choice([2, 5])}; ++i) {callee}();",
             f"try {{ {callee}(); throw_unless(zero); }} catch (int) {{}}",
-            f"{{ jmp_buf here; if (setjmp(here) == 0) {{ {callee}(); landing = &here; jump_unless(zero); }} }}",
+            f"{{ jmp_buf to; if (setjmp(to) == 0) {{ {callee}(); landing = &to; jump_unless(zero); }} }}",
             f"gpuprof_region_begin({region});",
             f"gpuprof_region_end({region});",
             f"gpuprof_region_begin({region}); usleep(50); {callee}();",

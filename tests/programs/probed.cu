@@ -323,12 +323,23 @@ void results() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::map<std::string, void (*)()> scenes = {
-      {"preloaded", preloaded}, {"sizes", sizes},       {"streams", streams},
-      {"routes", routes},       {"graphs", graphs},     {"threads", threads},
-      {"overflow", overflow},   {"unprobed", unprobed}, {"blocks", blocks},
-      {"killed", killed},       {"forked", forked},     {"results", results},
-      {"stale", stale},         {"hopper", hopper},     {"unseen_reset", unseen_reset}, {"end_abruptly", end_abruptly}, {"kill_worker", kill_worker}};
+  const std::map<std::string, void (*)()> scenes = {{"preloaded", preloaded},
+                                                    {"sizes", sizes},
+                                                    {"streams", streams},
+                                                    {"routes", routes},
+                                                    {"graphs", graphs},
+                                                    {"threads", threads},
+                                                    {"overflow", overflow},
+                                                    {"unprobed", unprobed},
+                                                    {"blocks", blocks},
+                                                    {"killed", killed},
+                                                    {"forked", forked},
+                                                    {"results", results},
+                                                    {"stale", stale},
+                                                    {"hopper", hopper},
+                                                    {"unseen_reset", unseen_reset},
+                                                    {"end_abruptly", end_abruptly},
+                                                    {"kill_worker", kill_worker}};
   CHECK(argc != 2);
   scenes.at(argv[1])();
 }

@@ -31,7 +31,7 @@ extern "C" _Unwind_Reason_Code __wrap__Unwind_Backtrace(_Unwind_Trace_Fn visit, 
 // There is no spooler here.
 gpuprof::channel::Sender::Sender(FamilyBlock& family, bool /*may_become_rank*/) : family_(family) {}
 // NOLINTNEXTLINE(performance-unnecessary-value-param): as it is declared.
-void gpuprof::channel::Sender::add(spool::Fact /*fact*/) {}
+void gpuprof::channel::Sender::add(spool::Packet /*packet*/) {}
 gpuprof::runtime::Session* gpuprof::runtime::current_session() noexcept { return nullptr; }
 void gpuprof::runtime::ModuleWatcher::record_new_modules(Moment /*moment*/) {}
 

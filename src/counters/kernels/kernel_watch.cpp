@@ -67,7 +67,8 @@ KernelWatch::Choice KernelWatch::choose(const cuda::ApiCall& call, uint32_t devi
       return Choice::measure;
     }
   }
-  return gpu.is_awake && ++gpu.launches_passed > gpu.inspector->max_passed_launches() ? Choice::rest : Choice::pass;
+  return gpu.is_awake && ++gpu.launches_passed > gpu.inspector->max_passed_launches() ? Choice::rest
+                                                                                      : Choice::pass;
 }
 
 void KernelWatch::wake(uint32_t device) {

@@ -6,8 +6,8 @@ document.title = `${run.title} · gpuprof`;
 document.querySelector('h1').textContent = run.title;
 tellNamesApart(run.tables.regions.map((region) => region.name));
 const isEarly = (table) => ['Call paths', 'Kernels'].includes(table.part);
-const parts = [showSummary, showTimeline, showFlames, () => showTables(run.declared.filter(isEarly)), showRoofline, showSource,
-  showBlocks, showRanks, () => showTables(run.declared.filter((table) => !isEarly(table)))];
+const parts = [showSummary, showTimeline, showFlames, () => showTables(run.declared.filter(isEarly)),
+  showRoofline, showSource, showBlocks, showRanks, () => showTables(run.declared.filter((table) => !isEarly(table)))];
 for (const show of parts) {
   try {
     show(run);

@@ -25,7 +25,7 @@ class RunTotals {
   Cell mean_seconds(auto ticks, uint64_t calls) const { return cell_of(ratio(seconds(ticks), calls)); }
   Label label(uint32_t index, bool marks_gpu = false) const;
   // Adds the path, and names the row after its last region, with the callers as the context.
-  void name_path(Row& row, const char* heading, profile::PathId path) const;
+  void name_path(Row& row, const char* heading, profile::PathId id) const;
   std::string path_name(profile::PathId path) const;
   Row& add_process(Row& row, uint64_t index) const {
     return row.add("process", index).show({"rank", "Rank"}, cell_of(item_at(profile.processes, index).rank));

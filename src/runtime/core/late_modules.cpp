@@ -7,9 +7,19 @@
 #include <utility>
 
 #include "common/imports.h"
+#include "common/text.hpp"
 #include "runtime/core/session.hpp"
 
 namespace gpuprof::runtime {
+
+bool is_tool_or_system(const dl_phdr_info& module) noexcept {
+  const std::string_view path = module.dlpi_name;
+  return starts_with_any(path.substr(path.rfind('/') + 1),
+                         {"libgpuprof", "private_papi", "libpapi",   "libpfm",   "libcuda.", "libcudart.",
+                          "libcupti.",  "libnvidia-",   "libnvperf", "libmpi",   "libopen-", "libpmi",
+                          "libmca_",    "mca_",         "libucp.",   "libucs.",  "libuct",   "libucm.",
+                          "libfabric.", "libhwloc.",    "libc.",     "libasan.", "libtsan."});
+}
 
 // The loader's last step is to make the RELRO segment read-only. Adding 0 to a word there fails from then on.
 bool is_relocated(const dl_phdr_info& module) noexcept {
@@ -52,7 +62,7 @@ void intercept_loader(const dl_phdr_info& module) noexcept {
     if (std::strcmp(import, "dlopen") == 0) return reinterpret_cast<void*>(gpuprof_dlopen);
     return std::strcmp(import, "dlsym") == 0 ? reinterpret_cast<void*>(gpuprof_dlsym) : nullptr;
   };
-  elf_rebind_imports(&module, replace, nullptr);
+  if (!is_tool_or_system(module)) elf_rebind_imports(&module, replace, nullptr);
 }
 
 #else

@@ -6,6 +6,9 @@
 
 namespace gpuprof::runtime {
 
+// What gpuprof, CUDA, PAPI, MPI and the sanitizers do for themselves is not the program's.
+bool is_tool_or_system(const dl_phdr_info& module) noexcept;
+
 void intercept_loader(const dl_phdr_info& module) noexcept;
 // False unless it is certain. Any thread may be loading it.
 bool is_relocated(const dl_phdr_info& module) noexcept;

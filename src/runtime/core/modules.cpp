@@ -119,8 +119,11 @@ ModuleWatcher::Known* ModuleWatcher::find_or_record(const dl_phdr_info& object, 
 
 void ModuleWatcher::record_new_modules(Moment moment) {
   const SignalsBlocked blocked;
-  const auto lock =
-      moment == Moment::exiting ? std::unique_lock(mutex_, std::try_to_lock) : std::unique_lock(mutex_);
+  std::unique_lock lock =
+      moment >= Moment::looking_up ? std::unique_lock(mutex_, std::try_to_lock) : std::unique_lock(mutex_);
+  // This thread may hold it itself, as in another library's handler of a fork.
+  for (int tries = 100; !lock && moment == Moment::looking_up && tries > 0 && !lock.try_lock(); --tries)
+    usleep(1000);
   if (!lock) return;
   const bool prepares = moment == Moment::loading || moment == Moment::looking_up;
   bool is_complete = true;
@@ -132,7 +135,8 @@ void ModuleWatcher::record_new_modules(Moment moment) {
     if (!prepares || known == nullptr || known->is_prepared) return 0;
     known->is_prepared = moment == Moment::loading || is_relocated(object);
     is_complete = is_complete && known->is_prepared;
-    if (known->is_prepared) intercept_imports(object);
+    if (moment == Moment::loading || (known->is_prepared && !is_tool_or_system(object)))
+      intercept_imports(object);
     return 0;
   };
   dl_iterate_phdr([](dl_phdr_info* object, size_t /*size*/,

@@ -9,7 +9,7 @@
 #include <cstdlib>
 
 #include "common/imports.h"
-#include "common/text.hpp"
+#include "runtime/core/late_modules.hpp"
 #include "runtime/sources/files/wrappers.hpp"
 
 // What a program calls in place of the plain functions if it is built with _FORTIFY_SOURCE, or as C99.
@@ -146,16 +146,6 @@ std::vector<Import> imports() {
 #undef AS
 }
 
-// What gpuprof, CUDA, PAPI and MPI read and write for themselves is not the program's. A sanitizer stands in
-// for these functions itself.
-bool is_tool_or_system(std::string_view path) {
-  return starts_with_any(path.substr(path.rfind('/') + 1),
-                         {"libgpuprof", "private_papi", "libpapi",   "libpfm",   "libcuda.", "libcudart.",
-                          "libcupti.",  "libnvidia-",   "libnvperf", "libmpi",   "libopen-", "libpmi",
-                          "libmca_",    "mca_",         "libucp.",   "libucs.",  "libuct",   "libucm.",
-                          "libfabric.", "libhwloc.",    "libc.",     "libasan.", "libtsan."});
-}
-
 class FileSource final : public Source {
  public:
   explicit FileSource(channel::Sender& spool) : imports_(imports()) {
@@ -170,7 +160,7 @@ class FileSource final : public Source {
       const auto found = std::ranges::lower_bound(imports, std::string_view(name), {}, &Import::name);
       return found != imports.end() && found->name == name ? found->wrapper : nullptr;
     };
-    if (!is_tool_or_system(module.dlpi_name)) elf_rebind_imports(&module, replace, this);
+    if (!is_tool_or_system(module)) elf_rebind_imports(&module, replace, this);
   }
 
  private:
