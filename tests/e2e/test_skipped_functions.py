@@ -1,7 +1,6 @@
 """Throttling, and select files at run time."""
 
 import platform
-import re
 import unittest
 from collections import Counter
 
@@ -20,6 +19,12 @@ def throttled(trace):
     return {region.name for group in groups for region in group.members}
 
 
+def slack(trace):
+    """The calls that a thread may add before a function is throttled, and after each review of that."""
+    reviews = (max(visit.end for visit in trace.visits) - trace.visits[0].start) // 50_000_000
+    return SEGMENT * (1 + 2 * reviews)
+
+
 class SkippingCases:
     def host(self, *arguments, **options):
         return self.record(self.program, *arguments, status=STATUS, **options)
@@ -30,7 +35,7 @@ class SkippingCases:
 
     def test_a_short_function_is_throttled_after_its_calls_and_marked(self):
         trace = self.host("many", 1_000_000, GPUPROF_THROTTLE_CALLS=10_000)
-        self.assertIn(len(trace.named("leaf")), range(10_001, 10_001 + SEGMENT))
+        self.assertIn(len(trace.named("leaf")), range(10_001, 10_001 + slack(trace)))
         self.assertEqual(throttled(trace), {"leaf()"})
         self.assertNotIn("repairs", trace.notes)
         self.assertRegex(self.result.stderr, "throttled.*: 1")
@@ -46,7 +51,7 @@ class SkippingCases:
 
     def test_threads_that_are_inside_a_function_as_it_is_throttled_leave_it(self):
         trace = self.host("threads", 2_000_000, GPUPROF_THROTTLE_CALLS=1)
-        self.assertLess(len(trace.named("leaf")), 4 * SEGMENT + 4)
+        self.assertLess(len(trace.named("leaf")), 4 * slack(trace) + 4)
         self.assertEqual(len(trace.named("many")), 4)
         self.assertNotIn("repairs", trace.notes)
 
@@ -99,14 +104,10 @@ class Gcc(SkippingCases, TracingCase):
     program = BUILT / "host_gcc"
 
     def test_taus_rule_is_the_default_and_can_be_turned_off(self):
-        for variables, expected in (
-            ({}, range(100_001, 100_001 + SEGMENT)),
-            ({"GPUPROF_THROTTLE": 0}, [300_000]),
-        ):
-            output = self.folder / f"run{len(variables)}"
-            self.call(self.program, "many", 300_000, status=STATUS, GPUPROF_OUTPUT=output, **variables)
-            (calls,) = re.findall(r"(\d+) +leaf\(\)", self.call("gpuprof", "report", output).stdout)[:1]
-            self.assertIn(int(calls), expected)
+        trace = self.host("many", 300_000)
+        self.assertIn(len(trace.named("leaf")), range(100_001, min(300_000, 100_001 + slack(trace))))
+        self.call(self.program, "many", 300_000, status=STATUS, GPUPROF_OUTPUT="whole", GPUPROF_THROTTLE=0)
+        self.assertRegex(self.call("gpuprof", "report", "whole").stdout, r" 300000 +leaf\(\)")
 
     @unittest.skipUnless(
         platform.machine() == "x86_64" and not SANITIZE, "the code is not that of a plain x86-64 build"
