@@ -73,6 +73,7 @@ inline constexpr auto kStandardAttributes = [] {
       {"file", "The file that a call used", text, summed},
       {"bytes read", "From the call's file", number, summed},
       {"bytes written", "To the call's file", number, summed},
+      {"waiting stream", "The stream that a call made wait for the work of another", location},
   });
 }();
 
@@ -106,7 +107,8 @@ inline constexpr AttributeKey<> kProcessId("ProcessId"), kThreadId("ThreadId"),
     kBytesWritten("bytes written");
 inline constexpr AttributeKey<AttributeType::text> kCopyKind("copy kind"), kFile("file");
 inline constexpr AttributeKey<AttributeType::source_line> kSourceLine("SOURCE_CODE_LOCATION");
-inline constexpr AttributeKey<AttributeType::location> kStream("CUDA_STREAM_REF");
+inline constexpr AttributeKey<AttributeType::location> kStream("CUDA_STREAM_REF"),
+    kWaitingStream("waiting stream");
 inline constexpr AttributeKey<AttributeType::region> kKernel("kernel");
 
 // Those of one event.

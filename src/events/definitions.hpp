@@ -207,4 +207,14 @@ inline constexpr const char* kManagedFile = "CUDA_MANAGED";
 // As Score-P names the region that each thread is in while nothing is recorded.
 inline constexpr std::string_view kPauseRegion = "MEASUREMENT OFF";
 
+// What CUDA and gpuprof do once, on the program's threads. It is never the program's fault.
+inline constexpr std::string_view kCudaStartUpRegion = "CUDA start-up";
+inline constexpr std::string_view kModuleLoadingRegion = "CUDA module loading";
+inline constexpr std::string_view kSetUpRegion = "gpuprof set-up";
+
+inline bool is_start_up(const Region& region) {
+  return region.name == kCudaStartUpRegion || region.name == kModuleLoadingRegion ||
+         region.name == kSetUpRegion;
+}
+
 }  // namespace gpuprof::events
