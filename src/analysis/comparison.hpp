@@ -12,7 +12,9 @@ struct Change {
 
   struct Side {
     uint64_t calls = 0;
+    // In the process that has the most, as ElapsedTime defines it, and summed over all locations.
     double seconds = 0;
+    double total_seconds = 0;
   };
 
   Kind kind = Kind::path;
@@ -33,6 +35,8 @@ struct Comparison {
   // The whole run, all kernels, each kernel, and each path after its parent.
   std::vector<Change> changes;
   std::array<size_t, 2> processes{};
+  // Whether it has any call of the program's.
+  std::array<bool, 2> has_calls{};
   std::array<std::vector<std::string>, 2> gaps{};
 };
 

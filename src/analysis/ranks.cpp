@@ -24,7 +24,6 @@ std::vector<TimesOverRanks> times_over_ranks(const Profile& profile, std::span<c
     std::unordered_map<size_t, std::pair<Ticks, Ticks>> times;
     for (const LocationProfile* location : locations[process]) {
       for (const auto& [path, measures] : location->paths) {
-        if (path == profile::kRoot) continue;
         const auto [key, is_outermost] = key_of(path);
         auto& [inclusive, exclusive] = times[key];
         inclusive += is_outermost ? measures.inclusive : 0;
@@ -98,7 +97,7 @@ std::vector<TimesOverRanks> paths_over_ranks(const Profile& profile, std::span<c
 
 std::vector<TimesOverRanks> regions_over_ranks(const Profile& profile, std::span<const ProcessTotal> totals,
                                                const Flattener& flattener) {
-  return times_over_ranks(profile, totals, 2 * profile.regions.size(), [&](PathId path) {
+  return times_over_ranks(profile, totals, flattener.key_of(profile::kRoot) + 1, [&](PathId path) {
     return std::pair(flattener.key_of(path), flattener.is_outermost(path));
   });
 }

@@ -61,7 +61,15 @@ std::vector<PathTotal> call_tree(const Profile& profile) {
   return tree;
 }
 
-Measures outside_regions(const Profile& profile) { return measures_by_path(profile)[profile::kRoot]; }
+Measures outside_regions(const Profile& profile) {
+  Measures outside;
+  for (const profile::LocationProfile& location : profile.locations) {
+    for (const auto& [path, measures] : location.paths) {
+      if (path == profile::kRoot) outside.include(measures);
+    }
+  }
+  return outside;
+}
 
 std::map<std::string, profile::Statistics> value_totals(std::span<const profile::LocationProfile> locations) {
   std::map<std::string, profile::Statistics> totals;
@@ -72,6 +80,7 @@ std::map<std::string, profile::Statistics> value_totals(std::span<const profile:
 }
 
 Flattener::Flattener(const Profile& profile) : profile_(profile), is_outermost_(profile.paths.size()) {
+  is_outermost_[profile::kRoot] = true;
   std::vector<size_t> open(2 * profile.regions.size());
   std::vector<size_t> stack;
   for (const PathTotal& total : call_tree(profile)) {
@@ -82,6 +91,7 @@ Flattener::Flattener(const Profile& profile) : profile_(profile), is_outermost_(
 }
 
 size_t Flattener::key_of(PathId path) const {
+  if (path == profile::kRoot) return key_of(profile_.regions.size(), false);
   return key_of(profile_.paths[path].region, profile_.paths[path].on_gpu);
 }
 

@@ -17,7 +17,8 @@ struct PathTotal {
 // Each path comes before its children, and of siblings the one with the most time comes first.
 std::vector<PathTotal> call_tree(const profile::Profile& profile);
 
-// What is blamed on the root.
+// The measures of the root, which call_tree() leaves out.
+inline constexpr const char* kOutsideRegions = "(outside every region)";
 profile::Measures outside_regions(const profile::Profile& profile);
 
 std::map<std::string, profile::Statistics> value_totals(std::span<const profile::LocationProfile> locations);
@@ -33,7 +34,8 @@ class Flattener {
  public:
   explicit Flattener(const profile::Profile& profile);
 
-  // A number for each region on the host, and another for it on the GPU.
+  // A number for each region on the host, and another for it on the GPU. The root's is that of the
+  // index after the last region.
   static size_t key_of(uint32_t region, bool on_gpu) { return 2 * size_t{region} + (on_gpu ? 1 : 0); }
   size_t key_of(profile::PathId path) const;
   bool is_outermost(profile::PathId path) const { return is_outermost_[path]; }

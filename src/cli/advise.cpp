@@ -1,8 +1,8 @@
 #include "cli/machines.hpp"
 #include "cli/output.hpp"
+#include "cli/window.hpp"
 #include "common/text.hpp"
 #include "report/advice.hpp"
-#include "run/load.hpp"
 
 namespace gpuprof::cli {
 namespace {
@@ -21,7 +21,8 @@ int run_advise(const Arguments& arguments) {
   const double least_gain = least_gain_of(arguments);
   const size_t width = terminal_width(arguments);
   std::vector<profile::Profile> runs;
-  for (const std::string& path : arguments.all("DIR")) runs.push_back(run::load_without_pauses(path));
+  for (const std::string& path : arguments.all("DIR"))
+    runs.push_back(run::load_without_pauses(path, load_options(arguments)));
   const analysis::advice::Advice advice = analysis::advice::advise(runs, machine_of(arguments, runs));
   write_output(arguments, [&](std::ostream& out) {
     if (is_json) return report::write_advice_json(advice, out);
@@ -39,6 +40,7 @@ Command advise_command() {
           "Say what to change in a program, and what that would gain",
           {runs,
            machine_option(),
+           window_option(),
            {"--above", "PERCENT", "Show the findings that gain at least this much (default 1)"},
            {"--format", "FORMAT", "The form of the report", {"text", "json"}},
            output_option("Write the report here"),

@@ -5,9 +5,9 @@
 #include <iostream>
 
 #include "cli/output.hpp"
+#include "cli/window.hpp"
 #include "common/message.hpp"
 #include "report/formats/data.hpp"
-#include "run/load.hpp"
 
 namespace gpuprof::cli {
 namespace {
@@ -37,8 +37,10 @@ std::optional<analysis::Gate> gate_of(const Arguments& arguments) {
 int run_diff(const Arguments& arguments) {
   const std::optional<analysis::Gate> gate = gate_of(arguments);
   const size_t width = terminal_width(arguments);
-  const profile::Profile before = run::load_without_pauses(arguments.get("A"));
-  analysis::Comparison comparison = analysis::compare(before, run::load_without_pauses(arguments.get("B")));
+  const run::LoadOptions options = load_options(arguments);
+  const profile::Profile before = run::load_without_pauses(arguments.get("A"), options);
+  analysis::Comparison comparison =
+      analysis::compare(before, run::load_without_pauses(arguments.get("B"), options));
   const std::optional<std::string> failure = gate ? analysis::apply(*gate, comparison) : std::nullopt;
   write_output(arguments, [&](std::ostream& out) {
     const report::Table table = report::table_of_changes(comparison);
@@ -61,6 +63,7 @@ Command diff_command() {
       "Compare two runs by kernel and call path",
       {run_argument("A", "The earlier run: a folder, an .otf2 file or a profile"),
        run_argument("B", "The later run"),
+       window_option(),
        {"--fail-above", "PERCENT", "End with status 1 if anything takes this much longer in B"},
        {"--ignore-below", "PERCENT", "Do not judge what has less than this share of the time (default 1)"},
        {"--judge", "WHAT", "Judge only these", {"kernels", "paths"}},

@@ -6,9 +6,9 @@
 #include "analysis/model/machine_file.hpp"
 #include "cli/machines.hpp"
 #include "cli/output.hpp"
+#include "cli/window.hpp"
 #include "common/text.hpp"
 #include "report/forecast.hpp"
-#include "run/load.hpp"
 
 namespace gpuprof::cli {
 namespace {
@@ -21,6 +21,7 @@ std::vector<Option> options_for_runs() {
            .help = "A run with GPUPROF_METRICS=model, and one of the same program without counters",
            .takes_many = true},
           machine_option(),
+          window_option(),
           {"--block-size", "THREADS", "What if blocks had this size?"},
           {"--registers", "COUNT", "What if each thread had this many?"},
           {"--occupancy", "PERCENT", "What if this share of the warps were resident?"},
@@ -49,7 +50,8 @@ model::WhatIf what_if_of(const Arguments& arguments) {
 void model_runs(const Arguments& arguments, size_t width) {
   const model::WhatIf what_if = what_if_of(arguments);
   std::vector<profile::Profile> runs;
-  for (const std::string& path : arguments.all("DIR")) runs.push_back(run::load_run(path));
+  for (const std::string& path : arguments.all("DIR"))
+    runs.push_back(run::load_run(path, load_options(arguments)));
   model::require_counts(runs);
   const std::optional<events::Machine> machine = machine_of(arguments, runs);
   if (!machine)

@@ -3,13 +3,13 @@
 #include "analysis/runs.hpp"
 #include "cli/output.hpp"
 #include "cli/timeline_reports.hpp"
+#include "cli/window.hpp"
 #include "common/message.hpp"
 #include "report/annotated_source.hpp"
 #include "report/filter.hpp"
 #include "report/formats/data.hpp"
 #include "report/formats/tau.hpp"
 #include "report/formats/text.hpp"
-#include "run/load.hpp"
 
 namespace gpuprof::cli {
 namespace {
@@ -64,7 +64,7 @@ int run_report(const Arguments& arguments) {
     return 0;
   }
   const size_t width = terminal_width(arguments);
-  Profile profile = run::load_run(arguments.get("DIR"));
+  Profile profile = run::load_run(arguments.get("DIR"), load_options(arguments));
   // These formats have no place for them.
   if (format == "csv" || format == "tau") {
     for (const std::string& gap : analysis::gaps_of(profile))
@@ -95,6 +95,7 @@ Command report_command() {
       "Print a run's call paths, kernels, waits and ranks",
       {run_argument("DIR", "A run's folder, a trace's .otf2 file, or a profile's .json file"),
        {"--format", "FORMAT", "The form of the report", {"text", "csv", "json", "tau", "html", "perfetto"}},
+       window_option(),
        {"--from", "TIME", "For html and perfetto, begin the timeline this long after the run's start"},
        {"--to", "TIME", "For html and perfetto, end the timeline this long after the run's start"},
        {.names = "--counters",

@@ -4,13 +4,13 @@
 
 #include "cli/machines.hpp"
 #include "cli/output.hpp"
+#include "cli/window.hpp"
 #include "common/progress.hpp"
 #include "common/settings.hpp"
 #include "common/text.hpp"
 #include "otf2/read/reader.hpp"
 #include "report/formats/perfetto.hpp"
 #include "report/page/html.hpp"
-#include "run/load.hpp"
 
 namespace gpuprof::cli {
 namespace {
@@ -19,6 +19,10 @@ using analysis::Interval;
 
 Interval window_of(const Arguments& arguments) {
   Interval window;
+  if (const std::optional<Window> span = load_options(arguments).window) {
+    window.from = std::llround(span->from_seconds * 1e9);
+    if (span->to_seconds) window.to = std::llround(*span->to_seconds * 1e9);
+  }
   for (const auto& [name, end] : {std::pair("--from", &window.from), std::pair("--to", &window.to)}) {
     if (!arguments.has(name)) continue;
     const std::optional<double> seconds = parse_seconds(trimmed(arguments.get(name)));
@@ -32,10 +36,11 @@ Interval window_of(const Arguments& arguments) {
   return window;
 }
 
-void refuse_empty_window(const otf2::Reader& reader, Interval window) {
+void refuse_empty_window(const otf2::Reader& reader, Interval window, const Arguments& arguments) {
   const events::Definitions& definitions = reader.definitions();
   if (window.from > analysis::length_of(definitions))
-    throw std::runtime_error("--from is after the end of the trace, which lasts " +
+    throw std::runtime_error(std::string(arguments.has("--from") ? "--from" : "--window") +
+                             " is after the end of the trace, which lasts " +
                              report::readable_seconds(definitions.seconds(definitions.length)));
 }
 
@@ -54,11 +59,11 @@ void report_as_html(const Arguments& arguments) {
   const std::filesystem::path run = arguments.get("DIR");
   std::optional<otf2::Reader> reader;
   if (!run::holds_only_profiles(run) || arguments.has("--from") || arguments.has("--to"))
-    refuse_empty_window(reader.emplace(run), window);
+    refuse_empty_window(reader.emplace(run), window, arguments);
   std::vector<profile::Profile> runs;
-  runs.push_back(run::load_without_pauses(run));
+  runs.push_back(run::load_without_pauses(run, load_options(arguments)));
   for (const std::string& counted_run : arguments.all("--counters"))
-    runs.push_back(run::load_without_pauses(counted_run));
+    runs.push_back(run::load_without_pauses(counted_run, load_options(arguments)));
   const analysis::advice::Advice advice = analysis::advice::advise(runs, saved_machine_of(runs));
   report::PageContents contents{
       (std::filesystem::absolute(run) / "").lexically_normal().parent_path().filename(), runs, advice,
@@ -77,9 +82,11 @@ void report_as_html(const Arguments& arguments) {
 }
 
 void report_for_perfetto(const Arguments& arguments) {
+  if (!load_options(arguments).window.value_or(Window()).region.empty())
+    throw UsageError("--format perfetto takes a span for --window, such as 10s:12.5s, and not a region");
   const Interval window = window_of(arguments);
   const otf2::Reader reader(arguments.get("DIR"));
-  refuse_empty_window(reader, window);
+  refuse_empty_window(reader, window, arguments);
   write_output(arguments, [&](std::ostream& out) {
     report::PerfettoWriter writer(reader.definitions(), out);
     read_slices(reader, window, writer);

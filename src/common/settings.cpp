@@ -46,22 +46,6 @@ uint64_t parse_size(std::string_view value) {
   return static_cast<uint64_t>(amount);
 }
 
-Window parse_window(std::string_view value) {
-  constexpr std::string_view kRegion = "region:";
-  if (value.starts_with(kRegion) && value != kRegion)
-    return {std::string(trimmed(value.substr(kRegion.size()))), 0, {}};
-  if (value.find_first_of("0123456789.:-") != 0) return {std::string(value), 0, {}};
-  for (const std::string_view separator : {":", "..", "-"}) {
-    const size_t middle = value.find(separator);
-    if (middle == std::string_view::npos) continue;
-    const std::string_view to_text = trimmed(value.substr(middle + separator.size()));
-    const std::optional<double> from = middle == 0 ? 0 : parse_seconds(trimmed(value.substr(0, middle)));
-    const std::optional<double> to = parse_seconds(to_text);
-    if (from && (to_text.empty() || to > from)) return {"", *from, to};
-  }
-  throw std::invalid_argument("give FROM:TO, such as 10s:12.5s, with FROM before TO; or region:NAME");
-}
-
 template <class Value>
 Value required(std::optional<Value> value, const char* remedy) {
   if (!value) throw std::invalid_argument(remedy);
@@ -174,6 +158,22 @@ std::optional<double> parse_seconds(std::string_view text) {
       return amount * seconds;
   }
   return {};
+}
+
+Window parse_window(std::string_view value) {
+  constexpr std::string_view kRegion = "region:";
+  if (value.starts_with(kRegion) && value != kRegion)
+    return {std::string(trimmed(value.substr(kRegion.size()))), 0, {}};
+  if (value.find_first_of("0123456789.:-") != 0) return {std::string(value), 0, {}};
+  for (const std::string_view separator : {":", "..", "-"}) {
+    const size_t middle = value.find(separator);
+    if (middle == std::string_view::npos) continue;
+    const std::string_view to_text = trimmed(value.substr(middle + separator.size()));
+    const std::optional<double> from = middle == 0 ? 0 : parse_seconds(trimmed(value.substr(0, middle)));
+    const std::optional<double> to = parse_seconds(to_text);
+    if (from && (to_text.empty() || to > from)) return {"", *from, to};
+  }
+  throw std::invalid_argument("give FROM:TO, such as 10s:12.5s, with FROM before TO; or region:NAME");
 }
 
 std::span<const Variable> variables() { return kVariables; }

@@ -68,6 +68,9 @@ std::span<const Variable> variables();
 // Empty if it is not a time. With no unit it is in seconds.
 std::optional<double> parse_seconds(std::string_view text);
 
+// As GPUPROF_WINDOW spells it. A bad one is a std::invalid_argument that says what to give.
+Window parse_window(std::string_view value);
+
 // `environment` is a null-terminated list of NAME=VALUE.
 Settings parse_settings(const char* const* environment);
 Settings settings_from_environment();

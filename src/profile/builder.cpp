@@ -134,6 +134,16 @@ void Builder::end_location(LocationIndex index) {
   gpu_.end_stream(index);
 }
 
+// Only the main thread's counts. Another thread that is in no region is most often waiting for work.
+void Builder::count_outside_regions() {
+  if (draft_.main_thread == kNone) return;
+  const NodeId root = draft_.locations[draft_.main_thread].root;
+  Ticks inside = 0;
+  for (const Node& node : draft_.nodes) inside += node.parent == root ? node.measures.inclusive : 0;
+  Measures& outside = draft_.nodes[root].measures;
+  outside.inclusive = outside.exclusive = elapsed(inside, process_.length);
+}
+
 Profile Builder::take() && {
   for (LocationIndex index = 0; index < draft_.locations.size(); ++index) end_location(index);
   gpu_.finish(process_);
@@ -141,6 +151,7 @@ Profile Builder::take() && {
   const Definitions& definitions = draft_.definitions;
   process_.begin = std::min(draft_.first_time, draft_.last_time);
   process_.length = elapsed(draft_.first_time, draft_.last_time);
+  count_outside_regions();
   if (group_ && definitions.groups.contains(*group_)) {
     const LocationGroup& group = definitions.groups.at(*group_);
     process_.name = group.name;

@@ -40,6 +40,7 @@ class Builder {
   void pop(LocationIndex index, events::Attributes attributes);
   void sum_attributes(Measures& measures, uint64_t calls, Ticks time, events::Attributes attributes);
   void add_bytes(LocationIndex index, uint64_t bytes);
+  void count_outside_regions();
   void send(LocationIndex index, const events::Message& message);
 
   Draft draft_;

@@ -69,6 +69,7 @@ void GpuTimeline::move_to(Ticks time) {
   const Ticks step = elapsed(now_, time);
   now_ += step;
   if (!is_idle()) use_.busy += step;
+  if (computing_ > 0) use_.computing += step;
   if (is_serialised_) {
     reading_.serialised += step;
   } else if (computing_ > 0) {

@@ -61,7 +61,7 @@ void for_each_field(Field field) {
   } else if constexpr (std::is_same_v<T, LocationProfile>) {
     FIELD(name), FIELD(process), FIELD(kind), FIELD(events), FIELD(paths), FIELD(values);
   } else if constexpr (std::is_same_v<T, GpuUse>) {
-    FIELD(name), FIELD(busy), FIELD(idle);
+    FIELD(name), FIELD(busy), FIELD(idle), FIELD(computing);
   } else if constexpr (std::is_same_v<T, Traffic>) {
     FIELD(receiver), FIELD(messages), FIELD(bytes);
   } else if constexpr (std::is_same_v<T, Process>) {

@@ -147,7 +147,8 @@ struct LocationProfile {
   uint32_t process = 0;
   events::LocationKind kind = events::LocationKind::thread;
   uint64_t events = 0;
-  // A path may come more than once. The root has only the GPU idle time that no region was open for.
+  // A path may come more than once. The root has the main thread's time, and the GPU idle time, in which no
+  // region was open.
   std::vector<PathMeasures> paths{};
   std::map<std::string, Statistics> values{};
 };
@@ -190,6 +191,8 @@ struct GpuUse {
   std::string name;
   Ticks busy = 0;
   Ticks idle = 0;
+  // The part of the busy time in which a kernel ran, NCCL's apart.
+  Ticks computing = 0;
 };
 
 // The point-to-point messages to one rank of MPI_COMM_WORLD.

@@ -34,8 +34,9 @@ Label label_of(const Comparison& comparison, const Change& change) {
 }
 
 std::string percent_text(const Change& change) {
-  if (change.sides[0].calls == 0) return "new";
-  if (change.sides[1].calls == 0) return "gone";
+  const auto is_absent = [](const Change::Side& side) { return side.calls == 0 && side.seconds == 0; };
+  if (is_absent(change.sides[0])) return "new";
+  if (is_absent(change.sides[1])) return "gone";
   return change.percent() ? fmt::format("{:+.1f}%", *change.percent()) : "-";
 }
 
@@ -71,8 +72,10 @@ void write_changes(const Comparison& comparison, Kind whole, Kind part, const ch
 }  // namespace
 
 void write_diff(const Comparison& comparison, const Terminal& terminal) {
-  terminal.say(fmt::format("Inclusive time, summed over threads and processes. Processes: {} in A, {} in B.",
-                           comparison.processes[0], comparison.processes[1]));
+  terminal.say(
+      fmt::format("Inclusive time on the thread or GPU that has the most, and the calls of all. Processes: "
+                  "{} in A, {} in B.",
+                  comparison.processes[0], comparison.processes[1]));
   for (const std::string& gap : comparison.gaps[0]) terminal.say("A is incomplete: " + gap);
   for (const std::string& gap : comparison.gaps[1]) terminal.say("B is incomplete: " + gap);
   write_changes(comparison, Kind::all_kernels, Kind::kernel, "Kernels, by the size of the difference",
@@ -99,7 +102,9 @@ Table table_of_changes(const Comparison& comparison) {
                 .add("time_a_s", change.sides[0].seconds)
                 .add("time_b_s", change.sides[1].seconds)
                 .add("change_percent", cell_of(change.percent()))
-                .add("fails", change.fails);
+                .add("fails", change.fails)
+                .add("total_a_s", change.sides[0].total_seconds)
+                .add("total_b_s", change.sides[1].total_seconds);
           },
           "changes"};
 }

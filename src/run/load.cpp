@@ -2,6 +2,7 @@
 
 #include "analysis/runs.hpp"
 #include "analysis/waits/mpi_waits.hpp"
+#include "analysis/window.hpp"
 #include "common/file.hpp"
 #include "common/parallel.hpp"
 #include "common/progress.hpp"
@@ -21,20 +22,28 @@ using profile::Profile;
 
 constexpr size_t kMaxParallelLoads = 8;
 
-Profile build(const otf2::Reader& reader, const otf2::Reader::Process& process, flows::MessageLog log) {
-  profile::Builder builder(reader.definitions());
+Profile build(const otf2::Reader& reader, const otf2::Reader::Process& process,
+              const std::optional<analysis::TraceWindow>& window, flows::MessageLog log) {
+  profile::Builder builder(window ? window->definitions() : reader.definitions());
   for (const events::Location& location : process.locations) builder.add_location(location);
+  std::optional<analysis::WindowFilter> filter;
+  if (window) filter.emplace(*window, process.locations, builder);
   const auto add = [&](size_t index, std::span<const events::Event> events) {
     for (const events::Event& event : events) {
-      builder.add(index, event);
+      filter ? filter->add(index, event) : builder.add(index, event);
+      // The log gets every event, so that matching stays in step. A call outside the window has no length.
       log.add(process.locations[index].id, event, [&] {
         const auto call =
             builder.open_region(index).value_or(profile::Builder::OpenRegion{profile::kRoot, event.time});
-        return flows::Call{call.start, analysis::label_of_call(index, call.path)};
+        return flows::Call{!filter || filter->is_inside(index) ? call.start : event.time,
+                           analysis::label_of_call(index, call.path)};
       });
     }
   };
-  reader.read(process, {add, [&](size_t index) { builder.end_location(index); }});
+  reader.read(process, {add, [&](size_t index) {
+                          filter ? filter->end_location(index) : builder.end_location(index);
+                        }});
+  if (filter) filter->finish();
   log.finish();
   return std::move(builder).take();
 }
@@ -65,20 +74,25 @@ std::vector<const otf2::Reader::Process*> without_profile(const otf2::Reader& re
   return processes;
 }
 
-Profile with_trace(const fs::path& run, profile::Sum sum) {
-  const otf2::Reader reader(run);
+Profile with_trace(const fs::path& run, profile::Sum sum, const LoadOptions& options) {
+  using ByTime = otf2::Reader::ByTime;
+  const otf2::Reader reader(run, options.window ? ByTime::all : ByTime::with_streams);
   const events::Definitions& definitions = reader.definitions();
   const bool has_profiles = !sum.profile().processes.empty();
   const std::vector<const otf2::Reader::Process*> processes = without_profile(reader, sum.profile());
   if (processes.empty() && has_profiles) return std::move(sum).take();
 
+  std::optional<analysis::TraceWindow> window;
+  if (options.window) window.emplace(*options.window, definitions, run.string());
   const Progress progress("reading", reader.event_count());
   sum.add(heading_of(definitions), reader.anchor());
   flows::MessageMatcher messages(definitions, temporary_folder());
   std::map<events::GroupId, analysis::Placement> placements;
   in_order(
       processes.size(), reader.parallel_reads(),
-      [&](size_t i) { return build(reader, *processes[i], flows::MessageLog(messages, processes[i]->id)); },
+      [&](size_t i) {
+        return build(reader, *processes[i], window, flows::MessageLog(messages, processes[i]->id));
+      },
       [&](size_t i, Profile part) {
         const size_t first_location = sum.profile().locations.size();
         placements[processes[i]->id] = {first_location, sum.add(std::move(part), reader.anchor())};
@@ -88,6 +102,7 @@ Profile with_trace(const fs::path& run, profile::Sum sum) {
   if (has_profiles) return profile;
   analysis::add_mpi_waits(messages, placements, temporary_folder(), profile);
   profile.trace_bytes = reader.event_bytes();
+  if (window) return window->without_outside(std::move(profile));
   return profile;
 }
 
@@ -108,7 +123,12 @@ bool holds_only_profiles(const fs::path& run) {
          (!otf2::Reader::is_in(run) && !profile::files_in(folder_meant_by(run)).empty());
 }
 
-Profile load_run(const fs::path& given) {
+Profile load_run(const fs::path& given, const LoadOptions& options) {
+  if (options.window && holds_only_profiles(given))
+    throw std::runtime_error("--window needs a trace, and " + given.string() +
+                             " has only profiles; record a trace, or set GPUPROF_WINDOW for the run");
+  // A profile that goes on from a trace has no times.
+  if (options.window) return with_trace(folder_meant_by(given), {}, options);
   if (is_profile_file(given)) return profile::load(given);
   const fs::path run = folder_meant_by(given);
   if (!otf2::Reader::is_in(run)) spool::wait_for_last_member(run);
@@ -117,13 +137,15 @@ Profile load_run(const fs::path& given) {
   in_order(
       files.size(), kMaxParallelLoads, [&](size_t i) { return profile::load(files[i]); },
       [&](size_t i, Profile part) { sum.add(std::move(part), files[i]); });
-  if (files.empty() || otf2::Reader::is_in(run)) return with_trace(run, std::move(sum));
+  if (files.empty() || otf2::Reader::is_in(run)) return with_trace(run, std::move(sum), options);
   Profile profile = std::move(sum).take();
   if (fs::is_directory(run / spool::kFolderName) && !spool::spools_of(run).empty())
     profile.gaps.push_back("any process that has no profile is missing until: gpuprof merge " + run.string());
   return profile;
 }
 
-Profile load_without_pauses(const fs::path& given) { return analysis::without_pauses(load_run(given)); }
+Profile load_without_pauses(const fs::path& given, const LoadOptions& options) {
+  return analysis::without_pauses(load_run(given, options));
+}
 
 }  // namespace gpuprof::run

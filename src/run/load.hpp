@@ -2,14 +2,20 @@
 
 #include <filesystem>
 
+#include "common/settings.hpp"
 #include "profile/profile.hpp"
 
 namespace gpuprof::run {
 
+struct LoadOptions {
+  // The part of the trace to read. The profile then has no pauses.
+  std::optional<Window> window{};
+};
+
 // Takes a run's folder, an .otf2 file or a profile's file. Of a folder it sums the saved profiles, and sums
 // from the trace the processes that have none.
-profile::Profile load_run(const std::filesystem::path& given);
-profile::Profile load_without_pauses(const std::filesystem::path& given);
+profile::Profile load_run(const std::filesystem::path& given, const LoadOptions& options = {});
+profile::Profile load_without_pauses(const std::filesystem::path& given, const LoadOptions& options = {});
 
 bool holds_only_profiles(const std::filesystem::path& run);
 

@@ -36,17 +36,17 @@ class Run:
             "Master thread", group=self.define.location_group(process, system_tree_parent=self.node)
         )
 
-    def stream(self, thread, name="stream"):
+    def stream(self, thread, name="stream", gpu=0):
         process = thread._location.group
-        if process not in self.contexts:
-            self.contexts[process] = self.define.location_group(
-                f"Context of {process.name}",
+        if (process, gpu) not in self.contexts:
+            self.contexts[process, gpu] = self.define.location_group(
+                f"Context of {process.name}" + (f" on GPU {gpu}" if gpu else ""),
                 location_group_type=LocationGroupType.ACCELERATOR,
-                system_tree_parent=self.define.system_tree_node("GPU 0", parent=self.node),
+                system_tree_parent=self.define.system_tree_node(f"GPU {gpu}", parent=self.node),
                 creating_location_group=process,
             )
         location = self.define.location(
-            name, type=LocationType.ACCELERATOR_STREAM, group=self.contexts[process]
+            name, type=LocationType.ACCELERATOR_STREAM, group=self.contexts[process, gpu]
         )
         return self.archive.event_writer_from_location(location)
 

@@ -74,6 +74,50 @@ class Diff(ReportCase):
             )
             self.assertIn(words, result.stderr)
 
+    def test_a_run_with_no_calls_or_without_its_kernels_does_not_pass(self):
+        with self.made("paused") as run:
+            run.visit(run.thread(), "MEASUREMENT OFF", 0, 5000)
+        with self.made("host") as run:
+            run.visit(run.thread(), "main", 0, 1000)
+        for before, after, words in (
+            ("host", "paused", "B recorded no call"),
+            ("paused", "host", "A recorded no call"),
+            ("a", "host", "B has no kernels"),
+        ):
+            self.assertIn(
+                words, self.call("gpuprof", "diff", before, after, "--fail-above", 5, status=1).stderr
+            )
+
+    def job(self, name, times, threads=1):
+        with self.made(name) as run:
+            for rank, time in zip(run.ranks(len(times)), times, strict=True):
+                for number in range(1, threads):
+                    run.visit(
+                        run.archive.event_writer(str(number), group=rank._location.group), "solve", 0, time
+                    )
+                with run.inside(rank, "solve", 0, time):
+                    run.launch(rank, 0, 1)
+                for half in 0, 1:
+                    run.kernel(run.stream(rank, str(half)), "relax", 1, 1 + time // 4, 1)
+
+    def changes(self, before, after):
+        result = self.call("gpuprof", "diff", before, after, "--format", "json")
+        return {row["name"]: row for row in json.loads(result.stdout)["changes"]}
+
+    def test_times_do_not_grow_with_the_numbers_of_ranks_and_threads(self):
+        self.job("one", [1000])
+        self.job("two", [1620, 1620], threads=3)
+        changes = self.changes("one", "two")
+        for name in "the whole run", "solve", "relax", "all kernels":
+            self.assertAlmostEqual(changes[name]["change_percent"], 62, msg=name)
+        self.assertEqual((changes["relax"]["time_b_s"], changes["solve"]["calls_b"]), (0.81, 6))
+        self.assertAlmostEqual(changes["solve"]["total_b_s"], 6 * 1.62)
+
+    def test_one_slow_rank_among_many_shows_in_full(self):
+        self.job("even", [1000] * 20)
+        self.job("uneven", [1000] * 19 + [1400])
+        self.assertAlmostEqual(self.changes("even", "uneven")["solve"]["change_percent"], 40)
+
     def test_wrong_usage(self):
         for value in ("-1", "nan", "5x", "%"):
             self.assertIn(

@@ -163,7 +163,7 @@ class Ranks(ReportCase):
                 elif isinstance(event, otf2.events.MpiRecv):
                     wait = sends[event.sender, event.msg_tag].pop(0) - stack[-1][0]
                     late[rank] += max(wait, 0) / reader.timer_resolution
-        rows = {(row["rank"], row["name"]): row for row in self.table("locations", folder)}
+        rows = {(row["rank"], row["name"]): row for row in self.table("locations", folder) if row["id"]}
         self.assertEqual({key: row["calls"] for key, row in rows.items()}, calls)
         for key, expected in seconds.items():
             self.assertAlmostEqual(rows[key]["inclusive_s"], expected, delta=1e-12)

@@ -15,6 +15,7 @@ GPU_RUNS = ("gpu", "probed", "counted", "modelled", "lines", "sampled")
 RUNS = ("host", "killed", "mpi", *GPU_RUNS)
 SCALE = "scale(float*, float)"
 GPU_THREADS = 64 * 256
+CORRECTED_IN_ROOT = ("inclusive_s", "exclusive_s")
 
 
 def is_same(stored, now):
@@ -22,6 +23,19 @@ def is_same(stored, now):
     if isinstance(stored, float) and isinstance(now, int | float):
         return math.isclose(stored, now, rel_tol=1e-12)
     return stored == now
+
+
+def without_corrections(stored, now):
+    """Path 0 had no time, and a row only if the GPU was idle there."""
+
+    def is_root(row):
+        return int(row["id"]) == 0
+
+    kept = [
+        {field: value for field, value in row.items() if not (is_root(row) and field in CORRECTED_IN_ROOT)}
+        for row in stored
+    ]
+    return kept, [row for row in now if not is_root(row) or any(map(is_root, stored))]
 
 
 class Version1(Case):
@@ -43,6 +57,8 @@ class Version1(Case):
 
     def assert_keeps_rows(self, stored, now, table):
         """Later releases may add fields."""
+        if table == "paths":
+            stored, now = without_corrections(stored, now)
         self.assertEqual(len(now), len(stored), table)
         for number, (old, new) in enumerate(zip(stored, now, strict=True)):
             for field in old.keys() - {"creator"}:

@@ -112,19 +112,22 @@ void keep_freed_chunks() {
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
 }
 
-bool has_stream(const Reader::Process& process) {
-  return std::ranges::count(process.locations, events::LocationKind::stream, &events::Location::kind) > 0;
-}
-
 }  // namespace
 
 struct Reader::State {
   Source source;
+  ByTime by_time;
   std::vector<Process> processes{};
   size_t parallel_reads = 1;
+
+  bool reads_by_time(const Process& process) const {
+    return by_time == ByTime::all ||
+           std::ranges::count(process.locations, events::LocationKind::stream, &events::Location::kind) > 0;
+  }
 };
 
-Reader::Reader(const fs::path& folder_or_anchor) : state_(new State{{find_anchor(folder_or_anchor)}}) {
+Reader::Reader(const fs::path& folder_or_anchor, ByTime by_time)
+    : state_(new State{{find_anchor(folder_or_anchor)}, by_time}) {
   Source& source = state_->source;
   capture_otf2_errors();
   keep_freed_chunks();
@@ -136,7 +139,7 @@ Reader::Reader(const fs::path& folder_or_anchor) : state_(new State{{find_anchor
   state_->processes = processes_of(source.definitions);
   size_t widest = 1;
   for (const Process& process : state_->processes) {
-    if (has_stream(process)) widest = std::max(widest, process.locations.size());
+    if (state_->reads_by_time(process)) widest = std::max(widest, process.locations.size());
   }
   state_->parallel_reads = std::clamp<size_t>(kMaxOpenFiles / widest, 1, kMaxParallelReads);
 }
@@ -197,7 +200,7 @@ void Reader::read(events::Sink& sink) const {
 }
 
 void Reader::read(const Process& process, const Receiver& receiver) const {
-  if (!has_stream(process)) return read_in_turn(state_->source, process.locations, receiver);
+  if (!state_->reads_by_time(process)) return read_in_turn(state_->source, process.locations, receiver);
   read_by_time(state_->source, process.locations, kMaxOpenFiles / state_->parallel_reads, receiver);
 }
 

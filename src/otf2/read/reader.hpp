@@ -29,7 +29,10 @@ class Reader {
     events::Ticks time;
   };
 
-  explicit Reader(const std::filesystem::path& folder_or_anchor);
+  // Which processes have their events merged by time. That is slower than a location at a time.
+  enum class ByTime : uint8_t { with_streams, all };
+
+  explicit Reader(const std::filesystem::path& folder_or_anchor, ByTime by_time = ByTime::with_streams);
   ~Reader();
 
   // Whether a run's folder has a finished trace.
@@ -46,8 +49,8 @@ class Reader {
 
   void read(events::Sink& sink) const;
 
-  // A process with streams comes in the order of time, and at one time in that of its locations. Others come
-  // a location at a time. Up to parallel_reads() threads may call this at once.
+  // A process comes in the order of time, and at one time in that of its locations, or else a
+  // location at a time. Up to parallel_reads() threads may call this at once.
   void read(const Process& process, const Receiver& receiver) const;
   size_t parallel_reads() const;
 

@@ -1,7 +1,7 @@
 // Call paths as a flame graph, with GPU work under the path that launched it.
 /* exported showFlames */
 /* global d3, colourOf, element, legend, markedName, readableNumber, readableSeconds, section, shortName */
-/* global withTip, hideTip */
+/* global outsideRegions, withTip, hideTip */
 
 const FLAME_HEIGHT = 20;
 const NARROWEST_FLAME = 0.001;
@@ -11,8 +11,9 @@ const WEIGHTS = {
   'GPU time': (path) => path.gpu_s,
 };
 
-function pathTree(rows) {
+function pathTree(rows, outside) {
   const root = { name: 'all', kind: 'function', children: [] };
+  if (outside.exclusive_s > 0) root.children.push({ ...outside, host_s: outside.exclusive_s, gpu_s: 0, children: [], above: root });
   const byId = new Map([[0, root], ...rows.map((row) => [row.id, { ...row, children: [] }])]);
   for (const { id, parent } of rows) {
     byId.get(id).above = byId.get(parent);
@@ -41,7 +42,7 @@ function flamesUnder(focus, weightOf) {
 
 function showFlames({ tables }) {
   if (tables.flames.length === 0) return;
-  const root = pathTree(tables.flames);
+  const root = pathTree(tables.flames, outsideRegions(tables));
   const graph = element('div', { className: 'flames' });
   const choices = root.gpu_s > 0 ? Object.keys(WEIGHTS) : ['Host time'];
   const choice = element('select', { ariaLabel: 'Width', onchange: () => draw(root) }, ...choices.map((name) => element('option', {}, name)));

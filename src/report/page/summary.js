@@ -1,5 +1,5 @@
 // Where the time went, and what to change.
-/* exported showSummary */
+/* exported showSummary, outsideRegions */
 /* global d3, element, section, colourOf, markedName, placeOf, readableSeconds, readableShare, shortName */
 
 const SHOWN_BARS = 7;
@@ -19,7 +19,13 @@ function headlineFigures({ run: [run], gpus, processes }) {
     element('div', {}, element('span', { className: 'faint' }, label), element('b', {}, value))));
 }
 
-function bars(title, regions) {
+// As a row of the table of regions.
+function outsideRegions({ run: [run] }) {
+  return { name: '(outside every region)', kind: 'artificial', exclusive_s: run.outside_regions_s };
+}
+
+function bars(title, all) {
+  const regions = all.filter((region) => region.exclusive_s > 0).sort((a, b) => b.exclusive_s - a.exclusive_s);
   const total = d3.sum(regions, (region) => region.exclusive_s);
   if (total === 0) return null;
   return element('div', {}, element('h3', {}, title), ...regions.slice(0, SHOWN_BARS).map((region) => {
@@ -50,7 +56,7 @@ function showSummary({ tables, advice }) {
     ...remarks('gap').map(({ text }) => element('p', { className: 'warning' }, `Incomplete: ${text}`)),
     headlineFigures(tables),
     element('div', { className: 'columns' },
-      bars('Host time, summed over threads', tables.regions.filter((region) => !region.on_gpu)),
+      bars('Host time, summed over threads', [...tables.regions.filter((region) => !region.on_gpu), outsideRegions(tables)]),
       bars('GPU time, summed over streams', tables.regions.filter((region) => region.on_gpu)),
       findings(advice)),
     ...[...remarks('note'), ...tables.omissions].map(({ text }) => element('p', { className: 'faint' }, `Note: ${text}`)));

@@ -19,19 +19,33 @@ std::vector<std::string_view> names_from(const profile::Profile& profile, PathId
   return names;
 }
 
+std::vector<analysis::RegionTotal> with_outside(std::vector<analysis::RegionTotal> regions,
+                                                const profile::Profile& profile,
+                                                const profile::Measures& outside) {
+  const auto place = std::ranges::find_if(regions, [&](const analysis::RegionTotal& total) {
+    return total.measures.exclusive < outside.exclusive;
+  });
+  if (outside.exclusive > 0)
+    regions.insert(place, {static_cast<uint32_t>(profile.regions.size()), false, outside});
+  return regions;
+}
+
 }  // namespace
 
 RunTotals::RunTotals(const profile::Profile& its_profile)
     : profile(its_profile),
       paths(analysis::call_tree(profile)),
+      outside(analysis::outside_regions(profile)),
       flattener(profile),
-      regions(flattener.flatten(profile.locations)),
+      regions(with_outside(flattener.flatten(profile.locations), profile, outside)),
       processes(analysis::process_totals(profile)) {}
 
-const events::Region& RunTotals::region(uint32_t index) const { return item_at(profile.regions, index); }
+const events::Region& RunTotals::region(uint32_t index) const {
+  return index < profile.regions.size() ? profile.regions[index] : region_of(kRoot);
+}
 
 const events::Region& RunTotals::region_of(PathId path) const {
-  static const events::Region outside{"(outside every region)", "", events::RegionKind::artificial};
+  static const events::Region outside{analysis::kOutsideRegions, "", events::RegionKind::artificial};
   return path == kRoot ? outside : profile.region_of(path);
 }
 

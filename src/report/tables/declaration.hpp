@@ -13,13 +13,17 @@ class RunTotals {
 
   const profile::Profile& profile;
   const std::vector<analysis::PathTotal> paths;
+  const profile::Measures outside;
   const analysis::Flattener flattener;
+  // The time outside every region is among them, with an index that only region() and label() know.
   const std::vector<analysis::RegionTotal> regions;
   const std::vector<analysis::ProcessTotal> processes;
 
   // These two also take the index of an empty item, for which the profile may have nothing.
   const events::Region& region(uint32_t index) const;
   const events::Region& region_of(profile::PathId path) const;
+
+  bool is_outside(const analysis::RegionTotal& total) const { return total.region == profile.regions.size(); }
 
   double seconds(auto ticks) const { return profile.seconds(ticks); }
   Cell mean_seconds(auto ticks, uint64_t calls) const { return cell_of(ratio(seconds(ticks), calls)); }

@@ -154,7 +154,7 @@ Table gpu_idle(const RunTotals& run) {
     for (const profile::GpuUse& gpu : process.gpus) busy += gpu.busy, idle += gpu.idle;
   }
   const auto idle_time = [](const PathTotal& total) { return total.measures.gpu_idle; };
-  std::vector<PathTotal> blamed = {{profile::kRoot, 0, analysis::outside_regions(run.profile)}};
+  std::vector<PathTotal> blamed = {{profile::kRoot, 0, run.outside}};
   std::ranges::copy_if(run.paths, std::back_inserter(blamed), idle_time);
   return ranking_of(blamed, idle_time,
                     [&run, idle](Row& row, const PathTotal& total) {

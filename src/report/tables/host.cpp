@@ -12,16 +12,24 @@ constexpr const char* kSelfHelp = "Without the regions inside it";
 constexpr const char* kTotalHelp = "From entering it to leaving it";
 
 void show_calls(Row& row, uint64_t calls, const events::Region& region) {
-  row.show({"calls", "Calls"}, calls)
+  row.show({"calls", "Calls"}, cell_if(calls > 0 || region.name != analysis::kOutsideRegions, calls))
       .mark_if(region.is_throttled, ">=",
                "  >= is a lower bound: the calls that were not recorded count as the caller's own time.");
 }
 
 Table call_tree(const RunTotals& run) {
+  // The time outside every region has its place among the outermost paths.
+  const size_t place =
+      std::ranges::find_if(run.paths,
+                           [&](const PathTotal& total) {
+                             return total.depth == 0 && total.measures.inclusive < run.outside.inclusive;
+                           }) -
+      run.paths.begin();
   return Table{
-      run.paths.size(),
-      [&](size_t index) {
-        const auto& [id, depth, measures] = item_at(run.paths, index);
+      run.paths.size() + (run.outside.inclusive > 0 ? 1 : 0),
+      [&run, place, outside = PathTotal{profile::kRoot, 0, run.outside}](size_t index) {
+        const auto& [id, depth, measures] =
+            index == place ? outside : item_at(run.paths, index - (index > place ? 1 : 0));
         Row row;
         row.show({"inclusive_s", "Total", readable_seconds, kTotalHelp}, run.seconds(measures.inclusive))
             .show({"exclusive_s", "Self", readable_seconds, kSelfHelp}, run.seconds(measures.exclusive));
@@ -30,7 +38,8 @@ Table call_tree(const RunTotals& run) {
           row.show({"inclusive:" + run.profile.counters[i], run.profile.counters[i], with_decimals<0>},
                    cell_if(i < measures.counts.size(), item_at(measures.counts, i).inclusive));
         const profile::Path& path = run.profile.paths[id];
-        Label label = run.label(path.region, path.on_gpu);
+        Label label =
+            id == profile::kRoot ? Label{run.region_of(id).name} : run.label(path.region, path.on_gpu);
         label.depth = depth;
         if (path.launch_line.line != 0) label.detail = "from " + place_text(path.launch_line);
         if (measures.bytes > 0)
@@ -51,7 +60,7 @@ Table host_profile(const RunTotals& run) {
                       const profile::Measures& measures = total.measures;
                       row.show({"exclusive_s", "Self", readable_seconds, kSelfHelp},
                                run.seconds(measures.exclusive))
-                          .show({"share", "Share", percent, "Of all regions' own time"},
+                          .show({"share", "Share", percent, "Of all rows' own time"},
                                 cell_of(ratio(measures.exclusive, all)))
                           .show({"inclusive_s", "Total", readable_seconds, kTotalHelp},
                                 run.seconds(measures.inclusive));

@@ -88,8 +88,7 @@ void add_path(Row& row, const RunTotals& run, profile::PathId id, const Measures
 
 Table paths(const RunTotals& run) {
   std::vector<analysis::PathTotal> tree = run.paths;
-  if (const Measures outside = analysis::outside_regions(run.profile); outside.gpu_idle > 0)
-    tree.push_back({profile::kRoot, 0, outside});
+  if (run.outside.exclusive + run.outside.gpu_idle > 0) tree.push_back({profile::kRoot, 0, run.outside});
   return table_of(std::move(tree), [&run, ranks = analysis::paths_over_ranks(run.profile, run.processes)](
                                        Row& row, const auto& total) {
     add_path(row, run, total.path, total.measures);
@@ -99,9 +98,11 @@ Table paths(const RunTotals& run) {
 }
 
 Table regions(const RunTotals& run) {
-  return table_of(run.regions, [&run, ranks = analysis::regions_over_ranks(run.profile, run.processes,
-                                                                           run.flattener)](
-                                   Row& row, const analysis::RegionTotal& total) {
+  std::vector<analysis::RegionTotal> all = run.regions;
+  std::erase_if(all, [&](const analysis::RegionTotal& total) { return run.is_outside(total); });
+  return table_of(std::move(all), [&run, ranks = analysis::regions_over_ranks(run.profile, run.processes,
+                                                                              run.flattener)](
+                                      Row& row, const analysis::RegionTotal& total) {
     add_region(row, run.region(total.region), total.on_gpu);
     add_measures(row, run.profile, total.measures, run.region(total.region), total.on_gpu);
     add_ranks(row, run.profile, item_at(ranks, analysis::Flattener::key_of(total.region, total.on_gpu)));

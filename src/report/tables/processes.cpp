@@ -70,7 +70,8 @@ Table whole_run(const RunTotals& run) {
                .add("length_s", run.seconds(run.profile.length))
                .add("ranks", uint64_t{work.ranks})
                .add("slowest_rank", cell_if(work.greatest > work.least, uint64_t{work.greatest_rank}))
-               .add("imbalance", cell_if(work.ranks > 0, work.imbalance()))});
+               .add("imbalance", cell_if(work.ranks > 0, work.imbalance()))
+               .add("outside_regions_s", run.seconds(run.outside.exclusive))});
 }
 
 Table remarks(const RunTotals& run) {

@@ -12,7 +12,6 @@ using std::string;
 using std::string_view;
 
 constexpr string_view kGap = "...";
-constexpr string_view kAnonymous = "(anonymous namespace)::";
 // Deeper brackets go together.
 constexpr size_t kMaxNesting = 8;
 
@@ -24,49 +23,6 @@ size_t width_of_byte(char letter) {
 bool is_in_word(char letter) {
   return std::isalnum(static_cast<uint8_t>(letter)) != 0 || letter == '_' ||
          static_cast<uint8_t>(letter) >= 0x80;
-}
-
-// The length of a leading "operator<<" or "operator()", whose brackets open nothing.
-size_t operator_length(string_view text) {
-  constexpr string_view kWord = "operator";
-  if (!text.starts_with(kWord)) return 0;
-  for (const string_view symbol : {"()", "<=>", "<<=", ">>=", "<<", ">>", "<=", ">=", "->", "<", ">"}) {
-    if (text.substr(kWord.size()).starts_with(symbol)) return kWord.size() + symbol.size();
-  }
-  return 0;
-}
-
-// Replaces by "..." what lies inside more than `depth` brackets of these kinds.
-string collapsed(string_view name, string_view opening, string_view closing, size_t depth) {
-  string result;
-  for (size_t level = 0; !name.empty();) {
-    const string_view piece = name.substr(0, std::max<size_t>(operator_length(name), 1));
-    name.remove_prefix(piece.size());
-    if (level > 0 && closing.find(piece) != string_view::npos) --level;
-    if (level <= depth) result += piece;
-    if (opening.find(piece) == string_view::npos) continue;
-    const bool is_empty = !name.empty() && closing.find(name.front()) != string_view::npos;
-    if (level++ == depth && !is_empty) result += kGap;
-  }
-  return result;
-}
-
-string without_filler(string_view name) {
-  string result(name.substr(name.starts_with("void ") ? 5 : 0));
-  for (size_t at = 0; (at = result.find(kAnonymous, at)) != string::npos;)
-    result.erase(at, kAnonymous.size());
-  return result;
-}
-
-// Of a name whose brackets are collapsed, what follows its return type and scopes.
-string_view unqualified(string_view name) {
-  const size_t end = std::min(name.find("operator"), name.rfind('('));
-  const size_t last = name.substr(0, end).find_last_of(": ");
-  return last == string_view::npos || last + 1 == name.size() ? name : name.substr(last + 1);
-}
-
-bool is_code(string_view name) {
-  return name.ends_with(')') || name.ends_with('>') || name.ends_with(") const");
 }
 
 string shortened(string_view name, size_t width) {
@@ -136,13 +92,6 @@ string_view start_of(string_view text, size_t width) {
 string cut_to(string_view text, size_t width) {
   if (width_of(text) <= width) return string(text);
   return string(start_of(text, width - std::min(width, kGap.size()))).append(kGap);
-}
-
-string bare_name(string_view name) {
-  if (!is_code(name)) return string(name);
-  const string form = collapsed(without_filler(name), "<(", ">)", 0);
-  const string_view last = unqualified(form);
-  return string(last.substr(0, last.find_first_of("<(", std::max<size_t>(operator_length(last), 1))));
 }
 
 std::map<string, string> short_names(const std::map<string, size_t>& widths) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/function_names.hpp"
+
 namespace gpuprof::report {
 
 // In a terminal's columns. A character that may be wide is taken to be.
@@ -15,9 +17,6 @@ std::string_view start_of(std::string_view text, size_t width);
 
 // With "..." at its end if it does not fit.
 std::string cut_to(std::string_view text, size_t width);
-
-// Without its return type, scopes, template arguments and parameters.
-std::string bare_name(std::string_view name);
 
 inline constexpr size_t kMinShortName = 12;
 

@@ -1,0 +1,29 @@
+// The parts of a demangled name.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gpuprof {
+
+// Whether it has the form of a C++ function's name.
+bool is_code(std::string_view name);
+
+// Without "void" and anonymous namespaces.
+std::string without_filler(std::string_view name);
+
+// Replaces by "..." what lies inside more than `depth` brackets of these kinds.
+std::string collapsed(std::string_view name, std::string_view opening, std::string_view closing,
+                      size_t depth);
+
+// Of a name whose brackets are collapsed, what follows its return type and scopes.
+std::string_view unqualified(std::string_view name);
+
+// Without its return type, scopes, template arguments and parameters.
+std::string bare_name(std::string_view name);
+
+// Whether `given` is that name, with or without its return type, outer scopes, template arguments and
+// parameters.
+bool names_function(std::string_view given, std::string_view name);
+
+}  // namespace gpuprof
