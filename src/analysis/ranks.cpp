@@ -53,6 +53,7 @@ std::vector<ProcessTotal> process_totals(const Profile& profile) {
     Ticks location_in_mpi = 0;
     for (const auto& [path, measures] : location.paths) {
       total.late_sender += measures.late_sender;
+      total.late_receiver += measures.late_receiver;
       total.collective_wait += measures.collective_wait;
       total.gpu_idle += measures.gpu_idle;
       if (!profile.paths[path].on_gpu && in_mpi[path]) {

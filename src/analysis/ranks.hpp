@@ -18,6 +18,7 @@ struct ProcessTotal {
   // Without NCCL's.
   events::Ticks in_kernels = 0;
   events::Ticks late_sender = 0;
+  events::Ticks late_receiver = 0;
   events::Ticks collective_wait = 0;
   events::Ticks gpu_idle = 0;
   events::Ticks gpu_idle_in_mpi = 0;

@@ -98,8 +98,8 @@ profile::Profile TraceWindow::without_outside(profile::Profile run) const {
 }
 
 WindowFilter::WindowFilter(const TraceWindow& window, std::span<const events::Location> locations,
-                           profile::Builder& builder)
-    : window_(window), builder_(builder) {
+                           profile::Builder& builder, std::function<void(size_t, Ticks)> at_edge)
+    : window_(window), builder_(builder), at_edge_(std::move(at_edge)) {
   for (const events::Location& location : locations) locations_.push_back({location.kind});
 }
 
@@ -107,7 +107,7 @@ void WindowFilter::emit(size_t index, Ticks time, auto what, Attributes attribut
   builder_.add(index, {time, what, attributes, 0});
 }
 
-void WindowFilter::add(size_t index, const Event& event) {
+bool WindowFilter::add(size_t index, const Event& event) {
   pass_time(event.time);
   const Location& location = locations_[index];
   const bool is_thread = location.kind != LocationKind::stream && location.kind != LocationKind::metrics;
@@ -118,11 +118,12 @@ void WindowFilter::add(size_t index, const Event& event) {
   } else if (location.kind == LocationKind::stream) {
     keeps = keeps_work(index, event);
   } else if (const auto* entered = std::get_if<Enter>(&event.what); entered != nullptr && is_thread) {
-    return enter(index, event, entered->region);
+    return enter(index, event, entered->region), true;
   } else if (const auto* left = std::get_if<Leave>(&event.what); left != nullptr && is_thread) {
-    return leave(index, event, left->region);
+    return leave(index, event, left->region), true;
   }
   if (keeps || std::holds_alternative<ProgramBegin>(event.what)) builder_.add(index, event);
+  return keeps || location.kind != LocationKind::stream;
 }
 
 void WindowFilter::pass_time(Ticks time) {
@@ -174,7 +175,7 @@ void WindowFilter::set_state(size_t index, bool is_inside, Ticks time) {
       frame.counts = true;
       emit(index, time, Enter{frame.region});
     }
-    return;
+    return at_edge_(index, time);
   }
   const std::array unfinished = {kCalls(0), kWholeTime(0)};
   for (size_t depth = thread.stack.size(); depth-- > 0;) {
@@ -183,6 +184,7 @@ void WindowFilter::set_state(size_t index, bool is_inside, Ticks time) {
     emit(index, time, Leave{frame.region}, Attributes(unfinished));
   }
   emit(index, time, Enter{window_.pause_});
+  at_edge_(index, time);
 }
 
 void WindowFilter::enter(size_t index, const Event& event, RegionId region) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <unordered_set>
 
 #include "analysis/flows/launch_window.hpp"
@@ -41,15 +42,12 @@ class TraceWindow {
 class WindowFilter {
  public:
   WindowFilter(const TraceWindow& window, std::span<const events::Location> locations,
-               profile::Builder& builder);
+               profile::Builder& builder, std::function<void(size_t, events::Ticks)> at_edge);
 
-  // The events of all locations come in the order of time.
-  void add(size_t index, const events::Event& event);
+  // The events of all locations come in the order of time. False for GPU work that is left out.
+  bool add(size_t index, const events::Event& event);
   void end_location(size_t index);
   void finish();
-
-  // Whether the thread's last event was passed on.
-  bool is_inside(size_t index) const { return locations_[index].state == State::inside; }
 
  private:
   using Ticks = events::Ticks;
@@ -71,6 +69,7 @@ class WindowFilter {
     std::vector<Frame> stack{};
   };
 
+  bool is_inside(size_t index) const { return locations_[index].state == State::inside; }
   void pass_time(Ticks time);
   void set_open(bool is_open, Ticks time);
   void settle();
@@ -86,6 +85,8 @@ class WindowFilter {
 
   const TraceWindow& window_;
   profile::Builder& builder_;
+  // Called once a thread has been taken into or out of the window.
+  const std::function<void(size_t, Ticks)> at_edge_;
   std::vector<Location> locations_;
   // Those that have begun and not ended.
   std::vector<size_t> threads_;

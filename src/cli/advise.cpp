@@ -22,7 +22,7 @@ int run_advise(const Arguments& arguments) {
   const size_t width = terminal_width(arguments);
   std::vector<profile::Profile> runs;
   for (const std::string& path : arguments.all("DIR"))
-    runs.push_back(run::load_without_pauses(path, load_options(arguments)));
+    runs.push_back(run::load_without_pauses(path, load_options_with_causality(arguments)));
   const analysis::advice::Advice advice = analysis::advice::advise(runs, machine_of(arguments, runs));
   write_output(arguments, [&](std::ostream& out) {
     if (is_json) return report::write_advice_json(advice, out);

@@ -1,7 +1,5 @@
 #include "report/diff.hpp"
 
-#include <charconv>
-#include <cmath>
 #include <iostream>
 
 #include "cli/output.hpp"
@@ -11,17 +9,6 @@
 
 namespace gpuprof::cli {
 namespace {
-
-double percent_of(const Arguments& arguments, const std::string& option, double otherwise) {
-  if (!arguments.has(option)) return otherwise;
-  const std::string text = arguments.get(option);
-  const char* const last = text.data() + text.size() - (text.ends_with('%') ? 1 : 0);
-  double percent = 0;
-  const auto [end, error] = std::from_chars(text.data(), last, percent);
-  if (error != std::errc() || end != last || !std::isfinite(percent) || percent < 0)
-    throw UsageError(option + " must be a percentage such as 5 or 2.5, and not " + text);
-  return percent;
-}
 
 std::optional<analysis::Gate> gate_of(const Arguments& arguments) {
   if (!arguments.has("--fail-above")) {

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <charconv>
+#include <cmath>
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
@@ -20,6 +22,17 @@ Option output_option(const std::string& help) { return {"-o,--output", "FILE", h
 
 Option width_option() {
   return {"--width", "COLUMNS", "Fit text to this width, and not the terminal's; 0 for no limit"};
+}
+
+double percent_of(const Arguments& arguments, const std::string& option, double otherwise) {
+  if (!arguments.has(option)) return otherwise;
+  const std::string text = arguments.get(option);
+  const char* const last = text.data() + text.size() - (text.ends_with('%') ? 1 : 0);
+  double percent = 0;
+  const auto [end, error] = std::from_chars(text.data(), last, percent);
+  if (error != std::errc() || end != last || !std::isfinite(percent) || percent < 0)
+    throw UsageError(option + " must be a percentage such as 5 or 2.5, and not " + text);
+  return percent;
 }
 
 size_t terminal_width(const Arguments& arguments) {

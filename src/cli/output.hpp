@@ -11,6 +11,8 @@ namespace gpuprof::cli {
 Option output_option(const std::string& help);
 Option width_option();
 
+double percent_of(const Arguments& arguments, const std::string& option, double otherwise);
+
 // --width, else for standard output COLUMNS or the terminal's, else no limit.
 size_t terminal_width(const Arguments& arguments);
 

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "analysis/runs.hpp"
+#include "cli/machines.hpp"
 #include "cli/output.hpp"
 #include "cli/timeline_reports.hpp"
 #include "cli/window.hpp"
@@ -10,6 +11,7 @@
 #include "report/formats/data.hpp"
 #include "report/formats/tau.hpp"
 #include "report/formats/text.hpp"
+#include "report/summary.hpp"
 
 namespace gpuprof::cli {
 namespace {
@@ -29,6 +31,12 @@ void refuse_mismatches(const Arguments& arguments, const std::string& format) {
   if (arguments.has("--counters") && format != "html") throw UsageError("--counters needs --format html");
   if ((format == "html" || format == "perfetto") && !arguments.has("--output") && isatty(STDOUT_FILENO) != 0)
     throw UsageError("--format " + format + " is not for a terminal; give -o FILE");
+  for (const char* option : {"--all", "--depth", "--threshold"}) {
+    if (arguments.has(option) && (format != "text" || arguments.has("--table") || arguments.has("--kernel") ||
+                                  arguments.has("--suggest-filter")))
+      throw UsageError(std::string(option) +
+                       " is for the text report, and goes with no --table, --kernel or --suggest-filter");
+  }
   if (format == "tau" && !arguments.has("--output")) throw UsageError("--format tau needs -o FOLDER");
 }
 
@@ -38,17 +46,53 @@ void suggest_filter(const Profile& profile, const Arguments& arguments) {
   if (arguments.has("--output")) tell_user(report::saving_of(profile, suggestion));
 }
 
+// How much of the call tree is wanted.
+struct Pruning {
+  std::optional<size_t> depth;
+  std::optional<double> share;
+
+  explicit Pruning(const Arguments& arguments) : depth(parse_unsigned(arguments.get("--depth"))) {
+    if (arguments.has("--depth") && depth.value_or(0) == 0)
+      throw UsageError("--depth must be a whole number from 1 up, and not " + arguments.get("--depth"));
+    if (arguments.has("--threshold")) share = percent_of(arguments, "--threshold", 0) / 100;
+  }
+
+  report::Table call_tree(const report::RunTotals& run) const {
+    return report::pruned_call_tree(run, depth.value_or(SIZE_MAX),
+                                    share.value_or(0) * run.seconds(run.profile.length));
+  }
+};
+
+void write_summary(const Profile& profile, const Arguments& arguments, const Pruning& pruning, size_t width) {
+  // Whole names would bury the answers, also in a file.
+  constexpr size_t kWidth = 120;
+  const report::RunTotals run(profile);
+  const auto advice =
+      analysis::advice::advise({&profile, 1}, saved_machine_of({&profile, 1}), report::kReplayedForSummary);
+  const std::string words =
+      shell_word(arguments.get("DIR")) +
+      (arguments.has("--window") ? " --window " + shell_word(arguments.get("--window")) : "");
+  write_output(arguments, [&](std::ostream& out) {
+    const report::Terminal terminal{
+        out, width == report::Terminal::kUnlimited && !arguments.has("--width") ? kWidth : width};
+    report::write_summary(run, advice, words, pruning.share, terminal);
+    if (pruning.depth || pruning.share) report::write_table(pruning.call_tree(run), terminal);
+  });
+}
+
 void write_tables(const Profile& profile, const Arguments& arguments, const std::string& format,
-                  size_t width) {
+                  const Pruning& pruning, size_t width) {
   const report::RunTotals run(profile);
   const std::string wanted = arguments.get("--table", format == "csv" ? "paths" : "");
   std::vector<report::Table> tables;
   for (const report::Declaration& declared : report::declarations()) {
     if (wanted.empty() ? (declared.shown & (format == "text" ? report::kInText : report::kInJson)) != 0
                        : declared.name == wanted)
-      tables.push_back(declared.table(run));
+      tables.push_back(declared.name == std::string_view("call_tree") && (pruning.depth || pruning.share)
+                           ? pruning.call_tree(run)
+                           : declared.table(run));
   }
-  if (!wanted.empty()) tables.front().max_ranked = SIZE_MAX;
+  for (report::Table& table : tables) table.max_ranked = SIZE_MAX;
   write_output(arguments, [&](std::ostream& out) {
     if (format == "text") report::write_text(profile, tables, {out, width});
     if (format == "csv") report::write_csv(tables.front(), out);
@@ -64,7 +108,9 @@ int run_report(const Arguments& arguments) {
     return 0;
   }
   const size_t width = terminal_width(arguments);
-  Profile profile = run::load_run(arguments.get("DIR"), load_options(arguments));
+  const Pruning pruning(arguments);
+  const bool has_tables = format != "tau" && !arguments.has("--suggest-filter") && !arguments.has("--kernel");
+  Profile profile = run::load_run(arguments.get("DIR"), {load_options(arguments).window, has_tables});
   // These formats have no place for them.
   if (format == "csv" || format == "tau") {
     for (const std::string& gap : analysis::gaps_of(profile))
@@ -80,7 +126,9 @@ int run_report(const Arguments& arguments) {
     report::write_tau(profile, arguments.get("--output"));
   } else {
     if (format == "text") profile = analysis::without_pauses(std::move(profile));
-    write_tables(profile, arguments, format, width);
+    const bool is_summary = format == "text" && !arguments.has("--all") && !arguments.has("--table");
+    is_summary ? write_summary(profile, arguments, pruning, width)
+               : write_tables(profile, arguments, format, pruning, width);
   }
   return 0;
 }
@@ -92,9 +140,12 @@ Command report_command() {
   for (const report::Declaration& declared : report::declarations()) tables.emplace_back(declared.name);
   return {
       "report",
-      "Print a run's call paths, kernels, waits and ranks",
+      "Say what bounds a run, and print its call paths, kernels, waits and ranks",
       {run_argument("DIR", "A run's folder, a trace's .otf2 file, or a profile's .json file"),
        {"--format", "FORMAT", "The form of the report", {"text", "csv", "json", "tau", "html", "perfetto"}},
+       {"--all", "", "Print every table and row, and not the summary"},
+       {"--depth", "N", "Add the call tree down to this depth"},
+       {"--threshold", "PERCENT", "Add the call tree and the rows that take at least this much of the run"},
        window_option(),
        {"--from", "TIME", "For html and perfetto, begin the timeline this long after the run's start"},
        {"--to", "TIME", "For html and perfetto, end the timeline this long after the run's start"},

@@ -61,7 +61,7 @@ void report_as_html(const Arguments& arguments) {
   if (!run::holds_only_profiles(run) || arguments.has("--from") || arguments.has("--to"))
     refuse_empty_window(reader.emplace(run), window, arguments);
   std::vector<profile::Profile> runs;
-  runs.push_back(run::load_without_pauses(run, load_options(arguments)));
+  runs.push_back(run::load_without_pauses(run, load_options_with_causality(arguments)));
   for (const std::string& counted_run : arguments.all("--counters"))
     runs.push_back(run::load_without_pauses(counted_run, load_options(arguments)));
   const analysis::advice::Advice advice = analysis::advice::advise(runs, saved_machine_of(runs));
@@ -78,6 +78,16 @@ void report_as_html(const Arguments& arguments) {
   const analysis::Overview overview = std::move(condenser).take();
   contents.definitions = &reader->definitions();
   contents.overview = &overview;
+  if (runs.front().causality) {
+    const events::Definitions& definitions = reader->definitions();
+    const auto ticks = [&](analysis::Nanoseconds time) {
+      return definitions.begin +
+             static_cast<events::Ticks>(std::ceil(static_cast<double>(time) / 1e9 *
+                                                  static_cast<double>(definitions.ticks_per_second)));
+    };
+    contents.critical = analysis::critical_spans(runs.front(), ticks(overview.window.from),
+                                                 ticks(overview.window.to), analysis::Overview::kMaxArrows);
+  }
   write();
 }
 

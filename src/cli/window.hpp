@@ -11,4 +11,8 @@ Option window_option();
 // With the window of --window, if it is given.
 run::LoadOptions load_options(const Arguments& arguments);
 
+inline run::LoadOptions load_options_with_causality(const Arguments& arguments) {
+  return {load_options(arguments).window, true};
+}
+
 }  // namespace gpuprof::cli

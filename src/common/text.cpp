@@ -130,6 +130,14 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](char letter) { return std::isalnum(static_cast<uint8_t>(letter)) != 0 || contains("_-+=:,./", {&letter, 1}); };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  std::string quoted = "'";
+  for (const char letter : text) quoted += letter == '\'' ? std::string_view(R"('\'')") : std::string_view(&letter, 1);
+  return quoted + "'";
+}
+
 std::string readable_bytes(uint64_t bytes) {
   constexpr std::array kUnits = {" B", " kB", " MB", " GB", " TB", " PB", " EB"};
   auto amount = static_cast<double>(bytes);

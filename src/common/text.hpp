@@ -35,6 +35,9 @@ std::string_view nearest(std::string_view word, std::span<const std::string_view
 // Escapes control characters and invalid UTF-8, so that a user's text cannot drive a terminal.
 std::string printable(std::string_view text);
 
+// In quotes if a shell would not take it as it is.
+std::string shell_word(std::string_view text);
+
 // Such as "512 B" and "1.50 MB".
 std::string readable_bytes(uint64_t bytes);
 

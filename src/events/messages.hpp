@@ -44,10 +44,12 @@ enum class CollectiveOperation : uint8_t {
   scan,
   exscan,
   reduce_scatter_block,
+  // Such as a communicator. Its makers may or may not wait for each other.
+  create_handle,
 };
 
 // Who cannot finish a collective before whom has begun it.
-enum class CollectiveKind : uint8_t { all_to_all, one_to_all, all_to_one, other };
+enum class CollectiveKind : uint8_t { barrier, all_to_all, one_to_all, all_to_one, prefix, handle, other };
 
 // Of one that blocks.
 struct CollectiveBegin {};
@@ -69,8 +71,10 @@ struct Collective {
     if (operation == bcast || operation == scatter || operation == scatterv)
       return CollectiveKind::one_to_all;
     if (operation == gather || operation == gatherv || operation == reduce) return CollectiveKind::all_to_one;
-    const bool is_other = operation == scan || operation == exscan || operation > reduce_scatter_block;
-    return is_other ? CollectiveKind::other : CollectiveKind::all_to_all;
+    if (operation == scan || operation == exscan) return CollectiveKind::prefix;
+    if (operation == barrier) return CollectiveKind::barrier;
+    if (operation == create_handle) return CollectiveKind::handle;
+    return operation > reduce_scatter_block ? CollectiveKind::other : CollectiveKind::all_to_all;
   }
 };
 

@@ -122,12 +122,6 @@ void Builder::send(LocationIndex index, const Message& message) {
   traffic.bytes += message.bytes;
 }
 
-std::optional<Builder::OpenRegion> Builder::open_region(LocationIndex index) const {
-  const std::vector<Visit>& stack = draft_.locations[index].stack;
-  if (stack.empty()) return {};
-  return OpenRegion{draft_.nodes[stack.back().node].path, stack.back().start};
-}
-
 void Builder::end_location(LocationIndex index) {
   while (!draft_.locations[index].stack.empty()) pop(index, {});
   draft_.locations[index].stack.shrink_to_fit();

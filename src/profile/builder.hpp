@@ -24,12 +24,14 @@ class Builder {
   // Closes its open regions at the time of its last event.
   void end_location(LocationIndex index);
 
-  struct OpenRegion {
-    PathId path;
-    Ticks start;
-  };
-  // The innermost of a thread.
-  std::optional<OpenRegion> open_region(LocationIndex index) const;
+  // The innermost path of a thread, or that of the work which last began on a stream.
+  flows::Position position(LocationIndex index) const {
+    const Draft::Location& location = draft_.locations[index];
+    const NodeId node = location.stack.empty()
+                            ? (location.is_stream() ? gpu_.last_started(index) : location.root)
+                            : location.stack.back().node;
+    return {node, draft_.nodes[node].path};
+  }
 
   // Ends every location.
   Profile take() &&;

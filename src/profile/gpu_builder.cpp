@@ -112,6 +112,7 @@ GpuBuilder::Work GpuBuilder::start_work(LocationIndex index, const Event& event,
   Work work{.visit = {draft_.gpu_node(index, path != paths_of_callsites_.end() ? path->second : kRoot, region,
                                       event.attributes.find(kSourceLine)),
                       time}};
+  streams_[index].last_started = work.visit.node;
   const Role role = draft_.nodes[work.visit.node].role;
   if (role == Role::other) return work;
 

@@ -19,6 +19,7 @@ class GpuBuilder {
   const Visit* running_on(LocationIndex stream) const {
     return streams_[stream].running.empty() ? nullptr : &streams_[stream].running.back().visit;
   }
+  NodeId last_started(LocationIndex stream) const { return streams_[stream].last_started; }
 
   // What the threads do.
   void host_ran(LocationIndex thread, NodeId node, Ticks from, Ticks to) {
@@ -49,6 +50,7 @@ class GpuBuilder {
     // As flows::GpuWaits and gpus_ number them.
     uint32_t stream = kNone;
     uint32_t gpu = kNone;
+    NodeId last_started = 0;
     std::vector<Work> running{};
     std::map<std::pair<uint32_t, uint64_t>, Work> copies{};
   };

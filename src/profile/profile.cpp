@@ -22,7 +22,9 @@ void Measures::include(const Measures& other) {
   pageable_bytes += other.pageable_bytes;
   gpu_idle += other.gpu_idle;
   late_sender += other.late_sender;
+  late_receiver += other.late_receiver;
   collective_wait += other.collective_wait;
+  other_wait += other.other_wait;
   blocks.include(other.blocks);
   threads_per_block.include(other.threads_per_block);
   registers.include(other.registers);

@@ -11,6 +11,7 @@
 
 #include "analysis/flows/delay.hpp"
 #include "events/definitions.hpp"
+#include "profile/causality.hpp"
 
 namespace gpuprof::profile {
 
@@ -99,10 +100,13 @@ struct Measures {
   std::map<std::string, uint64_t> sums{};
   std::map<std::string, std::map<std::string, Part>> parts{};
 
-  // Host paths. Each is a part of the exclusive time.
+  // Host paths. Each is a part of the exclusive time, but a series of polls has the time between them too.
   Ticks gpu_idle = 0;
   Ticks late_sender = 0;
+  Ticks late_receiver = 0;
   Ticks collective_wait = 0;
+  // For a GPU or a thread. GPU work has how long it waited for other streams.
+  Ticks other_wait = 0;
 
   // Kernels.
   Spread blocks{};
@@ -124,6 +128,9 @@ struct Measures {
   Ticks overlapped = 0;
 
   void include(const Measures& other);
+  Ticks waited_for_ranks() const { return late_sender + late_receiver + collective_wait; }
+  // Of a host path.
+  Ticks working() const { return elapsed(waited_for_ranks() + other_wait, exclusive); }
 };
 
 struct Path {
@@ -217,8 +224,8 @@ struct Process {
   std::map<std::string, std::string> metadata{};
   std::vector<GpuUse> gpus{};
   std::vector<Traffic> sent{};
-  // How long other ranks waited for this one.
-  Ticks caused_wait = 0;
+  // The ticks that ranks waited because of its work.
+  double caused_wait = 0;
 };
 
 struct Profile {
@@ -229,8 +236,8 @@ struct Profile {
   std::vector<std::string> notes;
   // The accumulated metrics that are read at each Enter and Leave.
   std::vector<std::string> counters;
-  // Only a trace shows which rank waited for which.
-  bool has_mpi_waits = false;
+  // If all of it was summed from a trace. So are the waits among the measures.
+  std::optional<Causality> causality;
   // Of the event files, if all of it was summed from a trace.
   uint64_t trace_bytes = 0;
 

@@ -51,24 +51,6 @@ std::string gain_of(const Finding& finding) {
   return gain;
 }
 
-void write_findings(const Advice& advice, double least_gain, const Terminal& terminal) {
-  size_t shown = 0;
-  for (const Finding& finding : advice.findings) {
-    if (finding.gain < least_gain || shown == kMaxAdviceRows) break;
-    terminal.title(fmt::format("{}. {}: {}", ++shown, finding.rule, place_of(finding, terminal)));
-    say_indented(terminal, "Gain: " + gain_of(finding));
-    say_indented(terminal, "Evidence: " + finding.evidence);
-    say_indented(terminal, "Technique: " + finding.technique);
-    say_indented(terminal, "Change: " + finding.change);
-  }
-  if (advice.findings.empty()) terminal.title("No rule found anything in what was measured.");
-  if (shown < advice.findings.size())
-    terminal.title(fmt::format("Not shown: {} of {} or less; see {}--format json.",
-                               counted(advice.findings.size() - shown, "finding"),
-                               readable_share(advice.findings[shown].gain),
-                               shown < kMaxAdviceRows ? "--above 0 or " : ""));
-}
-
 std::string figure(double value) { return fmt::format("{:.{}f}", value, value < 100 ? 2 : 0); }
 std::string in_billions(double value) { return figure(value / 1e9); }
 
@@ -125,6 +107,34 @@ Table limits_table(const Advice& advice) {
   return table;
 }
 
+void write_findings(const Advice& advice, double least_gain, size_t most, Detail detail, const Terminal& terminal) {
+  size_t shown = 0;
+  for (const Finding& finding : advice.findings) {
+    if (finding.gain < least_gain || shown == most) break;
+    const std::string headline = fmt::format("{}. {}: {}", ++shown, finding.rule, place_of(finding, terminal));
+    if (detail != Detail::full) {
+      if (shown == 1) terminal.title("Findings");
+      terminal.say(headline + ". It would save " + gain_of(finding) + ".");
+      if (detail == Detail::brief) say_indented(terminal, finding.evidence + " " + finding.change);
+      continue;
+    }
+    terminal.title(headline);
+    say_indented(terminal, "Gain: " + gain_of(finding));
+    say_indented(terminal, "Evidence: " + finding.evidence);
+    say_indented(terminal, "Technique: " + finding.technique);
+    say_indented(terminal, "Change: " + finding.change);
+  }
+  if (detail == Detail::full && shown < advice.findings.size())
+    terminal.title(fmt::format("Not shown: {} of {} or less; see {}--format json.", counted(advice.findings.size() - shown, "finding"),
+                               readable_share(advice.findings[shown].gain), shown < most ? "--above 0 or " : ""));
+  const std::string unexamined = advice.unexamined.empty() ? "" : "Not examined: " + joined(advice.unexamined, "; ") + ".";
+  if (advice.findings.empty() || (shown == 0 && detail != Detail::full)) {
+    terminal.title(std::string("No rule found ") + (advice.findings.empty() ? "a fault" : "much to gain") + " in what it examined." + (unexamined.empty() ? "" : " ") + unexamined);
+  } else if (!unexamined.empty()) {
+    detail == Detail::full ? terminal.title(unexamined) : terminal.say(unexamined);
+  }
+}
+
 void write_advice(const Advice& advice, double least_gain, const Terminal& terminal) {
   if (advice.run_seconds)
     terminal.say("Findings, by what they would save of a run of " + readable_seconds(*advice.run_seconds) +
@@ -134,7 +144,7 @@ void write_advice(const Advice& advice, double least_gain, const Terminal& termi
   if (!advice.findings.empty())
     terminal.say("Gains are estimates, and those of different findings do not add up.");
   for (const std::string& note : advice.notes) terminal.say(note);
-  write_findings(advice, least_gain, terminal);
+  write_findings(advice, least_gain, kMaxAdviceRows, Detail::full, terminal);
   write_table(limits_table(advice), terminal);
   if (advice.missing.empty()) return;
   terminal.title("To learn more, record these runs, and give them all to gpuprof advise together.");
@@ -147,13 +157,14 @@ void write_advice(const Advice& advice, double least_gain, const Terminal& termi
 
 void write_advice_json(const Advice& advice, std::ostream& out) {
   const std::array tables = {
-      table_of_rows("run", {Row().add("length_s", cell_of(advice.run_seconds))}),
+      table_of_rows("run", {Row().add("length_s", cell_of(advice.run_seconds)).add("tracing_s", cell_of(advice.tracing_seconds))}),
       table_of("findings", advice.findings, row_of),
       limits_table(advice).named("kernels"),
       table_of("ceilings",
                advice.ceilings ? std::vector{*advice.ceilings} : std::vector<analysis::advice::Ceilings>(),
                row_of),
       table_of("missing", advice.missing, row_of),
+      table_of_texts("unexamined", advice.unexamined),
       table_of_texts("notes", advice.notes)};
   write_json("gpuprof advice", tables, out);
 }

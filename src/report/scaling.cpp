@@ -22,9 +22,6 @@ std::string size_text(const Scaling& scaling, const ScaledRun& run) {
 }
 
 // A gain has a minus sign.
-std::string signed_seconds(double seconds) {
-  return (seconds <= -0.5e-9 ? "-" : "") + readable_seconds(std::abs(seconds));
-}
 
 // From `index` outwards, which is left at what has not been named.
 std::vector<std::string_view> names_from(const Scaling& scaling, std::optional<size_t>& index) {

@@ -1,7 +1,8 @@
 #include "run/load.hpp"
 
+#include "analysis/flows/graph_builder.hpp"
 #include "analysis/runs.hpp"
-#include "analysis/waits/mpi_waits.hpp"
+#include "analysis/waits/waits.hpp"
 #include "analysis/window.hpp"
 #include "common/file.hpp"
 #include "common/parallel.hpp"
@@ -22,29 +23,30 @@ using profile::Profile;
 
 constexpr size_t kMaxParallelLoads = 8;
 
+// The graph gets every event, also outside the window, so that messages and launches stay in step.
 Profile build(const otf2::Reader& reader, const otf2::Reader::Process& process,
-              const std::optional<analysis::TraceWindow>& window, flows::MessageLog log) {
+              const std::optional<analysis::TraceWindow>& window, flows::GraphBuilder::Process* graph) {
   profile::Builder builder(window ? window->definitions() : reader.definitions());
   for (const events::Location& location : process.locations) builder.add_location(location);
   std::optional<analysis::WindowFilter> filter;
-  if (window) filter.emplace(*window, process.locations, builder);
+  if (window)
+    filter.emplace(*window, process.locations, builder, [&](size_t index, events::Ticks time) {
+      if (graph != nullptr) graph->move(index, time, builder.position(index));
+    });
   const auto add = [&](size_t index, std::span<const events::Event> events) {
     for (const events::Event& event : events) {
-      filter ? filter->add(index, event) : builder.add(index, event);
-      // The log gets every event, so that matching stays in step. A call outside the window has no length.
-      log.add(process.locations[index].id, event, [&] {
-        const auto call =
-            builder.open_region(index).value_or(profile::Builder::OpenRegion{profile::kRoot, event.time});
-        return flows::Call{!filter || filter->is_inside(index) ? call.start : event.time,
-                           analysis::label_of_call(index, call.path)};
-      });
+      const bool is_kept = filter ? filter->add(index, event) : (builder.add(index, event), true);
+      if (graph != nullptr)
+        graph->add(index, event,
+                   is_kept ? builder.position(index) : flows::Position{0, flows::Piece::kLeftOut});
     }
   };
   reader.read(process, {add, [&](size_t index) {
+                          if (graph != nullptr) graph->end_location(index);
                           filter ? filter->end_location(index) : builder.end_location(index);
                         }});
   if (filter) filter->finish();
-  log.finish();
+  if (graph != nullptr) graph->finish();
   return std::move(builder).take();
 }
 
@@ -86,22 +88,26 @@ Profile with_trace(const fs::path& run, profile::Sum sum, const LoadOptions& opt
   if (options.window) window.emplace(*options.window, definitions, run.string());
   const Progress progress("reading", reader.event_count());
   sum.add(heading_of(definitions), reader.anchor());
-  flows::MessageMatcher messages(definitions, temporary_folder());
-  std::map<events::GroupId, analysis::Placement> placements;
+  // Without the events of every process, the waits would mislead.
+  std::optional<flows::GraphBuilder> graph;
+  if (options.with_causality && !has_profiles) {
+    graph.emplace(definitions, temporary_folder());
+    for (const otf2::Reader::Process* process : processes)
+      graph->add_process(process->id, process->locations);
+  }
+  std::vector<std::vector<profile::PathId>> paths;
   in_order(
       processes.size(), reader.parallel_reads(),
       [&](size_t i) {
-        return build(reader, *processes[i], window, flows::MessageLog(messages, processes[i]->id));
+        const auto part =
+            graph ? std::make_unique<flows::GraphBuilder::Process>(*graph, i, processes[i]->locations)
+                  : nullptr;
+        return build(reader, *processes[i], window, part.get());
       },
-      [&](size_t i, Profile part) {
-        const size_t first_location = sum.profile().locations.size();
-        placements[processes[i]->id] = {first_location, sum.add(std::move(part), reader.anchor())};
-      });
+      [&](size_t /*index*/, Profile part) { paths.push_back(sum.add(std::move(part), reader.anchor())); });
   Profile profile = std::move(sum).take();
-  // Without the events of every rank, the waits would mislead.
-  if (has_profiles) return profile;
-  analysis::add_mpi_waits(messages, placements, temporary_folder(), profile);
-  profile.trace_bytes = reader.event_bytes();
+  if (graph) analysis::add_causality(std::move(*graph).finish(std::move(paths)), profile);
+  if (!has_profiles) profile.trace_bytes = reader.event_bytes();
   if (window) return window->without_outside(std::move(profile));
   return profile;
 }

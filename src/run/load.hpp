@@ -10,6 +10,8 @@ namespace gpuprof::run {
 struct LoadOptions {
   // The part of the trace to read. The profile then has no pauses.
   std::optional<Window> window{};
+  // Whether to find the waits and the critical path of a trace, which can double the time.
+  bool with_causality = false;
 };
 
 // Takes a run's folder, an .otf2 file or a profile's file. Of a folder it sums the saved profiles, and sums

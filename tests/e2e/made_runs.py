@@ -5,8 +5,9 @@ import json
 
 import otf2
 from harness import Case
-from otf2 import GroupType, LocationGroupType, LocationType, Paradigm, RegionRole, Type
+from otf2 import CollectiveOp, GroupType, LocationGroupType, LocationType, Paradigm, RegionRole, Type
 
+NO_ROOT = 2**32 - 1
 # hostile() turns @@ into bytes that are not UTF-8.
 HOSTILE_NAMES = [
     "</script><script>window.ran = 1</script>",
@@ -28,6 +29,7 @@ class Run:
         self.correlation = define.attribute("correlation id", type=Type.UINT64)
         self.waited_for = define.attribute("waited for", type=Type.UINT64)
         self.waited_stream = define.attribute("CUDA_STREAM_REF", type=Type.LOCATION)
+        self.waiting_stream = define.attribute("waiting stream", type=Type.LOCATION)
         self.pid = define.attribute("ProcessId", type=Type.UINT64)
         self.contexts = {}
 
@@ -98,11 +100,41 @@ class Run:
     def kernel(self, stream, name, start, end, link):
         self.linked(stream, self.region(name, source_file="CUDA_KERNEL"), start, end, link)
 
-    def wait(self, thread, start, end, link, stream=None):
-        region = self.region("cudaStreamSynchronize" if stream else "cudaDeviceSynchronize")
+    def wait(self, thread, start, end, link, stream=None, name=None):
+        region = self.region(name or ("cudaStreamSynchronize" if stream else "cudaDeviceSynchronize"))
         thread.enter(start, region)
         scope = {self.waited_stream: stream._location} if stream else {}
         thread.leave(end, region, attributes={self.waited_for: link} | scope)
+
+    def wait_event(self, thread, start, end, link, awaited, waiting):
+        streams = {self.waited_stream: awaited._location, self.waiting_stream: waiting._location}
+        thread.enter(start, self.region("cudaStreamWaitEvent"))
+        thread.leave(end, self.region("cudaStreamWaitEvent"), attributes={self.waited_for: link} | streams)
+
+    def copy(self, stream, start, end, link):
+        """To the host, which is the first thread of the stream's process."""
+        members = [stream._location, next(iter(self.define.locations))]
+        self.define.group("GPU", group_type=GroupType.COMM_LOCATIONS, paradigm=Paradigm.CUDA, members=members)
+        group = self.define.group("copies", group_type=GroupType.COMM_GROUP, paradigm=Paradigm.CUDA, members=members)
+        window = self.define.rma_win("copies", self.define.comm("copies", group=group))
+        stream.rma_put(start, window, 1, 8, link, attributes={self.correlation: link})
+        stream.rma_op_complete_blocking(end, window, link)
+
+
+def collective(run, thread, name, start, end, communicator, root=NO_ROOT):
+    with run.inside(thread, f"MPI_{name}", start, end):
+        thread.mpi_collective_begin(start)
+        thread.mpi_collective_end(end, getattr(CollectiveOp, name.upper()), communicator, root, 8, 8)
+
+
+def send(run, thread, time, receiver, size=8, tag=0, communicator=None):
+    with run.inside(thread, "MPI_Send", time, time + 1):
+        thread.mpi_send(time, receiver, communicator or run.world, tag, size)
+
+
+def receive(run, thread, start, end, sender, size=8):
+    with run.inside(thread, "MPI_Recv", start, end):
+        thread.mpi_recv(end, sender, run.world, 0, size)
 
 
 class ReportCase(Case):
@@ -111,11 +143,16 @@ class ReportCase(Case):
         with otf2.writer.open(str(self.folder / name), timer_resolution=ticks_per_second) as archive:
             yield Run(archive)
 
-    def report(self, *words, run="run", **options):
+    def summary(self, *words, run="run", **options):
         return self.call("gpuprof", "report", run, *words, **options).stdout
 
-    def table(self, name, run="run", **options):
-        return json.loads(self.report("--format", "json", "--table", name, run=run, **options))[name]
+    def report(self, *words, **options):
+        """As text, it has every table."""
+        is_whole = not {"--format", "--table", "--kernel", "--suggest-filter"} & set(words)
+        return self.summary(*words, *["--all"] * is_whole, **options)
+
+    def table(self, name, run="run", words=(), **options):
+        return json.loads(self.report("--format", "json", "--table", name, *words, run=run, **options))[name]
 
     def milliseconds(self, table, key, field, run="run"):
         """The field of each row that has it above zero, by the row's key."""

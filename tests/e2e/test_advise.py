@@ -121,7 +121,8 @@ class HostRules(AdviceCase):
                     run.wait(thread, 10 * i + 1, 10 * i + 10, i + 1)
         [finding] = self.advise("run")["findings"]
         self.assertEqual((finding["rule"], finding["caller"]), ("needless-waits", "step"))
-        self.assertAlmostEqual(finding["gain"], (40 * 5 - 1) / 400)
+        # One launch in 40 may have started CUDA, and keeps its 2 us.
+        self.assertAlmostEqual(finding["gain"], (40 * 5 - 2) / 400)
 
     def test_a_pause_is_neither_idle_time_nor_a_part_of_the_run(self):
         with self.made(ticks_per_second=10**6) as run:

@@ -4,21 +4,8 @@ from collections import Counter, defaultdict
 
 import otf2
 from harness import main, sample_trace
-from made_runs import ReportCase
+from made_runs import NO_ROOT, ReportCase, collective, send
 from otf2 import CollectiveOp
-
-NO_ROOT = 2**32 - 1
-
-
-def collective(run, thread, name, start, end, communicator, root=NO_ROOT):
-    with run.inside(thread, f"MPI_{name}", start, end):
-        thread.mpi_collective_begin(start)
-        thread.mpi_collective_end(end, getattr(CollectiveOp, name.upper()), communicator, root, 8, 8)
-
-
-def send(run, thread, time, receiver, size=8, tag=0, communicator=None):
-    with run.inside(thread, "MPI_Send", time, time + 1):
-        thread.mpi_send(time, receiver, communicator or run.world, tag, size)
 
 
 class Ranks(ReportCase):
@@ -79,7 +66,10 @@ class Ranks(ReportCase):
         self.assertEqual(
             self.waits("late_sender_s"), {(1, "MPI_Recv"): 20, (2, "MPI_Wait"): 15, (2, "MPI_Waitall"): 25}
         )
-        self.assertEqual(self.milliseconds("processes", "rank", "caused_wait_s"), {0: 35, 1: 25})
+        # For 20 of the 76 ms that rank 1 is behind rank 2, it has itself waited for rank 0.
+        passed_on = 25 * 20 / 76
+        caused = {0: round(35 + passed_on, 6), 1: round(25 - passed_on, 6)}
+        self.assertEqual(self.milliseconds("processes", "rank", "caused_wait_s"), caused)
         self.assertEqual(
             [(row["sender"], row["receiver"], row["bytes"]) for row in self.table("messages")],
             [(0, 1, 300), (0, 2, 24), (1, 2, 8)],
@@ -136,7 +126,7 @@ class Ranks(ReportCase):
             for rank, thread in enumerate(run.ranks(24)):
                 send(run, thread, 0, (rank + 1) % 24, size=100 + rank)
                 send(run, thread, 1, (rank + 2) % 24)
-        self.assertRegex(self.report(), r"Ranks\n +123 B +1 +rank 23 to rank 0\n(.*\n){19}  and 4 more")
+        self.assertRegex(self.report(), r"Ranks\n +123 B +1 +rank 23 to rank 0\n(.*\n){22} +100 B +1 +rank 0 to rank 1\n")
         self.assertEqual(len(self.table("messages")), 48)
 
     def test_score_ps_trace_as_python_reads_it(self):

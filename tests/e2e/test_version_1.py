@@ -56,12 +56,12 @@ class Version1(Case):
         return name
 
     def assert_keeps_rows(self, stored, now, table):
-        """Later releases may add fields."""
+        """Later releases may add fields. `caused_wait_s` named who came last, and now names the cause."""
         if table == "paths":
             stored, now = without_corrections(stored, now)
         self.assertEqual(len(now), len(stored), table)
         for number, (old, new) in enumerate(zip(stored, now, strict=True)):
-            for field in old.keys() - {"creator"}:
+            for field in old.keys() - {"creator", "caused_wait_s"}:
                 place = f"{table}[{number}].{field}"
                 self.assertIn(field, new, place)
                 self.assertTrue(is_same(old[field], new[field]), f"{place}: {old[field]} became {new[field]}")

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/advice/gains.hpp"
 #include "analysis/advice/rules.hpp"
 #include "analysis/runs.hpp"
 #include "analysis/totals.hpp"
@@ -32,6 +33,7 @@ Kernels kernels_of(const Timeline& timeline) {
     kernel.name = site->region->name;
     // The launch with the most time comes last.
     kernel.source = site->source;
+    kernel.paths.push_back(site->path);
     kernel.measures.include(site->measures);
     kernel.seconds = timeline.gpu_seconds(kernel.measures.inclusive);
     if (kernel.measures.calls > 0)
@@ -90,11 +92,9 @@ class Adviser {
     }
   }
 
-  Advice advise() && {
-    if (!timeline_.uses_gpu() || timeline_.length() == 0) {
-      advice_.notes.emplace_back("The run has no GPU work.");
-      return std::move(advice_);
-    }
+  Advice advise(size_t max_replayed) && {
+    if (!timeline_.uses_gpu()) advice_.notes.emplace_back("The run has no GPU work.");
+    if (timeline_.length() == 0) return std::move(advice_);
     if (was_counted(timeline_.profile())) {
       advice_.missing.push_back(
           {"Launches, copies, waits, overlap and the whole program's gains need a run without "
@@ -111,6 +111,8 @@ class Adviser {
       place_on_roofline(kernel);
     }
     ask_for_what_is_missing();
+    list_unexamined();
+    if (advice_.run_seconds) set_gains(max_replayed);
     std::erase_if(advice_.findings, [](const Finding& finding) { return !(finding.gain > 0); });
     std::ranges::stable_sort(advice_.findings, std::greater(), &Finding::gain);
     std::ranges::stable_sort(advice_.limits, std::greater(), &KernelLimit::share_of_kernels);
@@ -119,18 +121,21 @@ class Adviser {
 
  private:
   // Threads may each lose the same moment, but no more than the whole run can be saved.
-  void set_saving(Finding& finding, double seconds) const {
-    finding.saved_seconds = std::min(seconds, timeline_.length());
-    finding.gain = *finding.saved_seconds / timeline_.length();
+  void set_gains(size_t max_replayed) {
+    if (timeline_.profile().causality) advice_.tracing_seconds = replay_findings(timeline_.profile(), advice_.findings, max_replayed);
+    const double length = timeline_.length();
+    for (Finding& finding : advice_.findings) {
+      finding.saved_seconds = std::min(finding.saved_seconds.value_or(0), length);
+      finding.gain = *finding.saved_seconds / length;
+    }
   }
 
   void apply_run_rules() {
-    for (const auto rules : {host_rules(), copy_rules()}) {
-      for (const RunRule& rule : rules) {
+    for (const auto& [applies, rules] : {std::pair(timeline_.uses_gpu(), host_rules()), std::pair(timeline_.uses_gpu(), copy_rules()), std::pair(timeline_.ranks() > 1, rank_rules())}) {
+      for (const RunRule& rule : applies ? rules : rules.first(0)) {
         for (Finding& finding : rule.apply(timeline_, kernels_)) {
           finding.rule = rule.name;
           finding.technique = rule.technique;
-          set_saving(finding, finding.saved_seconds.value_or(0));
           advice_.findings.push_back(std::move(finding));
         }
       }
@@ -154,7 +159,8 @@ class Adviser {
                     .kernel_gain = fault->gain,
                     .is_upper_bound = fault->is_upper_bound,
                     .gain = fault->gain * kernel.seconds / kernel_seconds_});
-        if (advice_.run_seconds) set_saving(finding, timeline_.saving_from(fault->gain * kernel.seconds));
+        if (advice_.run_seconds) finding.saved_seconds = timeline_.saving_from(fault->gain * kernel.seconds);
+        for (const profile::PathId path : kernel.paths) finding.cuts[path] = fault->gain;
       }
     }
   }
@@ -188,6 +194,8 @@ class Adviser {
   // No change to the program removes it, but it makes every gain of a short run look small.
   void note_start_up() {
     constexpr double kMinShareOfRun = 0.1;
+    if (const double share = share_of(Bound::start_up).value_or(0); share >= kMinShareOfRun)
+      advice_.notes.push_back(fmt::format("Start-up and shutdown take {} of the run. That is no fault of the program's, and a longer run would gain more than is shown.", percent(share)));
     for (const Site* call : timeline_.all(&Caller::calls)) {
       const double share = (timeline_.idle(*call) - timeline_.steady_idle(*call)) / timeline_.length();
       if (share >= kMinShareOfRun && !call->is_named({"Synchronize"}))
@@ -196,6 +204,30 @@ class Adviser {
                         "a longer run would gain more than is shown.",
                         call->region->name, percent(share)));
     }
+  }
+
+  // Of the critical path.
+  std::optional<double> share_of(Bound bound) const {
+    const Profile& run = timeline_.profile();
+    if (!run.causality || !advice_.run_seconds) return {};
+    return run.seconds(bounds_of_run(run).at(static_cast<size_t>(bound))) / timeline_.length();
+  }
+
+  void list_unexamined() {
+    constexpr double kMinShareOfRun = 0.05;
+    const auto add = [&](Bound bound, const std::string& what) {
+      const std::optional<double> share = share_of(bound);
+      if (!share || *share >= kMinShareOfRun)
+        advice_.unexamined.push_back(share ? fmt::format("{} ({} of the run)", what, percent(*share)) : what);
+    };
+    if (timeline_.hider_of_start_up() != nullptr)
+      advice_.unexamined.emplace_back("the function that first calls CUDA, whose time includes CUDA's start-up in this trace");
+    if (lacks_counters_) add(Bound::kernels, "the kernels' code, which needs counters");
+    add(Bound::host, "the speed of the host's own code");
+    if (share_of(Bound::file_io)) add(Bound::file_io, "file I/O");
+    if (!advice_.run_seconds) advice_.unexamined.emplace_back("launches, copies and waits, which need a run without counters");
+    if (timeline_.ranks() > 1 && !timeline_.profile().causality)
+      advice_.unexamined.emplace_back("waits between ranks and the cost of messages, which need a trace");
   }
 
   void ask_for_what_is_missing() {
@@ -208,7 +240,8 @@ class Adviser {
       lacks_lines |= !kernel.line_totals().activity_factor();
       lacks_samples |= kernel.line_totals().samples() == 0;
     }
-    if (!metrics.empty())
+    lacks_counters_ = !metrics.empty();
+    if (lacks_counters_)
       advice_.missing.push_back(
           {"Most rules on kernels need counters. Add --replay 1 if a kernel has few launches. Kernels in "
            "graphs get none of their own.",
@@ -233,13 +266,14 @@ class Adviser {
   Timeline timeline_;
   Kernels kernels_;
   double kernel_seconds_ = 0;
+  bool lacks_counters_ = false;
   Advice advice_;
 };
 
 }  // namespace
 
-Advice advise(std::span<const Profile> runs, const std::optional<events::Machine>& machine) {
-  return Adviser(runs, machine).advise();
+Advice advise(std::span<const Profile> runs, const std::optional<events::Machine>& machine, size_t max_replayed) {
+  return Adviser(runs, machine).advise(max_replayed);
 }
 
 }  // namespace gpuprof::analysis::advice

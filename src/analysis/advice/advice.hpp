@@ -1,11 +1,13 @@
 // What to change in a program, and what that would gain. docs/advice.md defines each rule.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "analysis/waits/replay.hpp"
 #include "events/machine.hpp"
 #include "profile/profile.hpp"
 
@@ -29,6 +31,13 @@ struct Finding {
   // What findings are ranked by: a share of the run's length or, if every run was counted, of all kernels'
   // time.
   double gain = 0;
+
+  // The change, for a replay: the share of each path's own time that goes, or else a scenario. With neither,
+  // the rule's estimate stands.
+  std::map<profile::PathId, double> cuts{};
+  Scenario scenario{};
+  // What the rule knows and a replay does not.
+  double most_seconds = HUGE_VAL;
 };
 
 // A kernel's place on the roofline.
@@ -59,18 +68,23 @@ struct Missing {
 };
 
 struct Advice {
-  // The mean over the processes that used a GPU. Empty if every run was counted.
+  // Of a profile, the mean over the processes that used a GPU. Empty if every run was counted.
   std::optional<double> run_seconds;
+  // What tracing added to that, if any finding was replayed.
+  std::optional<double> tracing_seconds;
   // The greatest gain first.
   std::vector<Finding> findings;
   std::vector<KernelLimit> limits;
   std::optional<Ceilings> ceilings;
   std::vector<Missing> missing;
+  // What no rule has looked at, so that a lack of findings says nothing of it.
+  std::vector<std::string> unexamined;
   std::vector<std::string> notes;
 };
 
 // The runs are of one program, and their kernels are matched by name. Times come from the one that was not
-// counted; more than one such is a std::runtime_error.
-Advice advise(std::span<const profile::Profile> runs, const std::optional<events::Machine>& machine);
+// counted; more than one such is a std::runtime_error. Each eight findings that are replayed, with the run as
+// it is among them, take a pass over its graph.
+Advice advise(std::span<const profile::Profile> runs, const std::optional<events::Machine>& machine, size_t max_replayed = 31);
 
 }  // namespace gpuprof::analysis::advice

@@ -29,6 +29,13 @@ struct Copies {
   events::Ticks ticks = 0;
   double seconds = 0;
   double exposed = 0;
+  Sites sites{};
+
+  Cuts cut_by(double share) const {
+    Cuts cuts;
+    for (const Site* site : sites) cuts[site->path] = share;
+    return cuts;
+  }
 };
 
 template <class Wanted>
@@ -38,6 +45,7 @@ Copies copies_of(const Timeline& run, Wanted wanted) {
     if (!wanted(*copy)) continue;
     if (copies.longest == nullptr || copy->measures.inclusive > copies.longest->measures.inclusive)
       copies.longest = copy;
+    copies.sites.push_back(copy);
     copies.bytes += copy->measures.bytes;
     copies.ticks += copy->measures.inclusive;
     copies.seconds += run.gpu_seconds(copy->measures.inclusive);
@@ -66,7 +74,7 @@ Findings pageable_copies(const Timeline& run, const Kernels& /*kernels*/) {
                   knows_memory ? "The host's memory is" : "Their Async calls block, so the memory is"),
       "Allocate the host's buffers with cudaMallocHost, or pin them with cudaHostRegister. Pinning takes "
       "time too, so "
-      "it pays for buffers that are copied more than once.")};
+      "it pays for buffers that are copied more than once.", copies.cut_by(std::max(share, 0.0)))};
 }
 
 Findings missing_overlap(const Timeline& run, const Kernels& /*kernels*/) {
@@ -83,7 +91,7 @@ Findings missing_overlap(const Timeline& run, const Kernels& /*kernels*/) {
                   percent(overlapped / copies.seconds)),
       "Split the data into chunks, and give each its copies (cudaMemcpyAsync, from pinned memory) and its "
       "kernel on one "
-      "of several streams.")};
+      "of several streams.", copies.cut_by(std::min(1.0, (kernels - overlapped) / copies.exposed)))};
 }
 
 Findings small_copies(const Timeline& run, const Kernels& /*kernels*/) {
@@ -91,20 +99,24 @@ Findings small_copies(const Timeline& run, const Kernels& /*kernels*/) {
   constexpr uint64_t kMaxBytes = 64'000;
   Findings findings;
   for (const Site* copy : run.all(&Caller::copies)) {
-    if (!crosses_the_bus(*copy) || copy->calls() < kMinCopies * run.processes() ||
+    if (!crosses_the_bus(*copy) || copy->calls_each() < kMinCopies ||
         mean_bytes(*copy) > kMaxBytes)
       continue;
     double cost = exposed_seconds(run, *copy);
     // Copies of both directions and of several lines may share one call path.
-    if (copy->call != nullptr)
-      cost += run.steady_idle(*copy->call) * std::min(1.0, copy->calls() / copy->call->calls());
+    Cuts cuts = {{copy->path, 1}};
+    if (copy->call != nullptr) {
+      const double share = std::min(1.0, copy->calls() / copy->call->calls());
+      cost += share * run.steady_idle(*copy->call);
+      cuts[copy->call->path] = share * run.steady_share(*copy->call);
+    }
     findings.push_back(
         bounded_finding(*copy, cost,
                         fmt::format("{} copies of {} on average cost {} of the run.", copy->measures.calls,
                                     readable_bytes(mean_bytes(*copy)), percent(cost / run.length())),
                         "Gather them into one copy, pass small inputs as kernel arguments, and fetch a "
                         "result such as a residual only "
-                        "every few iterations."));
+                        "every few iterations.", cuts));
   }
   return findings;
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analysis/advice/rules.hpp"
+#include "common/text.hpp"
 
 namespace gpuprof::analysis::advice {
 namespace {
@@ -16,8 +17,9 @@ bool is_launched_singly(const Site& kernel) {
 struct Launches {
   Sites kernels{};
   double count = 0;
-  // In the calls that a graph would replace.
+  // Of the calls that a graph would replace.
   double idle = 0;
+  Cuts cuts{};
 };
 
 Launches launches_of(const Timeline& run, const Caller& caller) {
@@ -28,8 +30,10 @@ Launches launches_of(const Timeline& run, const Caller& caller) {
     launches.count += kernel->calls();
   }
   for (const Site* call : caller.calls) {
-    if (call->is_named({"Launch", "EventRecord", "StreamWaitEvent"}) && !call->is_named({"GraphLaunch"}))
+    if (call->is_named({"Launch", "EventRecord", "StreamWaitEvent"}) && !call->is_named({"GraphLaunch"})) {
       launches.idle += run.steady_idle(*call);
+      launches.cuts[call->path] = run.steady_share(*call);
+    }
   }
   return launches;
 }
@@ -41,7 +45,7 @@ Findings launch_bound(const Timeline& run, const Kernels& /*kernels*/) {
   for (const auto& [path, caller] : run.callers()) {
     const Launches launches = launches_of(run, caller);
     const double work = run.gpu_seconds(launches.kernels);
-    if (launches.count < kMinLaunches * run.processes() || launches.idle < kMinIdleOverKernelTime * work)
+    if (launches.count < kMinLaunches * std::max(caller.self->processes, 1.0) || launches.idle < kMinIdleOverKernelTime * work)
       continue;
     const Site& most = **std::ranges::max_element(launches.kernels, {}, &Site::calls);
     findings.push_back(bounded_finding(
@@ -53,7 +57,7 @@ Findings launch_bound(const Timeline& run, const Kernels& /*kernels*/) {
             percent(launches.idle / run.length())),
         "Capture many iterations in a CUDA graph (cudaStreamBeginCapture) and replay it. If a launch serves "
         "only as a "
-        "barrier, loop inside one cooperative kernel with grid.sync()."));
+        "barrier, loop inside one cooperative kernel with grid.sync().", launches.cuts));
   }
   return findings;
 }
@@ -91,7 +95,7 @@ Findings fusible_kernels(const Timeline& run, const Kernels& kernels) {
       const Site& second = *caller.kernels[i];
       if (!could_fuse(first, second)) continue;
       const bool is_short =
-          is_launched_singly(second) && second.calls() >= kMinLaunches * run.processes() &&
+          is_launched_singly(second) && second.calls_each() >= kMinLaunches &&
           std::max(run.mean_microseconds(first), run.mean_microseconds(second)) < kMaxMicroseconds;
       const auto [stored, reread] =
           passing_shares(kernels.at(first.region->name), kernels.at(second.region->name));
@@ -107,6 +111,8 @@ Findings fusible_kernels(const Timeline& run, const Kernels& kernels) {
           "and keep "
           "that in registers or shared memory."));
       finding.subjects.push_back(second.region->name);
+      finding.cuts = {{first.path, stored}, {second.path, reread}};
+      for (const auto& [call, share] : is_short ? launches.cuts : Cuts()) finding.cuts[call] = share * second.calls() / launches.count;
       if (reread > 0)
         finding.evidence +=
             fmt::format(" What the first writes could be {} of the second's DRAM traffic.", percent(reread));
@@ -124,11 +130,13 @@ Findings needless_waits(const Timeline& run, const Kernels& /*kernels*/) {
     double results = 0;
     for (const Site* copy : caller.copies) results += copy->is_named({"to host"}) ? copy->calls() : 0;
     for (const Site* wait : caller.calls) {
-      if (!wait->is_named({"Synchronize"}) || wait->calls() < kMinWaits * run.processes() ||
+      if (!wait->is_named({"Synchronize"}) || wait->calls_each() < kMinWaits ||
           wait->is_in_mpi || results >= kMaxResultsPerWait * wait->calls())
         continue;
       // Without the waits the host would run ahead, until either it or the GPU had no time to spare.
-      const double idle = run.idle(*wait) + launches_of(run, caller).idle;
+      Launches launches = launches_of(run, caller);
+ launches.cuts[wait->path] = 1;
+const double idle = run.idle(*wait) + launches.idle;
       findings.push_back(
           bounded_finding(*wait, std::min(idle, run.host_seconds(wait->measures.inclusive)),
                           fmt::format("{} waits, and {:.0f} copies to the host. Each wait empties the GPU's "
@@ -137,7 +145,8 @@ Findings needless_waits(const Timeline& run, const Kernels& /*kernels*/) {
                                       wait->measures.calls, results, percent(idle / run.length())),
                           "A stream keeps its work in order, so wait once, after the loop. Order streams "
                           "with cudaStreamWaitEvent. Keep "
-                          "the wait if the host or MPI reads the GPU's memory after it."));
+                          "the wait if the host or MPI reads the GPU's memory after it.", launches.cuts));
+findings.back().most_seconds = run.profile().seconds(wait->measures.inclusive) / wait->processes;
     }
   }
   return findings;
@@ -148,13 +157,15 @@ Findings repeated_allocation(const Timeline& run, const Kernels& /*kernels*/) {
   double allocations = 0;
   double releases = 0;
   double idle = 0;
+  Cuts cuts;
   const Site* worst = nullptr;
   for (const Site* call : run.all(&Caller::calls)) {
     const bool releases_memory = call->is_named({"Free", "HostUnregister"});
     if (!releases_memory && !call->is_named({"Malloc", "MemAlloc", "HostAlloc", "HostRegister"})) continue;
-    if (call->calls() < kMinCalls * run.processes() || call->is_named({"Async"})) continue;
+    if (call->calls_each() < kMinCalls || call->is_named({"Async"})) continue;
     (releases_memory ? releases : allocations) += call->calls();
     idle += run.steady_idle(*call);
+    cuts[call->path] = run.steady_share(*call);
     if (worst == nullptr || run.steady_idle(*call) > run.steady_idle(*worst)) worst = call;
   }
   if (allocations == 0 || releases == 0) return {};
@@ -162,7 +173,7 @@ Findings repeated_allocation(const Timeline& run, const Kernels& /*kernels*/) {
       *worst, idle,
       fmt::format("{:.0f} allocations and {:.0f} releases keep the GPU idle for {} of the run.", allocations,
                   releases, percent(idle / run.length())),
-      "Allocate once and reuse the memory, or take it from a pool with cudaMallocAsync and cudaFreeAsync.");
+      "Allocate once and reuse the memory, or take it from a pool with cudaMallocAsync and cudaFreeAsync.", cuts);
   finding.is_upper_bound = false;
   return {finding};
 }
@@ -175,15 +186,15 @@ Findings idle_gpu(const Timeline& run, const Kernels& /*kernels*/) {
   for (const auto& [path, caller] : run.callers()) {
     const Site& site = *caller.self;
     double idle = run.idle(site);
-    for (const Site* call : caller.calls) idle -= kTracingSeconds * call->calls() / run.processes();
-    if (site.is_in_mpi || idle < kMinShareOfRun * run.length()) continue;
+    for (const Site* call : caller.calls) idle -= kTracingSeconds * call->calls_each();
+    if (&site == run.hider_of_start_up() || site.is_in_mpi || site.bound == Bound::start_up || idle < kMinShareOfRun * run.length()) continue;
     findings.push_back(bounded_finding(
         site, idle,
         fmt::format("For {} of the run the GPU is idle while the host is here, in no CUDA call.",
                     percent(idle / run.length())),
         path == profile::kRoot ? "Build with gpucc, or mark regions, to see which host code this is."
                                : "Move this work to the GPU, or launch the GPU's next work before it so that "
-                                 "both run at once."));
+                                 "both run at once.", {{path, idle / run.idle(site)}}));
   }
   return findings;
 }
@@ -193,10 +204,10 @@ Findings idle_in_mpi(const Timeline& run, const Kernels& /*kernels*/) {
   Findings findings;
   for (const auto& [path, caller] : run.callers()) {
     const Site& site = *caller.self;
-    if (!site.is_in_mpi || site.is_named({"MPI_Init", "MPI_Finalize"}) ||
+    if (!site.is_in_mpi || site.bound == Bound::start_up ||
         run.idle(site) < kMinShareOfRun * run.length())
       continue;
-    const double for_others = run.host_seconds(site.measures.late_sender + site.measures.collective_wait);
+    const double for_others = run.host_seconds(site.measures.waited_for_ranks());
     const bool is_imbalance = 2 * for_others > run.host_seconds(site.measures.exclusive);
     findings.push_back(bounded_finding(
         site, run.idle(site),
@@ -204,8 +215,8 @@ Findings idle_in_mpi(const Timeline& run, const Kernels& /*kernels*/) {
                     percent(run.idle(site) / run.length()),
                     is_imbalance ? ", which mostly waits for other ranks to arrive" : ""),
         is_imbalance
-            ? "Even out the ranks' work. gpuprof report names the slowest rank."
-            : "Launch the work that needs no message, such as a domain's interior, before this call."));
+            ? "Even out the ranks' work. gpuprof report names what they wait for."
+            : "Launch the work that needs no message, such as a domain's interior, before this call.", {{path, 1}}));
   }
   return findings;
 }
@@ -220,10 +231,13 @@ Findings uneven_gpus(const Timeline& run, const Kernels& /*kernels*/) {
       mean += run.gpu_seconds(gpu.busy);
       if (run.profile().seconds(gpu.busy) <= most) continue;
       most = run.profile().seconds(gpu.busy);
-      busiest = process.rank ? fmt::format("{} of rank {}", gpu.name, *process.rank) : gpu.name;
+      // Score-P gives only the number.
+      busiest = (parse_unsigned(gpu.name) ? "GPU " : "") + gpu.name + (process.rank ? fmt::format(" of rank {}", *process.rank) : "");
     }
   }
-  if (most - mean < kMinShareOfRun * run.length()) return {};
+  // With a GPU for each rank, load-imbalance has this, and replays it.
+  const bool is_of_ranks = run.profile().causality && run.ranks() > 1 && std::ranges::all_of(run.profile().processes, [](const profile::Process& each) { return each.gpus.size() < 2; });
+  if (is_of_ranks || most - mean < kMinShareOfRun * run.length()) return {};
   Finding finding =
       bounded_finding({}, most - mean,
                       fmt::format("It is busy for {} of the run, and the mean GPU for {}.",

@@ -66,6 +66,7 @@ class Kernel {
   std::string name;
   events::SourceLine source{};
   // These come from the run that gives the times.
+  std::vector<profile::PathId> paths{};
   profile::Measures measures{};
   double seconds = 0;
   double launch_seconds = 0;

@@ -10,6 +10,7 @@
 namespace gpuprof::analysis::advice {
 
 using Kernels = std::map<std::string, Kernel>;
+using Cuts = decltype(Finding::cuts);
 
 // It sees only a run that was not counted.
 struct RunRule {
@@ -35,11 +36,12 @@ struct KernelRule {
 
 std::span<const RunRule> host_rules();
 std::span<const RunRule> copy_rules();
+std::span<const RunRule> rank_rules();
 std::span<const KernelRule> memory_rules();
 std::span<const KernelRule> execution_rules();
 
 // Most of what a run shows is a cost, and not the part of it that a change would remove.
-inline Finding bounded_finding(const Site& site, double seconds, std::string evidence, std::string change) {
+inline Finding bounded_finding(const Site& site, double seconds, std::string evidence, std::string change, Cuts cuts = {}) {
   return {.rule = "",
           .technique = "",
           .subjects = {site.region != nullptr ? site.region->name : "(outside every region)"},
@@ -48,7 +50,8 @@ inline Finding bounded_finding(const Site& site, double seconds, std::string evi
           .evidence = std::move(evidence),
           .change = std::move(change),
           .saved_seconds = seconds,
-          .is_upper_bound = true};
+          .is_upper_bound = true,
+.cuts = std::move(cuts)};
 }
 
 inline std::string percent(double share) { return fmt::format("{:.{}f}%", 100 * share, share < 0.1 ? 1 : 0); }

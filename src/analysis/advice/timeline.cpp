@@ -14,7 +14,7 @@ bool Site::is_named(std::initializer_list<std::string_view> parts) const {
 }
 
 Timeline::Timeline(const profile::Profile& profile, std::optional<events::Machine> machine)
-    : profile_(profile), machine_(std::move(machine)), sites_(profile.paths.size()) {
+    : profile_(profile), machine_(std::move(machine)), sites_(profile.paths.size()), totals_(process_totals(profile)), ranks_(std::ranges::count(totals_, true, &ProcessTotal::is_recorded_rank)) {
   double busy = 0;
   for (const profile::Process& process : profile.processes) {
     if (process.gpus.empty()) continue;
@@ -23,9 +23,10 @@ Timeline::Timeline(const profile::Profile& profile, std::optional<events::Machin
     length_ += profile.seconds(process.length);
     for (const profile::GpuUse& gpu : process.gpus) busy += profile.seconds(gpu.busy);
   }
-  if (!uses_gpu()) return;
-  length_ /= processes_;
+  length_ = uses_gpu() && !profile.causality ? length_ / processes_ : profile.seconds(profile.length);
+  sum_locations();
   add_sites();
+  if (!uses_gpu()) return;
 
   const double work = gpu_seconds(all(&Caller::kernels)) + gpu_seconds(all(&Caller::copies));
   if (work > 0) serial_share_ = std::min(1.0, busy / gpus_ / work);
@@ -35,13 +36,24 @@ Timeline::Timeline(const profile::Profile& profile, std::optional<events::Machin
   if (calls.empty()) held_up_ = length_;
 }
 
-void Timeline::add_sites() {
+void Timeline::sum_locations() {
+  // For each path, the last process that had it, and its idle time there.
+  std::vector<std::pair<uint32_t, events::Ticks>> last(sites_.size(), {UINT32_MAX, 0});
   for (size_t index = 0; index < profile_.locations.size(); ++index) {
+    const uint32_t process = profile_.locations[index].process;
     for (const auto& [path, measures] : profile_.locations[index].paths) {
-      sites_[path].measures.include(measures);
-      if (profile_.paths[path].on_gpu) sites_[path].streams.insert(index);
+      Site& site = sites_[path];
+      site.measures.include(measures);
+      if (profile_.paths[path].on_gpu) site.streams.insert(index);
+      if (last[path].first != process) last[path] = {process, 0}, ++site.processes;
+      last[path].second += measures.gpu_idle / std::max<size_t>(profile_.processes[process].gpus.size(), 1);
+      site.worst_idle = std::max(site.worst_idle, last[path].second);
     }
   }
+}
+
+void Timeline::add_sites() {
+  const std::vector<Bound> bounds = bounds_of_paths(profile_);
   const std::vector<bool> in_mpi = paths_in_mpi(profile_);
   std::vector<PathId> owners(sites_.size(), kRoot);
   callers_[kRoot].self = &sites_[kRoot];
@@ -52,7 +64,10 @@ void Timeline::add_sites() {
     Caller& caller = callers_[owners[path.parent]];
     Site& site = sites_[id];
     site.region = &region;
+    site.path = id;
+    site.bound = bounds[id];
     site.is_in_mpi = in_mpi[id];
+    has_start_up_ |= region.name == events::kCudaStartUpRegion || region.name == events::kModuleLoadingRegion;
     site.source = parent.source;
     if (region.source.line > 0) site.source = region.source;
     if (path.launch_line.line > 0) site.source = path.launch_line;
@@ -63,13 +78,21 @@ void Timeline::add_sites() {
         region.kind == RegionKind::api_call && starts_with_any(region.name, {"cu", "hip"});
     owners[id] = path.on_gpu || is_cuda_call ? owners[path.parent] : id;
     if (owners[id] == id) callers_[id].self = &site;
-    if (site.measures.calls == 0) continue;
+    if (site.measures.calls == 0 || (!path.on_gpu && site.bound == Bound::start_up)) continue;
+    if (is_cuda_call && first_caller_ == nullptr) first_caller_ = caller.self;
     if (is_cuda_call) caller.calls.push_back(&site);
     if (path.on_gpu && &parent != caller.self) site.call = &parent;
     if (is_kernel(region, path.on_gpu) && !profile::is_communication_kernel(region))
       caller.kernels.push_back(&site);
     if (path.on_gpu && region.kind == RegionKind::copy) caller.copies.push_back(&site);
   }
+}
+
+// The driver is loaded before the first call that a tool hears of. Other tools load it before the program runs.
+const Site* Timeline::hider_of_start_up() const {
+  constexpr double kLongestStartUp = 1;
+  const bool may_hide = !has_start_up_ && first_caller_ != nullptr && profile_.causality && profile_.creator.starts_with("gpuprof");
+  return may_hide && idle(*first_caller_) < kLongestStartUp ? first_caller_ : nullptr;
 }
 
 Sites Timeline::all(Sites Caller::*kind) const {
@@ -91,11 +114,13 @@ double Timeline::mean_microseconds(const Site& site) const {
 
 // Each process has a longest call of its own.
 double Timeline::steady_idle(const Site& call) const {
-  return std::max(0.0, idle(call) - profile_.seconds(call.measures.duration.greatest));
+  return std::max(0.0, idle(call) - (has_start_up_ ? 0 : profile_.seconds(call.measures.duration.greatest)));
 }
 
+double Timeline::steady_share(const Site& call) const { return idle(call) > 0 ? steady_idle(call) / idle(call) : 1; }
+
 double Timeline::blocked(const Site& call) const {
-  return std::max(0.0, host_seconds(call.measures.exclusive) - idle(call));
+  return std::max(0.0, host_seconds(call.measures.exclusive) - gpu_seconds(call.measures.gpu_idle));
 }
 
 double Timeline::saving_from(double work_seconds) const {

@@ -5,6 +5,8 @@
 #include <optional>
 #include <set>
 
+#include "analysis/ranks.hpp"
+#include "analysis/waits/critical_path.hpp"
 #include "events/machine.hpp"
 #include "profile/profile.hpp"
 
@@ -12,6 +14,8 @@ namespace gpuprof::analysis::advice {
 
 // One call path, summed over threads and processes.
 struct Site {
+  profile::PathId path = profile::kRoot;
+  Bound bound = Bound::host;
   const events::Region* region = nullptr;
   profile::Measures measures{};
   // The launch of GPU work, or else the start of the nearest function that has a line.
@@ -22,9 +26,14 @@ struct Site {
   // "" outside every region.
   std::string_view caller{};
   bool is_in_mpi = false;
+  // How many processes have it, and the most idle time that a GPU of one of them has here.
+  double processes = 0;
+  events::Ticks worst_idle = 0;
 
   bool is_named(std::initializer_list<std::string_view> parts) const;
   double calls() const { return static_cast<double>(measures.calls); }
+  // Of each process that has it.
+  double calls_each() const { return calls() / std::max(processes, 1.0); }
 };
 
 using Sites = std::vector<const Site*>;
@@ -50,16 +59,25 @@ class Timeline {
   Sites all(Sites Caller::*kind) const;
   bool uses_gpu() const { return gpus_ > 0; }
   double length() const { return length_; }
-  double processes() const { return processes_; }
+  size_t ranks() const { return ranks_; }
+  const std::vector<ProcessTotal>& totals() const { return totals_; }
+  const Site& site(profile::PathId path) const { return sites_[path]; }
+  // If the run has no regions for CUDA's start-up, the function whose own time may be mostly that; or null.
+  const Site* hider_of_start_up() const;
 
   double host_seconds(events::Ticks ticks) const { return profile_.seconds(ticks) / processes_; }
   double gpu_seconds(events::Ticks ticks) const { return profile_.seconds(ticks) / gpus_; }
   double gpu_seconds(const Sites& work) const;
   double mean_microseconds(const Site& site) const;
-  // The GPU's idle time that is blamed on a call path.
-  double idle(const Site& site) const { return gpu_seconds(site.measures.gpu_idle); }
-  // The same without the longest call, which may have started CUDA or loaded a module.
+  // The GPU's idle time that is blamed on a call path. If a replay is to give the gain, that of the worst
+  // process, as one rank can hold all others up.
+  double idle(const Site& site) const {
+    return profile_.causality ? profile_.seconds(site.worst_idle) : gpu_seconds(site.measures.gpu_idle);
+  }
+  // The same without the longest call, if that may have started CUDA or loaded a module.
   double steady_idle(const Site& call) const;
+  // The share of a call's own time that is left then.
+  double steady_share(const Site& call) const;
   // The time inside a CUDA call in which the GPU was busy.
   double blocked(const Site& call) const;
   // What the program gains if GPU work gets this much shorter. Work that ran side by side counts in part, and
@@ -67,12 +85,17 @@ class Timeline {
   double saving_from(double work_seconds) const;
 
  private:
+  void sum_locations();
   void add_sites();
 
   const profile::Profile& profile_;
   std::optional<events::Machine> machine_;
   std::vector<Site> sites_;
   std::map<profile::PathId, Caller> callers_;
+  std::vector<ProcessTotal> totals_;
+  size_t ranks_ = 0;
+  bool has_start_up_ = false;
+  const Site* first_caller_ = nullptr;
   double processes_ = 0;
   double gpus_ = 0;
   double length_ = 0;

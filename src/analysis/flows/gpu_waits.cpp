@@ -5,17 +5,13 @@
 #include "common/text.hpp"
 
 namespace gpuprof::flows {
-namespace {
 
-// The name of a stream, given that of one of its further locations.
 std::optional<std::string> stream_of_lane(const std::string& name) {
   constexpr std::string_view kInfix = " overlap ";
   const size_t at = name.rfind(kInfix);
   if (at == std::string::npos || !parse_unsigned(name.substr(at + kInfix.size()))) return {};
   return name.substr(0, at);
 }
-
-}  // namespace
 
 uint32_t GpuWaits::add_stream(const events::Location& location) {
   if (const std::optional<std::string> name = stream_of_lane(location.name)) {

@@ -9,6 +9,9 @@
 
 namespace gpuprof::flows {
 
+// The name of a stream, given that of one of its further locations.
+std::optional<std::string> stream_of_lane(const std::string& name);
+
 // Joins each piece of GPU work to the first wait of the host's that covers it, whichever of them comes first.
 // All correlation ids here are unwrapped.
 class GpuWaits {

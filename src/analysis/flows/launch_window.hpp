@@ -15,6 +15,9 @@ struct Launch {
   Ticks time = 0;
   uint32_t thread = 0;
   bool is_graph = false;
+  // Its number in its process, and when the call returned, if it is known to have.
+  uint64_t serial = 0;
+  Ticks end = 0;
   // The first of its work to finish.
   struct Work {
     uint32_t stream;

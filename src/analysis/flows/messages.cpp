@@ -130,6 +130,7 @@ bool MessageLog::add_to_call(LocationId location, const Event& event, const Call
                       .location = location,
                       .time = event.time,
                       .call = call,
+.done = event.time,
                       .posted = {location, call.start, event.time, serial_++}};
   };
   bool is_sound = true;
@@ -144,14 +145,14 @@ bool MessageLog::add_to_call(LocationId location, const Event& event, const Call
                        std::tie(message.communicator, *peer, message.peer_rank, message.tag, message.bytes);
                    if (message.is_send) return posting_.push_back({end, message.request});
                    end_posting(location, event.time);
-                   message.request ? close_request(*message.request, event.time, end) : submit(end);
+                   message.request ? close_request(*message.request, {event.time, call, end}) : submit(end);
                  },
                  [&](const Request& request) {
                    if (request.step <= Request::Step::collective_posted)
                      return posting_.push_back({here(), request.id});
                    end_posting(location, event.time);
                    if (request.step != Request::Step::tested)
-                     close_request(request.id, event.time, {}, request.step == Request::Step::cancelled);
+                     close_request(request.id, {event.time, call, {}, request.step == Request::Step::cancelled});
                  },
                  [&](const Collective& collective) { add_collective(here(), collective); },
                  [&](const Leave& /*leave*/) { end_posting(location, event.time); },
@@ -180,7 +181,7 @@ void MessageLog::add_collective(MessageEnd end, const Collective& collective) {
       peer_of(collective.communicator, collective.root_rank) == process_)
     end.side = Side::is_root;
   if (collective.request)
-    return close_request(*collective.request, end.time, has_waits ? std::optional(end) : std::nullopt);
+    return close_request(*collective.request, {end.time, end.call, has_waits ? std::optional(end) : std::nullopt});
   if (has_waits) submit(end);
 }
 
@@ -188,6 +189,7 @@ void MessageLog::end_posting(LocationId location, Ticks time) {
   std::erase_if(posting_, [&](Begun begun) {
     if (begun.end.location != location) return false;
     begun.end.posted.end = time;
+    begun.end.done = time != UINT64_MAX ? time : 0;
     begun.request ? open_request(*begun.request, begun.end) : submit(begun.end);
     return true;
   });
@@ -202,15 +204,14 @@ void MessageLog::open_request(uint64_t request, const MessageEnd& begun) {
   open_.emplace(request, begun);
 }
 
-void MessageLog::close_request(uint64_t request, Ticks time, std::optional<MessageEnd> end,
-                               bool is_cancelled) {
-  if (const auto begun = open_.extract(request)) return join(begun.mapped(), {time, end, is_cancelled});
-  const bool is_kept = closed_early_.size() < kMaxOpenRequests &&
-                       closed_early_.try_emplace(request, Closing{time, end, is_cancelled}).second;
-  if (!is_kept && end) submit(*end);
+void MessageLog::close_request(uint64_t request, const Closing& closing) {
+  if (const auto begun = open_.extract(request)) return join(begun.mapped(), closing);
+  const bool is_kept = closed_early_.size() < kMaxOpenRequests && closed_early_.try_emplace(request, closing).second;
+  if (!is_kept && closing.end) submit(*closing.end);
 }
 
-void MessageLog::join(const MessageEnd& begun, Closing closing) {
+void MessageLog::join(MessageEnd begun, Closing closing) {
+  std::tie(begun.call, begun.done) = std::pair(closing.time != 0 ? closing.call : begun.call, closing.time);
   if (begun.side == Side::sends && !closing.is_cancelled) submit(begun);
   if (!closing.end) return;
   if (begun.side != Side::sends) closing.end->posted = begun.posted;

@@ -11,10 +11,16 @@
 
 namespace gpuprof::flows {
 
-// The call that an event lies in. The label is its user's own.
+// The call that an event lies in.
 struct Call {
   events::Ticks start = 0;
-  uint64_t label = 0;
+  // The probes or tests that came before it, and may have waited in its place.
+  events::Ticks asked_from = 0;
+  events::Ticks asked_until = 0;
+  // As its user numbers them.
+  uint32_t location = 0;
+  // The thread comes back to MPI after a while.
+  bool follows_work = false;
 };
 
 // One process's side of a message or a collective. Any of its threads may send or receive.
@@ -34,7 +40,9 @@ struct MessageEnd {
   // Of its event, which is a send's beginning and any other's end.
   events::LocationId location = 0;
   events::Ticks time = 0;
+  // The call that completed it, and when. That is 0 for a send that never was.
   Call call{};
+  events::Ticks done = 0;
 
   // The call that began it. MPI matches in this order, and `serial` breaks ties.
   struct Posting {
@@ -99,23 +107,24 @@ class MessageLog {
     std::optional<uint64_t> request;
   };
 
+  struct Closing {
+    events::Ticks time = 0;
+    Call call{};
+    // Without one, the request was cancelled or is a send's.
+    std::optional<MessageEnd> end{};
+    bool is_cancelled = false;
+  };
+
   bool add_to_call(events::LocationId location, const events::Event& event, const Call& call);
   std::optional<events::GroupId> peer_of(uint32_t communicator, uint32_t rank);
   void add_collective(MessageEnd end, const events::Collective& collective);
   void end_posting(events::LocationId location, events::Ticks time);
   void open_request(uint64_t request, const MessageEnd& begun);
-  // Without an end, the request was cancelled or has nothing to add to its send.
-  void close_request(uint64_t request, events::Ticks time, std::optional<MessageEnd> end,
-                     bool is_cancelled = false);
+  void close_request(uint64_t request, const Closing& closing);
   void submit(const MessageEnd& end);
   void pass_on();
 
-  struct Closing {
-    events::Ticks time;
-    std::optional<MessageEnd> end;
-    bool is_cancelled;
-  };
-  void join(const MessageEnd& begun, Closing closing);
+  void join(MessageEnd begun, Closing closing);
 
   MessageMatcher& matcher_;
   const events::GroupId process_;

@@ -18,7 +18,9 @@ Grid grid_of(const Section& section) {
   return grid;
 }
 
-void write_heading(const profile::Profile& profile, const Terminal& terminal) {
+}  // namespace
+
+void write_extent(const profile::Profile& profile, const Terminal& terminal) {
   const auto count = [&](events::LocationKind kind) {
     return std::ranges::count(profile.locations, kind, &profile::LocationProfile::kind);
   };
@@ -29,6 +31,10 @@ void write_heading(const profile::Profile& profile, const Terminal& terminal) {
                            counted(count(events::LocationKind::stream), "GPU stream"),
                            readable_seconds(profile.seconds(profile.length)),
                            profile.creator.empty() ? "an unnamed tool" : profile.creator));
+}
+
+void write_text(const profile::Profile& profile, std::span<const Table> tables, const Terminal& terminal) {
+  write_extent(profile, terminal);
   std::set<std::string> metadata;
   for (const profile::Process& process : profile.processes) {
     for (const auto& [name, value] : process.metadata) metadata.insert(name + " = " + value);
@@ -36,9 +42,8 @@ void write_heading(const profile::Profile& profile, const Terminal& terminal) {
   for (const std::string& line : metadata) terminal.say(line);
   for (const std::string& gap : analysis::gaps_of(profile)) terminal.say("Incomplete: " + gap);
   for (const std::string& note : profile.notes) terminal.say("Note: " + note);
+  for (const Table& table : tables) write_table(table, terminal);
 }
-
-}  // namespace
 
 void write_table(const Table& table, const Terminal& terminal) {
   const auto fits = [&](const Table& wide) {
@@ -57,11 +62,6 @@ void write_table(const Table& table, const Terminal& terminal) {
     for (const std::string& note : notes_of(each, sections)) terminal.say(note);
   }
   if (!table.remark.empty()) terminal.title(table.remark);
-}
-
-void write_text(const profile::Profile& profile, std::span<const Table> tables, const Terminal& terminal) {
-  write_heading(profile, terminal);
-  for (const Table& table : tables) write_table(table, terminal);
 }
 
 }  // namespace gpuprof::report

@@ -151,7 +151,7 @@ void write_html(const PageContents& contents, std::ostream& out) {
   write_advice_json(advice, data);
   if (contents.overview != nullptr) {
     data << ",\"timeline\":";
-    write_timeline_json(*contents.definitions, *contents.overview, data);
+    write_timeline_json(*contents.definitions, *contents.overview, contents.critical, data);
   }
   data << '}';
 

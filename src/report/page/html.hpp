@@ -4,6 +4,7 @@
 
 #include "analysis/advice/advice.hpp"
 #include "analysis/timeline/overview.hpp"
+#include "analysis/waits/critical_path.hpp"
 
 namespace gpuprof::report {
 
@@ -15,6 +16,7 @@ struct PageContents {
   // Both are null if the run has no trace.
   const events::Definitions* definitions;
   const analysis::Overview* overview;
+  std::vector<analysis::CriticalSpan> critical{};
 };
 
 // Throws if this build has no page.

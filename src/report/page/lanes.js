@@ -22,6 +22,8 @@ class Lanes {
     this.links = new Map();
     this.height = AXIS_HEIGHT;
     const hasProcesses = timeline.lanes.some((lane) => lane.process !== timeline.lanes[0].process);
+    // For each lane, the height of the gap below its blocks.
+    this.feet = [];
     const anchors = timeline.lanes.map((lane, place) => {
       if (hasProcesses && (place === 0 || lane.process !== timeline.lanes[place - 1].process)) {
         this.addRow({ label: lane.processName, isHeading: true, height: ROW_HEIGHT + LANE_GAP });
@@ -31,6 +33,7 @@ class Lanes {
     this.messages = timeline.messages.map(([sender, sent, receiver, received, bytes]) => ({
       sent, received, bytes, fromY: anchors[sender](sent), toY: anchors[receiver](received),
     }));
+    this.critical = timeline.critical.filter(([lane]) => lane >= 0).map(([lane, start, end]) => ({ start, end, y: this.feet[lane] }));
   }
 
   addRow(row) {
@@ -47,6 +50,7 @@ class Lanes {
       row.blocks = this.blocksOf(numbers, row);
       return row;
     });
+    this.feet.push(this.height + 1);
     for (const { name, levels } of lane.tracks) {
       this.addRow({
         label: name, height: TRACK_HEIGHT, levels,

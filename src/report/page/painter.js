@@ -99,6 +99,19 @@ function paintLinks(pen, lanes, linked, view, theme) {
   pen.lineWidth = 1;
 }
 
+// A bar under each part of it, joined where it goes straight on in another lane.
+function paintCriticalPath(pen, spans, view, theme) {
+  const [from, to] = view.x.domain();
+  const x = (time) => view.x(Math.max(from, Math.min(time, to)));
+  const shown = spans.filter(({ start, end }) => end >= from && start <= to);
+  pen.fillStyle = theme.critical;
+  shown.forEach(({ start, end, y }, place) => {
+    pen.fillRect(x(start), y - 2, Math.max(x(end) - x(start), 0.5), 3);
+    const next = shown[place + 1];
+    if (shown.length <= MAX_LINKS && next && next.start === end) pen.fillRect(x(end) - 0.5, y, 1.5, next.y - y);
+  });
+}
+
 function paintLabels(pen, rows, width, theme) {
   for (const row of rows) {
     pen.fillStyle = theme.rule;
@@ -124,9 +137,10 @@ function paintAxis(pen, view, width, theme) {
   }
 }
 
-// The view has x, a scale from time to the pixels right of the labels; top; selected; sought; and showsLinks.
+// The view has x, a scale from time to the pixels right of the labels; top; selected; sought; showsLinks; and
+// showsCritical.
 function paintTimeline(canvas, lanes, view) {
-  const theme = Object.fromEntries(['ink', 'faint', 'rule', 'panel', 'accent'].map((name) => [name, themeColour(name)]));
+  const theme = Object.fromEntries(['ink', 'faint', 'rule', 'panel', 'accent', 'critical'].map((name) => [name, themeColour(name)]));
   const { clientWidth: width, clientHeight: height } = canvas;
   canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;
@@ -143,6 +157,7 @@ function paintTimeline(canvas, lanes, view) {
   pen.clip();
   for (const row of rows.filter((each) => each.levels)) paintLevels(pen, row, view, theme);
   paintLinks(pen, lanes, rows.flatMap((row) => (row.blocks ? paintBlocks(pen, row, view) : [])), view, theme);
+  if (view.showsCritical) paintCriticalPath(pen, lanes.critical, view, theme);
   pen.restore();
   paintAxis(pen, view, width, theme);
 }

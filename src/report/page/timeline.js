@@ -8,7 +8,7 @@ const SHORTEST_VIEW = 50;
 class TimelineView {
   constructor(timeline, lanes) {
     Object.assign(this, { lanes, whole: [timeline.from, Math.max(timeline.to, timeline.from + SHORTEST_VIEW)] });
-    Object.assign(this, { x: d3.scale.linear().domain(this.whole), top: 0, selected: null, sought: '', showsLinks: true });
+    Object.assign(this, { x: d3.scale.linear().domain(this.whole), top: 0, selected: null, sought: '', showsLinks: true, showsCritical: true });
     this.canvas = element('canvas', { tabIndex: 0, ariaLabel: 'Timeline. The keys + and - zoom, and the arrows pan.' });
     this.frame = element('div', { className: 'timeline scroll' }, element('div', { style: `height: ${lanes.height}px` }, this.canvas));
     this.selection = element('p', { className: 'selection' });
@@ -128,6 +128,8 @@ function timelineControls(view) {
     element('input', { type: 'search', placeholder: 'Highlight a name', oninput: (event) => set('sought', event.target.value.toLowerCase()) }),
     element('label', {}, element('input', { type: 'checkbox', checked: true, onchange: (event) => set('showsLinks', event.target.checked) }),
       ' Launches and messages, once few are in view'),
+    view.lanes.critical.length === 0 ? null : element('label', { className: 'critical' },
+      element('input', { type: 'checkbox', checked: true, onchange: (event) => set('showsCritical', event.target.checked) }), ' Critical path'),
     view.span);
 }
 

@@ -33,7 +33,7 @@ void add_measures(Row& row, const Profile& profile, const Measures& measures, co
   const auto seconds = [&](bool has_value, auto ticks) { return cell_if(has_value, profile.seconds(ticks)); };
   const bool moves_data = on_gpu && region.kind != RegionKind::artificial &&
                           (!analysis::is_kernel(region, true) || profile::is_communication_kernel(region));
-  const bool has_waits = !on_gpu && profile.has_mpi_waits && profile::is_mpi_call(region);
+  const bool has_waits = !on_gpu && profile.causality && profile::is_mpi_call(region);
   row.add("calls", measures.calls)
       .add("inclusive_s", profile.seconds(measures.inclusive))
       .add("exclusive_s", profile.seconds(measures.exclusive))
@@ -56,6 +56,34 @@ void add_measures(Row& row, const Profile& profile, const Measures& measures, co
     row.add(std::string("min_") + name, cell_if(!spread.empty(), spread.least))
         .add(std::string("max_") + name, cell_if(!spread.empty(), spread.greatest));
   }
+}
+
+// What a path or a region means to the whole run, in ticks.
+struct Impact {
+  double critical = 0;
+  double caused_wait = 0;
+};
+
+template <class KeyOf>
+std::vector<Impact> impacts_of(const Profile& profile, size_t keys, KeyOf key_of) {
+  std::vector<Impact> impacts(keys);
+  if (!profile.causality) return impacts;
+  for (profile::PathId path = profile::kRoot; path < profile.paths.size(); ++path)
+    impacts[key_of(path)].critical += static_cast<double>(profile.causality->critical.in_path[path]);
+  for (const profile::Cause& cause : profile.causality->causes)
+    impacts[key_of(cause.path)].caused_wait += cause.ticks();
+  return impacts;
+}
+
+void add_waits(Row& row, const Profile& profile, const Measures& measures, const Region& region) {
+  row.add("late_receiver_s",
+          cell_if(profile.causality && profile::is_mpi_call(region), profile.seconds(measures.late_receiver)))
+      .add("other_wait_s", cell_if(profile.causality.has_value(), profile.seconds(measures.other_wait)));
+}
+
+void add_impact(Row& row, const Profile& profile, const Impact& impact) {
+  row.add("critical_s", cell_if(profile.causality.has_value(), profile.seconds(impact.critical)))
+      .add("caused_wait_s", cell_if(profile.causality.has_value(), profile.seconds(impact.caused_wait)));
 }
 
 void add_ranks(Row& row, const Profile& profile, const TimesOverRanks& both) {
@@ -89,19 +117,25 @@ void add_path(Row& row, const RunTotals& run, profile::PathId id, const Measures
 Table paths(const RunTotals& run) {
   std::vector<analysis::PathTotal> tree = run.paths;
   if (run.outside.exclusive + run.outside.gpu_idle > 0) tree.push_back({profile::kRoot, 0, run.outside});
-  return table_of(std::move(tree), [&run, ranks = analysis::paths_over_ranks(run.profile, run.processes)](
-                                       Row& row, const auto& total) {
+  return table_of(std::move(tree), [&run, ranks = analysis::paths_over_ranks(run.profile, run.processes),
+                                    impacts = impacts_of(run.profile, run.profile.paths.size(),
+                                                         std::identity())](Row& row, const auto& total) {
     add_path(row, run, total.path, total.measures);
     add_ranks(row, run.profile, ranks[total.path]);
     add_counts(row, run.profile, total.measures);
+    add_waits(row, run.profile, total.measures, run.region_of(total.path));
+    add_impact(row, run.profile, impacts[total.path]);
   });
 }
 
 Table regions(const RunTotals& run) {
   std::vector<analysis::RegionTotal> all = run.regions;
   std::erase_if(all, [&](const analysis::RegionTotal& total) { return run.is_outside(total); });
-  return table_of(std::move(all), [&run, ranks = analysis::regions_over_ranks(run.profile, run.processes,
-                                                                              run.flattener)](
+  const auto impacts = impacts_of(run.profile, 2 * run.profile.regions.size() + 1,
+                                  [&](profile::PathId path) { return run.flattener.key_of(path); });
+  return table_of(std::move(all), [&run, impacts,
+                                   ranks = analysis::regions_over_ranks(run.profile, run.processes,
+                                                                        run.flattener)](
                                       Row& row, const analysis::RegionTotal& total) {
     add_region(row, run.region(total.region), total.on_gpu);
     add_measures(row, run.profile, total.measures, run.region(total.region), total.on_gpu);
@@ -109,6 +143,8 @@ Table regions(const RunTotals& run) {
     add_counts(row, run.profile, total.measures);
     row.add("paradigm",
             std::string(events::kParadigmNames.at(static_cast<size_t>(run.region(total.region).paradigm))));
+    add_waits(row, run.profile, total.measures, run.region(total.region));
+    add_impact(row, run.profile, item_at(impacts, analysis::Flattener::key_of(total.region, total.on_gpu)));
   });
 }
 
@@ -120,6 +156,7 @@ Table locations(const RunTotals& run) {
         run.add_process(row, location.process).add("location", index).add("location_name", location.name);
         add_path(row, run, each.path, each.measures);
         add_counts(row, run.profile, each.measures);
+        add_waits(row, run.profile, each.measures, run.region_of(each.path));
       });
 }
 

@@ -40,6 +40,7 @@ Table rank_times(const RunTotals& run) {
       {"work", &ProcessTotal::work},
       {"communication: in MPI calls", &ProcessTotal::in_mpi},
       {"waiting for late senders", &ProcessTotal::late_sender},
+      {"waiting for late receivers", &ProcessTotal::late_receiver},
       {"waiting in collectives", &ProcessTotal::collective_wait},
       {"communication: NCCL's kernels", &ProcessTotal::in_nccl},
       {"computing kernels", &ProcessTotal::in_kernels},
@@ -71,26 +72,21 @@ Table region_ranks(const RunTotals& run) {
 }
 
 Table mpi_waits(const RunTotals& run) {
-  const auto waited = [](const PathTotal& total) {
-    return total.measures.late_sender + total.measures.collective_wait;
-  };
-  Table table =
+  const auto waited = [](const PathTotal& total) { return total.measures.waited_for_ranks(); };
+  return
       ranking_of(run.paths, waited, [&run, waited](Row& row, const PathTotal& total) {
         row.show({"late_sender_s", "Late sender", readable_seconds, "Until the matching send began"},
                  run.seconds(total.measures.late_sender))
+            .show({"late_receiver_s", "Late receiver", readable_seconds, "Until the matching receive was posted"}, run.seconds(total.measures.late_receiver))
             .show({"collective_wait_s", "Collective", readable_seconds, "Until the last rank came"},
                   run.seconds(total.measures.collective_wait))
             .show({"share", "Of its time", percent}, cell_of(ratio(waited(total), total.measures.inclusive)));
         run.name_path(row, "Call < callers", total.path);
       }).titled("MPI waits, summed over ranks");
-  if (!run.profile.has_mpi_waits &&
-      std::ranges::any_of(run.profile.processes, [](const Process& each) { return each.rank.has_value(); }))
-    table.remark = "Waits for late senders and in collectives need a whole trace, and are not in a profile.";
-  return table;
 }
 
 Table caused_waits(const RunTotals& run) {
-  events::Ticks all = 0;
+  double all = 0;
   for (const Process& process : run.profile.processes) all += process.caused_wait;
   return ranking_of(run.profile.processes, std::mem_fn(&Process::caused_wait),
                     [&run, all](Row& row, const Process& process) {
@@ -100,7 +96,7 @@ Table caused_waits(const RunTotals& run) {
                           .name({"name", "For"},
                                 {.name = rank_text(process.rank.value_or(0)), .detail = process.host});
                     })
-      .titled("Who was waited for");
+      .titled("Who was waited for, directly or through other ranks");
 }
 
 // None if there are too many ranks.

@@ -10,34 +10,40 @@ using profile::Process;
 Table processes(const RunTotals& run) {
   const bool is_job = std::ranges::count_if(run.profile.processes,
                                             [](const Process& each) { return each.rank.has_value(); }) > 1;
-  return Table{
-      run.processes.size(),
-      [&run, is_job](size_t i) {
-        const Process& process = item_at(run.profile.processes, i);
-        const analysis::ProcessTotal& total = item_at(run.processes, i);
-        const auto wait = [&](events::Ticks ticks) {
-          return cell_if(run.profile.has_mpi_waits && process.rank, run.seconds(ticks));
-        };
-        Row row;
-        run.add_process(row, i)
-            .add("name", process.name)
-            .name({"host", is_job ? "Host" : ""}, {process.host})
-            .add("pid", cell_of(process.pid))
-            .add("is_cut_short", process.is_cut_short)
-            .add("length_s", run.seconds(process.length))
-            .show({"work_s", "Work", readable_seconds, "All but MPI calls and waits for NCCL"},
-                  run.seconds(total.work))
-            .show({"mpi_s", "In MPI", readable_seconds}, run.seconds(total.in_mpi))
-            .show({"late_sender_s", "Late sender", readable_seconds}, wait(total.late_sender))
-            .show({"collective_wait_s", "Collective wait", readable_seconds}, wait(total.collective_wait))
-            .show({"caused_wait_s", "Caused wait", readable_seconds, "How long other ranks waited for it"},
-                  wait(process.caused_wait))
-            .show({"kernels_s", "Kernels", readable_seconds}, run.seconds(total.in_kernels))
-            .add("nccl_s", run.seconds(total.in_nccl))
-            .add("gpu_idle_s", run.seconds(total.gpu_idle))
-            .add("gpu_idle_in_mpi_s", run.seconds(total.gpu_idle_in_mpi));
-        return row;
-      }}
+  return Table{run.processes.size(),
+               [&run, is_job](size_t i) {
+                 const Process& process = item_at(run.profile.processes, i);
+                 const analysis::ProcessTotal& total = item_at(run.processes, i);
+                 const auto wait = [&](auto ticks) {
+                   return cell_if(run.profile.causality && process.rank, run.seconds(ticks));
+                 };
+                 Row row;
+                 run.add_process(row, i)
+                     .add("name", process.name)
+                     .name({"host", is_job ? "Host" : ""}, {process.host})
+                     .add("pid", cell_of(process.pid))
+                     .add("is_cut_short", process.is_cut_short)
+                     .add("length_s", run.seconds(process.length))
+                     .show({"work_s", "Work", readable_seconds, "All but MPI calls and waits for NCCL"},
+                           run.seconds(total.work))
+                     .show({"mpi_s", "In MPI", readable_seconds}, run.seconds(total.in_mpi))
+                     .show({"late_sender_s", "Late sender", readable_seconds}, wait(total.late_sender))
+                     .show({"collective_wait_s", "Collective wait", readable_seconds},
+                           wait(total.collective_wait))
+                     .show({"caused_wait_s", "Caused wait", readable_seconds,
+                            "How long ranks waited because of its work"},
+                           wait(process.caused_wait))
+                     .show({"kernels_s", "Kernels", readable_seconds}, run.seconds(total.in_kernels))
+                     .add("nccl_s", run.seconds(total.in_nccl))
+                     .add("gpu_idle_s", run.seconds(total.gpu_idle))
+                     .add("gpu_idle_in_mpi_s", run.seconds(total.gpu_idle_in_mpi))
+                     .show({"late_receiver_s", "Late receiver", readable_seconds}, wait(total.late_receiver))
+                     .show({"critical_s", "Critical", readable_seconds, "Its part of the critical path"},
+                           run.profile.causality
+                               ? Cell(run.seconds(item_at(run.profile.causality->critical.in_process, i)))
+                               : Cell());
+                 return row;
+               }}
       .titled("Time of each process");
 }
 

@@ -42,6 +42,10 @@ inline std::string readable_seconds(double seconds) {
   return "";
 }
 
+inline std::string signed_seconds(double seconds) {
+  return (seconds <= -0.5e-9 ? "-" : "") + readable_seconds(std::abs(seconds));
+}
+
 inline std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
 // Empty unless the whole is above zero.

@@ -1,0 +1,222 @@
+// Rules on the ranks of an MPI job: how evenly they work, how long they wait, and what their messages cost.
+
+#include "analysis/advice/rules.hpp"
+#include "analysis/ranks.hpp"
+#include "common/text.hpp"
+
+namespace gpuprof::analysis::advice {
+namespace {
+
+using Findings = std::vector<Finding>;
+using events::Ticks;
+using profile::PathId;
+using profile::Profile;
+
+bool is_work(Bound bound) { return bound != Bound::communication && bound != Bound::start_up; }
+
+std::string milliseconds(double seconds) {
+  return seconds < 1 ? fmt::format("{:.3g} ms", 1e3 * seconds) : fmt::format("{:.3g} s", seconds);
+}
+
+// Each rank's work, by call path.
+class Loads {
+ public:
+  explicit Loads(const Timeline& run)
+      : profile_(run.profile()), ticks_(profile_.processes.size()), sums_(profile_.paths.size()) {
+    for (const profile::LocationProfile& location : profile_.locations) {
+      if (!run.totals()[location.process].is_recorded_rank) continue;
+      for (const auto& [path, measures] : location.paths) {
+        if (is_work(run.site(path).bound) && measures.exclusive > 0)
+          ticks_[location.process][path] +=
+              profile_.paths[path].on_gpu ? measures.exclusive : measures.working();
+      }
+    }
+    std::vector<size_t> ranks(sums_.size());
+    for (const auto& paths : ticks_) {
+      for (const auto& [path, ticks] : paths) ++ranks[path], sums_[path] += static_cast<double>(ticks);
+    }
+    ranks_ = static_cast<double>(run.ranks());
+    // Ranks may do the same amount of work under different names, so paths that not all have count as one.
+    for (PathId path = 0; path < sums_.size(); ++path) is_shared_.push_back(ranks[path] == run.ranks());
+    for (const auto& paths : ticks_) {
+      std::array<double, 2>& own = unshared_.emplace_back();
+      for (const auto& [path, ticks] : paths) {
+        if (is_shared_[path]) continue;
+        own.at(side_of(path)) += static_cast<double>(ticks);
+        all_unshared_.at(side_of(path)) += static_cast<double>(ticks);
+      }
+    }
+  }
+
+  double own(uint32_t process, PathId path) const {
+    return ticks_[process].contains(path) ? static_cast<double>(ticks_[process].at(path)) : 0;
+  }
+  double mean(PathId path) const { return sums_[path] / ranks_; }
+
+  // What brings a rank that has more than the mean down to it.
+  double evening_factor(uint32_t process, PathId path) const {
+    if (!ticks_[process].contains(path)) return 1;
+    const double has = is_shared_[path] ? own(process, path) : unshared_[process].at(side_of(path));
+    const double due = is_shared_[path] ? mean(path) : all_unshared_.at(side_of(path)) / ranks_;
+    return has > due ? due / has : 1;
+  }
+
+  // The path in which a rank is furthest above the mean.
+  PathId heaviest_of(uint32_t process) const {
+    if (ticks_[process].empty()) return profile::kRoot;
+    return std::ranges::max_element(
+               ticks_[process], {},
+               [&](const auto& entry) { return static_cast<double>(entry.second) - mean(entry.first); })
+        ->first;
+  }
+
+ private:
+  size_t side_of(PathId path) const { return profile_.paths[path].on_gpu ? 1 : 0; }
+
+  const Profile& profile_;
+  std::vector<std::map<PathId, Ticks>> ticks_;
+  std::vector<double> sums_;
+  std::vector<bool> is_shared_;
+  // On the host and on the GPU.
+  std::vector<std::array<double, 2>> unshared_;
+  std::array<double, 2> all_unshared_{};
+  double ranks_ = 0;
+};
+
+// The mean rank's, without what start-up caused.
+double waiting_seconds(const Timeline& run) {
+  double ticks = 0;
+  for (const profile::Cause& cause : run.profile().causality->causes)
+    ticks += run.site(cause.path).bound != Bound::start_up ? cause.ticks() : 0;
+  return run.profile().seconds(ticks) / static_cast<double>(run.ranks());
+}
+
+// By how much the slowest rank's work exceeds the mean.
+double excess_seconds(const Timeline& run, const OverRanks& work) {
+  return run.profile().seconds(static_cast<double>(work.greatest) - work.mean());
+}
+
+Findings load_imbalance(const Timeline& run, const Kernels& /*kernels*/) {
+  constexpr double kMinShareOfRun = 0.03;
+  const Profile& profile = run.profile();
+  const OverRanks work = over_ranks(profile, run.totals(), &ProcessTotal::work);
+  const double seconds = profile.causality ? waiting_seconds(run) : excess_seconds(run, work);
+  if (seconds < kMinShareOfRun * run.length()) return {};
+  const auto loads = std::make_shared<const Loads>(run);
+
+  auto process = static_cast<uint32_t>(
+      std::ranges::find(profile.processes, work.greatest_rank, &profile::Process::rank) -
+      profile.processes.begin());
+  PathId path = loads->heaviest_of(process);
+  std::string evidence =
+      fmt::format("The work of rank {} is {} above the mean.", work.greatest_rank, percent(work.imbalance()));
+  if (profile.causality) {
+    const std::vector<profile::Cause>& causes = profile.causality->causes;
+    const auto first = std::ranges::find_if(causes, [&](const profile::Cause& cause) {
+      return is_work(run.site(cause.path).bound) && loads->evening_factor(cause.process, cause.path) < 1;
+    });
+    if (first == causes.end()) return {};
+    std::tie(process, path) = std::pair(first->process, first->path);
+    double caused = 0;
+    for (const profile::Cause& cause : causes)
+      caused += cause.process == process && run.site(cause.path).bound != Bound::start_up ? cause.ticks() : 0;
+    evidence = fmt::format("Ranks wait for {} of the run, and rank {} causes {} of that.",
+                           percent(seconds / run.length()), profile.processes[process].rank.value_or(0),
+                           percent(profile.seconds(caused) / static_cast<double>(run.ranks()) / seconds));
+  }
+  Finding finding = bounded_finding(
+      run.site(path), seconds,
+      evidence + fmt::format(" It spends {} here, and the mean rank {}.",
+                             milliseconds(profile.seconds(loads->own(process, path))),
+                             milliseconds(profile.seconds(loads->mean(path)))),
+      "Give that rank less of this work. If its share is even, look for a slower or shared core or GPU.");
+  finding.scenario = [loads](uint32_t its_process, PathId its_path) {
+    return loads->evening_factor(its_process, its_path);
+  };
+  finding.is_upper_bound = false;
+  return {finding};
+}
+
+// The waiting that uneven totals do not explain.
+Findings ranks_in_turn(const Timeline& run, const Kernels& /*kernels*/) {
+  constexpr double kMinShareOfRun = 0.05;
+  const Profile& profile = run.profile();
+  if (!profile.causality) return {};
+  const double seconds =
+      waiting_seconds(run) - excess_seconds(run, over_ranks(profile, run.totals(), &ProcessTotal::work));
+  const profile::PathWait* most = nullptr;
+  for (const profile::PathWait& wait : profile.causality->waits) {
+    if (is_for_rank(wait.kind) && wait.kind != flows::WaitKind::finalize &&
+        (most == nullptr || wait.ticks > most->ticks))
+      most = &wait;
+  }
+  if (most == nullptr || seconds < kMinShareOfRun * run.length()) return {};
+  return {bounded_finding(run.site(most->path), seconds,
+                          fmt::format("Ranks wait for {} of the run beyond what their total work explains, "
+                                      "so different ranks are late at different times. "
+                                      "This call has the most: {} of the kind \"{}\".",
+                                      percent(seconds / run.length()), counted(most->count, "wait"),
+                                      flows::kWaitNames.at(static_cast<size_t>(most->kind)).label),
+                          most->kind == flows::WaitKind::late_receiver
+                              ? "Post all receives first with MPI_Irecv, send with MPI_Isend, and wait for "
+                                "them together after the work that needs neither."
+                          : is_collective(most->kind)
+                              ? "Even out each step and not only the totals, or meet less often: drop "
+                                "barriers, and start reductions early with MPI_Iallreduce."
+                              : "Send as soon as the data is ready, and work on what needs no message before "
+                                "waiting. Split a chain of ranks into a pipeline "
+                                "of smaller pieces.")};
+}
+
+Findings costly_communication(const Timeline& run, const Kernels& /*kernels*/) {
+  constexpr double kMinShareOfRun = 0.1;
+  constexpr uint64_t kMaxSmallBytes = 16'000;
+  const Profile& profile = run.profile();
+  if (!profile.causality) return {};
+  const std::vector<Ticks>& critical = profile.causality->critical.in_path;
+  std::map<PathId, double> cuts;
+  double seconds = 0;
+  PathId most = profile::kRoot;
+  for (PathId path = profile::kRoot + 1; path < critical.size(); ++path) {
+    if (run.site(path).bound != Bound::communication) continue;
+    cuts[path] = 1;
+    seconds += profile.seconds(critical[path]);
+    if (most == profile::kRoot || critical[path] > critical[most]) most = path;
+  }
+  if (seconds < kMinShareOfRun * run.length()) return {};
+  uint64_t messages = 0;
+  uint64_t bytes = 0;
+  for (const profile::Process& process : profile.processes) {
+    for (const profile::Traffic& traffic : process.sent) messages += traffic.messages, bytes += traffic.bytes;
+  }
+  const Site& site = run.site(most);
+  const bool is_collective = site.region->role >= events::RegionRole::barrier &&
+                             site.region->role <= events::RegionRole::other_collective;
+  if (is_collective || messages == 0)
+    std::tie(messages, bytes) = std::pair(std::max<uint64_t>(site.measures.calls, 1), site.measures.bytes);
+  Finding finding = bounded_finding(
+      site, seconds,
+      fmt::format("Communication takes {} of the critical path without any waiting, and this call {}. There "
+                  "are {} of {} on average.",
+                  percent(seconds / run.length()), percent(profile.seconds(critical[most]) / run.length()),
+                  counted(messages, is_collective ? "call" : "message"), readable_bytes(bytes / messages)),
+      bytes / messages > kMaxSmallBytes ? "Send less, or overlap it: start it without blocking, and do the "
+                                          "work that does not need it before waiting."
+      : is_collective ? "Latency sets the cost, so make fewer calls: reduce several values at once, or test "
+                        "convergence less often."
+                      : "Latency sets the cost, so pack the data for each neighbour into one message.");
+  finding.cuts = std::move(cuts);
+  return {finding};
+}
+
+constexpr RunRule kRankRules[] = {
+    {"load-imbalance", "Load balancing", load_imbalance},
+    {"ranks-in-turn", "Less synchronisation", ranks_in_turn},
+    {"costly-communication", "Host communication", costly_communication},
+};
+
+}  // namespace
+
+std::span<const RunRule> rank_rules() { return kRankRules; }
+
+}  // namespace gpuprof::analysis::advice

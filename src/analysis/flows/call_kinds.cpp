@@ -1,0 +1,29 @@
+#include "analysis/flows/call_kinds.hpp"
+
+#include "common/text.hpp"
+
+namespace gpuprof::flows {
+
+CallKind kind_of_call(const events::Region& region) {
+  using enum CallKind;
+  const std::string& name = region.name;
+  if (region.paradigm == events::Paradigm::mpi) {
+    if (name == "MPI_Init" || name == "MPI_Init_thread") return mpi_init;
+    if (name == "MPI_Finalize") return mpi_finalize;
+    if (name.starts_with("MPI_Test")) return mpi_test;
+    return name == "MPI_Probe" || name.ends_with("probe") ? mpi_probe : mpi;
+  }
+  if (region.kind != events::RegionKind::api_call) return none;
+  // Other tools record HIP, whose calls have the same names and meanings.
+  if (!starts_with_any(name, {"cu", "hip"})) return other_call;
+  if (contains_any(name, {"StreamSynchronize", "EventSynchronize"})) return waits_for_stream;
+  if (contains(name, "Synchronize")) return waits_for_device;
+  if (contains_any(name, {"StreamQuery", "EventQuery"})) return polls_gpu;
+  if (contains(name, "StreamWaitEvent")) return makes_stream_wait;
+  if (contains(name, "GraphLaunch")) return launches_graph;
+  const bool is_async = contains(name, "Async");
+  if (contains(name, "Memcpy")) return is_async ? copies_async : copies;
+  return contains(name, "Free") && !is_async ? frees : gpu;
+}
+
+}  // namespace gpuprof::flows

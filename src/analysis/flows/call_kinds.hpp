@@ -1,0 +1,34 @@
+// What a call of MPI or of a GPU's runtime means for waiting. Any tool's trace has their names.
+#pragma once
+
+#include "events/definitions.hpp"
+
+namespace gpuprof::flows {
+
+enum class CallKind : uint8_t {
+  none,
+  // Such as file I/O.
+  other_call,
+  mpi,
+  mpi_test,
+  mpi_probe,
+  mpi_init,
+  mpi_finalize,
+  gpu,
+  waits_for_device,
+  // Or for an event.
+  waits_for_stream,
+  polls_gpu,
+  makes_stream_wait,
+  copies,
+  copies_async,
+  frees,
+  launches_graph,
+};
+
+inline bool is_mpi(CallKind kind) { return kind >= CallKind::mpi && kind < CallKind::gpu; }
+inline bool is_gpu(CallKind kind) { return kind >= CallKind::gpu; }
+
+CallKind kind_of_call(const events::Region& region);
+
+}  // namespace gpuprof::flows

@@ -1,0 +1,192 @@
+#include "analysis/flows/graph_builder.hpp"
+
+namespace gpuprof::flows {
+namespace {
+
+// In microseconds: the longest sleep between polls that are one wait, and the least absence from MPI that can
+// hold a message up.
+constexpr double kMaxPollingPeriod = 2000;
+constexpr double kLeastAbsence = 50;
+// Tools number their regions from 0.
+constexpr events::RegionId kMaxRegion = 1U << 24U;
+
+}  // namespace
+
+GraphBuilder::GraphBuilder(const events::Definitions& definitions, const std::filesystem::path& scratch)
+    : graph_(std::make_shared<Graph>(definitions.begin, definitions.ticks_per_second, scratch)),
+      messages_(std::in_place, definitions, scratch) {
+  for (const auto& [id, region] : definitions.regions) {
+    const CallKind kind = kind_of_call(region);
+    if (kind == CallKind::none || id >= kMaxRegion) continue;
+    kinds_.resize(std::max<size_t>(kinds_.size(), id + 1));
+    kinds_[id] = kind;
+  }
+}
+
+void GraphBuilder::add_process(events::GroupId id, std::span<const events::Location> locations) {
+  const auto& groups = messages_->definitions().groups;
+  const bool is_rank = groups.contains(id) && groups.at(id).rank;
+  non_ranks_ += is_rank ? 0 : 1;
+  members_.push_back({id, static_cast<uint32_t>(graph_->locations.size()), is_rank});
+  for (const events::Location& location : locations) graph_->add_location(location.id, members_.size() - 1);
+}
+
+std::shared_ptr<Graph> GraphBuilder::finish(std::vector<std::vector<uint32_t>> paths) && {
+  add_mpi_edges(*messages_, init_, finalize_, *graph_);
+  messages_.reset();
+  threads_.finish();
+  graph_->paths = std::move(paths);
+  graph_->finish();
+  return graph_;
+}
+
+GraphBuilder::Process::Process(GraphBuilder& builder, uint32_t index,
+                               std::span<const events::Location> locations)
+    : builder_(builder),
+      graph_(*builder.graph_),
+      first_location_(builder.members_[index].first_location),
+      least_silence_(std::max<Ticks>(graph_.microseconds(ThreadEdges::kLeastSilence), 1)),
+      is_rank_(builder.members_[index].is_rank),
+      has_other_threads_(
+          std::ranges::count(locations, events::LocationKind::thread, &events::Location::kind) > 1 ||
+          (!is_rank_ && builder.non_ranks_ > 1)),
+      messages_(*builder.messages_, builder.members_[index].id),
+      gpu_(graph_, log_, first_location_, locations) {
+  for (const events::Location& each : locations) states_.push_back({each.kind, graph_.begin});
+}
+
+void GraphBuilder::Process::write_sums(uint32_t index) {
+  State& state = states_[index];
+  Graph::Location& written = location(index);
+  for (const auto& [node, path] : state.unwritten)
+    written.history.add({written.end += std::exchange(sums_[node], 0), path});
+  state.unwritten.clear();
+}
+
+void GraphBuilder::Process::pass_exactly(uint32_t index, Ticks time) {
+  State& state = states_[index];
+  write_sums(index);
+  location(index).history.add(
+      {location(index).end = time, state.position.path, false, state.in_mpi.kind != CallKind::none});
+  sums_.resize(std::max<size_t>(sums_.size(), state.position.node + 1));
+  if (state.position.path == Piece::kUnborn && index == 0) {
+    begin_ = time;
+  } else if (state.calls == 0 &&
+             (time - state.now >= least_silence_ || state.position.path == Piece::kUnborn)) {
+    add_silence(index, time);
+  }
+  state.now = time;
+}
+
+void GraphBuilder::Process::add_silence(uint32_t index, Ticks end) {
+  const State& state = states_[index];
+  if (has_other_threads_)
+    builder_.threads_.add({is_rank_ ? first_location_ : UINT32_MAX, first_location_ + index, first_location_,
+                           state.depth == 0 || end == UINT64_MAX, state.is_instrumented, state.now, end});
+}
+
+void GraphBuilder::Process::move(uint32_t index, Ticks time, Position position) {
+  if (states_[index].kind != events::LocationKind::thread || states_[index].position.path == Piece::kUnborn)
+    return;
+  if (time > states_[index].now) pass_exactly(index, time);
+  states_[index].position = position;
+}
+
+// Returns when the series began.
+Ticks GraphBuilder::Process::go_on_asking(Asking& asking, CallKind kind, Ticks time) const {
+  if (asking.kind != kind || time > asking.until + graph_.microseconds(kMaxPollingPeriod))
+    asking = {kind, time};
+  return asking.from;
+}
+
+void GraphBuilder::Process::enter_call(uint32_t index, CallKind kind, const events::Event& event) {
+  State& state = states_[index];
+  const Ticks time = state.now;
+  ++state.calls;
+  const bool polls = kind == CallKind::mpi_test || kind == CallKind::mpi_probe || kind == CallKind::polls_gpu;
+  if (!polls && state.calls == 1) state.polled.kind = CallKind::none;
+  const Ticks asked_from = polls && state.calls == 1 ? go_on_asking(state.polled, kind, time) : time;
+  if (is_mpi(kind) && state.in_mpi.kind == CallKind::none) {
+    state.in_mpi = {kind, state.calls};
+    state.mpi = {time, asked_from, kind == CallKind::mpi_test ? UINT64_MAX : 0, first_location_ + index,
+                 time > state.left_mpi + graph_.microseconds(kLeastAbsence)};
+  } else if (is_gpu(kind) && state.in_gpu.kind == CallKind::none) {
+    state.in_gpu = {kind, state.calls};
+    state.gpu = {kind, time, asked_from};
+    gpu_.enter(index, state.gpu, event.attributes);
+  }
+}
+
+void GraphBuilder::Process::leave_call(uint32_t index, const events::Event& event) {
+  State& state = states_[index];
+  const uint32_t depth = state.calls--;
+  state.polled.until = state.now;
+  if (state.in_gpu.depth == depth) {
+    gpu_.leave(index, state.now, event.attributes);
+    if (event.attributes.find(events::kWaitedFor)) state.polled.kind = CallKind::none;
+    state.in_gpu = {};
+  } else if (state.in_mpi.depth == depth) {
+    messages_.add(location(index).id, event, [&] { return state.mpi; });
+    const CallKind kind = std::exchange(state.in_mpi, {}).kind;
+    state.left_mpi = state.now;
+    if (kind == CallKind::mpi_probe) state.probed = {kind, state.mpi.asked_from, state.now};
+    if (kind != CallKind::mpi_init && kind != CallKind::mpi_finalize) return;
+    const std::lock_guard lock(builder_.mutex_);
+    (kind == CallKind::mpi_init ? builder_.init_ : builder_.finalize_)
+        .push_back({{first_location_ + index, state.mpi.start}, state.now});
+  } else if (state.in_gpu.kind != CallKind::none) {
+    state.gpu.free_from = state.now;
+  }
+}
+
+void GraphBuilder::Process::add_to_messages(uint32_t index, const events::Event& event) {
+  State& state = states_[index];
+  const bool is_in_call = state.in_mpi.kind != CallKind::none;
+  Call call = is_in_call ? state.mpi : Call{.start = event.time, .location = first_location_ + index};
+  const auto* const message = std::get_if<events::Message>(&event.what);
+  const auto* const request = std::get_if<events::Request>(&event.what);
+  if (message != nullptr && !message->is_send && state.probed.kind != CallKind::none && call.asked_until == 0)
+    std::tie(call.asked_from, call.asked_until) = std::pair(state.probed.from, state.probed.until);
+  if (message != nullptr && !message->is_send) state.probed = {};
+  // A test that has found something ends its series.
+  if (message != nullptr || std::holds_alternative<events::Collective>(event.what) ||
+      (request != nullptr && request->step == events::Request::Step::send_completed))
+    state.polled.kind = CallKind::none;
+  messages_.add(location(index).id, event, [&] { return call; });
+  // Without a call around it, no Leave will end its posting.
+  if (!is_in_call) messages_.add(location(index).id, {event.time, events::Leave{}}, [&] { return call; });
+}
+
+// Of work that overlaps on one location, as other tools have it, the first stands for all.
+void GraphBuilder::Process::add_to_stream(uint32_t index, const events::Event& event, uint32_t path) {
+  State& state = states_[index];
+  const bool starts = std::holds_alternative<events::Enter>(event.what) ||
+                      std::holds_alternative<events::TransferBegin>(event.what);
+  const bool ends = std::holds_alternative<events::Leave>(event.what) ||
+                    std::holds_alternative<events::TransferEnd>(event.what);
+  if (starts ? state.depth++ > 0 : !ends || state.depth == 0 || --state.depth > 0) return;
+  if (starts) state.position.path = path;
+  if (event.time > state.now)
+    location(index).history.add({location(index).end = state.now = event.time, state.position.path, starts});
+  starts ? gpu_.start_work(index, event) : gpu_.end_work(index, state.now);
+}
+
+void GraphBuilder::Process::end_location(uint32_t index) {
+  State& state = states_[index];
+  write_sums(index);
+  state.unwritten.shrink_to_fit();
+  Graph::Location& ended = location(index);
+  ended.history.close();
+  ended.ends_run = state.kind == events::LocationKind::stream || (index == 0 && is_rank_);
+  if (state.kind != events::LocationKind::thread || state.position.path == Piece::kUnborn) return;
+  add_silence(index, UINT64_MAX);
+  if (index == 0 && !is_rank_) builder_.threads_.add_process(first_location_, begin_);
+  state.position = {};
+}
+
+void GraphBuilder::Process::finish() {
+  messages_.finish();
+  log_.flush();
+}
+
+}  // namespace gpuprof::flows

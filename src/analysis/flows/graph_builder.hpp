@@ -1,0 +1,143 @@
+// Makes a run's graph of its events, while its profile is summed.
+#pragma once
+
+#include <memory>
+
+#include "analysis/flows/gpu_edges.hpp"
+#include "analysis/flows/mpi_edges.hpp"
+#include "analysis/flows/thread_edges.hpp"
+
+namespace gpuprof::flows {
+
+class GraphBuilder {
+ public:
+  // Reads one process, whose events come as from otf2::Reader. Each thread may have one.
+  class Process {
+   public:
+    Process(GraphBuilder& builder, uint32_t index, std::span<const events::Location> locations);
+
+    // With where the location is after the event.
+    void add(uint32_t index, const events::Event& event, Position position) {
+      State& state = states_[index];
+      if (state.kind == events::LocationKind::stream) return add_to_stream(index, event, position.path);
+      if (state.kind != events::LocationKind::thread) return;
+      pass(index, event.time);
+      state.position = position;
+      if (const auto* entered = std::get_if<events::Enter>(&event.what)) {
+        ++state.depth;
+        const CallKind kind = builder_.kind_of(entered->region);
+        if (kind != CallKind::none || state.calls > 0) return enter_call(index, kind, event);
+        state.is_instrumented = true;
+        state.polled.kind = CallKind::none;
+      } else if (std::holds_alternative<events::Leave>(event.what)) {
+        if (state.calls > 0) leave_call(index, event);
+        state.depth -= state.depth > 0 ? 1 : 0;
+      } else {
+        add_to_messages(index, event);
+      }
+    }
+    // A thread comes to another position at the edge of a window, with no event.
+    void move(uint32_t index, Ticks time, Position position);
+    void end_location(uint32_t index);
+    void finish();
+
+   private:
+    struct OpenCall {
+      CallKind kind = CallKind::none;
+      uint32_t depth = 0;
+    };
+
+    // Polls or probes, with little between them.
+    struct Asking {
+      CallKind kind = CallKind::none;
+      Ticks from = 0;
+      Ticks until = 0;
+    };
+
+    struct State {
+      events::LocationKind kind;
+      Ticks now;
+      Position position{};
+      // For a stream, the work that runs there.
+      uint32_t depth = 0;
+      // The regions that are open from the outermost call inwards.
+      uint32_t calls = 0;
+      bool is_instrumented = false;
+      // The nodes with time that is not in the history yet.
+      std::vector<Position> unwritten{};
+      OpenCall in_mpi{};
+      OpenCall in_gpu{};
+      Call mpi{};
+      GpuEdges::Call gpu{};
+      Ticks left_mpi = 0;
+      Asking polled{};
+      // Until the next receive.
+      Asking probed{};
+    };
+
+    void pass(uint32_t index, Ticks time) {
+      State& state = states_[index];
+      if (time <= state.now) return;
+      const Position& position = state.position;
+      if (state.calls > 0 || time - state.now >= least_silence_ || position.node >= sums_.size() ||
+          position.path == Piece::kUnborn)
+        return pass_exactly(index, time);
+      if (sums_[position.node] == 0) state.unwritten.push_back(position);
+      sums_[position.node] += time - state.now;
+      state.now = time;
+    }
+    void pass_exactly(uint32_t index, Ticks time);
+    void write_sums(uint32_t index);
+    void add_silence(uint32_t index, Ticks end);
+    Ticks go_on_asking(Asking& asking, CallKind kind, Ticks time) const;
+    void enter_call(uint32_t index, CallKind kind, const events::Event& event);
+    void leave_call(uint32_t index, const events::Event& event);
+    void add_to_messages(uint32_t index, const events::Event& event);
+    void add_to_stream(uint32_t index, const events::Event& event, uint32_t path);
+    Graph::Location& location(uint32_t index) { return graph_.locations[first_location_ + index]; }
+
+    GraphBuilder& builder_;
+    Graph& graph_;
+    const uint32_t first_location_;
+    const Ticks least_silence_;
+    bool is_rank_;
+    bool has_other_threads_;
+    Ticks begin_ = graph_.begin;
+    Graph::Log log_{graph_};
+    MessageLog messages_;
+    GpuEdges gpu_;
+    std::vector<State> states_;
+    // By node.
+    std::vector<Ticks> sums_;
+  };
+
+  GraphBuilder(const events::Definitions& definitions, const std::filesystem::path& scratch);
+
+  // All of them come before any is read. Threads are the first of their locations.
+  void add_process(events::GroupId id, std::span<const events::Location> locations);
+  // With Graph::paths.
+  std::shared_ptr<Graph> finish(std::vector<std::vector<uint32_t>> paths) &&;
+
+ private:
+  struct Member {
+    events::GroupId id;
+    uint32_t first_location;
+    bool is_rank;
+  };
+
+  CallKind kind_of(events::RegionId region) const {
+    return region < kinds_.size() ? kinds_[region] : CallKind::none;
+  }
+
+  std::shared_ptr<Graph> graph_;
+  std::vector<CallKind> kinds_;
+  std::vector<Member> members_;
+  size_t non_ranks_ = 0;
+  std::optional<MessageMatcher> messages_;
+  ThreadEdges threads_{*graph_};
+  std::mutex mutex_;
+  std::vector<Attendance> init_;
+  std::vector<Attendance> finalize_;
+};
+
+}  // namespace gpuprof::flows

@@ -1,0 +1,75 @@
+// Why one thread or stream could not go on before another. docs/waits.md defines each.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace gpuprof::flows {
+
+enum class WaitKind : uint8_t {
+  late_sender,
+  late_receiver,
+  barrier,
+  all_to_all,
+  late_root,
+  early_root,
+  early_scan,
+  finalize,
+  gpu_synchronisation,
+  implicit_synchronisation,
+  gpu_polling,
+  launch_queue,
+  stream_event,
+  default_stream,
+  busy_gpu,
+  thread,
+  // The rest only order work, and no report counts them.
+  init,
+  launch,
+  own_work,
+  stream_order,
+  wake_up,
+};
+
+struct WaitName {
+  std::string_view field;
+  std::string_view label;
+};
+
+inline constexpr auto kWaitNames = std::to_array<WaitName>({
+    {"late_sender", "late sender"},
+    {"late_receiver", "late receiver"},
+    {"barrier", "barrier"},
+    {"all_to_all", "all to all"},
+    {"late_root", "late root"},
+    {"early_root", "early root"},
+    {"early_scan", "early scan"},
+    {"finalize", "finalize"},
+    {"gpu_synchronisation", "GPU, explicit"},
+    {"implicit_synchronisation", "GPU, implicit"},
+    {"gpu_polling", "GPU, polling"},
+    {"launch_queue", "full launch queue"},
+    {"stream_event", "stream for event"},
+    {"default_stream", "default stream"},
+    {"busy_gpu", "stream for room"},
+    {"thread", "other thread"},
+});
+
+inline bool is_reported(WaitKind kind) { return kind < WaitKind::init; }
+inline bool is_for_rank(WaitKind kind) { return kind <= WaitKind::finalize || kind == WaitKind::init; }
+inline bool is_collective(WaitKind kind) { return kind >= WaitKind::barrier && kind <= WaitKind::early_scan; }
+
+// No member leaves before the last has come.
+inline bool joins_all_ranks(WaitKind kind) {
+  using enum WaitKind;
+  return kind == barrier || kind == all_to_all || kind == finalize || kind == init;
+}
+
+// Where one call waits for several things, these get only the time that the others leave.
+inline bool takes_the_rest(WaitKind kind) {
+  using enum WaitKind;
+  return kind == late_receiver || kind == own_work || kind == stream_order || (kind >= stream_event && kind <= busy_gpu);
+}
+
+}  // namespace gpuprof::flows

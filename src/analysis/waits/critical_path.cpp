@@ -1,0 +1,90 @@
+#include "analysis/waits/critical_path.hpp"
+
+#include "analysis/flows/call_kinds.hpp"
+#include "analysis/totals.hpp"
+#include "analysis/waits/walk.hpp"
+
+namespace gpuprof::analysis {
+namespace {
+
+using events::Ticks;
+
+template <class Take>
+void walk_critical_path(flows::Graph& graph, Ticks until, Take take) {
+  if (graph.locations.empty()) return;
+  walk_back(
+      graph, graph.last_moment(), until, [](auto... /*wait*/) { return true; },
+      [&](uint32_t location, const flows::Piece& piece, Ticks from, Ticks to) { return take(location, piece, from, to), true; });
+}
+
+Bound bound_of(const events::Region& region, bool on_gpu, Bound of_parent) {
+  using flows::CallKind;
+  if (on_gpu) return profile::is_communication_kernel(region) ? Bound::communication : is_kernel(region, true) ? Bound::kernels : Bound::copies;
+  const CallKind kind = flows::kind_of_call(region);
+  if (events::is_start_up(region) || kind == CallKind::mpi_init || kind == CallKind::mpi_finalize) return Bound::start_up;
+  if (of_parent == Bound::start_up || of_parent == Bound::communication) return of_parent;
+  if (region.paradigm == events::Paradigm::io || (is_mpi(kind) && region.name.starts_with("MPI_File_"))) return Bound::file_io;
+  return is_mpi(kind) ? Bound::communication : is_gpu(kind) ? Bound::gpu_calls : Bound::host;
+}
+
+}  // namespace
+
+profile::CriticalPath critical_path(const profile::Profile& profile, flows::Graph& graph) {
+  profile::CriticalPath critical{std::vector<Ticks>(profile.paths.size()), std::vector<Ticks>(profile.processes.size()),
+                                 std::vector<Ticks>(profile.paths.size())};
+  const PiecePaths paths(profile, graph);
+  walk_critical_path(graph, graph.begin, [&](uint32_t location, const flows::Piece& piece, Ticks from, Ticks to) {
+    const std::optional<profile::PathId> path = paths.owner_of(location, piece);
+    if (!path && piece.path != flows::Piece::kUnborn) return;
+    (path ? critical.in_path[*path] : critical.unborn) += to - from;
+    if (path && piece.is_gap) critical.in_gaps[*path] += to - from;
+    critical.in_process[graph.locations[location].process] += to - from;
+    critical.length += to - from;
+  });
+  return critical;
+}
+
+std::vector<CriticalSpan> critical_spans(const profile::Profile& profile, Ticks from, Ticks to, size_t most) {
+  flows::Graph& graph = *profile.causality->graph;
+  const PiecePaths paths(profile, graph);
+  std::vector<CriticalSpan> spans;
+  const auto keep_longest = [&] {
+    if (spans.size() <= most) return;
+    std::ranges::nth_element(spans, spans.begin() + static_cast<ptrdiff_t>(most), std::greater(),
+                             [](const CriticalSpan& span) { return span.to - span.from; });
+    spans.resize(most);
+  };
+  walk_critical_path(graph, from, [&](uint32_t location, const flows::Piece& piece, Ticks start, Ticks end) {
+    if (start >= to || !paths.of(location, piece)) return;
+    const events::LocationId id = graph.locations[location].id;
+    if (!spans.empty() && spans.back().location == id && spans.back().from == end) return void(spans.back().from = start);
+    if (spans.size() == 2 * most) keep_longest();
+    spans.push_back({id, start, std::min(end, to)});
+  });
+  keep_longest();
+  std::ranges::sort(spans, {}, &CriticalSpan::from);
+  return spans;
+}
+
+std::vector<Bound> bounds_of_paths(const profile::Profile& profile) {
+  std::vector<Bound> bounds(profile.paths.size(), Bound::host);
+  for (profile::PathId id = profile::kRoot + 1; id < bounds.size(); ++id)
+    bounds[id] = bound_of(profile.region_of(id), profile.paths[id].on_gpu, bounds[profile.paths[id].parent]);
+  return bounds;
+}
+
+std::array<Ticks, kBounds> bounds_of_run(const profile::Profile& profile) {
+  const profile::CriticalPath& critical = profile.causality->critical;
+  const std::vector<Bound> bounds = bounds_of_paths(profile);
+  std::array<Ticks, kBounds> ticks{};
+  const auto of = [&](Bound bound) -> Ticks& { return ticks.at(static_cast<size_t>(bound)); };
+  of(Bound::start_up) = critical.unborn;
+  for (size_t path = 0; path < bounds.size(); ++path) {
+    // Another tool may not say which call launched the work.
+    of(bounds[path] == Bound::host ? Bound::gpu_calls : bounds[path]) += critical.in_gaps[path];
+    of(bounds[path]) += critical.in_path[path] - critical.in_gaps[path];
+  }
+  return ticks;
+}
+
+}  // namespace gpuprof::analysis

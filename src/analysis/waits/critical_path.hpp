@@ -1,0 +1,28 @@
+// The chain of work, through threads, streams and ranks, in which nothing waited and that ends with the run.
+#pragma once
+
+#include "profile/profile.hpp"
+
+namespace gpuprof::analysis {
+
+profile::CriticalPath critical_path(const profile::Profile& profile, flows::Graph& graph);
+
+struct CriticalSpan {
+  events::LocationId location;
+  events::Ticks from;
+  events::Ticks to;
+};
+
+// Where it lies between two times, the earliest first. If there are over `most`, the shortest are left out.
+std::vector<CriticalSpan> critical_spans(const profile::Profile& profile, events::Ticks from, events::Ticks to, size_t most);
+
+// What the run's time goes into.
+enum class Bound : uint8_t { host, kernels, copies, gpu_calls, communication, file_io, start_up };
+inline constexpr size_t kBounds = 7;
+
+// By path.
+std::vector<Bound> bounds_of_paths(const profile::Profile& profile);
+// Of the critical path, by Bound.
+std::array<events::Ticks, kBounds> bounds_of_run(const profile::Profile& profile);
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,167 @@
+// Edges come in the order of their sources' times. So when one is reached, all that its source has needed up
+// to then is known, and each location needs only its new time and the edges that are on their way to it.
+
+#include "analysis/waits/replay.hpp"
+
+#include <queue>
+#include <unordered_map>
+
+#include "analysis/waits/walk.hpp"
+
+namespace gpuprof::analysis {
+namespace {
+
+using events::Ticks;
+using flows::Edge;
+
+// So many scenarios share one pass.
+constexpr size_t kWidth = 8;
+// Since the run began.
+using Times = std::array<double, kWidth>;
+using Factors = Times;
+
+void raise(Times& times, const Times& least) {
+  for (size_t i = 0; i < kWidth; ++i) times[i] = std::max(times[i], least[i]);
+}
+
+class Replay {
+ public:
+  Replay(const profile::Profile& profile, std::span<const Scenario> scenarios) : graph_(*profile.causality->graph) {
+    const PiecePaths paths(profile, graph_);
+    Factors unchanged{};
+    unchanged.fill(1);
+    factors_.resize(graph_.paths.size());
+    for (uint32_t index = 0; index < graph_.locations.size(); ++index) {
+      const uint32_t process = graph_.locations[index].process;
+      runners_.push_back({.now = graph_.begin});
+      if (!factors_[process].empty()) continue;
+      factors_[process].resize(2 * graph_.paths[process].size() + 1, unchanged);
+      for (uint32_t slot = 1; slot < factors_[process].size(); ++slot) {
+        const auto path = paths.owner_of(index, {.path = (slot - 1) / 2, .is_gap = slot % 2 == 0});
+        for (size_t i = 0; path && i < scenarios.size(); ++i) factors_[process][slot][i] = scenarios[i](process, *path);
+      }
+    }
+  }
+
+  Times end_of_run() {
+    flows::Graph::Edges& edges = graph_.sorted_edges();
+    std::vector<Edge> batch;
+    for (size_t i = 0; i < edges.size(); ++i) {
+      const Edge edge = edges[i];
+      if (!batch.empty() && batch.front().end != edge.end) pass(batch);
+      batch.push_back(edge);
+    }
+    pass(batch);
+    Times end{};
+    for (uint32_t index = 0; index < runners_.size(); ++index) {
+      if (graph_.locations[index].ends_run) raise(end, time_at(index, graph_.locations[index].end));
+    }
+    return end;
+  }
+
+ private:
+  struct Arrival {
+    // Twice the time at which it is needed. It is odd if that is just after then, as the call began.
+    uint64_t due;
+    Times times;
+
+    bool operator<(const Arrival& other) const { return due > other.due; }
+  };
+
+  struct Runner {
+    Ticks now;
+    Times times{};
+    // The first of each that does not end before `now`.
+    size_t piece = 0;
+    size_t wait = 0;
+    std::priority_queue<Arrival> arrivals{};
+    // When it was last a source.
+    Ticks asked = UINT64_MAX;
+  };
+
+  // Of edges with one time, one may lead to the source of another. Then they are passed again.
+  void pass(std::vector<Edge>& batch) {
+    constexpr size_t kMaxRounds = 16;
+    for (size_t round = 0; round < std::min(batch.size(), kMaxRounds); ++round) {
+      bool was_too_late = false;
+      for (const Edge& edge : batch) was_too_late |= deliver(edge, round > 0);
+      if (!was_too_late) break;
+    }
+    for (const Edge& edge : batch) {
+      if (edge.source >= Edge::kFirstMeeting) meetings_.erase(edge.source);
+    }
+    batch.clear();
+  }
+
+  // Returns whether it moves a time that has been used.
+  bool deliver(const Edge& edge, bool is_again) {
+    const Times times = edge.source >= Edge::kFirstMeeting ? meetings_[edge.source] : time_at(edge.source, edge.end);
+    if (edge.source < Edge::kFirstMeeting) runners_[edge.source].asked = edge.end;
+    if (edge.target >= Edge::kFirstMeeting) return raise(meetings_[edge.target], times), false;
+    Runner& target = runners_[edge.target];
+    if (edge.end <= edge.target_start) {
+      // This keeps the arrivals of a location few even if it is never a source.
+      if (!target.arrivals.empty() && edge.end > graph_.begin) time_at(edge.target, edge.end - 1);
+      target.arrivals.push({2 * edge.target_start + 1, times});
+      return false;
+    }
+    const Times before = time_at(edge.target, edge.end);
+    raise(target.times, times);
+    return target.asked == edge.end && (!is_again || before != target.times);
+  }
+
+  const Times& time_at(uint32_t index, Ticks time) {
+    Runner& runner = runners_[index];
+    for (; !runner.arrivals.empty() && runner.arrivals.top().due <= 2 * time; runner.arrivals.pop()) {
+      run(index, runner.arrivals.top().due / 2);
+      raise(runner.times, runner.arrivals.top().times);
+    }
+    run(index, time);
+    return runner.times;
+  }
+
+  void run(uint32_t index, Ticks until) {
+    Runner& runner = runners_[index];
+    flows::Graph::Location& location = graph_.locations[index];
+    const std::vector<Factors>& factors = factors_[location.process];
+    while (runner.now < until) {
+      const flows::Wait wait = runner.wait < location.waits.size() ? location.waits[runner.wait] : flows::Wait{UINT64_MAX, UINT64_MAX};
+      if (wait.start <= runner.now) {
+        runner.now = std::max(runner.now, std::min(wait.end, until));
+        runner.wait += wait.end <= runner.now ? 1 : 0;
+        continue;
+      }
+      for (const Ticks stop = std::min(wait.start, until); runner.now < stop;) {
+        const flows::Piece piece = runner.piece < location.history.size() ? location.history[runner.piece] : flows::Piece{UINT64_MAX};
+        const auto ticks = static_cast<double>(events::elapsed(runner.now, std::min(piece.end, stop)));
+        const Factors& factor = factors[piece.has_path() ? 2 * piece.path + (piece.is_gap ? 2 : 1) : 0];
+        for (size_t i = 0; i < kWidth; ++i) runner.times[i] += ticks * factor[i];
+        runner.now = std::max(runner.now, std::min(piece.end, stop));
+        runner.piece += piece.end <= runner.now ? 1 : 0;
+      }
+    }
+  }
+
+  flows::Graph& graph_;
+  // By process: for no path, and then for each of its own paths and for a gap before it.
+  std::vector<std::vector<Factors>> factors_;
+  std::vector<Runner> runners_;
+  std::unordered_map<uint32_t, Times> meetings_;
+};
+
+}  // namespace
+
+std::vector<double> replay(const profile::Profile& profile, std::span<const Scenario> scenarios) {
+  const flows::Graph& graph = *profile.causality->graph;
+  const auto length = static_cast<double>(graph.last_moment().time - graph.begin);
+  std::vector<double> gains;
+  while (!scenarios.empty()) {
+    const size_t count = std::min(scenarios.size(), kWidth);
+    const Times ends = Replay(profile, scenarios.first(count)).end_of_run();
+    for (const double end : std::span(ends).first(count)) gains.push_back(profile.seconds(length - end));
+    scenarios = scenarios.subspan(count);
+  }
+  return gains;
+}
+
+}  // namespace gpuprof::analysis

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "analysis/waits/critical_path.hpp"
+
+namespace gpuprof::report {
+
+struct BoundName {
+  const char* field;
+  const char* label;
+};
+
+// By analysis::Bound.
+inline constexpr std::array<BoundName, analysis::kBounds> kBoundNames = {{{"host", "host code"},
+                                                                          {"kernels", "kernels"},
+                                                                          {"copies", "copies"},
+                                                                          {"gpu_calls", "launches and CUDA calls"},
+                                                                          {"communication", "communication"},
+                                                                          {"file_io", "file I/O"},
+                                                                          {"start_up", "start-up and shutdown"}}};
+
+}  // namespace gpuprof::report

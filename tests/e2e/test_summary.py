@@ -1,0 +1,98 @@
+"""The default text report, and the findings on whole runs that it leads with."""
+
+import json
+import shlex
+
+from harness import SOURCE, main, sample_trace
+from made_runs import ReportCase, collective, receive, send
+
+
+class Summary(ReportCase):
+    def findings(self):
+        advice = json.loads(self.call("gpuprof", "advise", "run", "--format", "json").stdout)
+        return [(row["rule"], row["subject"], round(1000 * row["saved_s"])) for row in advice["findings"]]
+
+    def test_it_fits_in_60_lines_at_any_width_and_its_commands_run(self):
+        self.call("tar", "-xf", SOURCE / "tests" / "fixtures" / "version_1.tar.xz", "--strip-components=1")
+        self.hostile()
+        runs = ["run", "profiles/gpu", *(f"traces/{name}" for name in ("mpi", "gpu", "counted", "killed"))]
+        for run in [*runs, sample_trace("scorep-gpu"), sample_trace("scorep-mpi-papi")]:
+            for width in (60, 80, 0):
+                text = self.summary("--width", width, run=run)
+                self.assertLessEqual(text.count("\n"), 60, text)
+            for line in text.split("\nNext\n")[1].splitlines():
+                if "PROGRAM" not in line and "COMPILER" not in line:
+                    self.call(*shlex.split(line, comments=True))
+
+    def test_a_depth_and_a_threshold_add_that_much_of_the_call_tree(self):
+        with self.made() as run:
+            thread = run.thread()
+            with run.inside(thread, "main", 0, 1000):
+                with run.inside(thread, "issue", 0, 2):
+                    run.launch(thread, 0, 1)
+                run.visit(thread, "brief", 2, 7)
+                run.wait(thread, 7, 1000, 1)
+            run.kernel(run.stream(thread), "solve", 1, 1000, 1)
+
+        def tree(*words):
+            lines = self.summary(*words).split("Call paths, summed")[1].split("\n\n")[0].splitlines()[2:]
+            return [line.split()[-1] for line in lines]
+
+        self.assertNotIn("Call paths, summed", self.summary())
+        self.assertEqual(tree("--depth", 2), ["main", "cudaDeviceSynchronize", "brief", "issue"])
+        self.assertEqual(tree("--threshold", 50), ["main", "cudaDeviceSynchronize", "issue", "cudaLaunchKernel", "solve"])
+        self.assertEqual(tree("--all", "--depth", 1), ["main"])
+        for words in (("--depth", "0"), ("--threshold", "much"), ("--depth", "2", "--format", "json")):
+            self.assertIn(words[0], self.call("gpuprof", "report", "run", *words, status=2).stderr)
+
+    def test_one_slow_rank_of_a_job_without_gpus_is_found_with_what_evening_gains(self):
+        with self.made() as run:
+            for thread, work in zip(run.ranks(4), (20, 20, 100, 20), strict=True):
+                run.visit(thread, "relax", 0, work)
+                collective(run, thread, "Allreduce", work, 101, run.world)
+        self.assertEqual(self.findings(), [("load-imbalance", "relax", 60)])
+        self.assertIn("rank 2 causes 100% of that", self.summary())
+
+    def test_ranks_that_do_equal_work_under_different_names_are_even(self):
+        with self.made() as run:
+            for thread, name in zip(run.ranks(2), ("ocean", "air"), strict=True):
+                run.visit(thread, name, 0, 100)
+                collective(run, thread, "Barrier", 100, 101, run.world)
+        self.assertEqual(self.findings(), [])
+        self.assertRegex(self.summary(), r"No rule found a fault in what it examined. Not examined: the speed of the host's own code \(99%")
+
+    def test_ranks_that_take_turns_are_found_though_their_totals_are_even(self):
+        with self.made() as run:
+            first, second = run.ranks(2)
+            run.visit(first, "sweep", 0, 50)
+            send(run, first, 50, 1)
+            receive(run, second, 0, 51, 0)
+            run.visit(second, "sweep", 51, 101)
+        self.assertEqual(self.findings(), [("ranks-in-turn", "MPI_Recv", 25)])
+
+    def test_messages_that_cost_much_without_waiting_are_found(self):
+        with self.made() as run:
+            for thread in run.ranks(2):
+                run.visit(thread, "relax", 0, 60)
+                collective(run, thread, "Alltoall", 60, 100, run.world)
+        self.assertEqual(self.findings(), [("costly-communication", "MPI_Alltoall", 40)])
+
+    def test_a_fault_on_one_rank_of_many_has_its_whole_gain_and_start_up_is_no_fault(self):
+        with self.made() as run:
+            for rank, thread in enumerate(run.ranks(16)):
+                with run.inside(thread, "set_up", 0, 500):
+                    run.visit(thread, "CUDA start-up", 0, 500)
+                start = 800 if rank == 5 else 500
+                if rank == 5:
+                    run.visit(thread, "checkpoint", 500, start)
+                run.launch(thread, start, 1)
+                run.kernel(run.stream(thread), "relax", start + 1, start + 200, 1)
+                run.wait(thread, start + 1, start + 200, 1)
+                collective(run, thread, "Barrier", start + 200, 1000, run.world)
+        found = self.findings()
+        self.assertEqual(found[0], ("idle-gpu", "checkpoint", 300))
+        self.assertEqual({subject for _, subject, _ in found}, {"checkpoint"})
+        self.assertIn("Apart from its start-up, the run is bound by host code.", self.summary())
+
+
+main()

@@ -1,0 +1,98 @@
+"""`gpuprof whatif`, against a simulator that runs the changed program, and against real changes on a GPU."""
+
+import json
+import re
+import sys
+
+from harness import SOURCE, main, sample_trace
+from made_runs import ReportCase, collective
+from simulated_runs import Simulator, random_program
+
+CHANGES = ({"stencil": 4}, {"assemble": 2, "reduce": 8}, {"network": 4}, {"update": 0.5}, {"stencil": 1})
+
+
+class WhatIf(ReportCase):
+    def what_if(self, *words, run="run"):
+        return json.loads(self.call("gpuprof", "whatif", run, "--format", "json", *words).stdout)
+
+    def predicted(self, *changes, run="run", words=()):
+        return round(1000 * self.what_if(*words, "--faster", *changes, run=run)["run"][0]["predicted_s"], 6)
+
+    def hidden_work(self):
+        """The host works for 30 ms beside a kernel of 80, and then for 19 alone."""
+        with self.made() as run:
+            thread = run.thread()
+            with run.inside(thread, "app::step(int)", 0, 81):
+                run.launch(thread, 0, 1)
+                run.kernel(run.stream(thread), "void solve<float>(float*)", 1, 81, 1)
+                run.visit(thread, "prepare", 1, 31)
+                run.wait(thread, 31, 81, 1)
+            run.visit(thread, "operator=", 81, 100)
+
+    def test_predictions_equal_the_simulated_runs_of_the_changed_programs(self):
+        for seed in range(20):
+            program, change = random_program(seed), CHANGES[seed % len(CHANGES)]
+            with self.subTest(seed=seed, change=change):
+                with self.made(f"before{seed}", 10**9) as run:
+                    Simulator(run, {}).play(program)
+                with self.made(f"after{seed}", 10**9) as run:
+                    length = Simulator(run, change).play(program)
+                words = (f"{name}={factor}" for name, factor in change.items())
+                self.assertAlmostEqual(self.predicted(*words, run=f"before{seed}"), length / 1e6, delta=0.01)
+
+    def test_the_gain_ends_where_the_path_moves(self):
+        self.hidden_work()
+        for change, expected in {
+            "solve=2": 60,
+            "solve=8": 50,
+            "kernels=inf": 50,
+            "prepare=3": 100,
+            "prepare=0.25": 140,
+            "step=2x": 59.5,
+            "operator==2": 90.5,
+            "sol*=2": 60,
+        }.items():
+            self.assertEqual(self.predicted(change), expected, change)
+        self.assertEqual(self.predicted("solve=8", "prepare=3"), 30)
+
+    def test_each_change_has_its_own_gain_and_its_limit(self):
+        self.hidden_work()
+        rows = self.what_if("--faster", "solve=2", "--faster", "prepare=2")["changes"]
+        fields = ("time_s", "critical_s", "saved_s", "most_saved_s")
+        self.assertEqual([[round(1000 * row[field]) for field in fields] for row in rows], [[80, 80, 40, 50], [30, 0, 0, 0]])
+        text = self.call("gpuprof", "whatif", "--faster", "solve=2", "run").stdout
+        self.assertIn("The run would take 60.0 ms instead of 100 ms, which is 40.0% less.", text)
+
+    def test_only_what_lies_in_the_window_is_faster(self):
+        with self.made() as run:
+            for thread, work in zip(run.ranks(2), (40, 90), strict=True):
+                for step in (0, 100):
+                    run.visit(thread, "relax", step, step + work)
+                    collective(run, thread, "Barrier", step + work, step + 100, run.world)
+        self.assertEqual(self.predicted("relax=2"), 110)
+        self.assertEqual(self.predicted("relax=2", words=("--window", "100ms:")), 55)
+
+    def test_no_change_gives_the_length_of_the_traces_of_score_p(self):
+        for name in ("scorep-mpi-papi", "scorep-gpu"):
+            row = self.what_if("--faster", "*=1", run=sample_trace(name))["run"][0]
+            self.assertAlmostEqual(row["predicted_s"], row["length_s"])
+
+    def test_bad_input_is_named(self):
+        self.hidden_work()
+        for change, status, said in (
+            ("slove=2", 1, "nothing in the run is called slove; the nearest name is solve"),
+            ("network=2", 1, "the run has no communication"),
+            *((word, 2, f"and not {word}") for word in ("solve", "solve=0", "solve=-1", "solve=nan", "=2", "solve=2 3")),
+        ):
+            self.assertIn(said, self.call("gpuprof", "whatif", "run", "--faster", change, status=status).stderr)
+        self.call("tar", "-xf", SOURCE / "tests" / "fixtures" / "version_1.tar.xz", "--strip-components=1")
+        refusal = self.call("gpuprof", "whatif", "profiles/gpu", "--faster", "kernels=2", status=1).stderr
+        self.assertIn("needs a trace", refusal)
+
+    def test_recordings_of_real_changes_are_predicted_within_3_percent(self):
+        self.call("tar", "-xf", SOURCE / "tests" / "fixtures" / "what_if.tar.xz")
+        text = self.call(sys.executable, SOURCE / "bench" / "what_if.py", "judge", "what_if").stdout
+        self.assertLess(float(re.search(r"median error (.*?)%", text)[1]), 3, text)
+
+
+main()
