@@ -264,9 +264,9 @@ TEST(ShortNames, LoseParametersThenInnerArgumentsThenScopes) {
   EXPECT_THAT(shortened({name}, 45), ElementsAre("lib::scan<lib::Policy<float, 256>, int>(...)"));
   EXPECT_THAT(shortened({name}, 40), ElementsAre("lib::scan<lib::Policy<...>, int>(...)"));
   EXPECT_THAT(shortened({name}, 15), ElementsAre("scan<...>(...)"));
-  EXPECT_EQ(report::bare_name(name), "scan");
-  EXPECT_EQ(report::bare_name("bool Key<int>::operator<(Key<int> const&) const"), "operator<");
-  EXPECT_EQ(report::bare_name("main::{lambda(int)#1}::operator()(int) const"), "operator()");
+  EXPECT_EQ(bare_name(name), "scan");
+  EXPECT_EQ(bare_name("bool Key<int>::operator<(Key<int> const&) const"), "operator<");
+  EXPECT_EQ(bare_name("main::{lambda(int)#1}::operator()(int) const"), "operator()");
 }
 
 TEST(ShortNames, ShowWhereTheyDiffer) {
