@@ -1,19 +1,16 @@
 #pragma once
 
-#include <cxxabi.h>
-
-#include <cstdlib>
-#include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 
 namespace gpuprof {
 
-inline std::string demangled(const std::string& symbol) {
-  // Without this test a C function called "f" would come out as "float".
-  if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, void (*)(void*)> name(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-  return name != nullptr ? name.get() : symbol;
-}
+// The symbol itself if it is not a C++ name.
+std::string demangled(const std::string& symbol);
+
+// What demangled() uses for the names that the C++ library refuses: all of more than 1,024 characters. It
+// spells them as that library would. What it cannot read, such as an expression, becomes "...".
+std::optional<std::string> demangled_at_any_length(std::string_view symbol);
 
 }  // namespace gpuprof

@@ -10,6 +10,7 @@ using std::string;
 using std::string_view;
 
 constexpr string_view kGap = "...";
+constexpr size_t kMaxLabel = 24;
 constexpr string_view kAnonymous = "(anonymous namespace)::";
 
 // The length of a leading "operator<<" or "operator()", whose brackets open nothing.
@@ -55,15 +56,28 @@ string_view unqualified(string_view name) {
   return last == string_view::npos || last + 1 == name.size() ? name : name.substr(last + 1);
 }
 
+string_view outline_label(string_view name) {
+  // Other tools leave the demangler's own words.
+  const size_t start = std::min(name.find(" [OpenMP region"), name.find(" [clone ._omp_fn."));
+  return start != string_view::npos && name.ends_with(']') && name.size() - start <= kMaxLabel
+             ? name.substr(start)
+             : "";
+}
+
 bool is_code(string_view name) {
-  return name.ends_with(')') || name.ends_with('>') || name.ends_with(") const");
+  name.remove_suffix(outline_label(name).size());
+  for (const string_view qualifier : {" &&", " &", " volatile", " const"})
+    name.remove_suffix(name.ends_with(qualifier) ? qualifier.size() : 0);
+  return name.ends_with(')') || name.ends_with('>');
 }
 
 string bare_name(string_view name) {
   if (!is_code(name)) return string(name);
-  const string form = collapsed(without_filler(name), "<(", ">)", 0);
+  const string_view label = outline_label(name);
+  const string form = collapsed(without_filler(name.substr(0, name.size() - label.size())), "<(", ">)", 0);
   const string_view last = unqualified(form);
-  return string(last.substr(0, last.find_first_of("<(", std::max<size_t>(operator_length(last), 1))));
+  return string(last.substr(0, last.find_first_of("<(", std::max<size_t>(operator_length(last), 1))))
+      .append(label);
 }
 
 bool names_function(string_view given, string_view name) {

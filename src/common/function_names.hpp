@@ -6,6 +6,9 @@
 
 namespace gpuprof {
 
+// What follows a function's name and marks a part of it, such as " [OpenMP region 2]". Most have none.
+std::string_view outline_label(std::string_view name);
+
 // Whether it has the form of a C++ function's name.
 bool is_code(std::string_view name);
 
@@ -19,7 +22,7 @@ std::string collapsed(std::string_view name, std::string_view opening, std::stri
 // Of a name whose brackets are collapsed, what follows its return type and scopes.
 std::string_view unqualified(std::string_view name);
 
-// Without its return type, scopes, template arguments and parameters.
+// Without its return type, scopes, template arguments and parameters, but with its label.
 std::string bare_name(std::string_view name);
 
 // Whether `given` is that name, with or without its return type, outer scopes, template arguments and

@@ -24,6 +24,12 @@ FunctionName name_of_function(std::string_view symbol) {
     name.readable += " [OpenMP region " + number + "]";
     name.mangled += std::string(kOutlined) + number;
   }
+  // Clang's, since its release 17. It numbers all but the first of a function's.
+  if (suffix.starts_with(".omp_outlined")) {
+    const std::string_view number = suffix.substr(suffix.rfind('.') + 1);
+    name.readable += " [OpenMP region" + (parse_unsigned(number) ? " " + std::string(number) : "") + "]";
+    name.mangled += suffix;
+  }
   return name;
 }
 

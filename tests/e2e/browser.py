@@ -100,5 +100,10 @@ class Browser:
         for kind in ("mousePressed", "mouseReleased"):
             self.mouse(kind, x, y, button="left", clickCount=count)
 
+    def key(self, name):
+        for kind in ("keyDown", "keyUp"):
+            self.send("Input.dispatchKeyEvent", type=kind, key=name)
+        self.settle()
+
     def screenshot(self):
         return base64.b64decode(self.send("Page.captureScreenshot")["data"])

@@ -54,7 +54,9 @@ class CounterCases:
         }
         self.assertEqual(rows, {"warps_launched": (3, WARPS), "warp_efficiency": (3, 100)})
         report = self.call("gpuprof", "report", self.output).stdout
-        self.assertRegex(report, rf"{3 * WARPS} +{WARPS} +3 of 3 +warps_launched")
+        self.assertRegex(
+            report, rf"{3 * WARPS / 1e3:.3g} k warps +{WARPS / 1e3:.3g} k warps +3 of 3 +warps_launched"
+        )
         self.assertIn("not those of an undisturbed run", report)
 
     def test_loading_a_module_is_not_counted_as_its_first_kernel(self):
@@ -90,7 +92,8 @@ class CounterCases:
         self.assertNotEqual(counts[0], counts[1])
         self.assertIn("take turns", self.result.stderr)
         self.assertRegex(
-            self.call("gpuprof", "report", self.output).stdout, rf"~{8 * FMAS} +{FMAS} +\d of 8 +fma_fp32"
+            self.call("gpuprof", "report", self.output).stdout,
+            rf"~{8 * FMAS / 1e6:.3g} M instructions +{FMAS / 1e6:.3g} M instructions +\d of 8 +fma_fp32",
         )
 
     def test_replay_counts_every_pass_on_every_launch_and_times_it(self):

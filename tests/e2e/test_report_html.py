@@ -5,7 +5,7 @@ import json
 import re
 
 from browser import Browser
-from harness import BUILD, BUILT, PROGRAMS, main, needs
+from harness import BUILD, BUILT, PROGRAMS, SOURCE, main, needs
 from made_runs import HOSTILE_NAMES, ReportCase
 
 # Of the timeline's canvas.
@@ -190,6 +190,9 @@ class Page(ReportCase):
                 for name in HOSTILE_NAMES
             ],
         )
+        for name in shown:
+            self.browser.press("#kernels td.text", name)
+            self.assertEqual(self.browser.each(".kernel .whole"), [name])
         self.assertEqual((self.browser.each("img"), self.browser.value("window.ran")), ([], None))
         self.assertEqual(len(self.browser.each("script")), 3)
 
@@ -256,6 +259,49 @@ class Page(ReportCase):
         self.assertEqual(self.browser.each("#tooltip"), ["long_kernel\n20 Gflop/s at 2 flop/B"])
         self.assertEqual(self.browser.each("#source .code"), source.read_text().splitlines()[4:9])
         self.assertIn("mostly long_scoreboard", self.browser.each("#source tbody tr")[2])
+        self.browser.press("#kernels td.text", "long_kernel")
+        self.assertEqual(self.browser.each(".kernel .code"), source.read_text().splitlines()[4:9])
+        self.assertIn("2.00 GB2.00 GB1 of 1dram_read_bytes", self.browser.each(".kernel tr"))
+        self.browser.press("#kernels td.text", "short_kernel")
+        self.assertEqual(self.browser.each(".kernel table"), [])
+
+    def test_a_kernels_row_opens_its_findings_and_counters(self):
+        self.call("tar", "-xf", SOURCE / "tests" / "fixtures" / "h100_advice.tar.xz", "--strip-components=1")
+        runs = "short-threads/before/plain", "short-threads/before/counted"
+        self.show("--counters", runs[1], run=runs[0])
+        (name,) = self.browser.each(".kernels td.text", "title")
+        advised = json.loads(self.call("gpuprof", "advise", *runs, "--format", "json").stdout)["findings"]
+        rules = [finding["rule"] for finding in advised if finding["subject"] == name]
+        self.assertTrue(rules)
+        self.assertEqual(self.browser.each(".kernel, .kernel_counters"), [])
+        self.browser.value("document.querySelector('.kernels tbody tr').focus()")
+        self.browser.key("Enter")
+        self.assertEqual(self.browser.each(".kernel .finding b"), rules)
+        groups = ["arithmetic", "instructions", "memory", "occupancy", "stalls"]
+        self.assertEqual(self.browser.each(".kernel h4"), groups)
+        self.assertEqual(
+            len(self.browser.each(".kernel tbody tr")), len(self.table("kernel_counters", runs[1]))
+        )
+        self.browser.press(".kernel button", "Close")
+        self.assertEqual(self.browser.each(".kernel"), [])
+        self.assertEqual(self.browser.each(".kernels tbody tr", "ariaExpanded"), ["false"])
+
+    def test_long_kernel_names_are_short_and_distinct_and_whole_when_opened(self):
+        names = [f"void lib::gemm<{'lib::Tile<64>, ' * 100}{size}>(float*)" for size in (128, 256)]
+        with self.made() as run:
+            thread = run.thread()
+            stream = run.stream(thread)
+            for link, name in enumerate(names):
+                run.launch(thread, 10 * link, link)
+                run.kernel(stream, name, 10 * link + 1, 9 * link + 9, link)
+            run.visit(thread, "step(int) [OpenMP region 1]", 20, 30)
+        self.show()
+        self.assertEqual(self.browser.each(".kernels td.text"), ["lib::gemm‹128›", "lib::gemm‹256›"])
+        self.assertEqual(self.browser.each(".kernels td.text", "title"), names)
+        self.browser.press(".kernels td.text", "lib::gemm‹256›")
+        self.assertEqual(self.browser.each(".kernel .whole"), names[1:])
+        for shown in self.browser.each(".flames button"), self.browser.each(".bar span"):
+            self.assertLessEqual({"step [OpenMP region 1]", "(outside every region)"}, set(shown))
 
     def test_a_profile_has_no_timeline_and_says_so(self):
         self.call(BUILT / "host_gcc", "nested", status=5, GPUPROF_OUTPUT="run", GPUPROF_MODE="profile")

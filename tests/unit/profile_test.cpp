@@ -269,6 +269,17 @@ TEST(ShortNames, LoseParametersThenInnerArgumentsThenScopes) {
   EXPECT_EQ(bare_name("main::{lambda(int)#1}::operator()(int) const"), "operator()");
 }
 
+TEST(ShortNames, KeepTheirOpenMpLabels) {
+  const std::string name = "lib::Domain::advance(double*, std::vector<int> const&) const";
+  EXPECT_THAT(shortened({name + " [OpenMP region 0]", name + " [OpenMP region 12]"}, 49),
+              ElementsAre("lib::Domain::advance(...) const [OpenMP region 0]",
+                          "advance(...) const [OpenMP region 12]"));
+  EXPECT_THAT(shortened({"a_function_with_a_long_name [OpenMP region 3]"}, 20),
+              ElementsAre("a_functio... [OpenMP region 3]"));
+  EXPECT_EQ(bare_name(name + " [OpenMP region 0]"), "advance [OpenMP region 0]");
+  EXPECT_EQ(bare_name("f(int) [clone ._omp_fn.1]"), "f [clone ._omp_fn.1]");
+}
+
 TEST(ShortNames, ShowWhereTheyDiffer) {
   EXPECT_THAT(shortened({"void lib::scan<lib::Policy<float, 256>, int>(float const*)",
                          "void lib::scan<lib::Policy<float, 512>, int>(float const*)"},

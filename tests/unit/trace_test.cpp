@@ -123,6 +123,8 @@ TEST(Names, OpenMpRegionsStayApartFromTheirFunction) {
   const FunctionName name = name_of_function("main._omp_fn.12.cold");
   EXPECT_EQ(name.readable, "main [OpenMP region 12]");
   EXPECT_EQ(name.mangled, "main._omp_fn.12");
+  EXPECT_EQ(name_of_function("_Z5solvei.omp_outlined").readable, "solve(int) [OpenMP region]");
+  EXPECT_EQ(name_of_function("main.omp_outlined.3").readable, "main [OpenMP region 3]");
   EXPECT_EQ(name_of_function(".omp_outlined.").readable, ".omp_outlined");
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "common/demangle.hpp"
 #include "common/text.hpp"
 #include "otf2/conventions.hpp"
 #include "otf2/errors.hpp"
@@ -95,6 +96,8 @@ class Collector {
         Region::of(paradigm_of(paradigm, role), role_of(role, text(file)), text(name), text(mangled),
                    {text(file), first_line});
     region.last_line = last_line;
+    // The tool that wrote it may have failed to demangle a long name.
+    if (region.kind != RegionKind::annotation) region.name = demangled(region.name);
     // OTF2 has no paradigm for NCCL.
     if (region.kind == RegionKind::kernel) region.paradigm = paradigm_of_kernel(region.name);
     if (!is_ours()) infer_paradigm(region);

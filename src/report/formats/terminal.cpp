@@ -56,6 +56,10 @@ void Grid::add(std::vector<std::string> cells) {
 void Grid::add(std::vector<std::string> figures, Label label) {
   for (std::string& figure : figures) figure = printable(figure);
   for (std::string* text : {&label.name, &label.detail, &label.context}) *text = printable(*text);
+  // The layout must leave room for all of it.
+  const size_t end = label.name.size() - (label.is_plain ? 0 : outline_label(label.name).size());
+  label.after.insert(0, label.name.substr(end));
+  label.name.resize(end);
   rows_.push_back({std::move(figures), std::move(label)});
 }
 

@@ -13,7 +13,7 @@ const WEIGHTS = {
 
 function pathTree(rows, outside) {
   const root = { name: 'all', kind: 'function', children: [] };
-  if (outside.exclusive_s > 0) root.children.push({ ...outside, host_s: outside.exclusive_s, gpu_s: 0, children: [], above: root });
+  root.children.push({ ...outside, host_s: outside.exclusive_s, gpu_s: 0, children: [], above: root });
   const byId = new Map([[0, root], ...rows.map((row) => [row.id, { ...row, children: [] }])]);
   for (const { id, parent } of rows) {
     byId.get(id).above = byId.get(parent);

@@ -29,6 +29,7 @@ using profile::Profile;
 
 constexpr std::string_view kDataMark = "@DATA@";
 constexpr size_t kMaxFlames = 5000;
+constexpr size_t kMaxBytesOfNames = 2'000'000;
 constexpr size_t kMaxMatrixSide = 128;
 
 Table first_rows(Table table, size_t count, std::vector<std::string>& omissions) {
@@ -40,7 +41,9 @@ Table first_rows(Table table, size_t count, std::vector<std::string>& omissions)
     Row row = row_at(i);
     std::erase_if(row.fields, [](const auto& field) { return field.value.index() == 0; });
     for (Field& field : row.fields) {
-      if (auto* text = std::get_if<std::string>(&field.value)) *text = page_text(*text);
+      if (auto* text = std::get_if<std::string>(&field.value))
+        *text = field.column.name == "name" || field.column.name == "kernel" ? page_name(*text)
+                                                                             : page_text(*text);
     }
     return row;
   };
@@ -72,7 +75,7 @@ Table flames(const RunTotals& run, std::vector<std::string>& omissions) {
     rows.push_back(Row()
                        .add("id", uint64_t{id})
                        .add("parent", uint64_t{profile.paths[id].parent})
-                       .add("name", page_text(region.name))
+                       .add("name", page_name(region.name))
                        .add("kind", page_kind(region, profile.paths[id].on_gpu))
                        .add("is_throttled", region.is_throttled)
                        .add("calls", measures.calls)
@@ -112,6 +115,20 @@ Table matrix(const Profile& profile) {
   return table_of_rows("matrix", std::move(rows));
 }
 
+// The page has a long name once, and its cut form everywhere else.
+Table whole_names(const RunTotals& run) {
+  std::vector<Row> rows;
+  size_t bytes = 0;
+  for (const analysis::RegionTotal& total : run.regions) {
+    const std::string& name = run.region(total.region).name;
+    const std::string whole = printable(name);
+    if (page_name(name) == whole || bytes + whole.size() > kMaxBytesOfNames) continue;
+    bytes += whole.size();
+    rows.push_back(Row().add("cut", page_name(name)).add("whole", whole));
+  }
+  return table_of_rows("whole_names", std::move(rows));
+}
+
 // What the plots and the summary are made from.
 void write_data(std::span<const RunTotals> runs, std::ostream& out) {
   std::vector<std::string> omissions;
@@ -124,6 +141,7 @@ void write_data(std::span<const RunTotals> runs, std::ostream& out) {
     };
     tables.push_back(first_rows(first_with_rows(runs, make), 2 * kMaxPageRows, omissions));
   }
+  tables.push_back(whole_names(runs.front()));
   tables.push_back(table_of_texts("omissions", omissions));
   write_json("gpuprof page", tables, out);
 }
@@ -146,7 +164,7 @@ void write_html(const PageContents& contents, std::ostream& out) {
   write_page_tables(runs, limits_table(contents.advice), data);
   data << ",\"advice\":";
   analysis::advice::Advice advice = contents.advice;
-  advice.findings.resize(std::min<size_t>(advice.findings.size(), 10));
+  advice.findings.resize(std::min(advice.findings.size(), kMaxPageRows));
   advice.limits.resize(std::min(advice.limits.size(), kMaxPageRows));
   write_advice_json(advice, data);
   if (contents.overview != nullptr) {

@@ -2,24 +2,28 @@
 
 #include <utility>
 
+#include "common/hash.hpp"
 #include "report/formats/data.hpp"
 #include "report/page/html_timeline.hpp"
 
 namespace gpuprof::report {
 namespace {
 
-// A cell is its text, and the value by which it sorts.
+// A cell is its text, and the value by which it sorts. A label has the name in it that may be shortened.
 std::string page_row(const Row& row) {
   std::string cells = "[";
   for (const Field& field : row.fields)
     cells += fmt::format("[{},{}],", json_text(page_text(field.text())), json_value(field.value));
   const Label& label = row.label;
-  const std::string text = label.before + page_text(label.name) +
+  const std::string text = label.before + page_name(label.name) +
                            page_text(label.after + (label.context.empty() ? "" : " " + label.context));
-  return cells + "[" + json_text(text) + "]]";
+  return cells + "[" + json_text(text) + (label.is_plain ? "" : "," + json_text(page_name(label.name))) +
+         "]]";
 }
 
 void write_section(const Section& section, std::vector<std::string> notes, std::ostream& out) {
+  if (const std::string& subject = section.rows.front().subject; !subject.empty())
+    out << R"("subject":)" << json_text(page_name(subject)) << ',';
   out << R"("title":)" << json_text(page_text(section.title)) << R"(,"columns":[)";
   for (const Field& field : section.rows.front().fields)
     out << '[' << json_text(field.column.heading) << ',' << json_text(field.column.help) << "],";
@@ -31,6 +35,12 @@ void write_section(const Section& section, std::vector<std::string> notes, std::
 }
 
 }  // namespace
+
+std::string page_name(const std::string& name) {
+  const std::string text = page_text(name);
+  return text == printable(name) ? text
+                                 : fmt::format("{} #{:08x}", text, static_cast<uint32_t>(hash_of(name)));
+}
 
 Table first_with_rows(std::span<const RunTotals> runs, const std::function<Table(const RunTotals&)>& make) {
   Table table;

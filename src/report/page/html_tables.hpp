@@ -14,4 +14,7 @@ Table first_with_rows(std::span<const RunTotals> runs, const std::function<Table
 // The declared tables as a list in JSON, which tables.js draws.
 void write_page_tables(std::span<const RunTotals> runs, const Table& roofline, std::ostream& out);
 
+// As page_text(), but names that are cut stay apart.
+std::string page_name(const std::string& name);
+
 }  // namespace gpuprof::report

@@ -1,6 +1,6 @@
 // Kernels' source lines, with what was counted on them.
-/* exported showSource */
-/* global d3, element, section */
+/* exported showSource, sourceTable */
+/* global d3, element, section, shortName */
 
 function sourceTable(lines) {
   const figures = Object.keys(lines[0]).filter((field) => field.startsWith('figure:'));
@@ -15,7 +15,7 @@ function sourceTable(lines) {
 function showSource({ tables }) {
   if (tables.source.length === 0) return;
   const part = section('source', 'Source');
-  for (const { key, values } of d3.nest().key((line) => `${line.kernel} in ${line.file}`).entries(tables.source)) {
+  for (const { key, values } of d3.nest().key((line) => `${shortName(line.kernel)} in ${line.file}`).entries(tables.source)) {
     part.append(element('h3', {}, key), sourceTable(values));
   }
 }

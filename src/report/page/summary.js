@@ -1,5 +1,5 @@
 // Where the time went, and what to change.
-/* exported showSummary, outsideRegions */
+/* exported showSummary, findingDetails, outsideRegions */
 /* global d3, element, section, colourOf, markedName, placeOf, readableSeconds, readableShare, shortName */
 
 const SHOWN_BARS = 7;
@@ -38,14 +38,18 @@ function bars(title, all) {
   }));
 }
 
+function findingDetails(finding, open, advice) {
+  const whole = advice.run[0].length_s === null ? 'the kernels\' time' : 'the run';
+  return element('details', { className: 'finding', open },
+    element('summary', {}, element('b', {}, finding.rule), ` ${shortName(finding.subject)} ${placeOf(finding)}`.trimEnd(), ': ',
+      `${finding.is_upper_bound ? 'up to' : 'about'} ${readableShare(finding.gain)} of ${whole}`),
+    element('p', {}, finding.evidence), element('p', {}, finding.change));
+}
+
 function findings(advice) {
   const shown = advice.findings.filter((finding) => finding.gain >= LEAST_GAIN).slice(0, SHOWN_FINDINGS);
-  const whole = advice.run[0].length_s === null ? 'the kernels\' time' : 'the run';
   return element('div', {}, element('h3', {}, 'What to change'),
-    ...shown.map((finding, place) => element('details', { className: 'finding', open: place === 0 },
-      element('summary', {}, element('b', {}, finding.rule), ` ${shortName(finding.subject)} ${placeOf(finding)}`.trimEnd(), ': ',
-        `${finding.is_upper_bound ? 'up to' : 'about'} ${readableShare(finding.gain)} of ${whole}`),
-      element('p', {}, finding.evidence), element('p', {}, finding.change))),
+    ...shown.map((finding, place) => findingDetails(finding, place === 0, advice)),
     element('p', { className: 'faint' }, shown.length > 0 ? 'Gains are estimates, and do not add up. gpuprof advise has more.'
       : 'No rule found anything that would gain 1%.'));
 }

@@ -1,6 +1,6 @@
 // Numbers and names as people read them.
 /* exported readableSeconds, readableBytes, readableNumber, readableShare, tellNamesApart, shortName,
-   markedName, placeOf */
+   wholeName, markedName, placeOf */
 
 function inUnits(value, units, step) {
   let unit = 0;
@@ -25,9 +25,19 @@ function readableShare(share) {
   return `${(100 * share).toFixed(1)}%`;
 }
 
-// Without a return type, template arguments or parameters.
-function bareName(name) {
-  if (!/\)( const)?$/.test(name)) return name;
+const MAX_DIFFERENCE = 32;
+const wholeNames = new Map();
+
+// The page's data has long names cut.
+function wholeName(name) {
+  return wholeNames.get(name) || name;
+}
+
+// Without a return type, template arguments or parameters, but with an OpenMP region's label.
+function bareName(whole) {
+  const [label] = whole.match(/ \[(OpenMP region|clone \._omp_fn)[^[]*\]$/) || [''];
+  const name = whole.slice(0, whole.length - label.length);
+  if (!/\)( const)?$/.test(name)) return whole;
   let kept = '';
   let depth = 0;
   for (const letter of name.replace(/\(anonymous namespace\)::/g, '')) {
@@ -36,15 +46,16 @@ function bareName(name) {
     else if (depth === 0) kept += letter;
   }
   const bare = kept.replace(/ const$/, '').split(' ').pop();
-  return depth === 0 && bare !== '' && !name.includes('operator') ? bare : name;
+  return depth === 0 && bare !== '' && !name.includes('operator') ? bare + label : whole;
 }
 
 const longerNames = new Map();
 
 // Names that would be the same when bare each get the part in which they differ from the others.
-function tellNamesApart(names) {
+function tellNamesApart(names, longNames) {
+  for (const { cut, whole } of longNames) wholeNames.set(cut, whole);
   const alike = new Map();
-  for (const name of new Set(names)) {
+  for (const name of new Set(names.map(wholeName))) {
     if (!alike.has(bareName(name))) alike.set(bareName(name), []);
     alike.get(bareName(name)).push(name);
   }
@@ -57,13 +68,16 @@ function tellNamesApart(names) {
     while (head < shortest && allShare((words) => words[head])) ++head;
     let tail = 0;
     while (head + tail < shortest && allShare((words) => words[words.length - 1 - tail])) ++tail;
-    lists.forEach((words, i) => longerNames.set(group[i], `${bare}‹${words.slice(head, words.length - tail).join('')}›`));
+    const parts = lists.map((words) => words.slice(head, words.length - tail).join(''));
+    const starts = parts.map((part) => (part.length > MAX_DIFFERENCE ? `${part.slice(0, MAX_DIFFERENCE)}…` : part));
+    const areDistinct = new Set(starts).size === starts.length;
+    starts.forEach((start, i) => longerNames.set(group[i], `${bare}‹${start}›${areDistinct ? '' : ` #${i + 1}`}`));
   }
 }
 
 // The whole name is in a tooltip.
 function shortName(name) {
-  return longerNames.get(name) || bareName(name);
+  return longerNames.get(wholeName(name)) || bareName(wholeName(name));
 }
 
 function markedName(name, isThrottled) {

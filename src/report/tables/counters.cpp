@@ -1,38 +1,59 @@
 // What was counted for kernels and their source lines, and energy.
 
+#include "analysis/counter_kinds.hpp"
 #include "analysis/source_lines.hpp"
 #include "report/tables/declaration.hpp"
+#include "report/tables/short_names.hpp"
 
 namespace gpuprof::report {
 namespace {
 
 using analysis::RegionTotal;
 
+// Each group's title has the kernel's name.
+constexpr size_t kMaxNameInTitle = 160;
+
 Table kernel_counters(const RunTotals& run) {
-  std::vector<std::tuple<uint32_t, uint64_t, std::string, profile::KernelCount>> all;
+  std::vector<std::tuple<uint32_t, uint64_t, std::string, profile::KernelCount, analysis::CounterKind>> all;
+  std::vector<size_t> by_group;
+  std::map<std::string, size_t> widths;
   for (const RegionTotal& total : run.regions) {
-    for (const auto& [name, count] : total.measures.kernel_counts)
-      all.emplace_back(total.region, total.measures.calls, name, count);
+    for (const auto& [name, count] : total.measures.kernel_counts) {
+      by_group.push_back(all.size());
+      all.emplace_back(total.region, total.measures.calls, name, count, analysis::kind_of_counter(name));
+      widths[printable(run.region(total.region).name)] = kMaxNameInTitle;
+    }
+    std::ranges::stable_sort(std::span(by_group).last(total.measures.kernel_counts.size()), {},
+                             [&](size_t i) { return std::get<analysis::CounterKind>(all[i]).group; });
   }
-  Table table = table_of(std::move(all), [&](Row& row, const auto& each) {
-    const auto& [kernel, calls, name, count] = each;
-    row.title = "Counters of " + run.region(kernel).name;
-    row.add("kernel", run.region(kernel).name)
+  Table table = table_of(std::move(all), [&run, names = short_names(widths)](Row& row, const auto& each) {
+    const auto& [kernel, calls, name, count, kind] = each;
+    const std::string group(analysis::kCounterGroups.at(kind.group));
+    const double total = count.mean() * static_cast<double>(calls);
+    row.subject = run.region(kernel).name;
+    if (const auto found = names.find(printable(row.subject)); found != names.end())
+      row.title = "Counters of " + found->second + ": " + group;
+    row.add("kernel", row.subject)
         .name({"counter", "Counter"}, {.name = name, .is_plain = true})
         .add("launches", calls)
         .add("launches_counted", count.values.count)
         .add("counted_s", run.seconds(count.ticks))
         .add("sum", cell_if(count.is_additive, count.sum))
-        .show({"total", "Total", with_decimals<0>, "Of all launches"},
-              cell_if(count.is_additive, count.mean() * static_cast<double>(calls)))
+        .show({"total", "Total", readable_number, "Of all launches"}, cell_if(count.is_additive, total),
+              count.is_additive ? readable_quantity(total, kind.unit) : "")
         .mark_if(count.is_additive && count.values.count < calls, "~",
                  "~ is pieced together: the mean of the launches that had this counter, times all launches.")
-        .show({"mean", "Mean", readable_number, "Of one launch"}, count.mean())
+        .show({"mean", "Mean", readable_number, "Of one launch"}, count.mean(),
+              readable_quantity(count.mean(), kind.unit))
         .add("min", count.values.least)
         .add("max", count.values.greatest)
         .show({"share_counted", "Launches", percent, "Those that had this counter"},
-              cell_of(ratio(count.values.count, calls)), fmt::format("{} of {}", count.values.count, calls));
+              cell_of(ratio(count.values.count, calls)), fmt::format("{} of {}", count.values.count, calls))
+        .add("unit", cell_if(!kind.unit.empty(), kind.unit))
+        .add("group", group);
   });
+  table.ranking = std::move(by_group);
+  table.max_ranked = SIZE_MAX;
   if (!run.profile.lines.empty())
     table.remark = fmt::format("Kernels with counts by source line, which --kernel NAME shows: {}",
                                analysis::kernel_lines(run.profile).size());

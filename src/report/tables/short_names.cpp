@@ -74,27 +74,7 @@ string by_difference(string_view name, std::set<size_t> forks, size_t width) {
   return cut_to(form, width);
 }
 
-}  // namespace
-
-size_t width_of(string_view text) {
-  size_t width = 0;
-  for (const char letter : text) width += width_of_byte(letter);
-  return width;
-}
-
-string_view start_of(string_view text, size_t width) {
-  size_t length = 0;
-  for (; length < text.size() && width_of_byte(text[length]) <= width; ++length)
-    width -= width_of_byte(text[length]);
-  return text.substr(0, length);
-}
-
-string cut_to(string_view text, size_t width) {
-  if (width_of(text) <= width) return string(text);
-  return string(start_of(text, width - std::min(width, kGap.size()))).append(kGap);
-}
-
-std::map<string, string> short_names(const std::map<string, size_t>& widths) {
+std::map<string, string> distinct_forms(const std::map<string, size_t>& widths) {
   std::map<string, string> forms;
   // Each list is sorted.
   std::map<string, std::vector<const string*>> names_by_form;
@@ -121,6 +101,41 @@ std::map<string, string> short_names(const std::map<string, size_t>& widths) {
       const string tag = " #" + std::to_string(++number);
       form = cut_to(first, widths.at(name) - tag.size()) + tag;
     }
+  }
+  return forms;
+}
+
+}  // namespace
+
+size_t width_of(string_view text) {
+  size_t width = 0;
+  for (const char letter : text) width += width_of_byte(letter);
+  return width;
+}
+
+string_view start_of(string_view text, size_t width) {
+  size_t length = 0;
+  for (; length < text.size() && width_of_byte(text[length]) <= width; ++length)
+    width -= width_of_byte(text[length]);
+  return text.substr(0, length);
+}
+
+string cut_to(string_view text, size_t width) {
+  if (width_of(text) <= width) return string(text);
+  return string(start_of(text, width - std::min(width, kGap.size()))).append(kGap);
+}
+
+std::map<string, string> short_names(const std::map<string, size_t>& widths) {
+  // Names with different labels cannot be taken for each other.
+  std::map<string, std::map<string, size_t>> by_label;
+  for (const auto& [name, width] : widths) {
+    const string label(outline_label(name));
+    by_label[label][name.substr(0, name.size() - label.size())] =
+        std::max(width, kMinShortName + label.size()) - label.size();
+  }
+  std::map<string, string> forms;
+  for (const auto& [label, group] : by_label) {
+    for (const auto& [name, form] : distinct_forms(group)) forms[name + label] = form + label;
   }
   return forms;
 }

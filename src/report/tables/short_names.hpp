@@ -20,7 +20,8 @@ std::string cut_to(std::string_view text, size_t width);
 
 inline constexpr size_t kMinShortName = 12;
 
-// Gives each name a form that fits its width, of at least kMinShortName, and that no other name gets.
+// Gives each name a form that fits its width, of at least kMinShortName, and that no other name gets. An
+// OpenMP label is kept whole, even if there is no room for it beside that much of the name.
 std::map<std::string, std::string> short_names(const std::map<std::string, size_t>& widths);
 
 }  // namespace gpuprof::report

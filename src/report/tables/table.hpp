@@ -68,6 +68,8 @@ struct Row {
   Label label;
   // Rows that follow each other with one title make a table of their own, for people.
   std::string title;
+  // The kernel that such a table is about. The page shows it under that kernel's row.
+  std::string subject;
   std::vector<const char*> footnotes;
 
   Row& add(std::string name, Cell value) { return show({std::move(name)}, std::move(value)); }

@@ -44,6 +44,26 @@ inline std::string readable_seconds(double seconds) {
 
 inline std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
+// To three figures with its unit, such as "1.50 GB/s", "62.0%" or "12.3 M cycles".
+inline std::string readable_quantity(double value, std::string_view unit) {
+  if (!std::isfinite(value) || unit.empty()) return readable_number(value);
+  if (unit == "percent") return percent(value / 100);
+  if (unit == "ns") return readable_seconds(value / 1e9);
+  const std::string_view thing = unit.substr(0, unit.find('/'));
+  const std::string_view per = unit.ends_with("/second") ? "/s" : unit.substr(thing.size());
+  size_t power = 0;
+  for (; std::abs(value) >= 999.5 && power < 6; ++power) value /= 1000;
+  const std::string_view prefix =
+      std::string_view("kMGTPE").substr(std::max<size_t>(power, 1) - 1, power > 0 ? 1 : 0);
+  const int decimals = (power == 0 && value == std::round(value)) || std::abs(value) >= 99.95 ? 0
+                       : std::abs(value) >= 9.995                                             ? 1
+                                                                                              : 2;
+  if (thing == "byte" || thing == "flop")
+    return fmt::format("{:.{}f} {}{}{}", value, decimals, prefix, thing == "byte" ? "B" : thing, per);
+  return fmt::format("{:.{}f} {}{}{}{}{}", value, decimals, prefix, power > 0 ? " " : "", thing,
+                     power == 0 && value == 1 ? "" : "s", per);
+}
+
 // Empty unless the whole is above zero.
 inline std::optional<double> ratio(auto part, auto whole) {
   if (whole > 0) return static_cast<double>(part) / static_cast<double>(whole);

@@ -1,0 +1,35 @@
+// All that is known of one kernel, which a row of the table of kernels opens.
+/* exported kernelPanel */
+/* global button, d3, element, findingDetails, placeOf, shortName, sortableTable, sourceTable, wholeName */
+
+function kernelCounters(name, declared) {
+  const groups = declared.filter((table) => table.subject === name);
+  if (groups.length === 0) return [element('p', { className: 'faint' }, 'None. Record a run with GPUPROF_METRICS=all, and give it with --counters.')];
+  // A title ends with its group.
+  return [element('div', { className: 'beside' }, ...groups.map((table) =>
+    element('div', {}, element('h4', {}, table.title.split(': ').pop()), sortableTable(table)))),
+  ...[...new Set(groups.flatMap((table) => table.notes))].map((note) => element('p', { className: 'faint' }, note))];
+}
+
+function kernelFindings(name, advice) {
+  const found = advice.findings.filter((finding) => finding.subject.split(' and ').includes(wholeName(name)));
+  if (found.length === 0) return [element('p', { className: 'faint' }, 'None names this kernel. Most rules on kernels need counters.')];
+  return found.map((finding, place) => findingDetails(finding, place === 0, advice));
+}
+
+function kernelSource(name, { source, regions }) {
+  const files = d3.nest().key((line) => line.file).entries(source.filter((line) => line.kernel === name));
+  if (files.length > 0) return files.flatMap(({ key, values }) => [element('h4', {}, key), sourceTable(values)]);
+  const place = placeOf(regions.find((region) => region.on_gpu && region.name === name) || {});
+  return [element('p', { className: 'faint' }, place && `It is at ${place}. `,
+    'For its lines, build with -lineinfo, record a run with GPUPROF_METRICS=lines, and give it with --counters.')];
+}
+
+function kernelPanel(name, { declared, advice, tables }, close) {
+  return element('div', { className: 'kernel', role: 'region', ariaLabel: shortName(name) },
+    element('div', { className: 'controls' }, element('b', {}, shortName(name)), button('Close', 'Close this kernel', close)),
+    element('p', { className: 'whole' }, wholeName(name)),
+    element('h3', {}, 'Findings'), ...kernelFindings(name, advice),
+    element('h3', {}, 'Counters'), ...kernelCounters(name, declared),
+    element('h3', {}, 'Source'), ...kernelSource(name, tables));
+}
