@@ -17,6 +17,7 @@ constexpr size_t kLabelWidth = 30;
 constexpr size_t kNameWidth = 24;
 // Deeper paths get their depth as a number.
 constexpr size_t kMaxIndent = 32;
+constexpr size_t kDepthWidth = 6;
 
 std::string lead_of(const Label& label, size_t room) {
   const size_t wanted = width_of(label.before + label.after) + std::min(kNameWidth, width_of(label.name));
@@ -66,12 +67,14 @@ void Grid::add(std::vector<std::string> figures, Label label) {
 std::vector<size_t> Grid::column_widths(const Terminal& terminal) const {
   std::vector<size_t> widths(rows_.front().figures.size());
   size_t label_width = 0;
+  size_t enough = kLabelWidth;
   for (const auto& [figures, label] : rows_) {
     for (size_t column = 0; column < widths.size(); ++column)
       widths[column] = std::max(widths[column], width_of(figures.at(column)));
     label_width = std::max(label_width, 2 * label.depth + width_of(label.before + label.name + label.after));
+    enough = std::max(enough, kDepthWidth + kMinShortName + width_of(label.after));
   }
-  size_t used = kSpacing.size() + std::min(label_width, kLabelWidth);
+  size_t used = kSpacing.size() + std::min(label_width, enough);
   for (size_t column = 0; column < widths.size(); ++column) {
     used += kSpacing.size() + widths[column];
     if (used > terminal.width) widths.resize(column);
