@@ -29,7 +29,7 @@ __host__ __device__ inline float iterate(float value, int units) {
   return value;
 }
 
-inline __device__ float gpu_result;
+static __device__ float gpu_result;
 inline volatile float host_result;
 
 // One block each, so that they can run side by side.
