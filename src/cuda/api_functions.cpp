@@ -35,6 +35,15 @@ bool only_looks_up(std::string_view verb) {
                                 "StreamIsCapturing", "ThreadExchangeStreamCaptureMode"});
 }
 
+Effect effect_in_driver(std::string_view verb) {
+  if (starts_with_any(verb, {"LibraryLoad", "ModuleLoad", "FuncLoad", "LinkAdd", "LinkComplete"}))
+    return Effect::loads_code;
+  if (verb == "KernelGetFunction" || verb == "ModuleGetFunction" || verb == "LibraryGetModule" ||
+      verb == "LibraryGetManaged" || verb.ends_with("GetGlobal"))
+    return Effect::finds_code;
+  return contains(verb, "Get") || verb.starts_with("Occupancy") ? Effect::lookup : Effect::none;
+}
+
 Effect effect_of(std::string_view verb, bool is_driver) {
   if (verb.starts_with("GraphInstantiate")) return Effect::instantiates_graph;
   if (verb == "GraphNodeSetEnabled") return Effect::enables_graph_node;
@@ -47,13 +56,13 @@ Effect effect_of(std::string_view verb, bool is_driver) {
   if (verb == "MallocManaged" || verb == "MemAllocManaged") return Effect::allocates_managed;
   if (verb == "DeviceSynchronize" || verb == "ThreadSynchronize" || verb == "CtxSynchronize")
     return Effect::waits_for_context;
-  if (verb == "StreamSynchronize") return Effect::waits_for_stream;
-  if (verb == "EventSynchronize") return Effect::waits_for_event;
+  if (verb == "StreamSynchronize" || verb == "StreamQuery") return Effect::waits_for_stream;
+  if (verb == "EventSynchronize" || verb == "EventQuery") return Effect::waits_for_event;
   if (verb == "StreamWaitEvent") return Effect::makes_stream_wait;
   if (verb.starts_with("EventRecord")) return Effect::records_event;
   if (verb == "EventDestroy") return Effect::destroys_event;
-  if ((is_driver && contains(verb, "Get")) || only_looks_up(verb)) return Effect::lookup;
-  return Effect::none;
+  if (only_looks_up(verb)) return Effect::lookup;
+  return is_driver ? effect_in_driver(verb) : Effect::none;
 }
 
 }  // namespace

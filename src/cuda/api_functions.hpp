@@ -13,6 +13,9 @@ enum class Effect : uint8_t {
   none,
   // It only looks something up, and is not recorded. Libraries make several of these for each launch.
   lookup,
+  // The same, but the driver may have to load a module for the answer.
+  finds_code,
+  loads_code,
   launches_kernel,
   launches_graph,
   // A copy or a memset.
@@ -24,7 +27,8 @@ enum class Effect : uint8_t {
   instantiates_graph,
   enables_graph_node,
   destroys_graph,
-  // The rest concern waiting. Their arguments begin with the stream or event that the name gives.
+  // The rest concern waiting, which a poll that succeeds has done too. Their arguments begin with the stream
+  // or event that the name gives.
   waits_for_context,
   waits_for_stream,
   waits_for_event,
@@ -55,6 +59,7 @@ struct ApiFunction {
   bool polls = false;
 
   bool concerns_waiting() const { return effect >= Effect::waits_for_context; }
+  bool may_load_code() const { return effect == Effect::finds_code || effect == Effect::loads_code; }
   bool changes_graph() const {
     return effect == Effect::instantiates_graph || effect == Effect::enables_graph_node ||
            effect == Effect::destroys_graph;

@@ -137,6 +137,15 @@ uint32_t HostRegions::pause() {
   return tables_.regions.id_of(Region::of(Paradigm::user, RegionRole::artificial, name, name));
 }
 
+std::optional<uint32_t> HostRegions::start_up(uint64_t kind) {
+  constexpr std::array kNames = {events::kCudaStartUpRegion, events::kModuleLoadingRegion,
+                                 events::kSetUpRegion};
+  if (kind >= kNames.size()) return {};
+  const std::string name(kNames.at(kind));
+  const Paradigm paradigm = name == events::kSetUpRegion ? Paradigm::measurement : Paradigm::cuda;
+  return tables_.regions.id_of(Region::of(paradigm, RegionRole::artificial, name, name));
+}
+
 uint32_t HostRegions::user_counter(uint32_t label) {
   const auto [entry, is_new] = user_counters_.try_emplace(label);
   if (!is_new) return entry->second;

@@ -49,6 +49,8 @@ class HostRegions {
   std::optional<uint32_t> line_of_tail_call(uint64_t site);
   RegionStack::Region label(uint32_t id);
   uint32_t pause();
+  // By spool::StartUp. Empty for one of a later release.
+  std::optional<uint32_t> start_up(uint64_t kind);
   // Of a record. Empty if it is not declared.
   std::optional<events::AttributeValue> attribute(uint64_t id, uint64_t value);
 

@@ -31,6 +31,8 @@ class LaunchLog {
   virtual bool has_work(uint32_t correlation) const = 0;
   // The last work in the scope that was issued before this correlation id.
   virtual std::optional<WaitTarget> awaited(uint64_t scope, uint32_t before) = 0;
+  // Of a stream that has work.
+  virtual std::optional<events::LocationId> location_of(uint64_t scope) const = 0;
   virtual void add(const LaunchCall& launch) = 0;
   virtual void end(uint32_t correlation, spool::CallOutcome outcome) = 0;
 };

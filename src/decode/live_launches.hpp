@@ -28,6 +28,9 @@ class LiveLaunches final : public LaunchLog {
 
   bool has_work(uint32_t correlation) const override { return expected_.contains(correlation); }
   std::optional<WaitTarget> awaited(uint64_t scope, uint32_t before) override;
+  std::optional<events::LocationId> location_of(uint64_t scope) const override {
+    return waits_.location_of(scope);
+  }
   void add(const LaunchCall& launch) override;
   void end(uint32_t correlation, spool::CallOutcome outcome) override;
 

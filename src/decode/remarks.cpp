@@ -41,8 +41,6 @@ Remarks remarks_on(const ProcessInfo& info, const Tally& tally, uint64_t throttl
   auto& [gaps, notes] = remarks;
   remark_on_ending(info, remarks);
   pass_on(gaps, info.losses);
-  // The user asked for these, and needs no warning.
-  remark_on(gaps, "pauses, by gpuprof_pause or outside GPUPROF_WINDOW", info.pause_count, true);
   if (!info.damage.empty()) gaps.push_back({info.damage});
   remark_on(gaps, "kernels left out because CUPTI gave them no valid times", tally.kernels_without_times);
   remark_on(gaps, "copies and memsets left out because CUPTI gave them no valid times",
@@ -60,6 +58,7 @@ Remarks remarks_on(const ProcessInfo& info, const Tally& tally, uint64_t throttl
   remark_on(gaps, "ranges left out because 10000 were open", tally.ranges_left_out);
 
   pass_on(notes, info.notes);
+  remark_on(notes, "pauses, by gpuprof_pause or outside GPUPROF_WINDOW", info.pause_count, true);
   if (info.was_serialised)
     notes.push_back(
         {"kernels ran one at a time while the program counted, so overlap there is not the program's own"});

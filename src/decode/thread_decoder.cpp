@@ -88,6 +88,12 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
       return leave_call(record.outcome(), time);
     case RecordKind::wait:
       return note_wait(record);
+    case RecordKind::waiting_stream:
+      if (const auto stream = attributes_.empty() ? std::nullopt : launches_.location_of(subject))
+        attributes_.push_back(events::kWaitingStream(*stream));
+      return;
+    case RecordKind::start_up:
+      return note_start_up(record, time);
     case RecordKind::mpi_operand:
       return mpi_.add_operand(record);
     case RecordKind::mpi_event:
@@ -181,6 +187,15 @@ void ThreadDecoder::note_wait(const Record& record) {
   attributes_.clear();
   if (target) attributes_.push_back(events::kWaitedFor(target->correlation));
   if (target && target->stream) attributes_.push_back(events::kStream(*target->stream));
+}
+
+// Every step that may be start-up leaves a record, though it may have found its work done.
+void ThreadDecoder::note_start_up(const Record& record, uint64_t time) {
+  constexpr uint64_t kShortestNanoseconds = 100'000;
+  stack_.flush();
+  const uint64_t start = std::max(output_.times().last, ClockMap(process_.clock).nanoseconds(record.detail));
+  if (time < start + kShortestNanoseconds) return;
+  if (const auto region = regions_.start_up(record.subject())) stack_.visit(*region, start, time);
 }
 
 void ThreadDecoder::leave_call(spool::CallOutcome outcome, uint64_t time) {

@@ -43,6 +43,7 @@ class ThreadDecoder {
   void enter_call(const spool::Record& record, uint64_t time);
   void leave_call(spool::CallOutcome outcome, uint64_t time);
   void note_wait(const spool::Record& record);
+  void note_start_up(const spool::Record& record, uint64_t time);
   void note_open_function(const spool::Record& record, uint64_t time);
   void mark_life(uint64_t time, bool begins);
 

@@ -51,4 +51,9 @@ std::optional<WaitTarget> WaitTargets::find(uint64_t scope, uint32_t before) con
   return WaitTarget{*std::prev(after), found->second.stream};
 }
 
+std::optional<events::LocationId> WaitTargets::location_of(uint64_t scope) const {
+  const auto found = scopes_.find(scope);
+  return found != scopes_.end() ? found->second.stream : std::nullopt;
+}
+
 }  // namespace gpuprof::decode

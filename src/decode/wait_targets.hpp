@@ -21,9 +21,10 @@ class WaitTargets {
   void add_work(const events::GpuWork& work);
   // No wait will come for more than the last thousand launches before this work.
   void pass_work(const events::GpuWork& work);
-  // Gives each stream that has work its location. After this any thread may call find().
+  // Gives each stream that has work its location. After this any thread may call the next two.
   void locate_streams(StreamLocations& locations);
   std::optional<WaitTarget> find(uint64_t scope, uint32_t before) const;
+  std::optional<events::LocationId> location_of(uint64_t scope) const;
 
  private:
   struct Scope {

@@ -53,6 +53,9 @@ class ThreadLaunches final : public LaunchLog {
   std::optional<WaitTarget> awaited(uint64_t scope, uint32_t before) override {
     return waits_.find(scope, before);
   }
+  std::optional<events::LocationId> location_of(uint64_t scope) const override {
+    return waits_.location_of(scope);
+  }
   void add(const LaunchCall& launch) override {
     unanswered = sorter_.has_record(launch.correlation) ? 0 : unanswered + 1;
     if (has_work(launch.correlation)) batch_.push_back(launch);

@@ -152,7 +152,7 @@ struct Definitions {
   Ticks begin = 0;
   Ticks length = 0;
 
-  // Whether the trace declares that something was not recorded.
+  // Whether the trace declares that something was not recorded, in a gap or in a pause.
   bool has_gap = false;
   std::vector<std::string> gaps;
   std::vector<std::string> notes;

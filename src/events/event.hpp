@@ -17,7 +17,8 @@ struct Enter {
   RegionId region;
 };
 
-// A wait has kWaitedFor, and kStream unless it waits for all the streams of that work's context.
+// A wait has kWaitedFor, and kStream unless it waits for all the streams of that work's context. If
+// it is a stream that waits, that is kWaitingStream.
 struct Leave {
   RegionId region;
 };

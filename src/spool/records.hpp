@@ -40,7 +40,12 @@ enum class RecordKind : uint8_t {
   // After a pause, as function_enter for each function on the stack, the innermost first. Then as resume,
   // with the subject 0.
   open_function = 20,
+  // At its end. subject: a StartUp; detail: the time of its beginning, unless the last event is later.
+  start_up = 21,
+  waiting_stream = 22,  // After a wait. subject: the scope of the stream that waits in the thread's place
 };
+
+enum class StartUp : uint8_t { cuda = 0, module_loading = 1, set_up = 2 };
 
 // Whether a call is sure to have issued GPU work. A launch may fail, be captured, or have nothing to do.
 enum class CallOutcome : uint8_t { unknown = 0, issued_work = 1, issued_nothing = 2 };

@@ -127,7 +127,6 @@ class CounterCases:
             "launch",
             "resume",
             "launch",
-            gaps=True,
             GPUPROF_METRICS=ONE_PASS,
         )
         self.assertEqual([counts["warps_launched"] for counts in counts_of(trace)], [WARPS] * 3)

@@ -280,12 +280,11 @@ class CudaCases:
         self.assertEqual(waited, [None, trace.kernels[1].attributes["correlation id"]])
 
     def test_pauses_and_windows_keep_the_work_launched_outside_and_inside_them(self):
-        trace = self.steps(
-            "launch", "pause", "launch*2", "copy_in", "resume", "launch", "pause", "launch", gaps=True
-        )
+        trace = self.steps("launch", "pause", "launch*2", "copy_in", "resume", "launch", "pause", "launch")
         self.assert_tied(trace, 2)
-        self.assertEqual((trace.copies, trace.gaps.count("\n")), ([], 0))
-        trace = self.steps("launch", "region", "launch", "region", gaps=True, GPUPROF_WINDOW="solve")
+        self.assertEqual(trace.copies, [])
+        self.assertIn("outside GPUPROF_WINDOW: 2", trace.notes)
+        trace = self.steps("launch", "region", "launch", "region", GPUPROF_WINDOW="solve")
         self.assert_tied(trace, 2)
         self.assertTrue(
             all(launch.path[0] == "main" and "solve" in launch.path for launch in trace.launches.values())

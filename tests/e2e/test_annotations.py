@@ -127,7 +127,7 @@ class Annotations(TracingCase):
         )
 
     def test_a_pause_and_a_resume_in_mid_function(self):
-        trace = self.annotated("pauses", gaps=True)
+        trace = self.annotated("pauses")
         self.assertEqual(
             below(trace, "pauses()"),
             {
@@ -145,7 +145,7 @@ class Annotations(TracingCase):
         self.assertNotIn("warning", self.result.stderr)
 
     def test_a_window_of_time(self):
-        trace = self.annotated("ticks", gaps=True, GPUPROF_WINDOW=" 300ms : 0.6 ")
+        trace = self.annotated("ticks", GPUPROF_WINDOW=" 300ms : 0.6 ")
         origin = trace.events("ProgramBegin")[0][1].time
         before, after = trace.named("MEASUREMENT OFF")
         self.assertEqual(before.start, origin)
@@ -154,7 +154,7 @@ class Annotations(TracingCase):
         self.assertTrue(all(before.end <= visit.start <= after.start for visit in trace.named("tick()")))
 
     def test_a_window_of_a_region(self):
-        trace = self.annotated("regions", gaps=True, GPUPROF_WINDOW="solve")
+        trace = self.annotated("regions", GPUPROF_WINDOW="solve")
         self.assertEqual(
             Counter(visit.path for visit in trace.named("leaf")),
             {("main", "regions()", "solve", "leaf()"): 3},

@@ -84,7 +84,7 @@ class Stacks(TracingCase):
 
     @unittest.skipIf(SANITIZE, "the sanitizers do not follow swapcontext")
     def test_each_fiber_keeps_its_calls_and_counts_once(self):
-        for scenario in ("fibers", "fibers_on_thread"):
+        for scenario in ("fibers", "fibers_on_thread", "unseen_fibers", "unseen_fibers_on_thread"):
             with self.subTest(scenario):
                 regions = self.scenario(scenario)
                 self.assertEqual(
@@ -98,7 +98,7 @@ class Stacks(TracingCase):
         self.assertEqual((self.callers_of("on_signal"), self.callers_of("nap")), ({"interrupted": 1},) * 2)
 
     def test_calls_that_began_in_a_pause_are_on_the_paths_after_it(self):
-        self.scenario("pause", gaps=True)
+        self.scenario("pause")
         self.assertEqual(self.callers_of("nap"), {"entered_in_pause": 1})
         self.assertEqual(self.callers_of("resumes"), {"entered_in_pause": 1})
 

@@ -14,6 +14,8 @@ from traces import TracingCase
 ODD = '=text, "odd".txt'
 # Read and written.
 BYTES = {"plain.bin": (5030, 5100), ODD: (100_015, 100_015)}
+LOAD = 'dlopen("libp.so", RTLD_LAZY)'
+CALL = f'((int (*)())dlsym({LOAD}, "run"))();'
 
 
 @unittest.skipIf(SANITIZE, "a sanitizer stands in for the same functions")
@@ -67,21 +69,63 @@ class Files(ProfileCase, TracingCase):
         )
         self.assertLess(len(trace.visits), 20_000)
 
-    @unittest.skipUnless(platform.machine() == "x86_64", "only there are later libraries watched")
-    def test_a_library_that_is_loaded_later_by_its_callers_own_search_path(self):
+    def plug_in(self, *flags, name="libp.so"):
+        (self.folder / "plugins").mkdir(exist_ok=True)
+        self.call(
+            "gcc",
+            "-O2",
+            "-shared",
+            "-fPIC",
+            "-Dmain=run",
+            *flags,
+            PROGRAMS / "files.c",
+            "-o",
+            f"plugins/{name}",
+        )
+
+    def host(self, body):
         self.write(
             "host.c",
-            '#include <dlfcn.h>\nint main() { ((int (*)())dlsym(dlopen("libp.so", RTLD_LAZY), "run"))(); }',
-        )
-        (self.folder / "plugins").mkdir()
-        self.call(
-            "gcc", "-O2", "-shared", "-fPIC", "-Dmain=run", PROGRAMS / "files.c", "-o", "plugins/libp.so"
+            f"#include <dlfcn.h>\n#include <sys/wait.h>\n#include <unistd.h>\nint main() {{ {body} }}",
         )
         self.call(
             "gpucc", "gcc", "host.c", "-ldl", "-Wl,--enable-new-dtags,-rpath,$ORIGIN/plugins", "-o", "host"
         )
+
+    def test_a_library_that_is_loaded_later_by_its_callers_own_search_path(self):
+        self.write("start.c", "int run(); __attribute__((constructor)) static void start() { run(); }")
+        for flags, body in (
+            ([], CALL),
+            (["-Wl,-z,norelro"], CALL),
+            ([], "if (fork() != 0) return wait(0) < 0;" + CALL),
+            (["start.c"], LOAD + ";"),
+        ):
+            self.plug_in(*flags)
+            self.host(body)
+            for launcher in (), ("gpuprof", "run", "--"):
+                with self.subTest(flags=flags, body=body, launcher=launcher):
+                    self.record(*launcher, "./host")
+                    self.assert_bytes()
+
+    @unittest.skipUnless(platform.machine() == "x86_64", "only there is dlsym watched")
+    def test_a_library_without_start_up_code_is_watched_from_a_dlsym_or_is_a_gap(self):
+        self.host(CALL)
+        self.plug_in("-nostartfiles")
         self.record("./host")
         self.assert_bytes()
+        self.plug_in("-nostartfiles", "-Wl,-z,norelro")
+        self.assertIn("file I/O is missing: 1", self.record("./host", gaps=True).gaps)
+        self.record("./host", GPUPROF_WITHOUT="files")
+        self.host("if (fork() != 0) return wait(0) < 0;" + CALL)
+        self.assertIn("file I/O is missing: 1", self.record("./host", gaps=True).gaps)
+
+    def test_a_library_whose_name_begins_like_a_tools_is_the_programs(self):
+        for name in ("libmpi_solver.so", "libopen-mesh.so", "mca_input.so", "libpapilio.so"):
+            with self.subTest(name):
+                self.plug_in(name=name)
+                self.host(CALL.replace("libp.so", name))
+                self.record("./host")
+                self.assert_bytes()
 
     def test_a_profile_has_the_same(self):
         self.build()

@@ -11,7 +11,7 @@ from cuda_cases import MISSING, CudaCases
 from harness import BUILT, SOURCE, has_gpu, main
 from papi_user_cases import PapiUserCases
 from profile_cases import ProfileCase
-from traces import TracingCase, line_of
+from traces import CUDA_START_UP, MODULE_LOADING, SET_UP, START_UP, TracingCase, line_of
 
 ROUTES = SOURCE / "tests" / "programs" / "routes.cu"
 JACOBI = SOURCE / "examples" / "jacobi.cu"
@@ -85,6 +85,26 @@ class OnGpu(CudaCases, PapiUserCases, ProfileCase, TracingCase):
                 self.assertEqual(sum(visit.attributes_at_end.get("calls", 1) for visit in visits), count)
                 self.assertLess(len(visits), 10 + count / 20)
             self.assertEqual(trace.named("cudaGetDevice"), [])
+            for name, kernel in zip(("cudaEventQuery", "cudaStreamQuery"), trace.kernels, strict=True):
+                *fruitless, last = (poll.attributes_at_end.get("waited for") for poll in trace.named(name))
+                self.assertEqual((set(fruitless), last), ({None}, kernel.attributes["correlation id"]))
+
+    def assert_only_start_up_takes_long(self, trace):
+        times = trace.own_times
+        self.assertGreater(times[CUDA_START_UP], 20e6)
+        self.assertGreater(times[SET_UP], 0)
+        self.assertEqual(
+            {name: time for name, time in times.items() if time > 20e6 and name not in START_UP}, {}
+        )
+
+    def test_start_up_is_no_functions_own_time(self):
+        for scenario in ("start_up", "start_up_on_threads"):
+            for trace in self.routes(scenario):
+                self.assert_only_start_up_takes_long(trace)
+                self.assertIn("(anonymous namespace)::use_gpu()", trace.named(MODULE_LOADING)[0].path)
+        self.assert_only_start_up_takes_long(
+            self.record("gpuprof", "run", "--", BUILT / "plain_steps_gpu", "launch")
+        )
 
     def test_every_launch_route(self):
         names = [
@@ -162,6 +182,10 @@ class OnGpu(CudaCases, PapiUserCases, ProfileCase, TracingCase):
                 ],
             )
             self.assertEqual(trace.kernels[0].location.name, "first stream")
+            (third,) = (kernel for kernel in trace.kernels if kernel.parameters["blocks per grid"] == 3)
+            self.assertIs(
+                trace.named("cudaStreamWaitEvent")[0].attributes_at_end["waiting stream"], third.location
+            )
 
     def test_kernels_that_overlap_on_one_stream(self):
         trace = self.record(BUILT / "routes_static", "overlap")

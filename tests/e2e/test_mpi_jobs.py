@@ -84,7 +84,7 @@ class OpenMpi(BothMpis, MpiCase):
         self.assert_messages(self.sound_trace(self.output), ring_messages(1))
 
     def test_a_communicator_that_was_made_during_a_pause_is_known_after_it(self):
-        trace = self.trace_of(2, "init ring pause_and_copy ring finalize", gaps=True)
+        trace = self.trace_of(2, "init ring pause_and_copy ring finalize")
         self.assert_messages(
             trace, ring_messages(2) + ring_messages(2) + Counter({Message(0, 1, 9, 4, ""): 1})
         )

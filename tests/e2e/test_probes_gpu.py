@@ -6,7 +6,7 @@ import unittest
 
 from harness import BUILT, attribute, has_gpu, main, needs
 from probe_cases import ProbeCases, number_of
-from traces import TracingCase
+from traces import CUDA_START_UP, TracingCase
 
 COMPUTE_CAPABILITY = 75
 
@@ -25,6 +25,9 @@ class OnGpu(ProbeCases, TracingCase):
             medians.append(statistics.median(kernel.end - kernel.start for kernel in kernels))
         self.assertTrue(outputs[0] == outputs[1])
         self.assertAlmostEqual(*medians, delta=max(1500, 0.02 * medians[1]))
+
+    def test_start_up_has_its_own_region(self):
+        self.assertGreater(self.scene("streams").own_times[CUDA_START_UP], 20e6)
 
     def test_clusters_and_early_starts_keep_their_times(self):
         if attribute(COMPUTE_CAPABILITY) < 9:

@@ -4,7 +4,7 @@ import re
 
 from harness import BUILD, BUILT, main
 from probe_cases import ProbeCases
-from traces import TracingCase
+from traces import CUDA_START_UP, TracingCase
 
 
 class OnStandIn(ProbeCases, TracingCase):
@@ -31,6 +31,11 @@ class OnStandIn(ProbeCases, TracingCase):
             self.call("gpuprof", "report", self.output).stdout, r"10 +2\.50 +(29|30)\.\d% .*spin<1>"
         )
         self.assertIn("Fill the last wave", self.call("gpuprof", "advise", self.output, "--above", 0).stdout)
+
+    def test_start_up_lies_inside_the_first_call(self):
+        trace = self.scene("streams", STAND_IN_START_UP=200)
+        (start_up,) = (visit for visit in trace.named(CUDA_START_UP) if visit.end - visit.start > 200e6)
+        self.assertRegex(start_up.path[-2], "^cuda")
 
     def test_a_failing_driver_is_named_and_the_program_goes_on(self):
         for function, scene, words in [

@@ -46,7 +46,7 @@ class ProfileMode(ProfileCase, TracingCase):
                 self.assert_profile_equals_trace(HOST, scenario, 1000, status=STATUS)
         for scenario in ("regions", "wrapped", "crossing", "nvtx", "pauses", "openmp"):
             with self.subTest(scenario):
-                self.assert_profile_equals_trace(BUILT / "annotated", scenario, gaps=scenario == "pauses")
+                self.assert_profile_equals_trace(BUILT / "annotated", scenario)
 
     def test_gpu_programs_give_what_their_traces_do(self):
         for steps in (

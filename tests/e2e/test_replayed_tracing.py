@@ -5,7 +5,7 @@ import signal
 from cuda_cases import MISSING, CudaCases
 from harness import BUILT, NVCC, main, on_replay
 from profile_cases import ProfileCase
-from traces import TracingCase
+from traces import CUDA_START_UP, MODULE_LOADING, SET_UP, START_UP, TracingCase
 
 NESTING = """
 __global__ void child() {}
@@ -22,6 +22,46 @@ class Replayed(CudaCases, ProfileCase, TracingCase):
 
     def steps(self, *steps, **options):
         return self.record(self.program, *steps, **on_replay(), **options)
+
+    def test_start_up_has_its_own_regions(self):
+        plain = "gpuprof", "run", "--", BUILT / "plain_steps_replay"
+        variables = on_replay() | {
+            "REPLAY_START_UP": 200,
+            "REPLAY_CUBIN": self.cubin("__global__ void k() {}"),
+        }
+        for command in (self.program,), plain:
+            with self.subTest(command):
+                trace = self.record(*command, "helper", "reset", "launch", "wait", **variables)
+                self.assert_tied(trace, 2)
+                times = trace.own_times
+                # The driver and two contexts, and a module in each.
+                self.assertAlmostEqual(times[CUDA_START_UP], 700e6, delta=100e6)
+                self.assertAlmostEqual(times[MODULE_LOADING], 450e6, delta=50e6)
+                self.assertGreater(times[SET_UP], 0)
+                self.assertEqual([name for name in times if times[name] > 150e6 and name not in START_UP], [])
+        profile = self.assert_profile_equals_trace(self.program, "helper", **variables)
+        callers = {path[:-1] for path in profile.names if path[-1:] == (CUDA_START_UP,)}
+        self.assertEqual({"(anonymous namespace)::launch_from_helper()" in path for path in callers}, {True})
+
+    def test_start_up_before_a_window_is_left_out(self):
+        trace = self.steps("launch", "region", GPUPROF_WINDOW="solve", REPLAY_START_UP=50)
+        self.assertEqual(trace.named(CUDA_START_UP), [])
+
+    def test_waits_of_streams_and_polls_that_succeed_name_their_work(self):
+        trace = self.steps("order_streams")
+        first, second = sorted(trace.kernels, key=lambda kernel: kernel.attributes["correlation id"])
+        for_first, for_second = (
+            {"waited for": kernel.attributes["correlation id"], "CUDA_STREAM_REF": kernel.location}
+            for kernel in (first, second)
+        )
+        self.assertEqual(
+            [wait.attributes_at_end for wait in trace.named("cudaStreamWaitEvent")],
+            [for_first | {"waiting stream": second.location}, for_first],
+        )
+        *fruitless, last = (poll.attributes_at_end for poll in trace.named("cudaEventQuery"))
+        self.assertIn(fruitless, ([{"calls": 2}], [{}, {}]))
+        self.assertEqual(last, for_first)
+        self.assertEqual([poll.attributes_at_end for poll in trace.named("cudaStreamQuery")], [for_second])
 
     def test_kernels_that_are_missing_from_a_graph_are_counted(self):
         variables = self.variables() | {"REPLAY_LOSE_GRAPH_NODE": 1}

@@ -8,6 +8,8 @@ import _otf2
 import otf2
 from harness import Case
 
+START_UP = CUDA_START_UP, MODULE_LOADING, SET_UP = "CUDA start-up", "CUDA module loading", "gpuprof set-up"
+
 
 @dataclass
 class Visit:
@@ -116,6 +118,16 @@ class Trace:
         return Counter(visit.path for visit in self.host_visits)
 
     @property
+    def own_times(self):
+        """Of the host's regions, by name and without what lies inside them."""
+        times = Counter()
+        for visit in self.host_visits:
+            times[visit.name] += visit.end - visit.start
+            if len(visit.path) > 1:
+                times[visit.path[-2]] -= visit.end - visit.start
+        return times
+
+    @property
     def launches(self):
         """The host calls that issue GPU work, by correlation id."""
         return {
@@ -149,7 +161,10 @@ class TracingCase(Case):
         self.call("gpuprof", "check", folder)
         trace = Trace(folder)
         self.assertEqual(bool(trace.gaps), gaps, trace.gaps)
-        self.assertEqual(trace.properties["OTF2::MPI_COMMUNICATION_COMPLETE"], "false" if gaps else "true")
+        lacks_some = gaps or trace.named("MEASUREMENT OFF")
+        self.assertEqual(
+            trace.properties["OTF2::MPI_COMMUNICATION_COMPLETE"], "false" if lacks_some else "true"
+        )
         return trace
 
 

@@ -1,5 +1,6 @@
 // Programs whose time is easily given to the wrong function: attribution SCENARIO. A nap takes 20 ms.
 
+#include <dlfcn.h>
 #include <gpuprof.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -49,13 +50,19 @@ OUTLINED void lander() {
 
 ucontext_t scheduler_context;
 std::array<ucontext_t, 2> fiber_contexts;
+int (*switch_fiber)(ucontext_t* from, const ucontext_t* to) = swapcontext;
+
+// As a library that has its own assembly for it, this switches stacks without gpuprof's knowing.
+void hide_switches() {
+  switch_fiber = reinterpret_cast<decltype(switch_fiber)>(dlsym(RTLD_DEFAULT, "swapcontext"));
+}
 
 OUTLINED void first_fiber() {
-  for (int turn = 0; turn < 3; ++turn) nap(), swapcontext(fiber_contexts.data(), &scheduler_context);
+  for (int turn = 0; turn < 3; ++turn) nap(), switch_fiber(fiber_contexts.data(), &scheduler_context);
 }
 
 OUTLINED void second_fiber() {
-  for (int turn = 0; turn < 3; ++turn) nap(), swapcontext(&fiber_contexts[1], &scheduler_context);
+  for (int turn = 0; turn < 3; ++turn) nap(), switch_fiber(&fiber_contexts[1], &scheduler_context);
 }
 
 OUTLINED void scheduler() {
@@ -67,7 +74,7 @@ OUTLINED void scheduler() {
     fiber_contexts[i].uc_link = &scheduler_context;
     makecontext(&fiber_contexts[i], i == 0 ? first_fiber : second_fiber, 0);
   }
-  for (int turn = 0; turn < 2 * 4; ++turn) swapcontext(&scheduler_context, &fiber_contexts[turn % 2]);
+  for (int turn = 0; turn < 2 * 4; ++turn) switch_fiber(&scheduler_context, &fiber_contexts[turn % 2]);
   nap();
 }
 
@@ -138,6 +145,8 @@ int main(int /*count*/, char** arguments) {
       {"exception", catcher},
       {"longjmp", lander},
       {"fibers", scheduler},
+      {"unseen_fibers", [] { hide_switches(), scheduler(); }},
+      {"unseen_fibers_on_thread", [] { hide_switches(), std::thread(scheduler).join(); }},
       {"fibers_on_thread", [] { std::thread(scheduler).join(); }},
       {"signal_stack", with_signal_stack},
       {"pause", pauses},

@@ -7,6 +7,7 @@
 #include <map>
 #include <stdexcept>
 #include <string>
+#include <thread>
 
 #include "workload/cuda_checks.cuh"
 
@@ -180,6 +181,29 @@ void polls() {
   std::printf("%ld %ld\n", of_event, of_stream);
 }
 
+[[gnu::noinline]] void count_gpus() {
+  int count = 0;
+  CHECK(cudaGetDeviceCount(&count));
+}
+
+[[gnu::noinline]] void use_gpu() {
+  cudaFuncAttributes attributes{};
+  CHECK(cudaFuncGetAttributes(&attributes, routed));
+  numbered<1><<<1, 32>>>(nullptr);
+  CHECK(cudaDeviceSynchronize());
+}
+
+void start_up() {
+  count_gpus();
+  use_gpu();
+}
+
+void start_up_on_threads() {
+  std::thread other(use_gpu);
+  use_gpu();
+  other.join();
+}
+
 [[gnu::noinline]] void thrower() { throw std::runtime_error("thrown"); }
 
 [[gnu::noinline]] void launch_after_catch() {
@@ -202,6 +226,8 @@ int main(int argc, char** argv) {
                                                        {"long_kernel", long_kernel},
                                                        {"hang", hang},
                                                        {"busy", killed_while_busy},
+                                                       {"start_up", start_up},
+                                                       {"start_up_on_threads", start_up_on_threads},
                                                        {"catch", launch_after_catch},
                                                        {"contexts", copies_between_contexts}};
   scenarios.at(argv[1])();

@@ -93,6 +93,7 @@ const std::map<std::string, void (*)()> kSteps = {
     {"managed", [] { work_allocate_managed_memory(), work_touch_managed_memory(); }},
     {"touch_managed", work_touch_managed_memory},
     {"nested", work_launch_nested},
+    {"order_streams", work_order_streams},
     {"make_loop", work_make_loop},
     {"nothing", work_issue_nothing},
     {"aside", work_launch_aside},

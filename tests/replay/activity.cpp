@@ -178,11 +178,12 @@ CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* id) {
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream /*stream*/, uint8_t /*per_thread*/, uint32_t* id) {
+CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream, uint8_t /*per_thread*/, uint32_t* id) {
   const auto lock = lock_machine();
   *id = reinterpret_cast<const CUpti_ActivityKernel9*>(
             recording().scenes.at("launch").records.at(0).bytes.data())
-            ->streamId;
+            ->streamId +
+        reinterpret_cast<uintptr_t>(stream);
   return context != nullptr ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_CONTEXT;
 }
 

@@ -27,6 +27,12 @@ void announce(uint32_t id, Context* context, void* descriptor = nullptr) {
   call_back(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
 }
 
+// REPLAY_START_UP is the milliseconds that the driver, each context and each module take.
+void take_time_to_start() {
+  if (const char* milliseconds = std::getenv("REPLAY_START_UP"))
+    std::this_thread::sleep_for(std::chrono::milliseconds(std::atoi(milliseconds)));
+}
+
 uint32_t correlation_of(const ActivityRecord& record) {
   const void* fields = record.bytes.data();
   switch (static_cast<const CUpti_Activity*>(fields)->kind) {
@@ -134,6 +140,7 @@ void initialise_driver() {
     if (auto* initialise = reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection")))
       initialise();
   }
+  take_time_to_start();
   announce(CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, nullptr);
 }
 
@@ -146,7 +153,9 @@ void activate(Context& context) {
       queue_record(record, context, 0, false);
   }
   lock.unlock();
+  take_time_to_start();
   announce(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &context);
+  take_time_to_start();
   CUpti_ModuleResourceData module{1, cubin().size(), cubin().data()};
   announce(CUPTI_CBID_RESOURCE_MODULE_LOADED, &context, &module);
 }

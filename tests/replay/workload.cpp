@@ -35,6 +35,17 @@ void play_written_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const c
   play(Scene{{enter, leave}, std::move(records)});
 }
 
+// A handle is the number by which the stream's id lies above that of the recorded launch.
+void play_with_handles(CUpti_CallbackId id, const char* name, std::array<uintptr_t, 2> handles,
+                       CUresult result = CUDA_SUCCESS) {
+  Callback enter{Callback::Kind::enter, CUPTI_CB_DOMAIN_RUNTIME_API, id, kWrittenCall, name};
+  enter.arguments = &handles;
+  enter.result = result;
+  Callback leave = enter;
+  leave.kind = Callback::Kind::leave;
+  play(Scene{{enter, leave}, {}});
+}
+
 void instantiate(Graph& graph) {
   machine().graph = &graph;
   play_written_call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuGraphInstantiateWithFlags,
@@ -120,6 +131,23 @@ void work_launch_nested() {
   }
   play_written_call(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, "cuLaunchKernel",
                     records);
+}
+
+// Written from CUPTI's header and not recorded.
+void work_order_streams() {
+  constexpr uintptr_t kEvent = 100;
+  work_launch();
+  play_with_handles(CUPTI_RUNTIME_TRACE_CBID_cudaEventRecord_v3020, "cudaEventRecord", {kEvent, 0});
+  for (const uintptr_t stream : {1, 2})
+    play_with_handles(CUPTI_RUNTIME_TRACE_CBID_cudaStreamWaitEvent_v3020, "cudaStreamWaitEvent",
+                      {stream, kEvent});
+  Scene second = recording().scenes.at("launch");
+  ++reinterpret_cast<CUpti_ActivityKernel9*>(second.records.at(0).bytes.data())->streamId;
+  play(second);
+  wait_for(*current_context());
+  for (const CUresult result : {CUDA_ERROR_NOT_READY, CUDA_ERROR_NOT_READY, CUDA_SUCCESS})
+    play_with_handles(CUPTI_RUNTIME_TRACE_CBID_cudaEventQuery_v3020, "cudaEventQuery", {kEvent}, result);
+  play_with_handles(CUPTI_RUNTIME_TRACE_CBID_cudaStreamQuery_v3020, "cudaStreamQuery", {1});
 }
 
 void work_allocate_managed_memory() {

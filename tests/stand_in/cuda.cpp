@@ -5,6 +5,7 @@
 // STAND_IN_FAIL names a function that fails. With STAND_IN_GREEDY a twin has 40 registers, and room for one
 // block on a multiprocessor where its kernel has room for two. With STAND_IN_NO_WAITING a load that would
 // wait for running kernels is fatal. So is a lookup that fails, as compute-sanitizer would report it.
+// STAND_IN_START_UP is the milliseconds that the first call takes.
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -111,12 +112,20 @@ CUresult serve(const char* name, Body body) {
   }
 }
 
+void start_up() {
+  static std::once_flag started;
+  std::call_once(started, [] {
+    if (const char* milliseconds = std::getenv("STAND_IN_START_UP")) usleep(1000 * std::atoi(milliseconds));
+  });
+}
+
 #define DRIVER(signature, ...)                    \
   CUresult signature {                            \
     return serve(__func__, [&] { __VA_ARGS__; }); \
   }
 #define RUNTIME(signature, ...)                                                         \
   extern "C" cudaError_t signature {                                                    \
+    start_up();                                                                         \
     context_depth = std::max(context_depth, 1);                                         \
     const auto error = static_cast<cudaError_t>(serve(__func__, [&] { __VA_ARGS__; })); \
     return error != cudaSuccess ? last_error = error : error;                           \

@@ -36,9 +36,12 @@ void work_reset_device(void);
 void work_create_context(void);
 void work_destroy_context(void);
 
-// These are not recorded. The first four exist only in the replay library.
+// These are not recorded. The first five exist only in the replay library.
 __attribute__((weak)) void work_copy_from_peer(void);
 __attribute__((weak)) void work_launch_nested(void);
+// A kernel and an event, for which two other streams wait. One of them has a kernel, and both kernels are
+// polled.
+__attribute__((weak)) void work_order_streams(void);
 __attribute__((weak)) void work_allocate_managed_memory(void);
 __attribute__((weak)) void work_touch_managed_memory(void);
 // Makes the graph a WHILE node alone, whose body runs WORK_GRAPH_KERNELS kernels in each launch.

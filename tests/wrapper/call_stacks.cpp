@@ -15,7 +15,10 @@ int unwindings = 0;
 volatile int rounds = 3;
 
 // Its frame is at the same address whoever calls it.
-[[gnu::noinline]] void launch(gpuprof::runtime::CallStacks& stacks) { std::printf("%u ", stacks.current()); }
+[[gnu::noinline]] void launch(gpuprof::runtime::CallStacks& stacks) {
+  bool was_unwound = false;
+  std::printf("%u ", stacks.current(was_unwound));
+}
 
 }  // namespace
 

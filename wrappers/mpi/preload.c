@@ -23,6 +23,9 @@ static const struct {
 
 static bool has_found_mpi;
 
+// The runtime sets it, to hear of each module too.
+void (*gpuprof_module_listener)(void);
+
 struct search {
   // In the module to look at, or null for all.
   const void* address;
@@ -78,6 +81,7 @@ static void look_for_mpi(const void* address) {
 void __gmon_start__(void) {
   const int saved_errno = errno;
   look_for_mpi(__builtin_return_address(0));
+  if (gpuprof_module_listener != NULL) gpuprof_module_listener();
   errno = saved_errno;
 }
 

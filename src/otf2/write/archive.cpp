@@ -146,9 +146,12 @@ void Archive::write_definitions(uint32_t mpi_ranks, std::span<const std::string>
   OTF2_Archive* const archive = state_->archive;
   write_global_definitions(GPUPROF_OTF2(OTF2_Archive_GetGlobalDefWriter, archive), state_->tables,
                            state_->processes, mpi_ranks);
-  for (const char* property : kCompleteProperties) {
-    GPUPROF_OTF2(OTF2_Archive_SetBoolProperty, archive, property, gaps.empty(), false);
-  }
+  // A pause was asked for, and so is no gap. It may still leave records unmatched.
+  bool is_complete = gaps.empty();
+  const events::Table<events::Region>& regions = state_->tables.regions;
+  for (uint32_t id = 0; id < regions.size(); ++id) is_complete &= regions[id].name != events::kPauseRegion;
+  for (const char* property : kCompleteProperties)
+    GPUPROF_OTF2(OTF2_Archive_SetBoolProperty, archive, property, is_complete, false);
   GPUPROF_OTF2(OTF2_Archive_SetBoolProperty, archive, "OTF2::PTHREAD_LOCATION_REUSED", false, false);
   GPUPROF_OTF2(OTF2_Archive_SetProperty, archive, kVersionProperty, std::to_string(kFormatVersion).c_str(),
                false);

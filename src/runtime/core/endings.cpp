@@ -12,7 +12,6 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "common/imports.h"
 #include "runtime/core/family_mark.hpp"
 #include "runtime/core/session.hpp"
 
@@ -116,9 +115,9 @@ void* address_of(Function* function) {
   return reinterpret_cast<void*>(function);
 }
 
-void* replacement_for(const char* import, void* const* /*slot*/, void* /*data*/) {
-  if (std::string_view("_adefkpqrs").find(import[0]) == std::string_view::npos) return nullptr;
-  const std::string_view name = import;
+}  // namespace
+
+void* replacement_for_ending(std::string_view name) noexcept {
   if (name == "_exit" || name == "_Exit") return address_of(exit_abruptly);
   if (name == "quick_exit") return address_of(exit_quickly);
   if (name == "daemon") return address_of(announced<daemon, channel::Ending::exit, int, int>);
@@ -140,12 +139,6 @@ void* replacement_for(const char* import, void* const* /*slot*/, void* /*data*/)
   if (name == "execlp") return address_of(exec_list<finish_execlp>);
   if (name == "execle") return address_of(exec_list<finish_execle>);
   return nullptr;
-}
-
-}  // namespace
-
-void intercept_endings(const dl_phdr_info& module) noexcept {
-  elf_rebind_imports(&module, replacement_for, nullptr);
 }
 
 }  // namespace gpuprof::runtime

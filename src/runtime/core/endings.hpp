@@ -2,11 +2,11 @@
 // safe without this, but only this tells such an end from a crash.
 #pragma once
 
-#include <link.h>
+#include <string_view>
 
 namespace gpuprof::runtime {
 
-// Has the module's calls of those functions tell the session first. For a constructor; see imports.h.
-void intercept_endings(const dl_phdr_info& module) noexcept;
+// What tells the session first, and then does as the function of this name. Null for any other.
+void* replacement_for_ending(std::string_view name) noexcept;
 
 }  // namespace gpuprof::runtime

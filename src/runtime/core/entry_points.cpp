@@ -154,7 +154,10 @@ int InitializeInjectionNvtx2(void* export_tables) {
       [](void* stream) { return session.load()->gpu().id_of_stream(stream); }));
 }
 
-// The driver calls it after loading us for CUDA_INJECTION64_PATH, and loading has done the work.
-int InitializeInjection() { return 1; }
+// The driver calls it early in cuInit, after loading us for CUDA_INJECTION64_PATH.
+int InitializeInjection() {
+  note_driver_starting();
+  return 1;
+}
 }
 // NOLINTEND(readability-identifier-naming)

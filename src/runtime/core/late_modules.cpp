@@ -1,24 +1,39 @@
 #include "runtime/core/late_modules.hpp"
 
+#include <dlfcn.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 
-#include <cstring>
 #include <utility>
 
-#include "common/imports.h"
-#include "common/text.hpp"
+#include "common/floating_point.hpp"
 #include "runtime/core/session.hpp"
+#include "runtime/hooks/hooks.hpp"
 
 namespace gpuprof::runtime {
+namespace {
 
-bool is_tool_or_system(const dl_phdr_info& module) noexcept {
-  const std::string_view path = module.dlpi_name;
-  return starts_with_any(path.substr(path.rfind('/') + 1),
-                         {"libgpuprof", "private_papi", "libpapi",   "libpfm",   "libcuda.", "libcudart.",
-                          "libcupti.",  "libnvidia-",   "libnvperf", "libmpi",   "libopen-", "libpmi",
-                          "libmca_",    "mca_",         "libucp.",   "libucs.",  "libuct",   "libucm.",
-                          "libfabric.", "libhwloc.",    "libc.",     "libasan.", "libtsan."});
+void watch_new_modules(ModuleWatcher::Moment moment) noexcept {
+  const int saved_errno = errno;
+  const FloatingPointHeld held;
+  if (Session* const session = is_recording() ? session_of_this_process() : nullptr)
+    session->modules().record_new_modules(moment);
+  errno = saved_errno;
+}
+
+// A fork may leave the loader's lock held for ever, but then no library gets this far.
+void watch_initialising_modules() noexcept { watch_new_modules(ModuleWatcher::Moment::initialising); }
+
+}  // namespace
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the C library chose it.
+extern "C" void __gmon_start__() { watch_initialising_modules(); }
+
+void follow_preloaded_library() noexcept {
+  if (void* const listener = dlsym(RTLD_DEFAULT, "gpuprof_module_listener"))
+    *static_cast<void (**)()>(listener) = watch_initialising_modules;
+  // The program must not find an error of ours there.
+  dlerror();
 }
 
 // The loader's last step is to make the RELRO segment read-only. Adding 0 to a word there fails from then on.
@@ -46,28 +61,24 @@ extern "C" {
 
 [[gnu::visibility("hidden"), gnu::used]] void gpuprof_before_dlopen() noexcept { has_opened_library = true; }
 
-[[gnu::visibility("hidden"), gnu::used]] void gpuprof_before_dlsym() noexcept {
-  if (!std::exchange(has_opened_library, false)) return;
-  const int saved_errno = errno;
+[[gnu::visibility("hidden"), gnu::used]] void gpuprof_before_dlsym(const link_map* library) noexcept {
+  Session* const session = std::exchange(has_opened_library, false) ? session_of_this_process() : nullptr;
+  if (session == nullptr) return;
+  if (session->spool().block().forked_from == 0) return watch_new_modules(ModuleWatcher::Moment::looking_up);
   // A fork may have left the loader's lock held for ever.
-  if (Session* const session = session_of_this_process();
-      session != nullptr && session->spool().block().forked_from == 0)
-    session->modules().record_new_modules(ModuleWatcher::Moment::looking_up);
-  errno = saved_errno;
+  if (library != RTLD_DEFAULT && library != RTLD_NEXT) session->modules().declare_if_unwatched(*library);
 }
 }
 
-void intercept_loader(const dl_phdr_info& module) noexcept {
-  const auto replace = [](const char* import, void* const* /*slot*/, void* /*data*/) -> void* {
-    if (std::strcmp(import, "dlopen") == 0) return reinterpret_cast<void*>(gpuprof_dlopen);
-    return std::strcmp(import, "dlsym") == 0 ? reinterpret_cast<void*>(gpuprof_dlsym) : nullptr;
-  };
-  if (!is_tool_or_system(module)) elf_rebind_imports(&module, replace, nullptr);
+void* replacement_for_loader(const Import& import) noexcept {
+  if (!import.is_programs) return nullptr;
+  if (import.name == "dlopen") return reinterpret_cast<void*>(gpuprof_dlopen);
+  return import.name == "dlsym" ? reinterpret_cast<void*>(gpuprof_dlsym) : nullptr;
 }
 
 #else
 
-void intercept_loader(const dl_phdr_info& /*module*/) noexcept {}
+void* replacement_for_loader(const Import& /*import*/) noexcept { return nullptr; }
 
 #endif
 

@@ -19,6 +19,8 @@
 namespace gpuprof::runtime {
 namespace {
 
+constexpr const char* kUnwatched = "libraries that were loaded unseen, so that their file I/O is missing";
+
 std::string_view build_id_in(const char* notes, const ElfW(Phdr) & segment) {
   const size_t alignment = segment.p_align == 8 ? 8 : 4;
   const auto aligned = [&](size_t offset) { return (offset + alignment - 1) / alignment * alignment; };
@@ -34,17 +36,6 @@ std::string_view build_id_in(const char* notes, const ElfW(Phdr) & segment) {
     offset = aligned(contents + note.n_descsz);
   }
   return "";
-}
-
-bool has_hooks(const dl_phdr_info& object) {
-  bool found = false;
-  const auto look = [](const char* name, void* const* /*slot*/, void* result) -> void* {
-    for (const char* hook : {"__fentry__", "__cyg_profile_func_enter", "gpuprof_note_module_loaded"})
-      *static_cast<bool*>(result) |= name[0] == hook[0] && std::strcmp(name, hook) == 0;
-    return nullptr;
-  };
-  elf_rebind_imports(&object, look, &found);
-  return found;
 }
 
 channel::LoadedModule describe(const dl_phdr_info& object) {
@@ -65,18 +56,48 @@ channel::LoadedModule describe(const dl_phdr_info& object) {
   return module;
 }
 
-// A module that cannot be changed goes unwatched. Our own imports lead to the real functions. A sanitizer or
-// another tool that stands in for _exit calls them through its imports too, and would come back to us.
-void intercept_imports(const dl_phdr_info& module) {
-  note_loader_imports(module);
-  for (void* const function : {reinterpret_cast<void*>(intercept_endings), reinterpret_cast<void*>(_exit),
-                               reinterpret_cast<void*>(execve)}) {
-    if (elf_holds(&module, function)) return;
-  }
-  intercept_endings(module);
-  intercept_jumps(module);
-  intercept_loader(module);
-  current_session()->tell_sources(&Source::watch, module);
+// Our own imports lead to the real functions. A sanitizer or another tool that stands in for _exit calls them
+// through its imports too, and would come back to us.
+bool stands_in_for_us(const dl_phdr_info& module) {
+  return elf_holds(&module, reinterpret_cast<void*>(replacement_for_ending)) ||
+         elf_holds(&module, reinterpret_cast<void*>(_exit)) ||
+         elf_holds(&module, reinterpret_cast<void*>(execve));
+}
+
+struct Imports {
+  bool has_hooks = false;
+  // A source would have watched one.
+  bool are_missed = false;
+};
+
+// Without `may_change` it only looks.
+Imports intercept_imports(const dl_phdr_info& module, bool may_change) {
+  Imports found;
+  const std::string_view library = name_of_library(module.dlpi_name);
+  const bool is_left_alone = stands_in_for_us(module);
+  const bool is_programs = !is_tool_or_system(module.dlpi_name);
+  auto replace = [&](const Import& import) -> void* {
+    found.has_hooks |= import.name == "__fentry__" || import.name == "__cyg_profile_func_enter" ||
+                       import.name == "gpuprof_note_module_loaded";
+    if (may_change) note_loader_import(import);
+    if (is_left_alone) return nullptr;
+    void* function = current_session()->replacement_for(import);
+    found.are_missed |= !may_change && is_programs && function != nullptr;
+    if (!may_change) return nullptr;
+    if (function == nullptr) function = replacement_for_ending(import.name);
+    if (function == nullptr) function = replacement_for_jump(import);
+    return function != nullptr ? function : replacement_for_loader(import);
+  };
+  auto choose = [&](const char* name, void* const* slot) {
+    return replace({name, slot, library, is_programs});
+  };
+  const int error = elf_rebind_imports(
+      &module,
+      [](const char* name, void* const* slot, void* data) {
+        return (*static_cast<decltype(choose)*>(data))(name, slot);
+      },
+      &choose);
+  return error == 0 ? found : intercept_imports(module, false);
 }
 
 }  // namespace
@@ -87,13 +108,21 @@ std::string executable_path() {
   return path.empty() ? "/unknown" : path;
 }
 
-ModuleWatcher::Known* ModuleWatcher::find_or_record(const dl_phdr_info& object, Moment moment) {
+bool ModuleWatcher::record(const dl_phdr_info& object, Moment moment) {
   channel::LoadedModule module = describe(object);
   const auto name = std::as_bytes(
       std::span(object.dlpi_name[0] != '\0' ? object.dlpi_name : std::string_view(executable_)));
   const uint64_t hash = hash_of(name, hash_of(object_bytes(module.build_id), module.begin));
   const std::span known(known_.data(), known_count_);
-  if (const auto same = std::ranges::find(known, hash, &Known::hash); same != known.end()) return &*same;
+  const auto same = std::ranges::find(known, hash, &Known::hash);
+  if (same != known.end() && same->is_prepared) return true;
+  const bool prepares = moment == Moment::looking_up ? is_relocated(object) : moment <= Moment::initialising;
+  if (same != known.end() && !prepares) return false;
+  // By the time of a dlsym a tool may have begun to use its imports, or changed them.
+  const Imports imports = intercept_imports(
+      object, prepares && (moment != Moment::looking_up || !is_tool_or_system(object.dlpi_name)));
+  const Known entry{module.begin, module.end, hash, prepares, imports.are_missed};
+  if (same != known.end()) return *same = entry, true;
 
   const auto kept_end = std::remove_if(known.begin(), known.end(), [&](const Known& each) {
     return each.begin < module.end && module.begin < each.end;
@@ -102,48 +131,58 @@ ModuleWatcher::Known* ModuleWatcher::find_or_record(const dl_phdr_info& object, 
   has_replaced_ |= kept_end != known.end();
   if (known_count_ == known_.size()) {
     spool_.count_loss("modules beyond the first 8192, whose functions are named by address");
-    return nullptr;
+    return true;
   }
   // What is left of a replaced module's addresses may be taken later.
   if (has_replaced_) module.ticks = channel::ticks();
   if (has_replaced_ && moment != Moment::exiting) forget_sites({module.begin, module.end});
-  module.is_hooked = has_hooks(object);
+  module.is_hooked = imports.has_hooks;
   if (const auto lock = moment == Moment::exiting ? std::unique_lock(spool_.mutex(), std::try_to_lock)
                                                   : std::unique_lock(spool_.mutex()))
     last_message_ = spool_.post(channel::MessageKind::module, object_bytes(module), name);
   if (module.is_hooked && !select_file_.empty() && moment != Moment::exiting)
     apply_select_file(select_file_, object.dlpi_name[0] != '\0' ? object.dlpi_name : executable_, module,
                       spool_);
-  return &(known_[known_count_++] = {module.begin, module.end, hash, false});
+  known_[known_count_++] = entry;
+  return prepares;
 }
 
 void ModuleWatcher::record_new_modules(Moment moment) {
   const SignalsBlocked blocked;
-  std::unique_lock lock =
-      moment >= Moment::looking_up ? std::unique_lock(mutex_, std::try_to_lock) : std::unique_lock(mutex_);
+  const bool may_wait = moment == Moment::loading || moment == Moment::running;
+  std::unique_lock lock = may_wait ? std::unique_lock(mutex_) : std::unique_lock(mutex_, std::try_to_lock);
   // This thread may hold it itself, as in another library's handler of a fork.
-  for (int tries = 100; !lock && moment == Moment::looking_up && tries > 0 && !lock.try_lock(); --tries)
+  for (int tries = 100; !lock && moment != Moment::exiting && tries > 0 && !lock.try_lock(); --tries)
     usleep(1000);
   if (!lock) return;
-  const bool prepares = moment == Moment::loading || moment == Moment::looking_up;
+  const bool prepares = moment <= Moment::looking_up;
   bool is_complete = true;
   unsigned long long& loads_seen = prepares ? loads_prepared_ : loads_recorded_;
   auto visit = [&, loads_before = loads_seen](const dl_phdr_info& object) {
     loads_recorded_ = loads_seen = object.dlpi_adds;
     if (loads_seen == loads_before) return 1;
-    Known* const known = find_or_record(object, moment);
-    if (!prepares || known == nullptr || known->is_prepared) return 0;
-    known->is_prepared = moment == Moment::loading || is_relocated(object);
-    is_complete = is_complete && known->is_prepared;
-    if (moment == Moment::loading || (known->is_prepared && !is_tool_or_system(object)))
-      intercept_imports(object);
+    is_complete = record(object, moment) && is_complete;
     return 0;
   };
   dl_iterate_phdr([](dl_phdr_info* object, size_t /*size*/,
                      void* data) { return (*static_cast<decltype(visit)*>(data))(*object); },
                   &visit);
-  if (!is_complete) loads_prepared_ = 0;
+  if (prepares && !is_complete) loads_prepared_ = 0;
+  for (const Known& each : std::span(known_).first(moment == Moment::exiting ? known_count_ : 0)) {
+    if (each.has_missed_imports) spool_.count_loss(kUnwatched);
+  }
   if (last_message_ != 0) spool_.wait_until_served(std::exchange(last_message_, 0));
+}
+
+void ModuleWatcher::declare_if_unwatched(const link_map& library) noexcept {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  const auto holds_it = [address = reinterpret_cast<uintptr_t>(library.l_ld)](const Known& each) {
+    return each.is_prepared && each.begin <= address && address < each.end;
+  };
+  if (lock && std::ranges::none_of(std::span(known_).first(known_count_), holds_it) &&
+      current_session()->replacement_for({"write", nullptr, "", !is_tool_or_system(library.l_name)}) !=
+          nullptr)
+    spool_.count_loss(kUnwatched);
 }
 
 }  // namespace gpuprof::runtime

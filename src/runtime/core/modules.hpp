@@ -23,13 +23,17 @@ class ModuleWatcher {
   enum class Moment {
     // In a constructor, where new modules may be changed too.
     loading,
-    running,
+    // The same for any library, which the holder of our lock may be loading.
+    initialising,
     // In a dlsym, where those that are relocated may be changed.
     looking_up,
+    running,
     // Maybe in a signal handler, so it allocates nothing and waits for no lock of gpuprof's.
     exiting
   };
   void record_new_modules(Moment moment);
+  // For a process that cannot list its modules.
+  void declare_if_unwatched(const link_map& library) noexcept;
 
   // Held around a fork.
   std::mutex& mutex() { return mutex_; }
@@ -41,10 +45,11 @@ class ModuleWatcher {
     // Of its name and build id.
     uint64_t hash;
     bool is_prepared;
+    bool has_missed_imports;
   };
 
-  // Null if there are too many.
-  Known* find_or_record(const dl_phdr_info& object, Moment moment);
+  // False if its imports have yet to be changed.
+  bool record(const dl_phdr_info& object, Moment moment);
 
   channel::Sender& spool_;
   const std::string select_file_;

@@ -8,6 +8,7 @@
 #include "common/file.hpp"
 #include "common/signals.hpp"
 #include "common/text.hpp"
+#include "runtime/core/late_modules.hpp"
 #include "runtime/core/parking.hpp"
 #include "runtime/core/threads.hpp"
 #include "runtime/hooks/hook_removal.hpp"
@@ -56,8 +57,11 @@ void Session::start() {
   tell_sources(&Source::start);
   modules_.record_new_modules(ModuleWatcher::Moment::loading);
   start_hooks(recorder_, clock_is_tsc_, !cpu_counters_.empty());
+  follow_preloaded_library();
   pauses_.start();
   recorder_.register_this_thread();
+  // Without a driver there is no CUPTI to load, which is nearly all of the time so far.
+  if (gpu_->has_driver()) note_start_up(StartUp::set_up);
 }
 
 void Session::save_now() {
@@ -161,6 +165,13 @@ void Session::adopt_forked_child() noexcept {
     stop_hooks();
   }
   errno = saved_errno;
+}
+
+void* Session::replacement_for(const Import& import) noexcept {
+  for (const std::unique_ptr<Source>& source : sources_) {
+    if (void* const function = source->replacement_for(import)) return function;
+  }
+  return nullptr;
 }
 
 void Session::note_kernel_stub(const void* function) {

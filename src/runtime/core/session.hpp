@@ -43,6 +43,7 @@ class Session {
   void tell_sources(auto method, const auto&... arguments) {
     for (const std::unique_ptr<Source>& source : sources_) (*source.*method)(arguments...);
   }
+  void* replacement_for(const Import& import) noexcept;
   void note_kernel_stub(const void* function);
 
  private:

@@ -1,13 +1,12 @@
 // A source is one thing that the runtime watches. docs/extending.md shows how to add one.
 #pragma once
 
-#include <link.h>
-
 #include <memory>
 #include <vector>
 
 #include "channel/sender.hpp"
 #include "common/settings.hpp"
+#include "runtime/core/libraries.hpp"
 
 namespace gpuprof::runtime {
 
@@ -16,10 +15,10 @@ class Source {
  public:
   virtual ~Source() = default;
 
-  // Before the first module is passed to watch(). If it cannot record, the spool gets the reason.
+  // Before the first import is offered. If it cannot record, the spool gets the reason.
   virtual void start() {}
-  // As a module is loaded, when its imports may be changed.
-  virtual void watch(const dl_phdr_info& /*module*/) noexcept {}
+  // The function that a module is to call in place of one of its imports, or null.
+  virtual void* replacement_for(const Import& /*import*/) noexcept { return nullptr; }
 
   // Each moves more of what it holds back to the spool: what is known by now; what the program has waited
   // for, which may be about to end it; all that has ended, for _exit; and everything, after waiting for it.

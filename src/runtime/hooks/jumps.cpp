@@ -9,7 +9,6 @@
 #include <csignal>
 #include <string_view>
 
-#include "common/imports.h"
 #include "runtime/hooks/hooks.hpp"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): for _FORTIFY_SOURCE.
@@ -31,7 +30,6 @@ void set_landing_pad(_Unwind_Context* context, _Unwind_Ptr address) {
   _Unwind_SetIP(context, address);
 }
 
-// The first call must come from a constructor, as it takes the loader's lock.
 bool is_our_unwinder_global() {
   static const bool kIsGlobal = [] {
     const bool is_global =
@@ -86,12 +84,13 @@ int set_context(const ucontext_t* context) {
 
 #endif
 
-void* replacement_for_jump(const char* import, void* const* slot, void* /*data*/) {
-  if (std::string_view("_ls").find(import[0]) == std::string_view::npos) return nullptr;
-  const std::string_view name = import;
+}  // namespace
+
+void* replacement_for_jump(const Import& import) noexcept {
+  const std::string_view name = import.name;
+  const bool is_global = is_our_unwinder_global();
   // A module may have bound another unwinder than ours, unless the whole program has ours.
-  if (name == "_Unwind_SetIP" &&
-      (is_our_unwinder_global() || *slot == reinterpret_cast<void*>(_Unwind_SetIP)))
+  if (name == "_Unwind_SetIP" && (is_global || *import.slot == reinterpret_cast<void*>(_Unwind_SetIP)))
     return reinterpret_cast<void*>(set_landing_pad);
   if (name == "sigaltstack") return reinterpret_cast<void*>(set_signal_stack);
 #if defined(__x86_64__)
@@ -102,13 +101,6 @@ void* replacement_for_jump(const char* import, void* const* slot, void* /*data*/
   if (name == "setcontext") return reinterpret_cast<void*>(set_context);
 #endif
   return nullptr;
-}
-
-}  // namespace
-
-void intercept_jumps(const dl_phdr_info& module) noexcept {
-  is_our_unwinder_global();
-  elf_rebind_imports(&module, replacement_for_jump, nullptr);
 }
 
 }  // namespace gpuprof::runtime

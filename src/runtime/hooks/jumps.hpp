@@ -2,10 +2,11 @@
 // happens, so that the time after it is not that of the function that it left.
 #pragma once
 
-#include <link.h>
+#include "runtime/core/libraries.hpp"
 
 namespace gpuprof::runtime {
 
-void intercept_jumps(const dl_phdr_info& module) noexcept;
+// The first call must come from a constructor, as it takes the loader's lock.
+void* replacement_for_jump(const Import& import) noexcept;
 
 }  // namespace gpuprof::runtime

@@ -123,14 +123,10 @@ uint64_t tail_call_behind(uintptr_t return_address) noexcept {
   return entry != nullptr ? entry->jump.load() : 0;
 }
 
-void note_loader_imports(const dl_phdr_info& module) noexcept {
-  const auto note = [](const char* import, void* const* slot, void* /*data*/) -> void* {
-    constexpr std::array<std::string_view, 4> kNames = {"dlopen", "dlmopen", "dlsym", "dlvsym"};
-    if (import[0] == 'd' && std::ranges::count(kNames, import) > 0)
-      loader_slots[loader_slot_count++ % loader_slots.size()] = reinterpret_cast<uintptr_t>(slot);
-    return nullptr;
-  };
-  elf_rebind_imports(&module, note, nullptr);
+void note_loader_import(const Import& import) noexcept {
+  constexpr std::array<std::string_view, 4> kNames = {"dlopen", "dlmopen", "dlsym", "dlvsym"};
+  if (std::ranges::count(kNames, import.name) > 0)
+    loader_slots[loader_slot_count++ % loader_slots.size()] = reinterpret_cast<uintptr_t>(import.slot);
 }
 
 }  // namespace gpuprof::runtime
@@ -140,6 +136,6 @@ void note_loader_imports(const dl_phdr_info& module) noexcept {
 
 uint64_t gpuprof::runtime::follow_tail_call(uint64_t /*jump*/, uintptr_t /*frame*/) noexcept { return 0; }
 uint64_t gpuprof::runtime::tail_call_behind(uintptr_t /*return_address*/) noexcept { return 0; }
-void gpuprof::runtime::note_loader_imports(const dl_phdr_info& /*module*/) noexcept {}
+void gpuprof::runtime::note_loader_import(const Import& /*import*/) noexcept {}
 
 #endif

@@ -6,9 +6,9 @@
 // trampoline.
 #pragma once
 
-#include <link.h>
-
 #include <cstdint>
+
+#include "runtime/core/libraries.hpp"
 
 namespace gpuprof::runtime {
 
@@ -20,6 +20,6 @@ uint64_t follow_tail_call(uint64_t jump, uintptr_t frame) noexcept;
 uint64_t tail_call_behind(uintptr_t return_address) noexcept;
 
 // dlopen and dlsym act for the module that their return address lies in, so a jump to them is left alone.
-void note_loader_imports(const dl_phdr_info& module) noexcept;
+void note_loader_import(const Import& import) noexcept;
 
 }  // namespace gpuprof::runtime

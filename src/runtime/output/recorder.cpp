@@ -51,6 +51,24 @@ uint64_t bottom_of_main_stack() {
   return events::elapsed(std::clamp<uint64_t>(stack.rlim_cur, 127 << 20, uint64_t{1} << 38U), top);
 }
 
+// 0 for the first thread. pthread_getattr_np allocates, and a hook may be inside malloc. So this looks in the
+// descriptor for what that would: the start and size of the block that the descriptor lies at the top of.
+[[gnu::no_sanitize("address", "thread")]] uint64_t bottom_of_thread_stack() {
+  constexpr size_t kDescriptorWords = 1728 / sizeof(uint64_t);
+  constexpr uint64_t kSmallestStack = 12 << 10;
+  // On Arm the thread's variables lie above it.
+  constexpr uint64_t kMostAbove = 16 << 20;
+  const uint64_t self = pthread_self();
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the C library gives it as a number.
+  const auto* const words = reinterpret_cast<const uint64_t*>(self);
+  for (size_t i = kDescriptorWords - 1; i > 0; --i) {
+    const uint64_t start = words[i - 1];
+    const uint64_t bytes = words[i];
+    if (start > bytes && start + kSmallestStack < self && start + bytes - self < kMostAbove) return start;
+  }
+  return 0;
+}
+
 }  // namespace
 
 Recorder::Recorder(channel::Sender& spool, CpuCounters& cpu_counters, std::optional<ThrottleRule> throttle)
@@ -75,10 +93,13 @@ ThreadBuffer* Recorder::register_this_thread() noexcept {
 
   const bool is_main = gettid() == getpid();
   if (this_thread_index == kNoIndex) this_thread_index = is_main ? 0 : next_index_++;
-  // glibc keeps a thread's descriptor at the top of its stack. Nothing lies above the main thread's.
-  ThreadBuffer* const buffer =
-      take_buffer({this_thread_index, static_cast<uint64_t>(gettid()), is_main ? UINTPTR_MAX : pthread_self(),
-                   is_main && !is_forked_ ? bottom_of_main_stack() : 0});
+  // glibc keeps a thread's descriptor at the top of its stack. Nothing lies above the main thread's, unless
+  // that was another thread in the parent.
+  const uint64_t bottom = bottom_of_thread_stack();
+  const bool has_main_stack = is_main && bottom == 0;
+  ThreadBuffer* const buffer = take_buffer({this_thread_index, static_cast<uint64_t>(gettid()),
+                                            has_main_stack ? UINTPTR_MAX : pthread_self(),
+                                            has_main_stack ? bottom_of_main_stack() : bottom});
   if (buffer == nullptr) {
     ignore_this_thread = true;
     spool_.count_loss("threads for whose buffer there was no memory");
@@ -197,7 +218,6 @@ void Recorder::forget_threads() noexcept {
   new (&mutex_) std::mutex;
   newest_ = nullptr;
   next_index_ = 1;
-  is_forked_ = true;
   large_buffers_ = 0;
 }
 

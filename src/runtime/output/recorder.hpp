@@ -44,7 +44,6 @@ class Recorder {
   const size_t max_large_buffers_;
   pthread_key_t thread_exit_key_{};
   // Then the main thread may run on the stack of any of its parent's.
-  bool is_forked_ = false;
 
   // Held with signals blocked.
   std::mutex mutex_;

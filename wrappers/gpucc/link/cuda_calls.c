@@ -8,17 +8,11 @@
 #include "runtime/core/link_api.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker chose these names.
-int cudaGetDevice(int* device);
-int cudaSetDevice(int device);
 int cudaGetFuncBySymbol(void** function, const void* stub);
 
 __attribute__((weak)) const char gpuprof_has_probes = 1;
 
-static int bind_context(void) {
-  int device = 0;
-  const int status = cudaGetDevice(&device);
-  return status != 0 ? status : cudaSetDevice(device);
-}
+static int bind_context(void);
 
 // The real function is weak, as not every version of CUDA has each.
 #define WRAP(name)                                                                                           \
@@ -33,4 +27,10 @@ static int bind_context(void) {
   }
 
 GPUPROF_FOR_EACH_CUDA_CALL(WRAP)
+
+static int bind_context(void) {
+  int device = 0;
+  const int status = __real_cudaGetDevice((uintptr_t)&device, 0, 0, 0, 0, 0, 0, 0);
+  return status != 0 ? status : __real_cudaSetDevice(device, 0, 0, 0, 0, 0, 0, 0);
+}
 // NOLINTEND(bugprone-reserved-identifier)

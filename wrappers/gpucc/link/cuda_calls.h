@@ -27,6 +27,9 @@
   X(cudaMemcpyPeer) X(cudaMemcpyPeerAsync) \
   GPUPROF_BLOCKING(X, cudaMemset) GPUPROF_ASYNC(X, cudaMemsetAsync) \
   GPUPROF_BLOCKING(X, cudaMemset2D) GPUPROF_ASYNC(X, cudaMemset2DAsync) \
+  X(cudaGetDeviceCount) X(cudaGetDevice) X(cudaSetDevice) X(cudaInitDevice) X(cudaGetDeviceProperties) \
+  X(cudaGetDeviceProperties_v2) X(cudaDeviceGetAttribute) X(cudaMemGetInfo) X(cudaEventCreate) \
+  X(cudaEventCreateWithFlags) \
   X(cudaMalloc) X(cudaMallocPitch) X(cudaMallocHost) X(cudaMallocManaged) X(cudaHostAlloc) X(cudaHostRegister) \
   GPUPROF_ASYNC(X, cudaMallocAsync) X(cudaFree) X(cudaFreeHost) X(cudaHostUnregister) GPUPROF_ASYNC(X, cudaFreeAsync)
 // clang-format on

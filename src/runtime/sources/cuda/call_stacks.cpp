@@ -11,6 +11,7 @@
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/tail_calls.hpp"
+#include "runtime/sources/cuda/start_up.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -93,7 +94,7 @@ uintptr_t return_slot_of(_Unwind_Context* context, [[maybe_unused]] Unwinding& u
 
 }  // namespace
 
-[[gnu::noinline]] uint32_t CallStacks::current() {
+[[gnu::noinline]] uint32_t CallStacks::current(bool& was_unwound) {
   const void* const frame = __builtin_frame_address(0);
   KnownStacks& known = per_thread<KnownStacks>();
   if (known.last_frame == frame && known.last->is_current()) return known.last->id;
@@ -104,6 +105,7 @@ uintptr_t return_slot_of(_Unwind_Context* context, [[maybe_unused]] Unwinding& u
     return known.last->id;
   }
 
+  was_unwound = true;
   const FloatingPointHeld held;
   Unwinding unwinding{frame};
   unwinding.addresses.reserve(kMaxFrames);
@@ -125,9 +127,11 @@ void CallStacks::enter(const cuda::ApiFunction& function, uint32_t correlation) 
   // The spool's thread had this memory last, and the driver's first lock would wait for it to come back.
   if (const HookState* state = gpuprof_hook_state)
     prefetch_for_writing(state->cursor.load(std::memory_order_relaxed) + kRecordsAhead);
-  const uint64_t stack = function.issues_work() ? current() : 0;
+  bool was_unwound = false;
+  const uint64_t stack = function.issues_work() ? current(was_unwound) : 0;
   append(spool::RecordKind::call_enter, stack << spool::Record::kCallStackShift | function.id, correlation,
          since);
+  if (was_unwound) note_start_up(StartUp::set_up, since);
 }
 
 uint32_t CallStacks::id_of(const std::vector<uint64_t>& addresses) {

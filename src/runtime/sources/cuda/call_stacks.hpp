@@ -21,7 +21,7 @@ class CallStacks {
   // Records the entry to a CUDA call.
   void enter(const cuda::ApiFunction& function, uint32_t correlation);
   // The id of the caller's stack, which is described in the spool on first sight.
-  uint32_t current();
+  uint32_t current(bool& was_unwound);
 
  private:
   uint32_t id_of(const std::vector<uint64_t>& addresses);

@@ -6,6 +6,7 @@
 
 #include "runtime/core/source.hpp"
 #include "runtime/output/labels.hpp"
+#include "runtime/sources/cuda/start_up.hpp"
 
 namespace gpuprof::runtime {
 
@@ -15,6 +16,10 @@ class WrappedCall;
 // if it is the first to use CUDA.
 class GpuRecorder : public Source {
  public:
+  void* replacement_for(const Import& import) noexcept override { return replacement_for_driver(import); }
+
+  // Once it has started.
+  virtual bool has_driver() const = 0;
   // The number that this stream's work carries.
   virtual uint32_t id_of_stream(void* stream) = 0;
   // For a program that was built with --gpucc-probe. It may leave the call unmade.

@@ -14,6 +14,7 @@
 #include "runtime/core/threads.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/output/calls.hpp"
+#include "runtime/sources/cuda/start_up.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -127,6 +128,7 @@ void GpuTracer::start_without_callbacks() {
 template <class Step>
 void GpuTracer::try_once(std::once_flag& tried, const char* loss, Step step) {
   std::call_once(tried, [&] {
+    const StartUpScope set_up(StartUp::set_up);
     try {
       step();
     } catch (const std::runtime_error& error) {
@@ -235,6 +237,8 @@ bool GpuTracer::wants(const cuda::ApiFunction& function) const {
 
 void GpuTracer::call_entered(const cuda::ApiCall& call) {
   if (!is_recording()) return;
+  start_up_.call_entered(call, outermost_call == nullptr);
+  if (call.function.effect == cuda::Effect::finds_code) return;
   // The first launch may be the call that initialises CUDA, which is done by the time it reaches the driver.
   if (call.kernel_name != nullptr) watch_.start();
   if (call.function.reaches_peers) follow_peer_copies();
@@ -292,15 +296,19 @@ void GpuTracer::note_driver_call(const cuda::ApiCall& call) {
 }
 
 void GpuTracer::call_left(const cuda::ApiCall& call) {
-  if (call.function.is_driver && is_recording()) note_driver_call(call);
+  if (is_recording()) {
+    start_up_.call_left(call, outermost_call == &call.function || outermost_call == nullptr);
+    if (call.function.is_driver) note_driver_call(call);
+  }
   if (outermost_call != &call.function) return;
   outermost_call = nullptr;
   if (!is_recording()) return;
   if (outermost_work > 0) flusher_.note_work(outermost_work);
   if (call.function.finds_work_done && call.succeeded) flusher_.after_wait();
-  if (outermost_is_recorded && call.function.polls) {
-    call.succeeded ? open_poll.leave() : open_poll.leave_fruitless_poll();
+  if (outermost_is_recorded && call.function.polls && !call.succeeded) {
+    open_poll.leave_fruitless_poll();
   } else if (outermost_is_recorded) {
+    if (call.function.polls) open_poll.write_enter();
     if (hooks_are_on()) waits_.note(call);
     append_even_if_paused(spool::RecordKind::call_leave, static_cast<uint64_t>(outcome_of(call.function)));
   }
@@ -316,13 +324,18 @@ void GpuTracer::call_left(const cuda::ApiCall& call) {
 
 void GpuTracer::driver_initialised() {
   saw_driver_ = true;
-  if (is_recording()) return start_activity();
-  if (runtime::is_recording())
+  if (is_recording()) {
+    start_up_.driver_initialised();
+    start_activity();
+    start_up_.driver_is_ready();
+  } else if (runtime::is_recording()) {
     spool_.add(spool::Loss{"the GPU work of this forked process, as CUPTI would hang in it"});
+  }
 }
 
 void GpuTracer::context_created(cuda::Context context) {
   if (!is_recording()) return;
+  start_up_.context_created(outermost_call != nullptr);
   const std::lock_guard lock(contexts_mutex_);
   contexts_.insert(context);
   if (!saw_context_.exchange(true)) remark_at_end(nullptr);
@@ -332,6 +345,7 @@ void GpuTracer::context_created(cuda::Context context) {
 void GpuTracer::module_loaded(std::string_view cubin) {
   if (!is_recording()) return;
   const cuda::ModuleTraits traits = cuda::traits_of(cubin);
+  StartUpCallbacks::module_loaded(outermost_call != nullptr);
   if (traits.has_managed_variables) has_managed_variables_ = true;
   const std::lock_guard lock(launching_kernels_mutex_);
   launching_kernels_.insert(traits.launching_kernels.begin(), traits.launching_kernels.end());
@@ -339,6 +353,7 @@ void GpuTracer::module_loaded(std::string_view cubin) {
 
 // Not done as the context is created, because the driver is then in the middle of a call.
 void GpuTracer::note_new_contexts() {
+  const StartUpScope set_up(StartUp::set_up);
   const std::lock_guard lock(contexts_mutex_);
   if (!has_new_context_.exchange(false)) return;
   if (contexts_.size() > 1 || cuda::count_devices() > 1) follow_peer_copies();
@@ -380,6 +395,7 @@ void GpuTracer::before_cuda_shuts_down() {
 }
 
 void GpuTracer::collect_outstanding_work() {
+  const StartUpScope set_up(StartUp::set_up);
   try {
     std::unique_lock lock(contexts_mutex_);
     const std::set<cuda::Context> contexts = contexts_;

@@ -18,6 +18,7 @@
 #include "runtime/sources/cuda/gpu_watch.hpp"
 #include "runtime/sources/cuda/graph_kernels.hpp"
 #include "runtime/sources/cuda/skipped_calls.hpp"
+#include "runtime/sources/cuda/start_up_callbacks.hpp"
 #include "runtime/sources/cuda/wait_flusher.hpp"
 #include "runtime/sources/cuda/waits.hpp"
 
@@ -30,6 +31,7 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
       : spool_(spool), watch_(spool, labels, settings), call_stacks_(spool) {}
 
   void start() override;
+  bool has_driver() const override { return available_; }
   void save() override;
   void finish() override;
   void before_abrupt_exit() noexcept override;
@@ -84,6 +86,7 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   // False in a forked child that cannot use CUDA, or in which CUPTI would hang.
   bool is_for_this_process_ = true;
   CallStacks call_stacks_;
+  StartUpCallbacks start_up_;
   Waits waits_{{cuda::id_of, cuda::remembered_id_of_stream}};
   SkippedCalls skipped_;
   GraphKernels graph_kernels_;

@@ -5,6 +5,7 @@
 #include "cuda/error.hpp"
 #include "runtime/core/threads.hpp"
 #include "runtime/hooks/hooks.hpp"
+#include "runtime/sources/cuda/start_up.hpp"
 
 namespace gpuprof::runtime {
 
@@ -40,6 +41,7 @@ void GpuWatch::prepare(bool has_callbacks) {
 }
 
 void GpuWatch::start_once() {
+  const StartUpScope set_up(StartUp::set_up);
   std::call_once(starting_, [this] {
     guarded([this] {
       Manager::instance().start_monitor(requested_, selection_, allow_replay_, *this);

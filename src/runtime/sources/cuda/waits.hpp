@@ -29,6 +29,7 @@ class Waits {
 
  private:
   std::optional<Target> target_of(const cuda::ApiCall& call);
+  uint64_t scope_of_stream(const cuda::ApiCall& call, size_t argument) const;
 
   const Ids ids_;
   std::mutex mutex_;

@@ -8,8 +8,6 @@
 #include <cstdarg>
 #include <cstdlib>
 
-#include "common/imports.h"
-#include "runtime/core/late_modules.hpp"
 #include "runtime/sources/files/wrappers.hpp"
 
 // What a program calls in place of the plain functions if it is built with _FORTIFY_SOURCE, or as C99.
@@ -54,7 +52,7 @@ int with_list(Arguments... arguments, const char* format, ...) {
   return result;
 }
 
-struct Import {
+struct Function {
   std::string_view name;
   // In the trace.
   const char* shown;
@@ -63,17 +61,17 @@ struct Import {
 };
 
 template <auto kFunction, Does kDoes>
-Import wrapped(const char* name, const char* shown) {
+Function wrapped(const char* name, const char* shown) {
   return {name, shown, &call_id<kFunction>, reinterpret_cast<void*>(kWrapper<kFunction, kDoes>)};
 }
 
 template <auto kFunction, Does kDoes, class... Arguments>
-Import wrapped_with_list(const char* name, const char* shown) {
+Function wrapped_with_list(const char* name, const char* shown) {
   int (*const wrapper)(Arguments..., const char*, ...) = with_list<kWrapper<kFunction, kDoes>, Arguments...>;
   return {name, shown, &call_id<kFunction>, reinterpret_cast<void*>(wrapper)};
 }
 
-std::vector<Import> imports() {
+std::vector<Function> functions() {
 #define AS(function, shown, does) wrapped<function, Does::does>(#function, #shown)
 #define PLAIN(function, does) AS(function, function, does)
   return {wrapped<open_with_mode, Does::open>("open", "open"),
@@ -148,23 +146,20 @@ std::vector<Import> imports() {
 
 class FileSource final : public Source {
  public:
-  explicit FileSource(channel::Sender& spool) : imports_(imports()) {
-    std::ranges::sort(imports_, {}, &Import::name);
-    for (const Import& import : imports_)
-      *import.id = declare_call(spool, import.shown, events::Paradigm::io, events::RegionRole::file_io);
+  explicit FileSource(channel::Sender& spool) : functions_(functions()) {
+    std::ranges::sort(functions_, {}, &Function::name);
+    for (const Function& function : functions_)
+      *function.id = declare_call(spool, function.shown, events::Paradigm::io, events::RegionRole::file_io);
   }
 
-  void watch(const dl_phdr_info& module) noexcept override {
-    const auto replace = [](const char* name, void* const* /*slot*/, void* source) -> void* {
-      const std::vector<Import>& imports = static_cast<FileSource*>(source)->imports_;
-      const auto found = std::ranges::lower_bound(imports, std::string_view(name), {}, &Import::name);
-      return found != imports.end() && found->name == name ? found->wrapper : nullptr;
-    };
-    if (!is_tool_or_system(module)) elf_rebind_imports(&module, replace, this);
+  void* replacement_for(const Import& import) noexcept override {
+    if (!import.is_programs) return nullptr;
+    const auto found = std::ranges::lower_bound(functions_, import.name, {}, &Function::name);
+    return found != functions_.end() && found->name == import.name ? found->wrapper : nullptr;
   }
 
  private:
-  std::vector<Import> imports_;
+  std::vector<Function> functions_;
 };
 
 }  // namespace

@@ -36,9 +36,10 @@ TimedContext* TimedContexts::with_id(uint32_t id) {
 TimedContext* TimedContexts::current_or_new(const gpuprof_cuda_function& caller) {
   if (TimedContext* known = current()) return known;
   std::optional<uint32_t> id = cuda::id_of_current_context();
-  if (!id && caller.bind_context() == 0) id = cuda::id_of_current_context();
+  if (!id && with_start_up(caller.bind_context) == 0) id = cuda::id_of_current_context();
   if (!id) return nullptr;
 
+  const StartUpScope scope(StartUp::set_up);
   const std::lock_guard setting_up(setting_up_mutex_);
   std::unique_lock lock(mutex_);
   if (const auto [entry, is_new] = contexts_.try_emplace(*id); !is_new || has_ended_) return entry->second;
@@ -48,6 +49,17 @@ TimedContext* TimedContexts::current_or_new(const gpuprof_cuda_function& caller)
   if (!were_any_.exchange(true)) start_collecting();
   lock.lock();
   return newest_ = contexts_[*id] = owned_.emplace_back(std::move(context)).get();
+}
+
+// A context that another thread was the first to see may still have been waited for.
+void TimedContexts::note_any_start_up(std::optional<uint32_t> earlier_context, uint64_t since) {
+  bool has_started = take_start_of_driver() >= since;
+  if (const std::optional<uint32_t> context = cuda::id_of_current_context();
+      context && context != earlier_context) {
+    const std::lock_guard lock(mutex_);
+    has_started |= ticks_of_contexts_.try_emplace(*context, ticks()).first->second >= since;
+  }
+  if (has_started) note_start_up(StartUp::cuda, since);
 }
 
 // A stream ends with its context. So a known one shows that there was no reset, which saves a question.
@@ -63,7 +75,8 @@ TimedContexts::Destination TimedContexts::destination(void* stream, const gpupro
 TimedContexts::Destination TimedContexts::look_up_destination(void* stream,
                                                               const gpuprof_cuda_function& caller) {
   TimedContext* const known = current();
-  if (known == nullptr && !cuda::id_of_current_context() && caller.bind_context() != 0) return {};
+  if (known == nullptr && !cuda::id_of_current_context() && with_start_up(caller.bind_context) != 0)
+    return {};
   const std::optional<uint32_t> id = cuda::id_of_live_stream(stream);
   return {known != nullptr || !id ? known : current_or_new(caller), id};
 }
@@ -167,6 +180,7 @@ void TimedContexts::end(const std::vector<TimedContext*>& contexts) {
 
 void TimedContexts::end_all() {
   if (const std::lock_guard lock(mutex_); std::exchange(has_ended_, true) || !were_any_) return;
+  const StartUpScope scope(StartUp::set_up);
   end(all());
 }
 

@@ -29,6 +29,16 @@ class TimedContexts {
   // Of this thread's launch in `stream`.
   Destination destination(void* stream, const gpuprof_cuda_function& caller);
 
+  // Runs a call of the CUDA runtime, and records it as start-up if it starts the driver or a context.
+  template <class Call>
+  int with_start_up(Call call) {
+    const uint64_t since = channel::ticks();
+    const std::optional<uint32_t> context = cuda::id_of_current_context();
+    const int status = call();
+    note_any_start_up(context, since);
+    return status;
+  }
+
   std::vector<TimedContext*> all();
   bool were_any() const { return were_any_; }
 
@@ -45,6 +55,7 @@ class TimedContexts {
  private:
   [[gnu::noinline]] TimedContext* with_id(uint32_t id);
   [[gnu::noinline]] Destination look_up_destination(void* stream, const gpuprof_cuda_function& caller);
+  void note_any_start_up(std::optional<uint32_t> earlier_context, uint64_t since);
   std::unique_ptr<TimedContext> set_up(uint32_t id);
   void start_collecting();
   void look(bool must_collect);
@@ -60,6 +71,8 @@ class TimedContexts {
   std::mutex mutex_;
   // By id. Null for one that cannot be timed, or no longer is.
   std::map<uint32_t, TimedContext*> contexts_;
+  // When each was first seen after a call.
+  std::map<uint32_t, uint64_t> ticks_of_contexts_;
   // None is freed, as another thread may be launching in it.
   std::vector<std::unique_ptr<TimedContext>> owned_;
   // Most programs have one, which is found without the lock.

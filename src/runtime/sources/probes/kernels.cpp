@@ -4,6 +4,7 @@
 
 #include "common/demangle.hpp"
 #include "runtime/core/per_thread.hpp"
+#include "runtime/sources/cuda/start_up.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -45,6 +46,7 @@ const ProbedKernels::Kernel* ProbedKernels::look_up(const Key& key, Find find) {
   std::unique_lock lock(mutex_);
   if (const auto known = known_.find(key); known != known_.end()) return known->second;
   lock.unlock();
+  const StartUpScope loading(StartUp::module_loading);
   const Kernel* kernel = find();
   lock.lock();
   return known_[key] = kernel;

@@ -144,11 +144,21 @@ void ProbeTracer::serve_rare(WrappedCall& call, uint32_t correlation) {
     for (TimedContext* context : contexts_.all()) context->forget_graph(call.pointer(0));
     return;
   }
-  if (call.make() != 0) return;
+  if (make_with_start_up(call) != 0) return;
   if (concern == Concern::copies_bytes || concern == Concern::copies_symbol)
     return note_copy(call, correlation);
   if (api.concerns_waiting()) return note_wait(api, call.words(), correlation);
   if (concern != Concern::none) adjust_twins(call);
+}
+
+int ProbeTracer::make_with_start_up(WrappedCall& call) {
+  const Concern concern = call.description().concern;
+  const uint64_t since = ticks();
+  const int status = contexts_.with_start_up([&] { return call.make(); });
+  if (concern == Concern::loads_kernel || concern == Concern::sets_attribute ||
+      concern == Concern::sets_cache_preference)
+    note_start_up(StartUp::module_loading, since);
+  return status;
 }
 
 void ProbeTracer::launch(WrappedCall& call, uint32_t correlation, bool is_recorded) {

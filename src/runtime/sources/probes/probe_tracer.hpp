@@ -19,6 +19,7 @@ class ProbeTracer final : public GpuRecorder {
   ProbeTracer(channel::Sender& spool, Labels& labels, const std::string& selection);
 
   void start() override;
+  bool has_driver() const override { return is_available_; }
   void finish() override { contexts_.end_all(); }
   void before_abrupt_exit() noexcept override { save_waited_work(); }
   void save_waited_work() noexcept override { contexts_.save_waited_work(); }
@@ -35,6 +36,8 @@ class ProbeTracer final : public GpuRecorder {
   // False, with the call not made, if the stream is not.
   bool wait_for_known_stream(WrappedCall& call, uint32_t correlation);
   [[gnu::noinline]] void serve_rare(WrappedCall& call, uint32_t correlation);
+  // Makes a call that may start CUDA or load code.
+  int make_with_start_up(WrappedCall& call);
   void launch(WrappedCall& call, uint32_t correlation, bool is_recorded);
   const char* launch_timed(WrappedCall& call, uint32_t correlation, bool is_recorded);
   void adjust_twins(WrappedCall& call);

@@ -1,0 +1,23 @@
+// Tells the program's own libraries from those that work for it behind an interface.
+#pragma once
+
+#include <string_view>
+
+namespace gpuprof::runtime {
+
+// A function that a module takes from another.
+struct Import {
+  std::string_view name;
+  // Until a lazy import is first called, it holds a stub's address.
+  void* const* slot;
+  // These two are of the module that imports it.
+  std::string_view library;
+  bool is_programs;
+};
+
+// Such as "libmpi" for "/usr/lib/libmpi.so.40".
+std::string_view name_of_library(std::string_view path) noexcept;
+// What gpuprof, CUDA, PAPI, MPI and the sanitizers do for themselves is not the program's.
+bool is_tool_or_system(std::string_view path) noexcept;
+
+}  // namespace gpuprof::runtime
