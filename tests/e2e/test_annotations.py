@@ -80,7 +80,7 @@ class Annotations(TracingCase):
     def test_fortran(self):
         self.write("app.F90", FORTRAN_PROGRAM)
         self.call("gpucc", "gfortran", "-Wall", "-Werror", "app.F90")
-        trace = self.record("./a.out", gaps=True)
+        trace = self.record("./a.out")
         self.assertEqual([visit.path[-2:] for visit in trace.named("solve")], [("step", "solve")])
         self.assertEqual((counters(trace), metadata(trace)), ([("residual", 0.25)], {"language": "Fortran"}))
         self.assertEqual(trace.named("unseen"), [])

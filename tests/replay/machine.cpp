@@ -153,10 +153,10 @@ void activate(Context& context) {
       queue_record(record, context, 0, false);
   }
   lock.unlock();
+  CUpti_ModuleResourceData module{1, cubin().size(), cubin().data()};
   take_time_to_start();
   announce(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &context);
   take_time_to_start();
-  CUpti_ModuleResourceData module{1, cubin().size(), cubin().data()};
   announce(CUPTI_CBID_RESOURCE_MODULE_LOADED, &context, &module);
 }
 
