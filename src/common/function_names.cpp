@@ -47,7 +47,12 @@ string collapsed(string_view name, string_view opening, string_view closing, siz
 }
 
 string without_filler(string_view name) {
-  return without(string(name.substr(name.starts_with("void ") ? 5 : 0)), {kAnonymous});
+  return without(string(name.substr(name.starts_with("void ") ? 5 : 0)), {kAnonymous, "[abi:cxx11]"});
+}
+
+string without_parameters(string_view name) {
+  if (!is_code(name)) return string(name);
+  return without(collapsed(without_filler(name), "(", ")", 0), {"(...) const", "(...)"});
 }
 
 string_view unqualified(string_view name) {

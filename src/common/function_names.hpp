@@ -12,7 +12,7 @@ std::string_view outline_label(std::string_view name);
 // Whether it has the form of a C++ function's name.
 bool is_code(std::string_view name);
 
-// Without "void" and anonymous namespaces.
+// Without "void", anonymous namespaces and the tag of the C++ library's ABI.
 std::string without_filler(std::string_view name);
 
 // Replaces by "..." what lies inside more than `depth` brackets of these kinds.
@@ -21,6 +21,9 @@ std::string collapsed(std::string_view name, std::string_view opening, std::stri
 
 // Of a name whose brackets are collapsed, what follows its return type and scopes.
 std::string_view unqualified(std::string_view name);
+
+// Without what without_filler() takes, and its parameters.
+std::string without_parameters(std::string_view name);
 
 // Without its return type, scopes, template arguments and parameters, but with its label.
 std::string bare_name(std::string_view name);

@@ -32,8 +32,10 @@ struct CriticalPath {
   std::vector<events::Ticks> in_process;
   // The part of a launching call's time above in which its work was on the way to its start.
   std::vector<events::Ticks> in_gaps;
-  // Before its first process began.
+  // These two are in no path: before its first process began, and a shared GPU's changing over between
+  // processes.
   events::Ticks unborn = 0;
+  events::Ticks changeovers = 0;
   events::Ticks length = 0;
 };
 

@@ -28,13 +28,16 @@ void say_indented(const Terminal& terminal, const std::string& text) {
   for (std::string line; std::getline(wrapped, line);) terminal.out << kIndent << line << '\n';
 }
 
-std::string place_of(const Finding& finding, const Terminal& terminal) {
+std::string place_of(const Finding& finding, Detail detail, const Terminal& terminal) {
+  const auto form_of = [&](const std::string& name) {
+    return printable(detail == Detail::full ? name : without_parameters(name));
+  };
   std::map<std::string, size_t> widths;
-  for (const std::string& name : finding.subjects) widths[printable(name)] = terminal.width / 2;
+  for (const std::string& name : finding.subjects) widths[form_of(name)] = terminal.width / 2;
   const std::map<std::string, std::string> names = short_names(widths);
   std::string place;
   for (const std::string& name : finding.subjects)
-    place += (place.empty() ? "" : " and ") + names.at(printable(name));
+    place += (place.empty() ? "" : " and ") + names.at(form_of(name));
   if (!finding.caller.empty()) place += " < " + bare_name(printable(finding.caller));
   if (finding.source.line > 0)
     place += fmt::format("  {}:{}", std::filesystem::path(finding.source.file).filename().string(),
@@ -107,11 +110,13 @@ Table limits_table(const Advice& advice) {
   return table;
 }
 
-void write_findings(const Advice& advice, double least_gain, size_t most, Detail detail, const Terminal& terminal) {
+void write_findings(const Advice& advice, double least_gain, size_t most, Detail detail,
+                    const Terminal& terminal) {
   size_t shown = 0;
   for (const Finding& finding : advice.findings) {
     if (finding.gain < least_gain || shown == most) break;
-    const std::string headline = fmt::format("{}. {}: {}", ++shown, finding.rule, place_of(finding, terminal));
+    const std::string headline =
+        fmt::format("{}. {}: {}", ++shown, finding.rule, place_of(finding, detail, terminal));
     if (detail != Detail::full) {
       if (shown == 1) terminal.title("Findings");
       terminal.say(headline + ". It would save " + gain_of(finding) + ".");
@@ -125,11 +130,15 @@ void write_findings(const Advice& advice, double least_gain, size_t most, Detail
     say_indented(terminal, "Change: " + finding.change);
   }
   if (detail == Detail::full && shown < advice.findings.size())
-    terminal.title(fmt::format("Not shown: {} of {} or less; see {}--format json.", counted(advice.findings.size() - shown, "finding"),
-                               readable_share(advice.findings[shown].gain), shown < most ? "--above 0 or " : ""));
-  const std::string unexamined = advice.unexamined.empty() ? "" : "Not examined: " + joined(advice.unexamined, "; ") + ".";
+    terminal.title(fmt::format("Not shown: {} of {} or less; see {}--format json.",
+                               counted(advice.findings.size() - shown, "finding"),
+                               readable_share(advice.findings[shown].gain),
+                               shown < most ? "--above 0 or " : ""));
+  const std::string unexamined =
+      advice.unexamined.empty() ? "" : "Not examined: " + joined(advice.unexamined, "; ") + ".";
   if (advice.findings.empty() || (shown == 0 && detail != Detail::full)) {
-    terminal.title(std::string("No rule found ") + (advice.findings.empty() ? "a fault" : "much to gain") + " in what it examined." + (unexamined.empty() ? "" : " ") + unexamined);
+    terminal.title(std::string("No rule found ") + (advice.findings.empty() ? "a fault" : "much to gain") +
+                   " in what it examined." + (unexamined.empty() ? "" : " ") + unexamined);
   } else if (!unexamined.empty()) {
     detail == Detail::full ? terminal.title(unexamined) : terminal.say(unexamined);
   }
@@ -157,7 +166,9 @@ void write_advice(const Advice& advice, double least_gain, const Terminal& termi
 
 void write_advice_json(const Advice& advice, std::ostream& out) {
   const std::array tables = {
-      table_of_rows("run", {Row().add("length_s", cell_of(advice.run_seconds)).add("tracing_s", cell_of(advice.tracing_seconds))}),
+      table_of_rows("run", {Row()
+                                .add("length_s", cell_of(advice.run_seconds))
+                                .add("tracing_s", cell_of(advice.tracing_seconds))}),
       table_of("findings", advice.findings, row_of),
       limits_table(advice).named("kernels"),
       table_of("ceilings",

@@ -94,7 +94,7 @@ class Summary {
   }
 
   void write_efficiencies(const Terminal& terminal) const {
-    if (const auto& mpi = efficiencies_.mpi)
+    if (const auto& mpi = efficiencies_.mpi; mpi && mpi->ranks > 1)
       terminal.say(fmt::format("MPI efficiency is {}: load balance {}, communication {}.",
                                whole_percent(mpi->parallel), whole_percent(mpi->load_balance),
                                whole_percent(mpi->communication)));
@@ -130,11 +130,15 @@ class Summary {
                      const Terminal& terminal) const {
     const size_t count = table.ranking ? table.ranking->size() : table.size;
     std::vector<size_t> shown;
-    for (size_t place = 0; place < std::min(count, room); ++place) {
+    for (size_t place = 0; place < count && shown.size() < room; ++place) {
       const size_t index = table.ranking ? table.ranking->at(place) : place;
-      if (place > 0 && number_in(table.row(index), field) < least_share * run_.seconds(profile_.length))
-        break;
-      shown.push_back(index);
+      const Row row = table.row(index);
+      if (!shown.empty() && number_in(row, field) < least_share * run_.seconds(profile_.length)) break;
+      // The verdict has the sum of these.
+      const bool is_start_up = std::ranges::any_of(row.fields, [](const Field& each) {
+        return each.column.name == "bound" && each.value == Cell("start_up");
+      });
+      if (!is_start_up) shown.push_back(index);
     }
     table.ranking = std::move(shown);
     table.max_ranked = SIZE_MAX;
@@ -143,20 +147,25 @@ class Summary {
       std::erase_if(row.fields, [](const Field& each) {
         return each.column.name.starts_with("max_") || each.column.name.ends_with("est_s");
       });
-      row.label.context = cut_to(printable(row.label.context), width / 3);
+      row.label.name = without_parameters(row.label.name);
+      // As many whole callers as fit.
+      std::string& callers = row.label.context;
+      while (width_of(callers) > width / 3 && callers.rfind(" < ") != std::string::npos)
+        callers.resize(callers.rfind(" < "));
       return row;
     };
     write_table(table, terminal);
   }
 
-  // The heaviest on the critical path that a change to the program could shorten.
+  // The heaviest on the critical path that a change to the program could shorten, if it is worth asking
+  // about.
   std::optional<PathId> heaviest() const {
     if (!profile_.causality) return {};
     const std::vector<Ticks>& ticks = profile_.causality->critical.in_path;
     std::optional<PathId> found;
     for (PathId path = profile::kRoot + 1; path < ticks.size(); ++path) {
       if (bounds_[path] != Bound::start_up && bounds_[path] != Bound::gpu_calls &&
-          ticks[path] > (found ? ticks[*found] : 0))
+          ticks[path] > (found ? ticks[*found] : profile_.length / 20))
         found = path;
     }
     return found;

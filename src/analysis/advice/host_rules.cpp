@@ -45,7 +45,8 @@ Findings launch_bound(const Timeline& run, const Kernels& /*kernels*/) {
   for (const auto& [path, caller] : run.callers()) {
     const Launches launches = launches_of(run, caller);
     const double work = run.gpu_seconds(launches.kernels);
-    if (launches.count < kMinLaunches * std::max(caller.self->processes, 1.0) || launches.idle < kMinIdleOverKernelTime * work)
+    if (launches.count < kMinLaunches * std::max(caller.self->processes, 1.0) ||
+        launches.idle < kMinIdleOverKernelTime * work)
       continue;
     const Site& most = **std::ranges::max_element(launches.kernels, {}, &Site::calls);
     findings.push_back(bounded_finding(
@@ -57,7 +58,8 @@ Findings launch_bound(const Timeline& run, const Kernels& /*kernels*/) {
             percent(launches.idle / run.length())),
         "Capture many iterations in a CUDA graph (cudaStreamBeginCapture) and replay it. If a launch serves "
         "only as a "
-        "barrier, loop inside one cooperative kernel with grid.sync().", launches.cuts));
+        "barrier, loop inside one cooperative kernel with grid.sync().",
+        launches.cuts));
   }
   return findings;
 }
@@ -112,7 +114,8 @@ Findings fusible_kernels(const Timeline& run, const Kernels& kernels) {
           "that in registers or shared memory."));
       finding.subjects.push_back(second.region->name);
       finding.cuts = {{first.path, stored}, {second.path, reread}};
-      for (const auto& [call, share] : is_short ? launches.cuts : Cuts()) finding.cuts[call] = share * second.calls() / launches.count;
+      for (const auto& [call, share] : is_short ? launches.cuts : Cuts())
+        finding.cuts[call] = share * second.calls() / launches.count;
       if (reread > 0)
         finding.evidence +=
             fmt::format(" What the first writes could be {} of the second's DRAM traffic.", percent(reread));
@@ -130,13 +133,13 @@ Findings needless_waits(const Timeline& run, const Kernels& /*kernels*/) {
     double results = 0;
     for (const Site* copy : caller.copies) results += copy->is_named({"to host"}) ? copy->calls() : 0;
     for (const Site* wait : caller.calls) {
-      if (!wait->is_named({"Synchronize"}) || wait->calls_each() < kMinWaits ||
-          wait->is_in_mpi || results >= kMaxResultsPerWait * wait->calls())
+      if (!wait->is_named({"Synchronize"}) || wait->calls_each() < kMinWaits || wait->is_in_mpi ||
+          results >= kMaxResultsPerWait * wait->calls())
         continue;
       // Without the waits the host would run ahead, until either it or the GPU had no time to spare.
       Launches launches = launches_of(run, caller);
- launches.cuts[wait->path] = 1;
-const double idle = run.idle(*wait) + launches.idle;
+      launches.cuts[wait->path] = 1;
+      const double idle = run.idle(*wait) + launches.idle;
       findings.push_back(
           bounded_finding(*wait, std::min(idle, run.host_seconds(wait->measures.inclusive)),
                           fmt::format("{} waits, and {:.0f} copies to the host. Each wait empties the GPU's "
@@ -145,8 +148,9 @@ const double idle = run.idle(*wait) + launches.idle;
                                       wait->measures.calls, results, percent(idle / run.length())),
                           "A stream keeps its work in order, so wait once, after the loop. Order streams "
                           "with cudaStreamWaitEvent. Keep "
-                          "the wait if the host or MPI reads the GPU's memory after it.", launches.cuts));
-findings.back().most_seconds = run.profile().seconds(wait->measures.inclusive) / wait->processes;
+                          "the wait if the host or MPI reads the GPU's memory after it.",
+                          launches.cuts));
+      findings.back().most_seconds = run.profile().seconds(wait->measures.inclusive) / wait->processes;
     }
   }
   return findings;
@@ -173,7 +177,8 @@ Findings repeated_allocation(const Timeline& run, const Kernels& /*kernels*/) {
       *worst, idle,
       fmt::format("{:.0f} allocations and {:.0f} releases keep the GPU idle for {} of the run.", allocations,
                   releases, percent(idle / run.length())),
-      "Allocate once and reuse the memory, or take it from a pool with cudaMallocAsync and cudaFreeAsync.", cuts);
+      "Allocate once and reuse the memory, or take it from a pool with cudaMallocAsync and cudaFreeAsync.",
+      cuts);
   finding.is_upper_bound = false;
   return {finding};
 }
@@ -187,14 +192,17 @@ Findings idle_gpu(const Timeline& run, const Kernels& /*kernels*/) {
     const Site& site = *caller.self;
     double idle = run.idle(site);
     for (const Site* call : caller.calls) idle -= kTracingSeconds * call->calls_each();
-    if (&site == run.hider_of_start_up() || site.is_in_mpi || site.bound == Bound::start_up || idle < kMinShareOfRun * run.length()) continue;
+    if (&site == run.hider_of_start_up() || site.is_in_mpi || site.bound == Bound::start_up ||
+        idle < kMinShareOfRun * run.length())
+      continue;
     findings.push_back(bounded_finding(
         site, idle,
         fmt::format("For {} of the run the GPU is idle while the host is here, in no CUDA call.",
                     percent(idle / run.length())),
         path == profile::kRoot ? "Build with gpucc, or mark regions, to see which host code this is."
                                : "Move this work to the GPU, or launch the GPU's next work before it so that "
-                                 "both run at once.", {{path, idle / run.idle(site)}}));
+                                 "both run at once.",
+        {{path, idle / run.idle(site)}}));
   }
   return findings;
 }
@@ -204,8 +212,7 @@ Findings idle_in_mpi(const Timeline& run, const Kernels& /*kernels*/) {
   Findings findings;
   for (const auto& [path, caller] : run.callers()) {
     const Site& site = *caller.self;
-    if (!site.is_in_mpi || site.bound == Bound::start_up ||
-        run.idle(site) < kMinShareOfRun * run.length())
+    if (!site.is_in_mpi || site.bound == Bound::start_up || run.idle(site) < kMinShareOfRun * run.length())
       continue;
     const double for_others = run.host_seconds(site.measures.waited_for_ranks());
     const bool is_imbalance = 2 * for_others > run.host_seconds(site.measures.exclusive);
@@ -216,7 +223,8 @@ Findings idle_in_mpi(const Timeline& run, const Kernels& /*kernels*/) {
                     is_imbalance ? ", which mostly waits for other ranks to arrive" : ""),
         is_imbalance
             ? "Even out the ranks' work. gpuprof report names what they wait for."
-            : "Launch the work that needs no message, such as a domain's interior, before this call.", {{path, 1}}));
+            : "Launch the work that needs no message, such as a domain's interior, before this call.",
+        {{path, 1}}));
   }
   return findings;
 }
@@ -232,11 +240,15 @@ Findings uneven_gpus(const Timeline& run, const Kernels& /*kernels*/) {
       if (run.profile().seconds(gpu.busy) <= most) continue;
       most = run.profile().seconds(gpu.busy);
       // Score-P gives only the number.
-      busiest = (parse_unsigned(gpu.name) ? "GPU " : "") + gpu.name + (process.rank ? fmt::format(" of rank {}", *process.rank) : "");
+      busiest = (parse_unsigned(gpu.name) ? "GPU " : "") + gpu.name +
+                (process.rank ? fmt::format(" of rank {}", *process.rank) : "");
     }
   }
   // With a GPU for each rank, load-imbalance has this, and replays it.
-  const bool is_of_ranks = run.profile().causality && run.ranks() > 1 && std::ranges::all_of(run.profile().processes, [](const profile::Process& each) { return each.gpus.size() < 2; });
+  const bool is_of_ranks = run.profile().causality && run.ranks() > 1 &&
+                           std::ranges::all_of(run.profile().processes, [](const profile::Process& each) {
+                             return each.gpus.size() < 2;
+                           });
   if (is_of_ranks || most - mean < kMinShareOfRun * run.length()) return {};
   Finding finding =
       bounded_finding({}, most - mean,
@@ -244,6 +256,21 @@ Findings uneven_gpus(const Timeline& run, const Kernels& /*kernels*/) {
                                   percent(most / run.length()), percent(mean / run.length())),
                       "Share the work evenly among the GPUs, and start all of them before waiting for any.");
   finding.subjects = {busiest};
+  return {finding};
+}
+
+Findings shared_gpu(const Timeline& run, const Kernels& /*kernels*/) {
+  constexpr double kMinShareOfRun = 0.05;
+  const auto& causality = run.profile().causality;
+  const double seconds = causality ? run.profile().seconds(causality->critical.changeovers) : 0;
+  if (seconds < kMinShareOfRun * run.length()) return {};
+  Finding finding = bounded_finding({}, seconds,
+                                    fmt::format("Several processes take turns on one GPU, and for {} of the "
+                                                "run work is ready while the GPU changes over.",
+                                                percent(seconds / run.length())),
+                                    "Give each process a GPU of its own, or let them run side by side under "
+                                    "MPS (nvidia-cuda-mps-control -d).");
+  finding.subjects = {"the GPU"};
   return {finding};
 }
 
@@ -255,6 +282,7 @@ constexpr RunRule kHostRules[] = {
     {"idle-gpu", "CPU/GPU work split", idle_gpu},
     {"idle-in-mpi", "CPU/GPU work split", idle_in_mpi},
     {"uneven-gpus", "Load balancing", uneven_gpus},
+    {"shared-gpu", "CPU/GPU work split", shared_gpu},
 };
 
 }  // namespace

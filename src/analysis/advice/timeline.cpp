@@ -14,7 +14,11 @@ bool Site::is_named(std::initializer_list<std::string_view> parts) const {
 }
 
 Timeline::Timeline(const profile::Profile& profile, std::optional<events::Machine> machine)
-    : profile_(profile), machine_(std::move(machine)), sites_(profile.paths.size()), totals_(process_totals(profile)), ranks_(std::ranges::count(totals_, true, &ProcessTotal::is_recorded_rank)) {
+    : profile_(profile),
+      machine_(std::move(machine)),
+      sites_(profile.paths.size()),
+      totals_(process_totals(profile)),
+      ranks_(std::ranges::count(totals_, true, &ProcessTotal::is_recorded_rank)) {
   double busy = 0;
   for (const profile::Process& process : profile.processes) {
     if (process.gpus.empty()) continue;
@@ -68,6 +72,7 @@ void Timeline::add_sites() {
     site.bound = bounds[id];
     site.is_in_mpi = in_mpi[id];
     has_start_up_ |= region.name == events::kCudaStartUpRegion || region.name == events::kModuleLoadingRegion;
+    is_window_ |= region.name == events::kPauseRegion;
     site.source = parent.source;
     if (region.source.line > 0) site.source = region.source;
     if (path.launch_line.line > 0) site.source = path.launch_line;
@@ -88,10 +93,12 @@ void Timeline::add_sites() {
   }
 }
 
-// The driver is loaded before the first call that a tool hears of. Other tools load it before the program runs.
+// The driver is loaded before the first call that a tool hears of. Other tools load it before the program
+// runs.
 const Site* Timeline::hider_of_start_up() const {
   constexpr double kLongestStartUp = 1;
-  const bool may_hide = !has_start_up_ && first_caller_ != nullptr && profile_.causality && profile_.creator.starts_with("gpuprof");
+  const bool may_hide = !has_start_up_ && !is_window_ && first_caller_ != nullptr && profile_.causality &&
+                        profile_.creator.starts_with("gpuprof");
   return may_hide && idle(*first_caller_) < kLongestStartUp ? first_caller_ : nullptr;
 }
 
@@ -117,7 +124,9 @@ double Timeline::steady_idle(const Site& call) const {
   return std::max(0.0, idle(call) - (has_start_up_ ? 0 : profile_.seconds(call.measures.duration.greatest)));
 }
 
-double Timeline::steady_share(const Site& call) const { return idle(call) > 0 ? steady_idle(call) / idle(call) : 1; }
+double Timeline::steady_share(const Site& call) const {
+  return idle(call) > 0 ? steady_idle(call) / idle(call) : 1;
+}
 
 double Timeline::blocked(const Site& call) const {
   return std::max(0.0, host_seconds(call.measures.exclusive) - gpu_seconds(call.measures.gpu_idle));

@@ -95,6 +95,7 @@ class Timeline {
   std::vector<ProcessTotal> totals_;
   size_t ranks_ = 0;
   bool has_start_up_ = false;
+  bool is_window_ = false;
   const Site* first_caller_ = nullptr;
   double processes_ = 0;
   double gpus_ = 0;

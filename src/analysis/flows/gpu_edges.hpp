@@ -5,6 +5,7 @@
 #include "analysis/flows/call_kinds.hpp"
 #include "analysis/flows/graph.hpp"
 #include "analysis/flows/launch_window.hpp"
+#include "analysis/flows/shared_gpus.hpp"
 #include "events/event.hpp"
 
 namespace gpuprof::flows {
@@ -22,13 +23,15 @@ class GpuEdges {
     bool launches = false;
   };
 
-  GpuEdges(const Graph& graph, Graph::Log& log, uint32_t first_location, std::span<const events::Location> locations);
+  GpuEdges(const Graph& graph, Graph::Log& log, SharedGpus& shared, uint32_t first_location,
+           std::span<const events::Location> locations);
 
   // `call` stays where it is until it is left.
   void enter(uint32_t thread, Call& call, events::Attributes attributes);
   void leave(uint32_t thread, Ticks time, events::Attributes attributes);
   // The lane is a location of a stream.
-  void start_work(uint32_t lane, const events::Event& event);
+  // Returns whether its GPU is shared with other processes and it began late for no other reason.
+  bool start_work(uint32_t lane, const events::Event& event);
   void end_work(uint32_t lane, Ticks time);
 
  private:
@@ -61,6 +64,8 @@ class GpuEdges {
     bool is_non_blocking = false;
     bool is_copying = false;
     Engine engine = kAnyEngine;
+    // Its work that runs, if other processes use the GPU too.
+    std::optional<SharedGpus::Work> turn{};
     std::deque<Work> recent{};
     // By the time of their calls: the events that the stream's next work waits for.
     std::deque<std::pair<Ticks, Awaited>> events{};
@@ -101,6 +106,7 @@ class GpuEdges {
 
   const Graph& graph_;
   Graph::Log& log_;
+  SharedGpus& shared_;
   const uint32_t first_location_;
   // Each has an entry for every location.
   std::vector<Lane> lanes_;

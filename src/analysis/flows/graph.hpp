@@ -30,6 +30,8 @@ struct Piece {
   uint32_t path = kUnborn;
   // The stream had not yet begun that work.
   bool is_gap = false;
+  // In that gap the GPU was changing over from another process.
+  bool is_changeover = false;
   bool is_in_mpi = false;
 
   bool has_path() const { return path < kLeftOut; }

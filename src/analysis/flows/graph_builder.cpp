@@ -28,13 +28,18 @@ void GraphBuilder::add_process(events::GroupId id, std::span<const events::Locat
   const bool is_rank = groups.contains(id) && groups.at(id).rank;
   non_ranks_ += is_rank ? 0 : 1;
   members_.push_back({id, static_cast<uint32_t>(graph_->locations.size()), is_rank});
-  for (const events::Location& location : locations) graph_->add_location(location.id, members_.size() - 1);
+  for (const events::Location& location : locations) {
+    const uint32_t index = graph_->add_location(location.id, members_.size() - 1);
+    if (location.kind == events::LocationKind::stream)
+      shared_gpus_.add_stream(messages_->definitions(), location, index);
+  }
 }
 
 std::shared_ptr<Graph> GraphBuilder::finish(std::vector<std::vector<uint32_t>> paths) && {
   add_mpi_edges(*messages_, init_, finalize_, *graph_);
   messages_.reset();
   threads_.finish();
+  shared_gpus_.finish();
   graph_->paths = std::move(paths);
   graph_->finish();
   return graph_;
@@ -51,7 +56,7 @@ GraphBuilder::Process::Process(GraphBuilder& builder, uint32_t index,
           std::ranges::count(locations, events::LocationKind::thread, &events::Location::kind) > 1 ||
           (!is_rank_ && builder.non_ranks_ > 1)),
       messages_(*builder.messages_, builder.members_[index].id),
-      gpu_(graph_, log_, first_location_, locations) {
+      gpu_(graph_, log_, builder.shared_gpus_, first_location_, locations) {
   for (const events::Location& each : locations) states_.push_back({each.kind, graph_.begin});
 }
 
@@ -67,7 +72,7 @@ void GraphBuilder::Process::pass_exactly(uint32_t index, Ticks time) {
   State& state = states_[index];
   write_sums(index);
   location(index).history.add(
-      {location(index).end = time, state.position.path, false, state.in_mpi.kind != CallKind::none});
+      {location(index).end = time, state.position.path, false, false, state.in_mpi.kind != CallKind::none});
   sums_.resize(std::max<size_t>(sums_.size(), state.position.node + 1));
   if (state.position.path == Piece::kUnborn && index == 0) {
     begin_ = time;
@@ -166,9 +171,11 @@ void GraphBuilder::Process::add_to_stream(uint32_t index, const events::Event& e
                     std::holds_alternative<events::TransferEnd>(event.what);
   if (starts ? state.depth++ > 0 : !ends || state.depth == 0 || --state.depth > 0) return;
   if (starts) state.position.path = path;
+  const bool is_changeover = starts && gpu_.start_work(index, event);
   if (event.time > state.now)
-    location(index).history.add({location(index).end = state.now = event.time, state.position.path, starts});
-  starts ? gpu_.start_work(index, event) : gpu_.end_work(index, state.now);
+    location(index).history.add(
+        {location(index).end = state.now = event.time, state.position.path, starts, is_changeover});
+  if (!starts) gpu_.end_work(index, state.now);
 }
 
 void GraphBuilder::Process::end_location(uint32_t index) {

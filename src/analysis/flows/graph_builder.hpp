@@ -135,6 +135,7 @@ class GraphBuilder {
   size_t non_ranks_ = 0;
   std::optional<MessageMatcher> messages_;
   ThreadEdges threads_{*graph_};
+  SharedGpus shared_gpus_{*graph_};
   std::mutex mutex_;
   std::vector<Attendance> init_;
   std::vector<Attendance> finalize_;

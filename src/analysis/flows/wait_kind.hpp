@@ -23,6 +23,7 @@ enum class WaitKind : uint8_t {
   stream_event,
   default_stream,
   busy_gpu,
+  shared_gpu,
   thread,
   // The rest only order work, and no report counts them.
   init,
@@ -53,6 +54,7 @@ inline constexpr auto kWaitNames = std::to_array<WaitName>({
     {"stream_event", "stream for event"},
     {"default_stream", "default stream"},
     {"busy_gpu", "stream for room"},
+    {"shared_gpu", "stream for process"},
     {"thread", "other thread"},
 });
 
@@ -69,7 +71,8 @@ inline bool joins_all_ranks(WaitKind kind) {
 // Where one call waits for several things, these get only the time that the others leave.
 inline bool takes_the_rest(WaitKind kind) {
   using enum WaitKind;
-  return kind == late_receiver || kind == own_work || kind == stream_order || (kind >= stream_event && kind <= busy_gpu);
+  return kind == late_receiver || kind == own_work || kind == stream_order ||
+         (kind >= stream_event && kind <= shared_gpu);
 }
 
 }  // namespace gpuprof::flows

@@ -14,33 +14,48 @@ void walk_critical_path(flows::Graph& graph, Ticks until, Take take) {
   if (graph.locations.empty()) return;
   walk_back(
       graph, graph.last_moment(), until, [](auto... /*wait*/) { return true; },
-      [&](uint32_t location, const flows::Piece& piece, Ticks from, Ticks to) { return take(location, piece, from, to), true; });
+      [&](uint32_t location, const flows::Piece& piece, Ticks from, Ticks to) {
+        return take(location, piece, from, to), true;
+      });
 }
 
 Bound bound_of(const events::Region& region, bool on_gpu, Bound of_parent) {
   using flows::CallKind;
-  if (on_gpu) return profile::is_communication_kernel(region) ? Bound::communication : is_kernel(region, true) ? Bound::kernels : Bound::copies;
+  if (on_gpu)
+    return profile::is_communication_kernel(region) ? Bound::communication
+           : is_kernel(region, true)                ? Bound::kernels
+                                                    : Bound::copies;
   const CallKind kind = flows::kind_of_call(region);
-  if (events::is_start_up(region) || kind == CallKind::mpi_init || kind == CallKind::mpi_finalize) return Bound::start_up;
+  if (events::is_start_up(region) || kind == CallKind::mpi_init || kind == CallKind::mpi_finalize)
+    return Bound::start_up;
   if (of_parent == Bound::start_up || of_parent == Bound::communication) return of_parent;
-  if (region.paradigm == events::Paradigm::io || (is_mpi(kind) && region.name.starts_with("MPI_File_"))) return Bound::file_io;
+  if (region.paradigm == events::Paradigm::io || (is_mpi(kind) && region.name.starts_with("MPI_File_")))
+    return Bound::file_io;
   return is_mpi(kind) ? Bound::communication : is_gpu(kind) ? Bound::gpu_calls : Bound::host;
 }
 
 }  // namespace
 
 profile::CriticalPath critical_path(const profile::Profile& profile, flows::Graph& graph) {
-  profile::CriticalPath critical{std::vector<Ticks>(profile.paths.size()), std::vector<Ticks>(profile.processes.size()),
+  profile::CriticalPath critical{std::vector<Ticks>(profile.paths.size()),
+                                 std::vector<Ticks>(profile.processes.size()),
                                  std::vector<Ticks>(profile.paths.size())};
   const PiecePaths paths(profile, graph);
-  walk_critical_path(graph, graph.begin, [&](uint32_t location, const flows::Piece& piece, Ticks from, Ticks to) {
-    const std::optional<profile::PathId> path = paths.owner_of(location, piece);
-    if (!path && piece.path != flows::Piece::kUnborn) return;
-    (path ? critical.in_path[*path] : critical.unborn) += to - from;
-    if (path && piece.is_gap) critical.in_gaps[*path] += to - from;
-    critical.in_process[graph.locations[location].process] += to - from;
-    critical.length += to - from;
-  });
+  bool is_kept = false;
+  walk_critical_path(graph, graph.begin,
+                     [&](uint32_t location, const flows::Piece& piece, Ticks from, Ticks to) {
+                       const std::optional<profile::PathId> path = paths.owner_of(location, piece);
+                       // A window that leaves out the beginning of a process leaves out the time before it
+                       // too.
+                       is_kept = path || (is_kept && piece.path == flows::Piece::kUnborn);
+                       if (!is_kept) return;
+                       (piece.is_changeover ? critical.changeovers
+                        : path              ? critical.in_path[*path]
+                                            : critical.unborn) += to - from;
+                       if (path && piece.is_gap && !piece.is_changeover) critical.in_gaps[*path] += to - from;
+                       critical.in_process[graph.locations[location].process] += to - from;
+                       critical.length += to - from;
+                     });
   return critical;
 }
 
@@ -57,7 +72,8 @@ std::vector<CriticalSpan> critical_spans(const profile::Profile& profile, Ticks 
   walk_critical_path(graph, from, [&](uint32_t location, const flows::Piece& piece, Ticks start, Ticks end) {
     if (start >= to || !paths.of(location, piece)) return;
     const events::LocationId id = graph.locations[location].id;
-    if (!spans.empty() && spans.back().location == id && spans.back().from == end) return void(spans.back().from = start);
+    if (!spans.empty() && spans.back().location == id && spans.back().from == end)
+      return void(spans.back().from = start);
     if (spans.size() == 2 * most) keep_longest();
     spans.push_back({id, start, std::min(end, to)});
   });
@@ -79,6 +95,7 @@ std::array<Ticks, kBounds> bounds_of_run(const profile::Profile& profile) {
   std::array<Ticks, kBounds> ticks{};
   const auto of = [&](Bound bound) -> Ticks& { return ticks.at(static_cast<size_t>(bound)); };
   of(Bound::start_up) = critical.unborn;
+  of(Bound::shared_gpu) = critical.changeovers;
   for (size_t path = 0; path < bounds.size(); ++path) {
     // Another tool may not say which call launched the work.
     of(bounds[path] == Bound::host ? Bound::gpu_calls : bounds[path]) += critical.in_gaps[path];

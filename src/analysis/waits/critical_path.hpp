@@ -14,11 +14,12 @@ struct CriticalSpan {
 };
 
 // Where it lies between two times, the earliest first. If there are over `most`, the shortest are left out.
-std::vector<CriticalSpan> critical_spans(const profile::Profile& profile, events::Ticks from, events::Ticks to, size_t most);
+std::vector<CriticalSpan> critical_spans(const profile::Profile& profile, events::Ticks from,
+                                         events::Ticks to, size_t most);
 
 // What the run's time goes into.
-enum class Bound : uint8_t { host, kernels, copies, gpu_calls, communication, file_io, start_up };
-inline constexpr size_t kBounds = 7;
+enum class Bound : uint8_t { host, kernels, copies, gpu_calls, shared_gpu, communication, file_io, start_up };
+inline constexpr size_t kBounds = 8;
 
 // By path.
 std::vector<Bound> bounds_of_paths(const profile::Profile& profile);

@@ -26,7 +26,8 @@ void raise(Times& times, const Times& least) {
 
 class Replay {
  public:
-  Replay(const profile::Profile& profile, std::span<const Scenario> scenarios) : graph_(*profile.causality->graph) {
+  Replay(const profile::Profile& profile, std::span<const Scenario> scenarios)
+      : graph_(*profile.causality->graph) {
     const PiecePaths paths(profile, graph_);
     Factors unchanged{};
     unchanged.fill(1);
@@ -38,7 +39,8 @@ class Replay {
       factors_[process].resize(2 * graph_.paths[process].size() + 1, unchanged);
       for (uint32_t slot = 1; slot < factors_[process].size(); ++slot) {
         const auto path = paths.owner_of(index, {.path = (slot - 1) / 2, .is_gap = slot % 2 == 0});
-        for (size_t i = 0; path && i < scenarios.size(); ++i) factors_[process][slot][i] = scenarios[i](process, *path);
+        for (size_t i = 0; path && i < scenarios.size(); ++i)
+          factors_[process][slot][i] = scenarios[i](process, *path);
       }
     }
   }
@@ -95,7 +97,8 @@ class Replay {
 
   // Returns whether it moves a time that has been used.
   bool deliver(const Edge& edge, bool is_again) {
-    const Times times = edge.source >= Edge::kFirstMeeting ? meetings_[edge.source] : time_at(edge.source, edge.end);
+    const Times times =
+        edge.source >= Edge::kFirstMeeting ? meetings_[edge.source] : time_at(edge.source, edge.end);
     if (edge.source < Edge::kFirstMeeting) runners_[edge.source].asked = edge.end;
     if (edge.target >= Edge::kFirstMeeting) return raise(meetings_[edge.target], times), false;
     Runner& target = runners_[edge.target];
@@ -125,16 +128,19 @@ class Replay {
     flows::Graph::Location& location = graph_.locations[index];
     const std::vector<Factors>& factors = factors_[location.process];
     while (runner.now < until) {
-      const flows::Wait wait = runner.wait < location.waits.size() ? location.waits[runner.wait] : flows::Wait{UINT64_MAX, UINT64_MAX};
+      const flows::Wait wait = runner.wait < location.waits.size() ? location.waits[runner.wait]
+                                                                   : flows::Wait{UINT64_MAX, UINT64_MAX};
       if (wait.start <= runner.now) {
         runner.now = std::max(runner.now, std::min(wait.end, until));
         runner.wait += wait.end <= runner.now ? 1 : 0;
         continue;
       }
       for (const Ticks stop = std::min(wait.start, until); runner.now < stop;) {
-        const flows::Piece piece = runner.piece < location.history.size() ? location.history[runner.piece] : flows::Piece{UINT64_MAX};
+        const flows::Piece piece = runner.piece < location.history.size() ? location.history[runner.piece]
+                                                                          : flows::Piece{UINT64_MAX};
         const auto ticks = static_cast<double>(events::elapsed(runner.now, std::min(piece.end, stop)));
-        const Factors& factor = factors[piece.has_path() ? 2 * piece.path + (piece.is_gap ? 2 : 1) : 0];
+        const Factors& factor =
+            factors[piece.has_path() && !piece.is_changeover ? 2 * piece.path + (piece.is_gap ? 2 : 1) : 0];
         for (size_t i = 0; i < kWidth; ++i) runner.times[i] += ticks * factor[i];
         runner.now = std::max(runner.now, std::min(piece.end, stop));
         runner.piece += piece.end <= runner.now ? 1 : 0;

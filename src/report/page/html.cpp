@@ -133,7 +133,7 @@ Table whole_names(const RunTotals& run) {
 void write_data(std::span<const RunTotals> runs, std::ostream& out) {
   std::vector<std::string> omissions;
   std::vector<Table> tables = {flames(runs.front(), omissions), matrix(runs.front().profile)};
-  for (const char* name : {"run", "regions", "processes", "gpus", "remarks"})
+  for (const char* name : {"run", "bounds", "regions", "processes", "gpus", "remarks"})
     tables.push_back(first_rows(table_named(name, runs.front()), kMaxPageRows, omissions));
   for (const std::string_view name : {"source", "blocks", "multiprocessors"}) {
     const auto make = [&](const RunTotals& run) {

@@ -5,7 +5,7 @@ const run = JSON.parse(document.getElementById('data').textContent);
 document.title = `${run.title} · gpuprof`;
 document.querySelector('h1').textContent = run.title;
 tellNamesApart(run.tables.regions.map((region) => region.name), run.tables.whole_names);
-const isEarly = (table) => ['Call paths', 'Kernels'].includes(table.part);
+const isEarly = (table) => ['Critical path', 'Call paths', 'Kernels'].includes(table.part);
 const parts = [showSummary, showTimeline, showFlames, () => showTables(run, isEarly),
   showRoofline, showSource, showBlocks, showRanks, () => showTables(run, (table) => !isEarly(table))];
 for (const show of parts) {

@@ -6,8 +6,10 @@ const SHOWN_BARS = 7;
 const SHOWN_FINDINGS = 5;
 const LEAST_GAIN = 0.01;
 
-function headlineFigures({ run: [run], gpus, processes }) {
+function headlineFigures({ run: [run], bounds, gpus, processes }) {
   const figures = [['Run', readableSeconds(run.length_s)]];
+  const bound = bounds.find((each) => each.bound !== 'start_up');
+  if (bound) figures.push(['Bound by', `${bound.name}, ${readableShare(bound.share)}`]);
   const busy = d3.sum(gpus, (gpu) => gpu.busy_s);
   if (busy > 0) figures.push(['GPU busy', readableShare(busy / (busy + d3.sum(gpus, (gpu) => gpu.idle_s)))]);
   if (run.ranks > 1) {
@@ -51,7 +53,8 @@ function findings(advice) {
   return element('div', {}, element('h3', {}, 'What to change'),
     ...shown.map((finding, place) => findingDetails(finding, place === 0, advice)),
     element('p', { className: 'faint' }, shown.length > 0 ? 'Gains are estimates, and do not add up. gpuprof advise has more.'
-      : 'No rule found anything that would gain 1%.'));
+      : 'No rule found anything that would gain 1% in what it examined.'),
+    ...advice.unexamined.map(({ text }) => element('p', { className: 'faint' }, `Not examined: ${text}.`)));
 }
 
 function showSummary({ tables, advice }) {

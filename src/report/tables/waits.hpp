@@ -10,12 +10,14 @@ struct BoundName {
 };
 
 // By analysis::Bound.
-inline constexpr std::array<BoundName, analysis::kBounds> kBoundNames = {{{"host", "host code"},
-                                                                          {"kernels", "kernels"},
-                                                                          {"copies", "copies"},
-                                                                          {"gpu_calls", "launches and CUDA calls"},
-                                                                          {"communication", "communication"},
-                                                                          {"file_io", "file I/O"},
-                                                                          {"start_up", "start-up and shutdown"}}};
+inline constexpr std::array<BoundName, analysis::kBounds> kBoundNames = {
+    {{"host", "host code"},
+     {"kernels", "kernels"},
+     {"copies", "copies"},
+     {"gpu_calls", "launches and CUDA calls"},
+     {"shared_gpu", "changing over on a shared GPU"},
+     {"communication", "communication"},
+     {"file_io", "file I/O"},
+     {"start_up", "start-up and shutdown"}}};
 
 }  // namespace gpuprof::report
