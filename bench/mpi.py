@@ -1,4 +1,4 @@
-"""The benchmarks of MPI: mpi.py [calls] [ranks]. With no name it runs both."""
+"""The benchmarks of MPI: mpi.py [calls] [ranks] [waits]. With no name it runs all."""
 
 import os
 import resource
@@ -56,8 +56,27 @@ def ranks() -> None:
             )
 
 
+def waits() -> None:
+    """The summary, with its waits, critical path and replayed findings, beside a report that only sums."""
+    for size, steps in ((4000, STEPS), (8, 700_000)):
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch) / "run"
+            run(BIN / "mpi_ranks", folder, size, steps)
+            run(INSTALLED / "gpuprof", "merge", folder)
+            contestants = {"sums alone": ("--suggest-filter",), "summary": ()}
+            rounds = [
+                {name: run(INSTALLED / "gpuprof", "report", folder, *words) for name, words in contestants.items()}
+                for _ in range(ROUNDS)
+            ]
+        print(f"\ns to report {steps} steps of {size} ranks: median (least to greatest of {ROUNDS})")
+        base = statistics.median(each["sums alone"].seconds for each in rounds)
+        for name in contestants:
+            peak = max(each[name].peak_megabytes for each in rounds)
+            print(line(name, [each[name].seconds for each in rounds], base), f" in {peak:.0f} MB")
+
+
 def main(wanted: list[str]) -> None:
-    benchmarks: dict[str, Callable[[], None]] = {"calls": calls, "ranks": ranks}
+    benchmarks: dict[str, Callable[[], None]] = {"calls": calls, "ranks": ranks, "waits": waits}
     if unknown := set(wanted) - set(benchmarks):
         raise SystemExit(f"there is no benchmark {', '.join(unknown)}; there are {', '.join(benchmarks)}")
     for name in wanted or benchmarks:
