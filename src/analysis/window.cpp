@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "analysis/runs.hpp"
 #include "common/function_names.hpp"

@@ -15,6 +15,9 @@
 namespace gpuprof {
 namespace {
 
+using std::string;
+using std::string_view;
+
 // NOLINTBEGIN(misc-no-recursion): so is the grammar, and kMaxDepth bounds it.
 class Demangler {
  public:
@@ -32,9 +35,6 @@ class Demangler {
   }
 
  private:
-  using string = std::string;
-  using string_view = std::string_view;
-
   static constexpr size_t kMaxDepth = 600;
   // Substitutions can double the text at each step.
   static constexpr size_t kMaxBytes = size_t{64} << 20U;
@@ -340,7 +340,7 @@ class Demangler {
     return result;
   }
 
-  static Type declared(Type type, const string& sign) {
+  static Type declared(const Type& type, const string& sign) {
     if (type.right.empty() || type.right.starts_with(')')) return {type.left + sign, type.right};
     return {type.left + (type.right.starts_with(' ') ? " (" : "(") + sign, ")" + type.right};
   }

@@ -65,6 +65,7 @@ string_view outline_label(string_view name) {
 }
 
 bool is_code(string_view name) {
+  if (name.starts_with('(') && !name.starts_with(kAnonymous)) return false;
   name.remove_suffix(outline_label(name).size());
   for (const string_view qualifier : {" &&", " &", " volatile", " const"})
     name.remove_suffix(name.ends_with(qualifier) ? qualifier.size() : 0);

@@ -1,5 +1,6 @@
 #include "report/scaling.hpp"
 
+#include "analysis/totals.hpp"
 #include "common/function_names.hpp"
 #include "report/formats/text.hpp"
 #include "report/tables/efficiencies.hpp"
@@ -100,7 +101,8 @@ Table paths_table(const Scaling& scaling) {
 }
 
 std::span<const ScalingLoss> losses_of_largest(const Scaling& scaling) {
-  return std::ranges::equal_range(scaling.losses, scaling.runs.size() - 1, {}, &ScalingLoss::run);
+  return {std::ranges::find(scaling.losses, scaling.runs.size() - 1, &ScalingLoss::run),
+          scaling.losses.end()};
 }
 
 std::string verdict_of(const Scaling& scaling) {
@@ -112,20 +114,23 @@ std::string verdict_of(const Scaling& scaling) {
       largest.speed_up, percent(largest.efficiency));
   const std::span<const ScalingLoss> losses = losses_of_largest(scaling);
   if (largest.efficiency >= kScalesWell || losses.empty()) return text + ".";
-  const auto name_of = [&](const ScalingLoss& loss) { return bare_name(scaling.paths[loss.path].name); };
+  const auto place_of = [&](const ScalingLoss& loss) {
+    const std::string& name = scaling.paths[loss.path].name;
+    return name == analysis::kOutsideRegions ? "outside every region" : "in " + bare_name(name);
+  };
   const double least = kLeastNamed * largest.lost_seconds();
   if (losses.front().lost < least) return text + "; no one call path has much of the loss.";
-  text += fmt::format("; the greatest loss is in {} ({})", name_of(losses.front()),
+  text += fmt::format("; the greatest loss is {} ({})", place_of(losses.front()),
                       percent(losses.front().lost / largest.lost_seconds()));
   // A wait in MPI is a symptom, and its cause is most often work that one rank kept.
   const ScalingLoss& kept = *std::ranges::max_element(losses, {}, [&](const ScalingLoss& loss) {
     return scaling.paths[loss.path].is_mpi ? 0 : loss.time.greatest - loss.time.mean;
   });
-  if (scaling.paths[losses.front().path].is_mpi && !scaling.paths[kept.path].is_mpi &&
+  const analysis::ScaledPath& worst = scaling.paths[losses.front().path];
+  if (worst.is_mpi && !worst.name.starts_with("MPI_Init") && !scaling.paths[kept.path].is_mpi &&
       kept.time.greatest - kept.time.mean >= least)
-    text +=
-        fmt::format(", while rank {} spends {} more than the mean in {}", kept.time.slowest_rank.value_or(0),
-                    readable_seconds(kept.time.greatest - kept.time.mean), name_of(kept));
+    text += fmt::format(", while rank {} spends {} more than the mean {}", kept.time.slowest_rank.value_or(0),
+                        readable_seconds(kept.time.greatest - kept.time.mean), place_of(kept));
   return text + ".";
 }
 

@@ -139,6 +139,14 @@ class Scaling(ReportCase):
         for table in ("runs", "paths", "scaling"):
             self.assertLessEqual(report[table][0].keys(), documented)
 
+    def test_a_program_without_regions_loses_its_time_outside_them(self):
+        for count in 1, 2:
+            with self.made(f"n{count}") as run:
+                for rank in run.ranks(count):
+                    run.visit(rank, "MPI_Init", 0, 0)
+                    run.visit(rank, "MPI_Finalize", 100, 100)
+        self.assertIn("the greatest loss is outside every region (100.0%).", self.scaling("n1", "n2").stdout)
+
     def test_weak_scaling_wants_the_same_length(self):
         report = self.json(self.job(2, 800), self.job(8, 850), "--weak")
         self.assert_column(report["runs"], "efficiency", [1, 1000 / 1050])

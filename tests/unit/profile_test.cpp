@@ -265,6 +265,7 @@ TEST(ShortNames, LoseParametersThenInnerArgumentsThenScopes) {
   EXPECT_THAT(shortened({name}, 40), ElementsAre("lib::scan<lib::Policy<...>, int>(...)"));
   EXPECT_THAT(shortened({name}, 15), ElementsAre("scan<...>(...)"));
   EXPECT_EQ(bare_name(name), "scan");
+  EXPECT_EQ(bare_name("(outside every region)"), "(outside every region)");
   EXPECT_EQ(bare_name("bool Key<int>::operator<(Key<int> const&) const"), "operator<");
   EXPECT_EQ(bare_name("main::{lambda(int)#1}::operator()(int) const"), "operator()");
 }
