@@ -41,7 +41,8 @@ Effect effect_in_driver(std::string_view verb) {
   if (verb == "KernelGetFunction" || verb == "ModuleGetFunction" || verb == "LibraryGetModule" ||
       verb == "LibraryGetManaged" || verb.ends_with("GetGlobal"))
     return Effect::finds_code;
-  return contains(verb, "Get") || verb.starts_with("Occupancy") ? Effect::lookup : Effect::none;
+  return contains(verb, "Get") || starts_with_any(verb, {"Occupancy", "DeviceTotalMem"}) ? Effect::lookup
+                                                                                         : Effect::none;
 }
 
 Effect effect_of(std::string_view verb, bool is_driver) {

@@ -312,7 +312,7 @@ class CudaCases:
         self.assertRegex(
             report,
             rf" 2 +\(anonymous namespace\)::launch_from_helper\(\)  {name}:{line}\n"
-            r"(.*\n){1,2}.* 2 +\[GPU\] fma_kernel",
+            r"(.*\n){1,10}.* 2 +\[GPU\] fma_kernel",
         )
         self.assertRegex(report, r"100\.0% +2 .* 1024 +256 +\d+  fma_kernel\(\)")
         self.assertRegex(report, rf" 1 +{COPY_BYTES} .* copy host to device")

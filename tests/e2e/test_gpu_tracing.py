@@ -101,9 +101,14 @@ class OnGpu(CudaCases, PapiUserCases, ProfileCase, TracingCase):
         for scenario in ("start_up", "start_up_on_threads"):
             for trace in self.routes(scenario):
                 self.assert_only_start_up_takes_long(trace)
-                self.assertIn("(anonymous namespace)::use_gpu()", trace.named(MODULE_LOADING)[0].path)
         self.assert_only_start_up_takes_long(
             self.record("gpuprof", "run", "--", BUILT / "plain_steps_gpu", "launch")
+        )
+
+    def test_a_librarys_modules_are_loaded_under_its_caller(self):
+        loads = self.record(BUILT / "routes_static", "launches").named(MODULE_LOADING)
+        self.assertIn(
+            "(anonymous namespace)::multiply_with_cublas()", {name for load in loads for name in load.path}
         )
 
     def test_every_launch_route(self):
