@@ -172,7 +172,7 @@ class EveryCompilerCases:
             with self.subTest(flags):
                 self.quietly("gpucc", self.cxx, *flags.split(), source, *libraries, "-o", "app")
                 self.assertRegex(self.call("objdump", "-dC", "app").stdout, r"jmp .*<nap_and_add")
-                trace = self.record("./app", gaps=True)
+                trace = self.record("./app")
                 self.assertEqual(self.result.stdout, f"{28 + 2 * 2 + 3}\n")
                 (passes_on,) = trace.named("passes_on")
                 self.assertGreaterEqual(passes_on.end - passes_on.start, 0.0499e9)

@@ -25,7 +25,7 @@ PATHS = [
 class TauApi(TracingCase):
     def check(self, *command, more=(), arguments=(), status=0):
         self.call("gpucc", *command, "-o", "app")
-        trace = self.record("./app", *arguments, gaps=True, status=status)
+        trace = self.record("./app", *arguments, gaps=status < 0, status=status)
         users = [visit for visit in trace.visits if visit.region.paradigm == otf2.Paradigm.USER]
         names = {visit.name for visit in users}
         paths = Counter(tuple(name for name in visit.path if name in names) for visit in users)
