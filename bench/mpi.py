@@ -65,7 +65,10 @@ def waits() -> None:
             run(INSTALLED / "gpuprof", "merge", folder)
             contestants = {"sums alone": ("--suggest-filter",), "summary": ()}
             rounds = [
-                {name: run(INSTALLED / "gpuprof", "report", folder, *words) for name, words in contestants.items()}
+                {
+                    name: run(INSTALLED / "gpuprof", "report", folder, *words)
+                    for name, words in contestants.items()
+                }
                 for _ in range(ROUNDS)
             ]
         print(f"\ns to report {steps} steps of {size} ranks: median (least to greatest of {ROUNDS})")

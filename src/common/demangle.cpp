@@ -1,4 +1,6 @@
 // The part of the Itanium C++ ABI's mangling that the names of templated functions and kernels use.
+// libiberty can read long names too, but on as much stack as they are long, and this also runs on programs'
+// own threads.
 #include "common/demangle.hpp"
 
 #include <cxxabi.h>

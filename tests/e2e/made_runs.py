@@ -115,7 +115,9 @@ class Run:
         """To the host, which is the first thread of the stream's process."""
         members = [stream._location, next(iter(self.define.locations))]
         self.define.group("GPU", group_type=GroupType.COMM_LOCATIONS, paradigm=Paradigm.CUDA, members=members)
-        group = self.define.group("copies", group_type=GroupType.COMM_GROUP, paradigm=Paradigm.CUDA, members=members)
+        group = self.define.group(
+            "copies", group_type=GroupType.COMM_GROUP, paradigm=Paradigm.CUDA, members=members
+        )
         window = self.define.rma_win("copies", self.define.comm("copies", group=group))
         stream.rma_put(start, window, 1, 8, link, attributes={self.correlation: link})
         stream.rma_op_complete_blocking(end, window, link)

@@ -89,7 +89,9 @@ class Simulator:
             link, end = self.last[rank, 1 - stream]
             self.free[rank, stream] = max(self.free[rank, stream], end)
             waiting, awaited = (self.streams[rank][each] for each in (stream, 1 - stream))
-            self.run.wait_event(self.threads[rank], self.now[rank], self.now[rank] + CALL, link, awaited, waiting)
+            self.run.wait_event(
+                self.threads[rank], self.now[rank], self.now[rank] + CALL, link, awaited, waiting
+            )
             self.now[rank] += CALL
 
     def message(self, sender, receiver, size):

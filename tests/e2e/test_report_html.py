@@ -6,7 +6,7 @@ import re
 
 from browser import Browser
 from harness import BUILD, BUILT, PROGRAMS, SOURCE, main, needs
-from made_runs import HOSTILE_NAMES, ReportCase
+from made_runs import HOSTILE_NAMES, ReportCase, receive, send
 
 # Of the timeline's canvas.
 LABELS, AXIS, ROW, GAP = 170, 24, 17, 4
@@ -156,6 +156,24 @@ class Page(ReportCase):
             ]
             lightness[scheme] = [sum(map(int, re.findall(r"\d+", colour))) // 384 for colour in colours]
         self.assertEqual(lightness, {"light": [0, 1], "dark": [1, 0]})
+
+    def test_the_critical_path_is_drawn_from_rank_to_rank_until_it_is_turned_off(self):
+        with self.made() as run:
+            first, second = run.ranks(2)
+            run.visit(first, "solve", 0, 400)
+            send(run, first, 400, 1)
+            receive(run, second, 0, 402, 0)
+            run.visit(second, "write", 402, 1000)
+        self.assertEqual(self.show()["timeline"]["critical"], [[0, 0, 400e6], [1, 400e6, 1000e6]])
+        feet = [AXIS + lane * (2 * ROW + 2 * GAP) - GAP + 1 for lane in (1, 2)]
+
+        def bars():
+            return [[self.is_painted(share, foot) for share in (0.2, 0.7)] for foot in feet]
+
+        self.assertEqual(bars(), [[True, False], [False, True]])
+        self.browser.value("document.querySelector('label.critical input').click()")
+        self.assertEqual(bars(), [[False, False], [False, False]])
+        self.assertEqual(self.browser.each(".critical_path td.text")[:2], ["write", "solve"])
 
     def test_messages_join_their_ends_and_fill_the_matrix(self):
         self.exchange()

@@ -126,7 +126,9 @@ class Ranks(ReportCase):
             for rank, thread in enumerate(run.ranks(24)):
                 send(run, thread, 0, (rank + 1) % 24, size=100 + rank)
                 send(run, thread, 1, (rank + 2) % 24)
-        self.assertRegex(self.report(), r"Ranks\n +123 B +1 +rank 23 to rank 0\n(.*\n){22} +100 B +1 +rank 0 to rank 1\n")
+        self.assertRegex(
+            self.report(), r"Ranks\n +123 B +1 +rank 23 to rank 0\n(.*\n){22} +100 B +1 +rank 0 to rank 1\n"
+        )
         self.assertEqual(len(self.table("messages")), 48)
 
     def test_score_ps_trace_as_python_reads_it(self):

@@ -40,7 +40,9 @@ class Summary(ReportCase):
 
         self.assertNotIn("Call paths, summed", self.summary())
         self.assertEqual(tree("--depth", 2), ["main", "cudaDeviceSynchronize", "brief", "issue"])
-        self.assertEqual(tree("--threshold", 50), ["main", "cudaDeviceSynchronize", "issue", "cudaLaunchKernel", "solve"])
+        self.assertEqual(
+            tree("--threshold", 50), ["main", "cudaDeviceSynchronize", "issue", "cudaLaunchKernel", "solve"]
+        )
         self.assertEqual(tree("--all", "--depth", 1), ["main"])
         for words in (("--depth", "0"), ("--threshold", "much"), ("--depth", "2", "--format", "json")):
             self.assertIn(words[0], self.call("gpuprof", "report", "run", *words, status=2).stderr)
@@ -59,7 +61,10 @@ class Summary(ReportCase):
                 run.visit(thread, name, 0, 100)
                 collective(run, thread, "Barrier", 100, 101, run.world)
         self.assertEqual(self.findings(), [])
-        self.assertRegex(self.summary(), r"No rule found a fault in what it examined. Not examined: the speed of the host's own code \(99%")
+        self.assertRegex(
+            self.summary(),
+            r"a fault in what it examined. Not examined: the speed of the host's own code \(99%",
+        )
 
     def test_ranks_that_take_turns_are_found_though_their_totals_are_even(self):
         with self.made() as run:

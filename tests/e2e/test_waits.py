@@ -66,7 +66,9 @@ class Ranks(WaitCase):
                 collective(run, thread, "Allreduce", 1 + length, 72, run.world)
         self.assertEqual(self.causes(), {(1, "relax"): 50})
         self.assertEqual(self.critical(), {"cudaLaunchKernel": 1, "relax": 70, "MPI_Allreduce": 1})
-        self.assertEqual(self.rounded("bounds", "critical_s", "bound"), {"gpu_calls": 1, "kernels": 70, "communication": 1})
+        self.assertEqual(
+            self.rounded("bounds", "critical_s", "bound"), {"gpu_calls": 1, "kernels": 70, "communication": 1}
+        )
 
     def test_late_receivers_hold_up_blocking_sends_and_waits_but_no_buffered_send(self):
         with self.made() as run:
@@ -125,7 +127,14 @@ class Ranks(WaitCase):
                 run.visit(thread, "MPI_Finalize", 600 + arrival, 640)
         self.assertEqual(
             self.rounded("waits", "wait_s", "kind"),
-            {"barrier": 50, "all_to_all": 50, "late_root": 10, "early_root": 20, "early_scan": 30, "finalize": 50},
+            {
+                "barrier": 50,
+                "all_to_all": 50,
+                "late_root": 10,
+                "early_root": 20,
+                "early_scan": 30,
+                "finalize": 50,
+            },
         )
 
 
@@ -168,7 +177,10 @@ class Gpus(WaitCase):
             run.launch(thread, 3, 3)
             run.kernel(second, "last", 901, 1001, 3)
             run.wait(thread, 4, 1001, 3, second)
-        self.assertEqual(self.waits(), {("stream_event", "last"): 600, ("gpu_synchronisation", "cudaStreamSynchronize"): 997})
+        self.assertEqual(
+            self.waits(),
+            {("stream_event", "last"): 600, ("gpu_synchronisation", "cudaStreamSynchronize"): 997},
+        )
         self.assertEqual(self.critical(), {"cudaLaunchKernel": 1, "long": 900, "last": 100})
 
     def test_the_path_goes_through_a_thread_that_is_joined(self):
@@ -189,7 +201,8 @@ class WholeRuns(WaitCase):
         self.assertAlmostEqual(sum(row["critical_s"] for row in self.table("bounds", run)) / length, 1, 3)
         of_ranks = [row for row in self.table("waits", run) if row["name"].startswith("MPI_")]
         self.assertAlmostEqual(
-            sum(row["caused_wait_s"] for row in self.table("causes", run)), sum(row["wait_s"] for row in of_ranks)
+            sum(row["caused_wait_s"] for row in self.table("causes", run)),
+            sum(row["wait_s"] for row in of_ranks),
         )
 
     def test_the_path_has_the_length_of_the_run_and_the_causes_that_of_the_waits(self):
@@ -209,10 +222,17 @@ class WholeRuns(WaitCase):
             for thread, slow in zip(run.ranks(2), ("early", "late"), strict=True):
                 for step, name in ((0, "early"), (100, "late")):
                     run.visit(thread, name, step, step + (90 if name == slow else 20))
-                    collective(run, thread, "Barrier", step + (90 if name == slow else 20), step + 100, run.world)
+                    collective(
+                        run, thread, "Barrier", step + (90 if name == slow else 20), step + 100, run.world
+                    )
         window = ("--window", "150ms:")
-        self.assertEqual([(row["name"], row["critical_s"]) for row in self.table("critical_path", words=window)], [("late", 0.04), ("MPI_Barrier", 0.01)])
-        self.assertEqual([(row["rank"], row["caused_wait_s"]) for row in self.table("causes", words=window)], [(1, 0.04)])
+        self.assertEqual(
+            [(row["name"], row["critical_s"]) for row in self.table("critical_path", words=window)],
+            [("late", 0.04), ("MPI_Barrier", 0.01)],
+        )
+        self.assertEqual(
+            [(row["rank"], row["caused_wait_s"]) for row in self.table("causes", words=window)], [(1, 0.04)]
+        )
 
     def test_ranks_whose_clocks_put_each_before_the_other_do_not_hang_it(self):
         with self.made() as run:

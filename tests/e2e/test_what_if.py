@@ -59,7 +59,10 @@ class WhatIf(ReportCase):
         self.hidden_work()
         rows = self.what_if("--faster", "solve=2", "--faster", "prepare=2")["changes"]
         fields = ("time_s", "critical_s", "saved_s", "most_saved_s")
-        self.assertEqual([[round(1000 * row[field]) for field in fields] for row in rows], [[80, 80, 40, 50], [30, 0, 0, 0]])
+        self.assertEqual(
+            [[round(1000 * row[field]) for field in fields] for row in rows],
+            [[80, 80, 40, 50], [30, 0, 0, 0]],
+        )
         text = self.call("gpuprof", "whatif", "--faster", "solve=2", "run").stdout
         self.assertIn("The run would take 60.0 ms instead of 100 ms, which is 40.0% less.", text)
 
@@ -82,9 +85,14 @@ class WhatIf(ReportCase):
         for change, status, said in (
             ("slove=2", 1, "nothing in the run is called slove; the nearest name is solve"),
             ("network=2", 1, "the run has no communication"),
-            *((word, 2, f"and not {word}") for word in ("solve", "solve=0", "solve=-1", "solve=nan", "=2", "solve=2 3")),
+            *(
+                (word, 2, f"and not {word}")
+                for word in ("solve", "solve=0", "solve=-1", "solve=nan", "=2", "solve=2 3")
+            ),
         ):
-            self.assertIn(said, self.call("gpuprof", "whatif", "run", "--faster", change, status=status).stderr)
+            self.assertIn(
+                said, self.call("gpuprof", "whatif", "run", "--faster", change, status=status).stderr
+            )
         self.call("tar", "-xf", SOURCE / "tests" / "fixtures" / "version_1.tar.xz", "--strip-components=1")
         refusal = self.call("gpuprof", "whatif", "profiles/gpu", "--faster", "kernels=2", status=1).stderr
         self.assertIn("needs a trace", refusal)

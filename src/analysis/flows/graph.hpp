@@ -2,8 +2,6 @@
 // It lies on disk. Locations and processes are numbered as in the run's profile.
 #pragma once
 
-#include <deque>
-
 #include "analysis/flows/series.hpp"
 #include "analysis/flows/wait_kind.hpp"
 #include "common/external_sorter.hpp"
@@ -127,7 +125,7 @@ class Graph {
   const std::filesystem::path& scratch() const { return file_.folder(); }
 
   const Ticks begin;
-  std::deque<Location> locations;
+  std::vector<Location> locations;
   // For each process, the run's number for each of its own paths.
   std::vector<std::vector<uint32_t>> paths;
   // Larger messages are taken to wait for their receiver.

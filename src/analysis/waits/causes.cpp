@@ -4,6 +4,8 @@
 
 #include "analysis/waits/causes.hpp"
 
+#include <climits>
+#include <deque>
 #include <queue>
 #include <unordered_map>
 
@@ -73,14 +75,16 @@ class Activity {
 
 class CauseFinder {
  public:
-  CauseFinder(const profile::Profile& profile, flows::Graph& graph) : graph_(graph), paths_(profile, graph), path_count_(profile.paths.size()) {}
+  CauseFinder(const profile::Profile& profile, flows::Graph& graph)
+      : graph_(graph), paths_(profile, graph), path_count_(profile.paths.size()) {}
 
   std::vector<profile::Cause> find() && {
     std::priority_queue<std::tuple<Ticks, uint32_t, uint64_t>> next;
     const auto queue = [&](uint32_t location, uint64_t count) {
       if (const auto id = last_for_rank(location, count)) next.emplace(wait_of(*id).end, location, id->index);
     };
-    for (uint32_t location = 0; location < graph_.locations.size(); ++location) queue(location, graph_.locations[location].waits.size());
+    for (uint32_t location = 0; location < graph_.locations.size(); ++location)
+      queue(location, graph_.locations[location].waits.size());
     while (!next.empty()) {
       const auto [end, location, index] = next.top();
       next.pop();
@@ -91,7 +95,9 @@ class CauseFinder {
     }
     std::vector<profile::Cause> causes;
     for (const auto& [key, cause] : causes_) causes.push_back(cause);
-    std::ranges::sort(causes, {}, [](const profile::Cause& cause) { return std::tuple(-cause.ticks(), cause.process, cause.path); });
+    std::ranges::sort(causes, {}, [](const profile::Cause& cause) {
+      return std::tuple(-cause.ticks(), cause.process, cause.path);
+    });
     return causes;
   }
 
@@ -115,9 +121,10 @@ class CauseFinder {
     const Wait wait = wait_of(id);
     Ticks length = 0;
     if (is_reported(wait.kind))
-      for_each_piece(graph_.locations[id.location].history, wait.start, wait.end, [&](const flows::Piece& piece, Ticks from, Ticks to) {
-        return length += paths_.of(id.location, piece) ? to - from : 0, true;
-      });
+      for_each_piece(graph_.locations[id.location].history, wait.start, wait.end,
+                     [&](const flows::Piece& piece, Ticks from, Ticks to) {
+                       return length += paths_.of(id.location, piece) ? to - from : 0, true;
+                     });
     return static_cast<double>(length);
   }
 
@@ -128,7 +135,8 @@ class CauseFinder {
       const Wait wait = wait_of(*id);
       if (wait.end <= since) break;
       if (joins_all_ranks(wait.kind) ||
-          (other && (graph_.locations[wait.source].process == graph_.locations[*other].process || ++seen == kMaxEarlierWaits)))
+          (other && (graph_.locations[wait.source].process == graph_.locations[*other].process ||
+                     ++seen == kMaxEarlierWaits)))
         return wait.end;
     }
     return since;
@@ -136,18 +144,21 @@ class CauseFinder {
 
   void read_late(Late& late, WaitId id, const Wait& wait) {
     const bool is_for_all = joins_all_ranks(wait.kind);
-    const Ticks since = last_level(id.location, id.index, is_for_all ? std::nullopt : std::optional(wait.source), graph_.begin);
+    const Ticks since = last_level(id.location, id.index,
+                                   is_for_all ? std::nullopt : std::optional(wait.source), graph_.begin);
     const int max_calls = is_for_all ? INT_MAX : kMaxMpiCalls;
     const auto asked = std::tuple(wait.source, wait.end, since, max_calls);
     if (std::exchange(late.asked, asked) == asked && is_for_all) return;
     // A wait that ends at this very tick is part of the chain, and no earlier meeting.
     const uint64_t count = graph_.locations[wait.source].waits.first_reaching(wait.end);
-    const Ticks from = last_level(wait.source, count, is_for_all ? std::nullopt : std::optional(id.location), since);
+    const Ticks from =
+        last_level(wait.source, count, is_for_all ? std::nullopt : std::optional(id.location), since);
     late.from = late.activity.read(graph_, paths_, from, {wait.source, wait.end}, max_calls);
   }
 
   void blame(uint32_t process, profile::PathId path, double direct, double indirect) {
-    profile::Cause& cause = causes_.try_emplace(uint64_t{process} << 32U | path, profile::Cause{process, path}).first->second;
+    profile::Cause& cause =
+        causes_.try_emplace(uint64_t{process} << 32U | path, profile::Cause{process, path}).first->second;
     cause.direct += direct;
     cause.indirect += indirect;
   }
@@ -166,13 +177,16 @@ class CauseFinder {
     Ticks excess = in_waits;
     for (const profile::PathId path : late.paths) excess += events::elapsed(early_.in(path), late.in(path));
     const uint32_t process = graph_.locations[wait.source].process;
-    if (excess == 0 || depth == kMaxChain) return blame(process, late.paths.empty() ? profile::kRoot : late.paths.front(), direct, indirect);
+    if (excess == 0 || depth == kMaxChain)
+      return blame(process, late.paths.empty() ? profile::kRoot : late.paths.front(), direct, indirect);
     for (const profile::PathId path : late.paths) {
-      const double share = static_cast<double>(events::elapsed(early_.in(path), late.in(path))) / static_cast<double>(excess);
+      const double share =
+          static_cast<double>(events::elapsed(early_.in(path), late.in(path))) / static_cast<double>(excess);
       if (share > 0) blame(process, path, share * direct, share * indirect);
     }
     if (in_waits == 0) return;
-    const double for_each_tick = (direct + indirect) * static_cast<double>(in_waits) / static_cast<double>(excess) / static_cast<double>(late.waited);
+    const double for_each_tick = (direct + indirect) * static_cast<double>(in_waits) /
+                                 static_cast<double>(excess) / static_cast<double>(late.waited);
     for (const auto& [earlier, length] : late.waits) {
       const double cost = for_each_tick * static_cast<double>(length);
       // One that does not end earlier may have had its turn.
