@@ -164,7 +164,7 @@ class Summary {
     const std::vector<Ticks>& ticks = profile_.causality->critical.in_path;
     std::optional<PathId> found;
     for (PathId path = profile::kRoot + 1; path < ticks.size(); ++path) {
-      if (bounds_[path] != Bound::start_up && bounds_[path] != Bound::gpu_calls &&
+      if (is_programs_own(bounds_[path]) && bounds_[path] != Bound::gpu_calls &&
           ticks[path] > (found ? ticks[*found] : profile_.length / 20))
         found = path;
     }

@@ -53,7 +53,7 @@ class CounterCases:
             row["counter"]: (row["launches_counted"], row["mean"]) for row in self.table("kernel_counters")
         }
         self.assertEqual(rows, {"warps_launched": (3, WARPS), "warp_efficiency": (3, 100)})
-        report = self.call("gpuprof", "report", self.output).stdout
+        report = self.call("gpuprof", "report", self.output, "--all").stdout
         self.assertRegex(
             report, rf"{3 * WARPS / 1e3:.3g} k warps +{WARPS / 1e3:.3g} k warps +3 of 3 +warps_launched"
         )
@@ -92,7 +92,7 @@ class CounterCases:
         self.assertNotEqual(counts[0], counts[1])
         self.assertIn("take turns", self.result.stderr)
         self.assertRegex(
-            self.call("gpuprof", "report", self.output).stdout,
+            self.call("gpuprof", "report", self.output, "--all").stdout,
             rf"~{8 * FMAS / 1e6:.3g} M instructions +{FMAS / 1e6:.3g} M instructions +\d of 8 +fma_fp32",
         )
 
@@ -185,4 +185,4 @@ class CounterCases:
             rows["resting"]["joules"] / (watts * (phase.end - phase.start) / 1e9), 1, delta=0.3
         )
         self.assertEqual((rows["resting"]["too_short"], rows["fma_kernel()"]["too_short"]), (False, True))
-        self.assertIn("too short for the sensor", self.call("gpuprof", "report", self.output).stdout)
+        self.assertIn("too short for the sensor", self.call("gpuprof", "report", self.output, "--all").stdout)

@@ -109,7 +109,9 @@ class CudaCases:
             self.program, "initialise", "launch_for_ever", GPUPROF_OUTPUT="run", **self.variables()
         )
         self.call("gpuprof", "check", "run")
-        self.assertRegex(self.call("gpuprof", "report", "run").stdout, r"100\.0% +\d{3,} .* fma_kernel")
+        self.assertRegex(
+            self.call("gpuprof", "report", "run", "--all").stdout, r"100\.0% +\d{3,} .* fma_kernel"
+        )
 
     def test_a_launch_in_an_exit_handler(self):
         self.assert_tied(self.steps("launch", "launch_at_exit"), 2)
@@ -307,7 +309,7 @@ class CudaCases:
 
     def test_the_report_puts_gpu_work_under_its_host_path(self):
         self.steps("helper*2", "copy_in")
-        report = self.call("gpuprof", "report", self.output).stdout
+        report = self.call("gpuprof", "report", self.output, "--all").stdout
         name, line = line_of(PROGRAMS / "steps.cpp", "void launch_from_helper")
         self.assertRegex(
             report,

@@ -65,7 +65,7 @@ class Annotations(TracingCase):
         self.assertEqual(counters(trace), [("residual", 0.5), ("residual", 0.25), ("residual", 0.125)])
         self.assertEqual(metadata(trace), {"mesh": "fine <2>"})
         self.assertIn("had no begin: 1", trace.notes)
-        self.assertIn("\nmesh = fine <2>\n", self.call("gpuprof", "report", self.output).stdout)
+        self.assertIn("\nmesh = fine <2>\n", self.call("gpuprof", "report", self.output, "--all").stdout)
 
     def test_c_with_and_without_gpucc(self):
         self.write("app.c", C_PROGRAM)
@@ -123,7 +123,7 @@ class Annotations(TracingCase):
     def test_names_are_limited(self):
         self.call(BUILT / "annotated", "many_names", GPUPROF_OUTPUT="run")
         self.assertRegex(
-            self.call("gpuprof", "report", "run").stdout, r" 10 +\(names beyond the first 100000\)"
+            self.call("gpuprof", "report", "run", "--all").stdout, r" 10 +\(names beyond the first 100000\)"
         )
 
     def test_a_pause_and_a_resume_in_mid_function(self):
@@ -198,7 +198,7 @@ class Annotations(TracingCase):
         for count in touched + [int(word) for word in self.result.stdout.split()]:
             self.assertIn(count, range(least, least + 300))
         self.assertRegex(
-            self.call("gpuprof", "report", self.output).stdout,
+            self.call("gpuprof", "report", self.output, "--all").stdout,
             rf"perf::PAGE-FAULTS.*\n(.*\n)+.* 2 +{thousands}\d\d\d +\d+ +touch_pages",
         )
 

@@ -110,7 +110,9 @@ class Stacks(TracingCase):
         regions = self.scenario("turns_slow")
         self.assertGreater(regions["lookup"]["inclusive_s"], 30 * NAP)
         self.assertLess(regions["lookup"]["calls"], 1_000_000)
-        self.assertRegex(self.call("gpuprof", "report", self.output).stdout, r">=\d+ .*lookup \[throttled\]")
+        self.assertRegex(
+            self.call("gpuprof", "report", self.output, "--all").stdout, r">=\d+ .*lookup \[throttled\]"
+        )
 
     @needs("gfortran")
     def test_a_contained_procedure_has_its_callees_and_is_throttled(self):

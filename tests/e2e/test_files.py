@@ -53,7 +53,7 @@ class Files(ProfileCase, TracingCase):
             row = rows["main => " + path]
             self.assertEqual((row["calls"], row["bytes_read"] + row["bytes_written"]), (calls, amount))
         self.assertRegex(
-            self.call("gpuprof", "report", self.output).stdout, r"5\.03 kB +5\.10? kB .*/plain\.bin"
+            self.call("gpuprof", "report", self.output, "--all").stdout, r"5\.03 kB +5\.10? kB .*/plain\.bin"
         )
 
     def test_the_trace_has_otf2s_own_records(self):

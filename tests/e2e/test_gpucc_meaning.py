@@ -118,7 +118,7 @@ class EveryCompilerCases:
         self.call("./app", GPUPROF_OUTPUT="run", GPUPROF_MODE="profile", GPUPROF_THROTTLE=0)
         rows = json.loads(self.call("gpuprof", "report", "run", "--format", "json").stdout)["paths"]
         self.assertEqual(
-            {row["path"]: row["calls"] for row in rows},
+            {row["path"]: row["calls"] for row in rows if row["id"] != 0},
             {
                 "main": 1,
                 "main => is_even": 500001,

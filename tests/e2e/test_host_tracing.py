@@ -60,7 +60,7 @@ class HookCases:
             ).stdout
         )
         self.call("gpuprof", "check", "run")
-        report = self.call("gpuprof", "report", "run").stdout
+        report = self.call("gpuprof", "report", "run", "--all").stdout
         recorded = sum(int(calls) for calls in re.findall(r"(\d+) +handler\(int\)", report))
         lost = sum(int(events) for events in re.findall(r"interrupted a hook: (\d+)", report))
         self.assertGreater(handled, 10)

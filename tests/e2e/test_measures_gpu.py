@@ -34,7 +34,7 @@ class Measures(Case):
     def assert_known_answers(self, mode):
         self.call(BUILT / "measures", GPUPROF_OUTPUT="run", GPUPROF_MODE=mode)
         paths = json.loads(self.call("gpuprof", "report", "run", "--format", "json").stdout)["paths"]
-        report = self.call("gpuprof", "report", "run").stdout
+        report = self.call("gpuprof", "report", "run", "--all").stdout
 
         def row(scene, name):
             rows = [each for each in paths if scene in each["path"] and name in each["name"]]

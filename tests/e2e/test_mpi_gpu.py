@@ -32,8 +32,9 @@ class Halo(MpiCase):
         }
         self.assert_messages(trace, Counter(halos))
         self.assertEqual(len(trace.events("MpiCollectiveEnd")), RANKS * steps // 10)
-        report = self.call("gpuprof", "report", self.output).stdout
+        report = self.call("gpuprof", "report", self.output, "--all").stdout
         self.assertIn(f"the slowest is MPI Rank {SLOW_RANK}", report)
+        self.assertIn(f"Rank {SLOW_RANK} causes", self.call("gpuprof", "report", self.output).stdout)
         if not has_gpu():
             return
         kernels = Counter((kernel.name.split("(")[0], rank_of(kernel.location)) for kernel in trace.kernels)

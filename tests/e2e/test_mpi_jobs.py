@@ -194,7 +194,7 @@ class OpenMpi(BothMpis, MpiCase):
         self.assertEqual((list(self.folder.iterdir()), len(self.said("wrote"))), ([self.output], 1))
         saved = [json.loads(path.read_text()) for path in (self.output / "profiles").iterdir()]
         self.assertCountEqual([each["processes"][0]["name"] for each in saved], ["MPI Rank 0", "MPI Rank 2"])
-        report = self.call("gpuprof", "report", self.output).stdout
+        report = self.call("gpuprof", "report", self.output, "--all").stdout
         self.assertRegex(report, r"(?m)^(?=.*\b6\b).*MPI_Sendrecv")
 
     def test_profiles_give_the_messages_that_the_trace_does(self):
@@ -213,7 +213,7 @@ class OpenMpi(BothMpis, MpiCase):
         trace = self.trace_of(2, "init nap ring finalize", gaps=True, GPUPROF_MAX_SIZE="3kB")
         self.assertRegex(trace.gaps, "MPI Ranks 0-1: .*GPUPROF_MAX_SIZE")
         self.assertRegex(
-            self.call("gpuprof", "report", self.output).stdout, r"(?m)^(?=.*\b6\b).*MPI_Sendrecv"
+            self.call("gpuprof", "report", self.output, "--all").stdout, r"(?m)^(?=.*\b6\b).*MPI_Sendrecv"
         )
 
     def test_ranks_that_share_a_gpu_share_its_node(self):

@@ -28,7 +28,7 @@ class OnStandIn(ProbeCases, TracingCase):
             for load, share in zip(loads, busy, strict=True):
                 self.assertAlmostEqual(load["busy"], share, delta=0.01)
         self.assertRegex(
-            self.call("gpuprof", "report", self.output).stdout, r"10 +2\.50 +(29|30)\.\d% .*spin<1>"
+            self.call("gpuprof", "report", self.output, "--all").stdout, r"10 +2\.50 +(29|30)\.\d% .*spin<1>"
         )
         self.assertIn("Fill the last wave", self.call("gpuprof", "advise", self.output, "--above", 0).stdout)
 

@@ -38,7 +38,7 @@ class ProfileMode(ProfileCase, TracingCase):
         self.assertEqual([path.name for path in self.output.iterdir()], ["profiles"])
         self.assertEqual(self.result.stderr.count(f"wrote {self.output}/profiles"), 1, self.result.stderr)
         self.assertEqual((profile.gaps, profile.is_cut_short), ("", False))
-        self.assertRegex(self.call("gpuprof", "report", self.output).stdout, r"2000000 +leaf\(\)")
+        self.assertRegex(self.call("gpuprof", "report", self.output, "--all").stdout, r"2000000 +leaf\(\)")
 
     def test_host_programs_give_what_their_traces_do(self):
         for scenario in ("nested", "threads", "exception", "longjmp", "pthread_exit", "nap"):
@@ -72,7 +72,9 @@ class ProfileMode(ProfileCase, TracingCase):
         self.profile(BUILT / "annotated", "faults", GPUPROF_METRICS="perf::PAGE-FAULTS")
         if "PAGE-FAULTS" in self.result.stderr:
             self.skipTest("this machine does not allow perf events")
-        self.assertRegex(self.call("gpuprof", "report", self.output).stdout, r" 2 +20\d\d .*touch_pages")
+        self.assertRegex(
+            self.call("gpuprof", "report", self.output, "--all").stdout, r" 2 +20\d\d .*touch_pages"
+        )
 
     def test_it_is_saved_as_it_goes_in_memory_that_does_not_grow_and_survives_the_jobs_kill(self):
         output = self.folder / "run"
@@ -96,7 +98,7 @@ class ProfileMode(ProfileCase, TracingCase):
             os.kill(pid, signal.SIGKILL)
         self.assertTrue(Profile(output).is_cut_short)
         self.assertGreater(calls(), 2 * first_calls)
-        self.assertIn("cut short", self.call("gpuprof", "report", output).stdout)
+        self.assertIn("cut short", self.call("gpuprof", "report", output, "--all").stdout)
 
     def test_a_program_that_is_killed_alone_keeps_all_that_it_had_recorded(self):
         profile = self.profile(HOST, "killed", signal.SIGKILL.value, status=-signal.SIGKILL)
@@ -126,7 +128,7 @@ class ProfileMode(ProfileCase, TracingCase):
         self.assertIn("the profile goes on", self.result.stderr)
         self.assertEqual((profile.total("calls")[LEAF], profile.gaps), (500_000, ""))
         self.assertLess(len(self.sound_trace(self.output, gaps=True).named("leaf")), 100_000)
-        self.assertRegex(self.call("gpuprof", "report", self.output).stdout, r" 500000 +leaf\(\)")
+        self.assertRegex(self.call("gpuprof", "report", self.output, "--all").stdout, r" 500000 +leaf\(\)")
 
     def test_past_the_size_limit_kernels_are_still_counted(self):
         profile = self.profile(
@@ -171,7 +173,9 @@ class ProfileMode(ProfileCase, TracingCase):
     def test_a_profile_needs_no_merge_and_its_inner_folder_can_be_named(self):
         self.profile(HOST, "many", 12, status=STATUS)
         self.assertIn("need no merge", self.call("gpuprof", "merge", self.output).stderr)
-        self.assertRegex(self.call("gpuprof", "report", self.output / "profiles").stdout, r" 12 +leaf\(\)")
+        self.assertRegex(
+            self.call("gpuprof", "report", self.output / "profiles", "--all").stdout, r" 12 +leaf\(\)"
+        )
 
     def test_a_folder_that_holds_other_files_gets_the_run_inside_it(self):
         for number, variables in enumerate(({"GPUPROF_OUTPUT": "0/."}, {"PROFILEDIR": "1"})):

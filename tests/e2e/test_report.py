@@ -40,7 +40,7 @@ def host_paths(anchor):
 
 class Report(TracingCase):
     def assert_agrees(self, folder):
-        printed = call_paths(self.call("gpuprof", "report", folder).stdout)
+        printed = call_paths(self.call("gpuprof", "report", folder, "--all").stdout)
         expected = host_paths(folder / "traces.otf2")
         self.assertEqual({path for path in printed if not path[-1].startswith("[GPU]")}, set(expected))
         for path, (total, own, calls) in expected.items():
@@ -69,7 +69,7 @@ class Report(TracingCase):
         printed = self.assert_agrees(sample_trace("scorep-gpu"))
         kernel = "heavy_kernel(float*, float const*)"
         self.assertIn(("main", f"__device_stub__{kernel}", "hipLaunchKernel", f"[GPU] {kernel}"), printed)
-        report = self.call("gpuprof", "report", sample_trace("scorep-gpu")).stdout
+        report = self.call("gpuprof", "report", sample_trace("scorep-gpu"), "--all").stdout
         self.assertRegex(report.split("Kernels by time")[1], r"heavy_kernel.*\n.*light_kernel")
 
     def test_names_cannot_drive_the_terminal_and_deep_paths_stay_narrow(self):
@@ -81,7 +81,7 @@ class Report(TracingCase):
             region = archive.definitions.region("a\x1b[2J\nb")
             for time in range(20_000):
                 (writer.enter if time < 10_000 else writer.leave)(time, region)
-        report = self.call("gpuprof", "report", "run").stdout
+        report = self.call("gpuprof", "report", "run", "--table", "call_tree").stdout
         self.assertNotIn("\x1b", report)
         lines = report.split("Flat profile")[0].split("\n")
         self.assertEqual(sum("[2J" in line and line.endswith("b") for line in lines), 10_000)
@@ -90,10 +90,11 @@ class Report(TracingCase):
     def test_output_goes_to_a_file_or_fails_with_its_name(self):
         self.record(BUILT / "host_gcc", "nested", status=5)
         self.assertEqual(
-            self.call("gpuprof", "report", self.output, "--format", "text", "-o", "a b.txt").stdout, ""
+            self.call("gpuprof", "report", self.output, "--format", "text", "-o", "a b.txt", "--all").stdout,
+            "",
         )
         self.assertEqual(
-            (self.folder / "a b.txt").read_text(), self.call("gpuprof", "report", self.output).stdout
+            (self.folder / "a b.txt").read_text(), self.call("gpuprof", "report", self.output, "--all").stdout
         )
         for path in ("no/such/file", "/dev/full"):
             self.assertIn(path, self.call("gpuprof", "report", self.output, "-o", path, status=1).stderr)

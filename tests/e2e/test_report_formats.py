@@ -13,7 +13,7 @@ import termios
 
 import otf2
 from harness import BUILT, SOURCE, main
-from made_runs import ReportCase
+from made_runs import ReportCase, receive, send
 
 ODD_NAMES = ['=cmd|"a",b', "two\nlines\r", "\x1b[2J\x9b", "a => b\\", "é漢", "'quoted"]
 
@@ -88,8 +88,16 @@ class Formats(ReportCase):
         manual = (SOURCE / "docs" / "reports.md").read_text()
         whole = json.loads(self.report("--format", "json"))
         self.assertEqual((whole.pop("format"), whole.pop("version")), ("gpuprof report", 1))
-        for name, rows in (whole | {"locations": self.table("locations")}).items():
-            lines = list(csv.reader(io.StringIO(self.report("--format", "csv", "--table", name))))
+        with self.made("trace") as run:
+            first, second = run.ranks(2)
+            run.visit(first, "solve", 0, 10)
+            send(run, first, 10, 1)
+            receive(run, second, 0, 12, 0)
+        for name in [*whole, "locations"]:
+            source = "trace" if name in ("bounds", "critical_path", "waits", "causes") else "run"
+            rows = self.table(name, source)
+            self.assertTrue(source == "trace" or whole.get(name, rows) == rows, name)
+            lines = list(csv.reader(io.StringIO(self.report("--format", "csv", "--table", name, run=source))))
             self.assertEqual(lines[0], ["version", *rows[0]])
             for line, row in zip(lines[1:], rows, strict=True):
                 self.assertEqual(line, ["1", *map(self.as_in_csv, row.values())])

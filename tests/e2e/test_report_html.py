@@ -79,7 +79,9 @@ class Page(ReportCase):
     def test_it_begins_with_where_the_time_went_and_the_findings_of_advise(self):
         self.solver()
         self.show()
-        self.assertEqual(self.browser.each("nav a"), ["Summary", "Timeline", "Call paths", "Kernels"])
+        self.assertEqual(
+            self.browser.each("nav a"), ["Summary", "Timeline", "Call paths", "Critical path", "Kernels"]
+        )
         self.assertEqual(self.browser.each(".figures b"), ["1 s", "40.0%"])
         bars = self.browser.each(".bar")
         self.assertEqual(

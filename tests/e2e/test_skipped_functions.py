@@ -39,7 +39,9 @@ class SkippingCases:
         self.assertEqual(throttled(trace), {"leaf()"})
         self.assertNotIn("repairs", trace.notes)
         self.assertRegex(self.result.stderr, "throttled.*: 1")
-        self.assertRegex(self.call("gpuprof", "report", self.output).stdout, r"(?i)leaf\(\).*throttled")
+        self.assertRegex(
+            self.call("gpuprof", "report", self.output, "--all").stdout, r"(?i)leaf\(\).*throttled"
+        )
 
     def test_a_function_that_is_not_short_enough_is_kept(self):
         trace = self.host("many", 20_000, GPUPROF_THROTTLE_CALLS=100, GPUPROF_THROTTLE_TIME="0ns")
@@ -107,7 +109,7 @@ class Gcc(SkippingCases, TracingCase):
         trace = self.host("many", 300_000)
         self.assertIn(len(trace.named("leaf")), range(100_001, min(300_000, 100_001 + slack(trace))))
         self.call(self.program, "many", 300_000, status=STATUS, GPUPROF_OUTPUT="whole", GPUPROF_THROTTLE=0)
-        self.assertRegex(self.call("gpuprof", "report", "whole").stdout, r" 300000 +leaf\(\)")
+        self.assertRegex(self.call("gpuprof", "report", "whole", "--all").stdout, r" 300000 +leaf\(\)")
 
     @unittest.skipUnless(
         platform.machine() == "x86_64" and not SANITIZE, "the code is not that of a plain x86-64 build"

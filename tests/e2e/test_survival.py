@@ -79,7 +79,7 @@ class Survival(TracingCase):
         merge.kill()
         merge.wait()
         self.call("gpuprof", "merge", "run")
-        self.assertRegex(self.call("gpuprof", "report", "run").stdout, r" 5000000 +leaf\(\)")
+        self.assertRegex(self.call("gpuprof", "report", "run", "--all").stdout, r" 5000000 +leaf\(\)")
         self.assertEqual(
             sorted(path.name for path in (self.folder / "run").iterdir()),
             ["traces", "traces.def", "traces.otf2"],

@@ -38,7 +38,7 @@ class TauApi(TracingCase):
         self.assertEqual(
             values, [("residual", 1), ("size", 8), ("residual", 0.5), ("size", 8), ("bytes", 512)]
         )
-        self.assertIn("mesh = fine", self.call("gpuprof", "report", self.output).stdout)
+        self.assertIn("mesh = fine", self.call("gpuprof", "report", self.output, "--all").stdout)
 
     def test_c(self):
         self.check("gcc", *STRICT, SOURCE)

@@ -191,7 +191,8 @@ class Gpus(WaitCase):
                 run.visit(thread, "read", 0, 1000)
                 run.visit(thread, "write", 8010, 10_000)
             run.visit(worker, "solve", 1010, 8000)
-        self.assertEqual(self.critical(), {"read": 1000, "solve": 6990, "write": 1990, "main": 20})
+        self.assertEqual(self.critical(), {"read": 1000, "solve": 6990, "write": 1990, "main": 10})
+        self.assertEqual(self.rounded("bounds", "critical_s", "bound"), {"host": 9990, "start_up": 10})
         self.assertEqual(self.waits(), {("thread", "main"): 7000})
 
 

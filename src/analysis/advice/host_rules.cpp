@@ -192,7 +192,7 @@ Findings idle_gpu(const Timeline& run, const Kernels& /*kernels*/) {
     const Site& site = *caller.self;
     double idle = run.idle(site);
     for (const Site* call : caller.calls) idle -= kTracingSeconds * call->calls_each();
-    if (&site == run.hider_of_start_up() || site.is_in_mpi || site.bound == Bound::start_up ||
+    if (&site == run.hider_of_start_up() || site.is_in_mpi || !is_programs_own(site.bound) ||
         idle < kMinShareOfRun * run.length())
       continue;
     findings.push_back(bounded_finding(
@@ -212,7 +212,7 @@ Findings idle_in_mpi(const Timeline& run, const Kernels& /*kernels*/) {
   Findings findings;
   for (const auto& [path, caller] : run.callers()) {
     const Site& site = *caller.self;
-    if (!site.is_in_mpi || site.bound == Bound::start_up || run.idle(site) < kMinShareOfRun * run.length())
+    if (!site.is_in_mpi || !is_programs_own(site.bound) || run.idle(site) < kMinShareOfRun * run.length())
       continue;
     const double for_others = run.host_seconds(site.measures.waited_for_ranks());
     const bool is_imbalance = 2 * for_others > run.host_seconds(site.measures.exclusive);

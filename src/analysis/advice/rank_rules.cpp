@@ -12,7 +12,7 @@ using events::Ticks;
 using profile::PathId;
 using profile::Profile;
 
-bool is_work(Bound bound) { return bound != Bound::communication && bound != Bound::start_up; }
+bool is_work(Bound bound) { return bound != Bound::communication && is_programs_own(bound); }
 
 std::string milliseconds(double seconds) {
   return seconds < 1 ? fmt::format("{:.3g} ms", 1e3 * seconds) : fmt::format("{:.3g} s", seconds);
@@ -87,7 +87,7 @@ class Loads {
 double waiting_seconds(const Timeline& run) {
   double ticks = 0;
   for (const profile::Cause& cause : run.profile().causality->causes)
-    ticks += run.site(cause.path).bound != Bound::start_up ? cause.ticks() : 0;
+    ticks += is_programs_own(run.site(cause.path).bound) ? cause.ticks() : 0;
   return run.profile().seconds(ticks) / static_cast<double>(run.ranks());
 }
 
@@ -119,7 +119,7 @@ Findings load_imbalance(const Timeline& run, const Kernels& /*kernels*/) {
     std::tie(process, path) = std::pair(first->process, first->path);
     double caused = 0;
     for (const profile::Cause& cause : causes)
-      caused += cause.process == process && run.site(cause.path).bound != Bound::start_up ? cause.ticks() : 0;
+      caused += cause.process == process && is_programs_own(run.site(cause.path).bound) ? cause.ticks() : 0;
     evidence = fmt::format("Ranks wait for {} of the run, and rank {} causes {} of that.",
                            percent(seconds / run.length()), profile.processes[process].rank.value_or(0),
                            percent(profile.seconds(caused) / static_cast<double>(run.ranks()) / seconds));

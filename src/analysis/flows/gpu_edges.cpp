@@ -217,7 +217,8 @@ bool GpuEdges::start_work(uint32_t index, const events::Event& event) {
   if (!lane.turn) return false;
   std::tie(lane.turn->idle_from, lane.turn->ready, lane.turn->start) =
       std::tie(need.start, need.ready, need.end);
-  return need.end > need.ready + graph_.microseconds(kLongCall);
+  lane.turn->is_late = need.end > need.ready + graph_.microseconds(kLongCall);
+  return lane.turn->is_late;
 }
 
 // A call that is still open may be waiting for this work, so the work must not wait for the call's end.

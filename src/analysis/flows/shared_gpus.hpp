@@ -15,6 +15,8 @@ class SharedGpus {
     Ticks ready = 0;
     Ticks start = 0;
     Ticks end = 0;
+    // By more than a launch takes.
+    bool is_late = false;
 
     auto key() const { return std::tuple(gpu, start, location); }
   };

@@ -28,6 +28,8 @@ Bound bound_of(const events::Region& region, bool on_gpu, Bound of_parent) {
   const CallKind kind = flows::kind_of_call(region);
   if (events::is_start_up(region) || kind == CallKind::mpi_init || kind == CallKind::mpi_finalize)
     return Bound::start_up;
+  if (region.paradigm == events::Paradigm::measurement && region.name != events::kPauseRegion)
+    return Bound::measurement;
   if (of_parent == Bound::start_up || of_parent == Bound::communication) return of_parent;
   if (region.paradigm == events::Paradigm::io || (is_mpi(kind) && region.name.starts_with("MPI_File_")))
     return Bound::file_io;

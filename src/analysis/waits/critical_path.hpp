@@ -18,8 +18,20 @@ std::vector<CriticalSpan> critical_spans(const profile::Profile& profile, events
                                          events::Ticks to, size_t most);
 
 // What the run's time goes into.
-enum class Bound : uint8_t { host, kernels, copies, gpu_calls, shared_gpu, communication, file_io, start_up };
-inline constexpr size_t kBounds = 8;
+enum class Bound : uint8_t {
+  host,
+  kernels,
+  copies,
+  gpu_calls,
+  shared_gpu,
+  communication,
+  file_io,
+  start_up,
+  measurement
+};
+inline constexpr size_t kBounds = 9;
+
+inline bool is_programs_own(Bound bound) { return bound < Bound::start_up; }
 
 // By path.
 std::vector<Bound> bounds_of_paths(const profile::Profile& profile);

@@ -1,6 +1,8 @@
 // Going back in time through a run's graph, always on what was not waiting.
 #pragma once
 
+#include <utility>
+
 #include "analysis/flows/graph.hpp"
 #include "profile/profile.hpp"
 
@@ -9,8 +11,10 @@ namespace gpuprof::analysis {
 // The run's path of a piece, or none if it is not part of what was recorded and chosen.
 class PiecePaths {
  public:
-  PiecePaths(const profile::Profile& profile, const flows::Graph& graph) : profile_(profile), graph_(graph), is_pause_(profile.paths.size()) {
-    for (profile::PathId path = 1; path < is_pause_.size(); ++path) is_pause_[path] = profile.region_of(path).name == events::kPauseRegion;
+  PiecePaths(const profile::Profile& profile, const flows::Graph& graph)
+      : profile_(profile), graph_(graph), is_pause_(profile.paths.size()) {
+    for (profile::PathId path = 1; path < is_pause_.size(); ++path)
+      is_pause_[path] = profile.region_of(path).name == events::kPauseRegion;
   }
 
   // For a gap, that of the work which follows it.
@@ -34,7 +38,8 @@ class PiecePaths {
 // Gives `take` each piece of a history between two times, the last first, with the part that lies between
 // them. It stops where `take` returns false. Returns how far back it got.
 template <class Take>
-events::Ticks for_each_piece(flows::Series<flows::Piece>& history, events::Ticks from, events::Ticks to, Take take) {
+events::Ticks for_each_piece(flows::Series<flows::Piece>& history, events::Ticks from, events::Ticks to,
+                             Take take) {
   size_t index = history.first_reaching(to);
   if (index == history.size()) {
     if (index == 0) return from;
@@ -54,30 +59,36 @@ events::Ticks for_each_piece(flows::Series<flows::Piece>& history, events::Ticks
 // to its source, or to pass over it. `take(location, piece, from, to)` gets the rest, and may end the walk by
 // returning false. Returns how far back it got.
 template <class Follows, class Take>
-events::Ticks walk_back(flows::Graph& graph, flows::Moment moment, events::Ticks until, Follows follows, Take take) {
+events::Ticks walk_back(flows::Graph& graph, flows::Moment moment, events::Ticks until, Follows follows,
+                        Take take) {
   // Clocks that differ can make locations wait for each other in a ring.
   constexpr int kMaxJumps = 64;
   auto& [location, time] = moment;
+  uint32_t came_from = location;
   for (int jumps = 0; time > until;) {
     flows::Graph::Location& here = graph.locations[location];
     const size_t index = here.waits.first_reaching(time);
+    // A thread that starts another and then waits for it has not waited until then.
     if (index < here.waits.size() && jumps < kMaxJumps) {
-      if (const flows::Wait wait = here.waits[index]; wait.start < time) {
+      if (const flows::Wait wait = here.waits[index]; wait.start < time && wait.source != came_from) {
         if (follows(location, index, wait, time)) {
-          location = wait.source;
+          came_from = std::exchange(location, wait.source);
           ++jumps;
         } else {
           time = wait.start;
+          came_from = location;
         }
         continue;
       }
     }
     const events::Ticks floor = std::max(until, index > 0 ? here.waits[index - 1].end : 0);
-    time = for_each_piece(here.history, floor, time, [&](const flows::Piece& piece, events::Ticks from, events::Ticks to) {
-      return take(moment.location, piece, from, to);
-    });
+    time = for_each_piece(here.history, floor, time,
+                          [&](const flows::Piece& piece, events::Ticks from, events::Ticks to) {
+                            return take(moment.location, piece, from, to);
+                          });
     if (time > floor) return time;
     jumps = 0;
+    came_from = location;
   }
   return until;
 }

@@ -18,6 +18,7 @@ inline constexpr std::array<BoundName, analysis::kBounds> kBoundNames = {
      {"shared_gpu", "changing over on a shared GPU"},
      {"communication", "communication"},
      {"file_io", "file I/O"},
-     {"start_up", "start-up and shutdown"}}};
+     {"start_up", "start-up and shutdown"},
+     {"measurement", "the tool's own work"}}};
 
 }  // namespace gpuprof::report
