@@ -17,7 +17,9 @@ Table effects_table(const WhatIf& what_if) {
                                                 .detail = count > 1 ? counted(count, "region") : "",
                                                 .is_plain = true})
                         .show({"factor", "Faster"}, effect.speedup.factor,
-                              readable_number(effect.speedup.factor) + "x")
+                              std::isinf(effect.speedup.factor)
+                                  ? "inf"
+                                  : readable_number(effect.speedup.factor) + "x")
                         .add("regions", uint64_t{count})
                         .show({"time_s", "Time", readable_seconds}, effect.seconds)
                         .show({"critical_s", "Critical", readable_seconds}, effect.critical_seconds)

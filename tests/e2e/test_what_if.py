@@ -66,6 +66,31 @@ class WhatIf(ReportCase):
         text = self.call("gpuprof", "whatif", "--faster", "solve=2", "run").stdout
         self.assertIn("The run would take 60.0 ms instead of 100 ms, which is 40.0% less.", text)
 
+    def test_the_path_moves_to_another_thread_of_an_openmp_region(self):
+        """Each thread's share is a function of its own. The main thread is slowest, and then another is."""
+        for name, shares in (("main", (90, 30, 60)), ("worker", (30, 90, 60))):
+            with self.made(name, 10**6) as run:
+                main_thread = run.thread()
+                group = main_thread._location.group
+                team = [main_thread, *(run.archive.event_writer(f"worker {n}", group=group) for n in (1, 2))]
+                with run.inside(main_thread, "main", 0, 200_000):
+                    for start in (10_000, 110_000):
+                        run.visit(main_thread, "serial", start - 9990, start)
+                        for thread, share in zip(team, shares, strict=True):
+                            with run.inside(thread, "main [OpenMP region 0]", start, start + 1000 * share):
+                                run.visit(thread, f"takes {share}", start, start + 1000 * share)
+                    run.visit(main_thread, "end", 200_000, 200_000)
+            self.assertAlmostEqual(self.predicted("takes 90=9", run=name), 140, delta=0.1)
+            self.assertAlmostEqual(self.predicted("serial=inf", run=name), 180, delta=0.1)
+
+    def test_a_parent_waits_for_each_round_of_its_children(self):
+        with self.made(ticks_per_second=10**6) as run:
+            run.visit(run.thread("parent"), "main", 0, 300_000)
+            for start in (0, 100_000, 200_000):
+                run.visit(run.thread(f"long {start}"), "long", start + 100, start + 99_900)
+                run.visit(run.thread(f"short {start}"), "short", start + 200, start + 70_000)
+        self.assertAlmostEqual(self.predicted("long=4"), 210, delta=1)
+
     def test_only_what_lies_in_the_window_is_faster(self):
         with self.made() as run:
             for thread, work in zip(run.ranks(2), (40, 90), strict=True):

@@ -13,8 +13,10 @@ using profile::Profile;
 // What tracing adds to a call, from docs/figures.md, and the most of a call's own time that this can be.
 std::pair<double, double> cost_of_tracing(const events::Region& region, bool is_self_timed) {
   const flows::CallKind kind = flows::kind_of_call(region);
-  if (is_gpu(kind) && !is_self_timed) return contains_any(region.name, {"Launch", "Memcpy", "Memset"}) ? std::pair(1.5e-6, 0.3) : std::pair(0.5e-6, 0.3);
-  return {kind == flows::CallKind::none ? 25e-9 : 70e-9, 0.5};
+  if (is_gpu(kind) && !is_self_timed)
+    return contains_any(region.name, {"Launch", "Memcpy", "Memset"}) ? std::pair(1.5e-6, 0.3)
+                                                                     : std::pair(0.5e-6, 0.3);
+  return {kind < flows::CallKind::other_call ? 25e-9 : 70e-9, 0.5};
 }
 
 // By path, the share of its time that it would take untraced. What another tool adds is not known.
@@ -23,7 +25,8 @@ std::vector<double> untraced_shares(const Profile& profile) {
   if (!profile.creator.starts_with("gpuprof")) return shares;
   std::vector<std::pair<uint64_t, events::Ticks>> sums(shares.size());
   for (const profile::LocationProfile& location : profile.locations) {
-    for (const auto& [path, measures] : location.paths) sums[path].first += measures.calls, sums[path].second += measures.working();
+    for (const auto& [path, measures] : location.paths)
+      sums[path].first += measures.calls, sums[path].second += measures.working();
   }
   const bool is_self_timed = std::ranges::count(profile.notes, events::kSelfTimedNote) > 0;
   for (PathId path = profile::kRoot + 1; path < shares.size(); ++path) {
@@ -41,13 +44,15 @@ std::vector<double> untraced_shares(const Profile& profile) {
 double critical_seconds(const Profile& profile, const Finding& finding) {
   if (finding.scenario) return profile.seconds(profile.length);
   double ticks = 0;
-  for (const auto& [path, share] : finding.cuts) ticks += std::min(share, 1.0) * static_cast<double>(profile.causality->critical.in_path[path]);
+  for (const auto& [path, share] : finding.cuts)
+    ticks += std::min(share, 1.0) * static_cast<double>(profile.causality->critical.in_path[path]);
   return profile.seconds(ticks);
 }
 
 }  // namespace
 
-std::optional<double> replay_findings(const Profile& profile, std::span<Finding> findings, size_t max_replayed) {
+std::optional<double> replay_findings(const Profile& profile, std::span<Finding> findings,
+                                      size_t max_replayed) {
   // Less than this share of the run is not worth a replay.
   constexpr double kLeastShare = 0.005;
   std::vector<Finding*> replayed;
@@ -65,11 +70,14 @@ std::optional<double> replay_findings(const Profile& profile, std::span<Finding>
   for (const Finding* finding : replayed) {
     scenarios.emplace_back([&untraced, finding](uint32_t process, PathId path) {
       const auto cut = finding->cuts.find(path);
-      return untraced[path] * (finding->scenario ? finding->scenario(process, path) : cut != finding->cuts.end() ? std::max(0.0, 1 - cut->second) : 1);
+      return untraced[path] * (finding->scenario            ? finding->scenario(process, path)
+                               : cut != finding->cuts.end() ? std::max(0.0, 1 - cut->second)
+                                                            : 1);
     });
   }
   const std::vector<double> gains = replay(profile, scenarios);
-  for (size_t i = 0; i < replayed.size(); ++i) replayed[i]->saved_seconds = std::min(gains[i + 1] - gains[0], replayed[i]->most_seconds);
+  for (size_t i = 0; i < replayed.size(); ++i)
+    replayed[i]->saved_seconds = std::min(gains[i + 1] - gains[0], replayed[i]->most_seconds);
   return gains[0];
 }
 

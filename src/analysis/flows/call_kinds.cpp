@@ -1,5 +1,6 @@
 #include "analysis/flows/call_kinds.hpp"
 
+#include "common/function_names.hpp"
 #include "common/text.hpp"
 
 namespace gpuprof::flows {
@@ -13,7 +14,8 @@ CallKind kind_of_call(const events::Region& region) {
     if (name.starts_with("MPI_Test")) return mpi_test;
     return name == "MPI_Probe" || name.ends_with("probe") ? mpi_probe : mpi;
   }
-  if (region.kind != events::RegionKind::api_call) return none;
+  if (region.kind != events::RegionKind::api_call)
+    return outline_label(name).empty() ? none : parallel_region;
   // Other tools record HIP, whose calls have the same names and meanings.
   if (!starts_with_any(name, {"cu", "hip"})) return other_call;
   if (contains_any(name, {"StreamSynchronize", "EventSynchronize"})) return waits_for_stream;

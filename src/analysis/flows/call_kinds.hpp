@@ -7,6 +7,8 @@ namespace gpuprof::flows {
 
 enum class CallKind : uint8_t {
   none,
+  // Not a call, but the function that a compiler makes of an OpenMP region.
+  parallel_region,
   // Such as file I/O.
   other_call,
   mpi,

@@ -68,6 +68,12 @@ void GraphBuilder::Process::write_sums(uint32_t index) {
   state.unwritten.clear();
 }
 
+void GraphBuilder::Process::fork(uint32_t index) {
+  if (!has_other_threads_) return;
+  write_sums(index);
+  states_[index].forked = std::max<Ticks>(states_[index].now, 1);
+}
+
 void GraphBuilder::Process::pass_exactly(uint32_t index, Ticks time) {
   State& state = states_[index];
   write_sums(index);
@@ -77,17 +83,19 @@ void GraphBuilder::Process::pass_exactly(uint32_t index, Ticks time) {
   if (state.position.path == Piece::kUnborn && index == 0) {
     begin_ = time;
   } else if (state.calls == 0 &&
-             (time - state.now >= least_silence_ || state.position.path == Piece::kUnborn)) {
+             (state.joins || time - state.now >= least_silence_ || state.position.path == Piece::kUnborn)) {
     add_silence(index, time);
   }
+  state.joins = false;
   state.now = time;
 }
 
 void GraphBuilder::Process::add_silence(uint32_t index, Ticks end) {
   const State& state = states_[index];
   if (has_other_threads_)
-    builder_.threads_.add({is_rank_ ? first_location_ : UINT32_MAX, first_location_ + index, first_location_,
-                           state.depth == 0 || end == UINT64_MAX, state.is_instrumented, state.now, end});
+    builder_.threads_.add({is_rank_ ? first_location_ : Silence::kNoRank, first_location_ + index,
+                           first_location_, state.depth == 0 || end == UINT64_MAX, state.is_instrumented,
+                           state.now, end, state.joins ? state.forked : UINT64_MAX});
 }
 
 void GraphBuilder::Process::move(uint32_t index, Ticks time, Position position) {

@@ -26,11 +26,14 @@ class GraphBuilder {
       if (const auto* entered = std::get_if<events::Enter>(&event.what)) {
         ++state.depth;
         const CallKind kind = builder_.kind_of(entered->region);
-        if (kind != CallKind::none || state.calls > 0) return enter_call(index, kind, event);
+        if (kind >= CallKind::other_call || state.calls > 0) return enter_call(index, kind, event);
+        if (kind == CallKind::parallel_region) fork(index);
         state.is_instrumented = true;
         state.polled.kind = CallKind::none;
-      } else if (std::holds_alternative<events::Leave>(event.what)) {
+      } else if (const auto* left = std::get_if<events::Leave>(&event.what)) {
         if (state.calls > 0) leave_call(index, event);
+        if (state.forked != 0 && builder_.kind_of(left->region) == CallKind::parallel_region)
+          state.joins = true;
         state.depth -= state.depth > 0 ? 1 : 0;
       } else {
         add_to_messages(index, event);
@@ -63,6 +66,9 @@ class GraphBuilder {
       // The regions that are open from the outermost call inwards.
       uint32_t calls = 0;
       bool is_instrumented = false;
+      // When it last entered a parallel region, and whether it has just left that.
+      Ticks forked = 0;
+      bool joins = false;
       // The nodes with time that is not in the history yet.
       std::vector<Position> unwritten{};
       OpenCall in_mpi{};
@@ -79,8 +85,8 @@ class GraphBuilder {
       State& state = states_[index];
       if (time <= state.now) return;
       const Position& position = state.position;
-      if (state.calls > 0 || time - state.now >= least_silence_ || position.node >= sums_.size() ||
-          position.path == Piece::kUnborn)
+      if (state.calls > 0 || state.joins || time - state.now >= least_silence_ ||
+          position.node >= sums_.size() || position.path == Piece::kUnborn)
         return pass_exactly(index, time);
       if (sums_[position.node] == 0) state.unwritten.push_back(position);
       sums_[position.node] += time - state.now;
@@ -88,6 +94,7 @@ class GraphBuilder {
     }
     void pass_exactly(uint32_t index, Ticks time);
     void write_sums(uint32_t index);
+    void fork(uint32_t index);
     void add_silence(uint32_t index, Ticks end);
     Ticks go_on_asking(Asking& asking, CallKind kind, Ticks time) const;
     void enter_call(uint32_t index, CallKind kind, const events::Event& event);

@@ -1,6 +1,11 @@
 #include "analysis/flows/thread_edges.hpp"
 
 namespace gpuprof::flows {
+namespace {
+
+constexpr size_t kMaxSleepers = 1024;
+
+}  // namespace
 
 void ThreadEdges::add(const Silence& silence) {
   const std::lock_guard lock(mutex_);
@@ -13,51 +18,89 @@ void ThreadEdges::add_process(uint32_t main_thread, Ticks begin) {
   processes_.push_back({main_thread, begin});
 }
 
+// Each was started by the one that lives longest of those before it, as a thread is by its main thread.
+void ThreadEdges::chain_processes() {
+  std::ranges::sort(processes_, {},
+                    [](const Moment& begin) { return std::pair(begin.time, begin.location); });
+  std::optional<Moment> longest;
+  for (const auto& [location, begin] : processes_) {
+    if (longest)
+      turns_.add({{Silence::kNoRank, location, longest->location, true, false, graph_.begin, begin}, true});
+    if (!longest || graph_.locations[location].end > longest->time)
+      longest = {location, graph_.locations[location].end};
+  }
+  if (longest) graph_.locations[longest->location].ends_run = true;
+}
+
+void ThreadEdges::finish() {
+  chain_processes();
+  for (turns_.finish(); turns_.front() != nullptr; turns_.pop()) {
+    const auto& [silence, wakes] = *turns_.front();
+    if (!sleepers_.empty() && sleepers_.front().team != silence.team) sleepers_.clear();
+    wakes ? wake(silence) : fall_silent(silence);
+  }
+  log_.flush();
+}
+
+void ThreadEdges::fall_silent(const Silence& silence) {
+  if (sleepers_.size() == kMaxSleepers) sleepers_.pop_back();
+  sleepers_.push_front(silence);
+  if (silence.location == silence.main_thread && silence.end != UINT64_MAX)
+    of_main_threads_[silence.location] = silence;
+}
+
+void ThreadEdges::wake(Silence silence) {
+  const bool is_main = silence.location == silence.main_thread;
+  if (const auto known = of_main_threads_.extract(silence.location)) silence = known.mapped();
+  const bool is_called =
+      !is_main && silence.is_idle && (silence.start == graph_.begin || silence.forked != UINT64_MAX);
+  if (!is_called && (take_over(silence) || is_main || !silence.is_idle || !silence.is_instrumented)) return;
+  // The main thread has given it work. So that one was awake then, if only between two of its waits.
+  if (const auto main = of_main_threads_.find(silence.main_thread);
+      main != of_main_threads_.end() && main->second.forked == UINT64_MAX) {
+    Silence until_now = main->second;
+    until_now.end = main->second.start = silence.end;
+    take_over(until_now);
+  }
+  const Ticks given = std::min(silence.end, graph_.locations[silence.main_thread].end);
+  log_.add({{silence.main_thread, given}, silence.location, silence.start, silence.end, WaitKind::wake_up});
+}
+
 // A thread inside a function may simply have finished its own work then, so there the two must be close.
 bool ThreadEdges::hands_over(const Silence& sleeper, const Silence& woken) const {
   constexpr double kInFunction = 300;
   constexpr double kIdle = 1000;
   constexpr double kProcessExit = 20'000;
-  if (sleeper.location == woken.location || sleeper.start <= woken.start || sleeper.end <= woken.end ||
-      (!sleeper.is_idle && !woken.is_idle))
+  if (sleeper.start <= woken.start || sleeper.end <= woken.end || (!sleeper.is_idle && !woken.is_idle))
     return false;
   const bool is_exit = sleeper.end == UINT64_MAX && sleeper.location == sleeper.main_thread;
   const Ticks delay = woken.end - sleeper.start;
-  return delay <= graph_.microseconds(is_exit ? kProcessExit : woken.is_idle ? kIdle : kInFunction) &&
+  return delay <= graph_.microseconds(is_exit         ? kProcessExit
+                                      : woken.is_idle ? kIdle
+                                                      : kInFunction) &&
          4 * delay <= woken.end - woken.start;
 }
 
-void ThreadEdges::finish() {
-  Graph::Log log(graph_);
-  // The last two threads to fall silent, as one that wakes may do so again at once.
-  std::array<std::optional<Silence>, 2> sleepers;
-  for (turns_.finish(); turns_.front() != nullptr; turns_.pop()) {
-    const auto& [silence, wakes] = *turns_.front();
-    const bool is_main = silence.location == silence.main_thread;
-    const bool was_last = sleepers[0] && sleepers[0]->location == silence.location;
-    const std::optional<Silence>& sleeper = sleepers[was_last ? 1 : 0];
-    if (!wakes) {
-      sleepers = {silence, sleeper};
-    } else if (sleeper && sleeper->team == silence.team && hands_over(*sleeper, silence)) {
-      log.add({{sleeper->location, sleeper->start}, silence.location, silence.start, silence.end,
-               is_main || !silence.is_idle ? WaitKind::thread : WaitKind::wake_up});
-    } else if (!is_main && silence.is_idle && (silence.is_instrumented || silence.start == graph_.begin)) {
-      log.add({{silence.main_thread, silence.end}, silence.location, silence.start, silence.end, WaitKind::wake_up});
-    }
+// Returns whether it has waited for another. Then it has for all that fell idle meanwhile.
+bool ThreadEdges::take_over(const Silence& woken) {
+  const auto is_other = [&](const Silence& each) { return each.location != woken.location; };
+  const auto last = std::ranges::find_if(sleepers_, is_other);
+  const bool is_barrier = woken.forked != UINT64_MAX;
+  if (last == sleepers_.end() || (!is_barrier && !hands_over(*last, woken))) return false;
+  const bool is_pooled = woken.is_idle && woken.location != woken.main_thread;
+  for (auto each = last; each != sleepers_.end() && each->start >= std::min(woken.start, woken.forked);
+       ++each) {
+    const bool is_needed =
+        (each == last && !is_barrier) ||
+        (!is_pooled && each->is_idle && (is_barrier || each->end > woken.end) && each->start > graph_.begin);
+    if (is_needed && is_other(*each))
+      log_.add({{each->location, each->start},
+                woken.location,
+                woken.start,
+                woken.end,
+                is_pooled ? WaitKind::wake_up : WaitKind::thread});
   }
-  chain_processes(log);
-  log.flush();
-}
-
-// Each was started by the one that lives longest of those before it, or follows that one's end.
-void ThreadEdges::chain_processes(Graph::Log& log) {
-  std::ranges::sort(processes_, {}, [](const Moment& begin) { return std::pair(begin.time, begin.location); });
-  std::optional<Moment> longest;
-  for (const auto& [location, begin] : processes_) {
-    if (longest) log.add({{longest->location, std::min(longest->time, begin)}, location, graph_.begin, begin, WaitKind::wake_up});
-    if (!longest || graph_.locations[location].end > longest->time) longest = {location, graph_.locations[location].end};
-  }
-  if (longest) graph_.locations[longest->location].ends_run = true;
+  return true;
 }
 
 }  // namespace gpuprof::flows

@@ -1,13 +1,17 @@
 // What threads needed of each other. No event says so, and it is told from who fell silent as another woke.
 #pragma once
 
+#include <deque>
+
 #include "analysis/flows/graph.hpp"
 
 namespace gpuprof::flows {
 
-// A time without events on a thread, outside MPI and CUDA. So is the time after its end.
+// A time without events on a thread, outside MPI and CUDA. So are the times before and after its life.
 struct Silence {
   // Threads of one team may wake each other: those of a rank, or of all processes that are no ranks.
+  static constexpr uint32_t kNoRank = UINT32_MAX;
+
   uint32_t team = 0;
   uint32_t location = 0;
   // That of its process.
@@ -18,6 +22,8 @@ struct Silence {
   bool is_instrumented = false;
   Ticks start = 0;
   Ticks end = UINT64_MAX;
+  // If it follows a parallel region, when that began. Unless it is idle, it holds the region's barrier.
+  Ticks forked = UINT64_MAX;
 };
 
 class ThreadEdges {
@@ -37,17 +43,27 @@ class ThreadEdges {
     Silence silence;
     bool wakes;
 
-    auto key() const { return std::tuple(silence.team, wakes ? silence.end : silence.start, wakes, silence.location); }
+    auto key() const {
+      return std::tuple(silence.team, wakes ? silence.end : silence.start, !wakes, silence.location);
+    }
   };
 
+  void chain_processes();
+  void fall_silent(const Silence& silence);
+  void wake(Silence silence);
   bool hands_over(const Silence& sleeper, const Silence& woken) const;
-  void chain_processes(Graph::Log& log);
+  bool take_over(const Silence& woken);
 
   Graph& graph_;
+  Graph::Log log_{graph_};
   std::mutex mutex_;
   ExternalSorter<Turn> turns_;
   // Those that are no ranks.
   std::vector<Moment> processes_;
+  // The team's latest, the last first.
+  std::deque<Silence> sleepers_;
+  // By location, the silences that main threads are in.
+  std::map<uint32_t, Silence> of_main_threads_;
 };
 
 }  // namespace gpuprof::flows
