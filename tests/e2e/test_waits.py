@@ -98,6 +98,20 @@ class Ranks(WaitCase):
                 first.mpi_send(10, 1, run.world, 0, MEGABYTE)
         self.assertEqual(self.waits(), {("late_receiver", "MPI_Send"): 70})
 
+    def test_so_is_one_whose_return_to_any_call_lets_the_send_end(self):
+        with self.made() as run:
+            first, second = run.ranks(2)
+            with run.inside(second, "MPI_Irecv", 0, 1):
+                second.mpi_irecv_request(0, 1)
+            run.visit(second, "compute", 1, 80)
+            run.visit(second, "MPI_Sendrecv", 80, 90)
+            with run.inside(second, "MPI_Wait", 90, 91):
+                second.mpi_irecv(91, 0, run.world, 0, 2000, 1)
+            with run.inside(first, "MPI_Send", 10, 81):
+                first.mpi_send(10, 1, run.world, 0, 2000)
+        self.assertEqual(self.waits(), {("late_receiver", "MPI_Send"): 70})
+        self.assertEqual(self.causes(), {(1, "compute"): 69, (1, "MPI_Irecv"): 1})
+
     def test_probes_and_series_of_tests_wait_for_their_senders(self):
         with self.made() as run:
             first, second = run.ranks(2)
@@ -191,9 +205,8 @@ class Gpus(WaitCase):
                 run.visit(thread, "read", 0, 1000)
                 run.visit(thread, "write", 8010, 10_000)
             run.visit(worker, "solve", 1010, 8000)
-        self.assertEqual(self.critical(), {"read": 1000, "solve": 6990, "write": 1990, "main": 10})
-        self.assertEqual(self.rounded("bounds", "critical_s", "bound"), {"host": 9990, "start_up": 10})
-        self.assertEqual(self.waits(), {("thread", "main"): 7000})
+        self.assertEqual(self.critical(), {"read": 1000, "solve": 6990, "write": 1990, "main": 20})
+        self.assertEqual(self.waits(), {("thread", "main"): 6990})
 
 
 class WholeRuns(WaitCase):

@@ -6,6 +6,7 @@ import sys
 
 from harness import SOURCE, main, sample_trace
 from made_runs import ReportCase, collective
+from otf2 import Paradigm
 from simulated_runs import Simulator, random_program
 
 CHANGES = ({"stencil": 4}, {"assemble": 2, "reduce": 8}, {"network": 4}, {"update": 0.5}, {"stencil": 1})
@@ -73,15 +74,31 @@ class WhatIf(ReportCase):
                 main_thread = run.thread()
                 group = main_thread._location.group
                 team = [main_thread, *(run.archive.event_writer(f"worker {n}", group=group) for n in (1, 2))]
-                with run.inside(main_thread, "main", 0, 200_000):
+                with run.inside(main_thread, "main", 0, 200_010):
                     for start in (10_000, 110_000):
                         run.visit(main_thread, "serial", start - 9990, start)
                         for thread, share in zip(team, shares, strict=True):
                             with run.inside(thread, "main [OpenMP region 0]", start, start + 1000 * share):
                                 run.visit(thread, f"takes {share}", start, start + 1000 * share)
-                    run.visit(main_thread, "end", 200_000, 200_000)
             self.assertAlmostEqual(self.predicted("takes 90=9", run=name), 140, delta=0.1)
             self.assertAlmostEqual(self.predicted("serial=inf", run=name), 180, delta=0.1)
+
+    def test_threads_of_an_unmodified_program_that_take_turns_move_together(self):
+        """As PyTorch's do: the second launches the backward pass while the first stands still."""
+        with self.made(ticks_per_second=10**6) as run:
+            first = run.thread()
+            second = run.archive.event_writer("backward", group=first._location.group)
+            stream = run.stream(first)
+            run.region("step", paradigm=Paradigm.USER)
+            for step in range(5):
+                start = 100_000 * step
+                with run.inside(first, "step", start, start + 100_000):
+                    run.launch(first, start, 100 * step + 99)
+                    for launch in range(1, 91):
+                        run.launch(second, start + 300 + 90 * launch, 100 * step + launch)
+                    run.kernel(stream, "backward", start + 8500, start + 100_000, 100 * step + 90)
+                    run.wait(first, start + 9400, start + 100_000, 100 * step + 90)
+        self.assertAlmostEqual(self.predicted("backward=2"), 500 - 5 * 91.5 / 2, delta=0.1)
 
     def test_a_parent_waits_for_each_round_of_its_children(self):
         with self.made(ticks_per_second=10**6) as run:

@@ -14,6 +14,7 @@ CallKind kind_of_call(const events::Region& region) {
     if (name.starts_with("MPI_Test")) return mpi_test;
     return name == "MPI_Probe" || name.ends_with("probe") ? mpi_probe : mpi;
   }
+  if (region.kind == events::RegionKind::annotation || events::is_start_up(region)) return annotation;
   if (region.kind != events::RegionKind::api_call)
     return outline_label(name).empty() ? none : parallel_region;
   // Other tools record HIP, whose calls have the same names and meanings.

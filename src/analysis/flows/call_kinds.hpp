@@ -7,7 +7,9 @@ namespace gpuprof::flows {
 
 enum class CallKind : uint8_t {
   none,
-  // Not a call, but the function that a compiler makes of an OpenMP region.
+  // These two are no calls: a region that the user has marked, and the function that a compiler makes of an
+  // OpenMP region.
+  annotation,
   parallel_region,
   // Such as file I/O.
   other_call,

@@ -123,6 +123,7 @@ class Graph {
     return static_cast<Ticks>(count * static_cast<double>(ticks_per_second_) / 1e6);
   }
   const std::filesystem::path& scratch() const { return file_.folder(); }
+  ScratchFile& file() { return file_; }
 
   const Ticks begin;
   std::vector<Location> locations;

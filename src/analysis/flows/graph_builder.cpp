@@ -30,13 +30,15 @@ void GraphBuilder::add_process(events::GroupId id, std::span<const events::Locat
   members_.push_back({id, static_cast<uint32_t>(graph_->locations.size()), is_rank});
   for (const events::Location& location : locations) {
     const uint32_t index = graph_->add_location(location.id, members_.size() - 1);
+    visits_.returns.emplace_back(graph_->file());
     if (location.kind == events::LocationKind::stream)
       shared_gpus_.add_stream(messages_->definitions(), location, index);
   }
 }
 
 std::shared_ptr<Graph> GraphBuilder::finish(std::vector<std::vector<uint32_t>> paths) && {
-  add_mpi_edges(*messages_, init_, finalize_, *graph_);
+  add_mpi_edges(*messages_, visits_, *graph_);
+  visits_ = {};
   messages_.reset();
   threads_.finish();
   shared_gpus_.finish();
@@ -121,8 +123,9 @@ void GraphBuilder::Process::enter_call(uint32_t index, CallKind kind, const even
   const Ticks asked_from = polls && state.calls == 1 ? go_on_asking(state.polled, kind, time) : time;
   if (is_mpi(kind) && state.in_mpi.kind == CallKind::none) {
     state.in_mpi = {kind, state.calls};
-    state.mpi = {time, asked_from, kind == CallKind::mpi_test ? UINT64_MAX : 0, first_location_ + index,
-                 time > state.left_mpi + graph_.microseconds(kLeastAbsence)};
+    state.mpi = {time, asked_from, kind == CallKind::mpi_test ? UINT64_MAX : 0, first_location_ + index};
+    if (time > state.left_mpi + graph_.microseconds(kLeastAbsence))
+      builder_.visits_.returns[first_location_ + index].add({time});
   } else if (is_gpu(kind) && state.in_gpu.kind == CallKind::none) {
     state.in_gpu = {kind, state.calls};
     state.gpu = {kind, time, asked_from};
@@ -145,7 +148,7 @@ void GraphBuilder::Process::leave_call(uint32_t index, const events::Event& even
     if (kind == CallKind::mpi_probe) state.probed = {kind, state.mpi.asked_from, state.now};
     if (kind != CallKind::mpi_init && kind != CallKind::mpi_finalize) return;
     const std::lock_guard lock(builder_.mutex_);
-    (kind == CallKind::mpi_init ? builder_.init_ : builder_.finalize_)
+    (kind == CallKind::mpi_init ? builder_.visits_.init : builder_.visits_.finalize)
         .push_back({{first_location_ + index, state.mpi.start}, state.now});
   } else if (state.in_gpu.kind != CallKind::none) {
     state.gpu.free_from = state.now;
@@ -192,6 +195,7 @@ void GraphBuilder::Process::end_location(uint32_t index) {
   state.unwritten.shrink_to_fit();
   Graph::Location& ended = location(index);
   ended.history.close();
+  builder_.visits_.returns[first_location_ + index].close();
   ended.ends_run = state.kind == events::LocationKind::stream || (index == 0 && is_rank_);
   if (state.kind != events::LocationKind::thread || state.position.path == Piece::kUnborn) return;
   add_silence(index, UINT64_MAX);

@@ -24,11 +24,11 @@ class GraphBuilder {
       pass(index, event.time);
       state.position = position;
       if (const auto* entered = std::get_if<events::Enter>(&event.what)) {
-        ++state.depth;
         const CallKind kind = builder_.kind_of(entered->region);
+        state.depth += state.depth > 0 || kind != CallKind::annotation ? 1 : 0;
         if (kind >= CallKind::other_call || state.calls > 0) return enter_call(index, kind, event);
         if (kind == CallKind::parallel_region) fork(index);
-        state.is_instrumented = true;
+        state.is_instrumented |= kind != CallKind::annotation;
         state.polled.kind = CallKind::none;
       } else if (const auto* left = std::get_if<events::Leave>(&event.what)) {
         if (state.calls > 0) leave_call(index, event);
@@ -61,7 +61,7 @@ class GraphBuilder {
       events::LocationKind kind;
       Ticks now;
       Position position{};
-      // For a stream, the work that runs there.
+      // From a thread's outermost function or call inwards, or the work that runs on a stream.
       uint32_t depth = 0;
       // The regions that are open from the outermost call inwards.
       uint32_t calls = 0;
@@ -144,8 +144,7 @@ class GraphBuilder {
   ThreadEdges threads_{*graph_};
   SharedGpus shared_gpus_{*graph_};
   std::mutex mutex_;
-  std::vector<Attendance> init_;
-  std::vector<Attendance> finalize_;
+  MpiVisits visits_;
 };
 
 }  // namespace gpuprof::flows

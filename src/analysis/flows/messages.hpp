@@ -19,8 +19,6 @@ struct Call {
   events::Ticks asked_until = 0;
   // As its user numbers them.
   uint32_t location = 0;
-  // The thread comes back to MPI after a while.
-  bool follows_work = false;
 };
 
 // One process's side of a message or a collective. Any of its threads may send or receive.

@@ -7,11 +7,16 @@ using events::CollectiveKind;
 
 // In microseconds. A send that MPI buffers takes less.
 constexpr double kBufferedSend = 20;
+// Up to these sizes, no MPI needs the receiver to end a send, or the sender to end a receive.
+constexpr uint64_t kMaxInlineBytes = 256;
+constexpr uint64_t kMaxEagerBytes = 4096;
 
 class MpiEdges {
  public:
-  MpiEdges(const events::Definitions& definitions, Graph& graph) : definitions_(definitions), graph_(graph) {
-    for (uint32_t index = 0; index < graph.locations.size(); ++index) locations_[graph.locations[index].id] = index;
+  MpiEdges(const events::Definitions& definitions, std::span<Returns> returns, Graph& graph)
+      : definitions_(definitions), returns_(returns), graph_(graph) {
+    for (uint32_t index = 0; index < graph.locations.size(); ++index)
+      locations_[graph.locations[index].id] = index;
   }
 
   void add_message(const MessageEnd& send, const MessageEnd& receive) {
@@ -25,8 +30,8 @@ class MpiEdges {
     const Dependency late = need(send, arrival_of(receive), WaitKind::late_receiver);
     const bool has_waited = late.source.time > late.start + graph_.microseconds(kBufferedSend);
     log_.add(late, has_waited ? UINT64_MAX : send.bytes);
-    add_stall(send, receive, WaitKind::late_receiver);
-    add_stall(receive, send, WaitKind::late_sender);
+    if (send.bytes > kMaxInlineBytes) add_stall(send, receive, WaitKind::late_receiver);
+    if (send.bytes > kMaxEagerBytes) add_stall(receive, send, WaitKind::late_sender);
   }
 
   void add_collective(std::span<const MessageEnd> members) {
@@ -43,17 +48,22 @@ class MpiEdges {
       }
       return;
     }
-    const MessageEnd& last = *std::ranges::max_element(members, {}, [](const MessageEnd& end) { return end.posted.start; });
+    const MessageEnd& last =
+        *std::ranges::max_element(members, {}, [](const MessageEnd& end) { return end.posted.start; });
     open_meeting(arrival_of(last));
     for (const MessageEnd& member : members)
-      attend(arrival_of(member), need(member, last_, kind == CollectiveKind::barrier ? WaitKind::barrier : WaitKind::all_to_all),
+      attend(arrival_of(member),
+             need(member, last_, kind == CollectiveKind::barrier ? WaitKind::barrier : WaitKind::all_to_all),
              definitions_.has_gap || kind == CollectiveKind::handle);
   }
 
   void add_meeting(std::span<const Attendance> members, WaitKind kind) {
     if (members.size() < 2) return;
-    open_meeting(std::ranges::max_element(members, {}, [](const Attendance& each) { return each.arrival.time; })->arrival);
-    for (const auto& [arrival, end] : members) attend(arrival, {last_, arrival.location, arrival.time, end, kind}, true);
+    open_meeting(std::ranges::max_element(members, {}, [](const Attendance& each) {
+                   return each.arrival.time;
+                 })->arrival);
+    for (const auto& [arrival, end] : members)
+      attend(arrival, {last_, arrival.location, arrival.time, end, kind}, true);
   }
 
   void flush() { log_.flush(); }
@@ -70,11 +80,15 @@ class MpiEdges {
     return {source, call.location, was_asked_for ? call.asked_from : call.start, waiter.done, kind};
   }
 
-  // Most MPIs move a large message only while both sides are inside a call.
+  // Most MPIs move a message only while the other side is inside one of their calls, whichever that is.
   void add_stall(const MessageEnd& waiter, const MessageEnd& other, WaitKind kind) {
-    const Ticks back = other.call.start;
-    const Ticks stalled = elapsed(std::max(waiter.call.start, other.posted.start), back);
-    if (other.call.follows_work && waiter.bytes > kLeastUnbufferedBytes && back <= waiter.done && stalled > waiter.done - back)
+    const Ticks both_posted = std::max(waiter.call.start, other.posted.start);
+    if (waiter.done < both_posted + graph_.microseconds(kBufferedSend)) return;
+    Returns& returns = returns_[other.call.location];
+    const size_t after = returns.first_reaching(std::min(waiter.done, other.done) + 1);
+    const Ticks back = after > 0 ? returns[after - 1].end : 0;
+    // If less time came before that than after it, the message was more likely moving all along.
+    if (elapsed(both_posted, back) > waiter.done - back)
       log_.add(need(waiter, {other.call.location, back}, kind));
   }
 
@@ -86,15 +100,19 @@ class MpiEdges {
   // Each member needs those of lower rank.
   void add_scan(std::span<const MessageEnd> members) {
     std::unordered_map<events::GroupId, const MessageEnd*> by_process;
-    for (const MessageEnd& member : members) by_process[graph_.locations[member.call.location].process] = &member;
+    for (const MessageEnd& member : members)
+      by_process[graph_.locations[member.call.location].process] = &member;
     std::optional<Moment> latest;
     std::optional<Moment> previous;
     for (const events::LocationId id : definitions_.communicators.at(members.front().communicator).ranks) {
       const auto location = locations_.find(id);
-      const auto found = location != locations_.end() ? by_process.find(graph_.locations[location->second].process) : by_process.end();
+      const auto found = location != locations_.end()
+                             ? by_process.find(graph_.locations[location->second].process)
+                             : by_process.end();
       if (found == by_process.end()) continue;
       if (latest) add_if_in_step(need(*found->second, *latest, WaitKind::early_scan));
-      if (latest && previous->location != latest->location) add_if_in_step(need(*found->second, *previous, WaitKind::early_scan));
+      if (latest && previous->location != latest->location)
+        add_if_in_step(need(*found->second, *previous, WaitKind::early_scan));
       previous = arrival_of(*found->second);
       if (!latest || previous->time > latest->time) latest = previous;
     }
@@ -116,9 +134,8 @@ class MpiEdges {
     log_.add_edge({last_.time, dependency.start, meeting_, dependency.location});
   }
 
-  static constexpr uint64_t kLeastUnbufferedBytes = 4096;
-
   const events::Definitions& definitions_;
+  const std::span<Returns> returns_;
   Graph& graph_;
   Graph::Log log_{graph_};
   std::unordered_map<events::LocationId, uint32_t> locations_;
@@ -128,17 +145,16 @@ class MpiEdges {
 
 }  // namespace
 
-void add_mpi_edges(MessageMatcher& messages, std::span<const Attendance> init, std::span<const Attendance> finalize,
-                   Graph& graph) {
-  MpiEdges edges(messages.definitions(), graph);
+void add_mpi_edges(MessageMatcher& messages, MpiVisits& visits, Graph& graph) {
+  MpiEdges edges(messages.definitions(), visits.returns, graph);
   messages.match_messages([&](const MessageEnd* send, const MessageEnd* receive, bool /*is_certain*/) {
     if (send != nullptr && receive != nullptr) edges.add_message(*send, *receive);
   });
   messages.match_collectives([&](std::span<const MessageEnd> members) {
     if (members.size() > 1) edges.add_collective(members);
   });
-  edges.add_meeting(init, WaitKind::init);
-  edges.add_meeting(finalize, WaitKind::finalize);
+  edges.add_meeting(visits.init, WaitKind::init);
+  edges.add_meeting(visits.finalize, WaitKind::finalize);
   edges.flush();
 }
 

@@ -12,8 +12,21 @@ struct Attendance {
   Ticks end;
 };
 
+// A thread comes back to MPI after a while.
+struct Return {
+  Ticks end;
+};
+using Returns = Series<Return, 1024>;
+
+// What the ranks' threads did apart from their messages.
+struct MpiVisits {
+  std::vector<Attendance> init;
+  std::vector<Attendance> finalize;
+  // By location.
+  std::vector<Returns> returns;
+};
+
 // The calls' locations are the graph's.
-void add_mpi_edges(MessageMatcher& messages, std::span<const Attendance> init, std::span<const Attendance> finalize,
-                   Graph& graph);
+void add_mpi_edges(MessageMatcher& messages, MpiVisits& visits, Graph& graph);
 
 }  // namespace gpuprof::flows

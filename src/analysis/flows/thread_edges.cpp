@@ -69,7 +69,7 @@ void ThreadEdges::wake(Silence silence) {
 // A thread inside a function may simply have finished its own work then, so there the two must be close.
 bool ThreadEdges::hands_over(const Silence& sleeper, const Silence& woken) const {
   constexpr double kInFunction = 300;
-  constexpr double kIdle = 1000;
+  constexpr double kIdle = 3000;
   constexpr double kProcessExit = 20'000;
   if (sleeper.start <= woken.start || sleeper.end <= woken.end || (!sleeper.is_idle && !woken.is_idle))
     return false;

@@ -16,7 +16,7 @@ struct Silence {
   uint32_t location = 0;
   // That of its process.
   uint32_t main_thread = 0;
-  // The thread is in no region.
+  // The thread is in no function that is recorded.
   bool is_idle = false;
   // It has had functions of its own, so being in none means that it has no work.
   bool is_instrumented = false;
