@@ -145,9 +145,14 @@ void write_findings(const Advice& advice, double least_gain, size_t most, Detail
 }
 
 void write_advice(const Advice& advice, double least_gain, const Terminal& terminal) {
-  if (advice.run_seconds)
-    terminal.say("Findings, by what they would save of a run of " + readable_seconds(*advice.run_seconds) +
-                 ".");
+  if (advice.run_seconds) {
+    const double added = advice.tracing_seconds.value_or(0);
+    terminal.say("Findings, by what they would save of a run of " +
+                 readable_seconds(*advice.run_seconds - added) +
+                 (added >= *advice.run_seconds / 200
+                      ? ", which took " + readable_seconds(*advice.run_seconds) + " with tracing."
+                      : "."));
+  }
   if (!advice.run_seconds && !advice.findings.empty())
     terminal.say("Findings, by what they would save of the kernels' time in a counted run.");
   if (!advice.findings.empty())

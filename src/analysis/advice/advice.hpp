@@ -28,8 +28,8 @@ struct Finding {
   std::optional<double> kernel_gain{};
   // The gain is all of the cost that was seen, of which the change removes a part.
   bool is_upper_bound = false;
-  // What findings are ranked by: a share of the run's length or, if every run was counted, of all kernels'
-  // time.
+  // What findings are ranked by: a share of the run's length without tracing or, if every run was counted, of
+  // all kernels' time.
   double gain = 0;
 
   // The change, for a replay: the share of each path's own time that goes, or else a scenario. With neither,
@@ -85,6 +85,7 @@ struct Advice {
 // The runs are of one program, and their kernels are matched by name. Times come from the one that was not
 // counted; more than one such is a std::runtime_error. Each eight findings that are replayed, with the run as
 // it is among them, take a pass over its graph.
-Advice advise(std::span<const profile::Profile> runs, const std::optional<events::Machine>& machine, size_t max_replayed = 31);
+Advice advise(std::span<const profile::Profile> runs, const std::optional<events::Machine>& machine,
+              size_t max_replayed = 31);
 
 }  // namespace gpuprof::analysis::advice

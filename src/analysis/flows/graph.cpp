@@ -13,7 +13,8 @@ void Graph::Log::add(Dependency dependency, uint64_t bytes) {
   dependency.source.time = std::min(dependency.source.time, dependency.end);
   if (dependency.source.location == dependency.location) return;
   add_wait(dependency);
-  add_edge({dependency.source.time, dependency.start, dependency.source.location, dependency.location, bytes});
+  add_edge(
+      {dependency.source.time, dependency.start, dependency.source.location, dependency.location, bytes});
 }
 
 void Graph::Log::add_wait(const Dependency& dependency) {
@@ -22,7 +23,7 @@ void Graph::Log::add_wait(const Dependency& dependency) {
 }
 
 void Graph::Log::add_edge(const Edge& edge) {
-  edges_.push_back(edge);
+  if (edge.bytes > kBufferedBytes) edges_.push_back(edge);
   if (edges_.size() == kLogBatch) flush();
 }
 
@@ -52,11 +53,14 @@ void Graph::finish() {
   for (candidates.finish(); candidates.front() != nullptr;) {
     const uint32_t location = candidates.front()->location;
     Series<Wait>& waits = locations[location].waits;
-    const auto is_here = [&] { return candidates.front() != nullptr && candidates.front()->location == location; };
+    const auto is_here = [&] {
+      return candidates.front() != nullptr && candidates.front()->location == location;
+    };
     for (Wait last; is_here();) {
       // A call waits once, for the latest of what it needs.
       std::array<std::optional<Candidate>, 2> latest;
-      for (const Ticks start = candidates.front()->start; is_here() && candidates.front()->start == start; candidates.pop())
+      for (const Ticks start = candidates.front()->start; is_here() && candidates.front()->start == start;
+           candidates.pop())
         latest.at(takes_the_rest(candidates.front()->kind) ? 1 : 0) = *candidates.front();
       for (const std::optional<Candidate>& each : latest) {
         if (!each || each->end <= last.end) continue;

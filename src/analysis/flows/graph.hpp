@@ -129,8 +129,9 @@ class Graph {
   std::vector<Location> locations;
   // For each process, the run's number for each of its own paths.
   std::vector<std::vector<uint32_t>> paths;
-  // Larger messages are taken to wait for their receiver.
-  uint64_t buffered_bytes = 8192;
+  // Larger messages are taken to wait for their receiver. The limit rises with what the run shows.
+  static constexpr uint64_t kBufferedBytes = 8192;
+  uint64_t buffered_bytes = kBufferedBytes;
 
  private:
   struct Candidate {

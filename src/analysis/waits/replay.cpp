@@ -3,6 +3,7 @@
 
 #include "analysis/waits/replay.hpp"
 
+#include <map>
 #include <queue>
 #include <unordered_map>
 
@@ -31,16 +32,19 @@ class Replay {
     const PiecePaths paths(profile, graph_);
     Factors unchanged{};
     unchanged.fill(1);
-    factors_.resize(graph_.paths.size());
+    factors_ = {unchanged};
+    std::map<Factors, uint32_t> known = {{unchanged, 0}};
+    slots_.resize(graph_.paths.size());
     for (uint32_t index = 0; index < graph_.locations.size(); ++index) {
       const uint32_t process = graph_.locations[index].process;
       runners_.push_back({.now = graph_.begin});
-      if (!factors_[process].empty()) continue;
-      factors_[process].resize(2 * graph_.paths[process].size() + 1, unchanged);
-      for (uint32_t slot = 1; slot < factors_[process].size(); ++slot) {
-        const auto path = paths.owner_of(index, {.path = (slot - 1) / 2, .is_gap = slot % 2 == 0});
-        for (size_t i = 0; path && i < scenarios.size(); ++i)
-          factors_[process][slot][i] = scenarios[i](process, *path);
+      for (uint32_t slot = slots_[process].size(); slot < 2 * graph_.paths[process].size(); ++slot) {
+        const auto path = paths.owner_of(index, {.path = slot / 2, .is_gap = slot % 2 == 1});
+        Factors factors = unchanged;
+        for (size_t i = 0; path && i < scenarios.size(); ++i) factors[i] = scenarios[i](process, *path);
+        const auto [entry, is_new] = known.try_emplace(factors, factors_.size());
+        if (is_new) factors_.push_back(factors);
+        slots_[process].push_back(entry->second);
       }
     }
   }
@@ -126,7 +130,7 @@ class Replay {
   void run(uint32_t index, Ticks until) {
     Runner& runner = runners_[index];
     flows::Graph::Location& location = graph_.locations[index];
-    const std::vector<Factors>& factors = factors_[location.process];
+    const std::vector<uint32_t>& slots = slots_[location.process];
     while (runner.now < until) {
       const flows::Wait wait = runner.wait < location.waits.size() ? location.waits[runner.wait]
                                                                    : flows::Wait{UINT64_MAX, UINT64_MAX};
@@ -139,8 +143,8 @@ class Replay {
         const flows::Piece piece = runner.piece < location.history.size() ? location.history[runner.piece]
                                                                           : flows::Piece{UINT64_MAX};
         const auto ticks = static_cast<double>(events::elapsed(runner.now, std::min(piece.end, stop)));
-        const Factors& factor =
-            factors[piece.has_path() && !piece.is_changeover ? 2 * piece.path + (piece.is_gap ? 2 : 1) : 0];
+        const bool is_scaled = piece.has_path() && !piece.is_changeover;
+        const Factors& factor = factors_[is_scaled ? slots[2 * piece.path + (piece.is_gap ? 1 : 0)] : 0];
         for (size_t i = 0; i < kWidth; ++i) runner.times[i] += ticks * factor[i];
         runner.now = std::max(runner.now, std::min(piece.end, stop));
         runner.piece += piece.end <= runner.now ? 1 : 0;
@@ -149,8 +153,10 @@ class Replay {
   }
 
   flows::Graph& graph_;
-  // By process: for no path, and then for each of its own paths and for a gap before it.
-  std::vector<std::vector<Factors>> factors_;
+  // The distinct ones, which are few enough to stay in the cache. The first changes nothing.
+  std::vector<Factors> factors_;
+  // By process: the index of the factors of each of its own paths, and of a gap before it.
+  std::vector<std::vector<uint32_t>> slots_;
   std::vector<Runner> runners_;
   std::unordered_map<uint32_t, Times> meetings_;
 };
