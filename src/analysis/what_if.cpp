@@ -111,7 +111,7 @@ WhatIf what_if(const Profile& profile, std::span<const Speedup> speedups) {
     result.effects[i].most_saved_seconds = gains[2 * i + 1];
   }
   result.predicted_seconds = std::max(0.0, result.seconds - gains.back());
-  result.notes.erase(std::ranges::unique(result.notes).begin(), result.notes.end());
+  result.notes.erase(std::unique(result.notes.begin(), result.notes.end()), result.notes.end());
   return result;
 }
 

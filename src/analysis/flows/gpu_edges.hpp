@@ -29,10 +29,10 @@ class GpuEdges {
   // `call` stays where it is until it is left.
   void enter(uint32_t thread, Call& call, events::Attributes attributes);
   void leave(uint32_t thread, Ticks time, events::Attributes attributes);
-  // The lane is a location of a stream.
+  // `index` is that of a lane, which is a location of a stream.
   // Returns whether its GPU is shared with other processes and it began late for no other reason.
-  bool start_work(uint32_t lane, const events::Event& event);
-  void end_work(uint32_t lane, Ticks time);
+  bool start_work(uint32_t index, const events::Event& event);
+  void end_work(uint32_t index, Ticks time);
 
  private:
   // What work of different streams cannot use at once.

@@ -45,7 +45,7 @@ PathWaits waits_of(uint32_t index, flows::Graph::Location& location, const Piece
 
 }  // namespace
 
-void add_causality(std::shared_ptr<flows::Graph> graph, profile::Profile& profile) {
+void add_causality(const std::shared_ptr<flows::Graph>& graph, profile::Profile& profile) {
   profile::Causality causality{graph};
   const PiecePaths paths(profile, *graph);
   PathWaits all;

@@ -33,7 +33,8 @@ class Lanes {
     this.messages = timeline.messages.map(([sender, sent, receiver, received, bytes]) => ({
       sent, received, bytes, fromY: anchors[sender](sent), toY: anchors[receiver](received),
     }));
-    this.critical = timeline.critical.filter(([lane]) => lane >= 0).map(([lane, start, end]) => ({ start, end, y: this.feet[lane] }));
+    this.critical = timeline.critical.filter(([lane]) => lane >= 0)
+      .map(([lane, start, end]) => ({ start, end, y: this.feet[lane] }));
   }
 
   addRow(row) {

@@ -142,7 +142,7 @@ function recordedSpan({ lanes, whole }) {
   return [isPause(first) ? first.end : whole[0], isPause(last) ? last.start : whole[1]];
 }
 
-function showTimeline({ timeline }) {
+function showTimeline({ timeline, tables }) {
   const part = section('timeline', 'Timeline');
   if (!timeline) {
     part.append(element('p', { className: 'faint' }, 'This run has a profile and no trace, so it has no timeline.'));
@@ -150,7 +150,9 @@ function showTimeline({ timeline }) {
   }
   const view = new TimelineView(timeline, new Lanes(timeline));
   const notes = [...timeline.summary, 'Drag to pan, and Ctrl with the wheel to zoom. Click selects; a double click zooms to it.'];
-  if (timeline.isWindow) notes.unshift('The timeline has a window of the run; the rest of the page is of all of it.');
+  // With --window, the tables are no longer than the timeline.
+  const isNarrower = timeline.isWindow && timeline.to - timeline.from < 0.999e9 * tables.run[0].length_s;
+  if (isNarrower) notes.unshift('The timeline has a window of the run; the rest of the page is of all of it.');
   part.append(timelineControls(view), view.frame, legend(timeline.regions.map((region) => region.kind)), view.selection,
     ...notes.map((text) => element('p', { className: 'faint' }, text)));
   view.show(...recordedSpan(view));
