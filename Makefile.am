@@ -77,7 +77,7 @@ private_papi.so: src/runtime/sources/cpu/private_papi.c src/runtime/sources/cpu/
 	  -Wl,--version-script=$(srcdir)/src/runtime/sources/cpu/exports.map -Wl,--wrap=pfm_get_pmu_info -Wl,-z,defs $< \
 	  papi/src/libpapi.a $(if $(PAPI_PFM_FLAGS),-lpfm) -ldl -lrt -pthread -o $@
 
-include_HEADERS = include/gpuprof.h include/gpuprof_interface.inc include/TAU.h
+include_HEADERS = include/gpuprof.h include/gpuprof_probe.cuh include/gpuprof_interface.inc include/TAU.h
 
 # For the programs of the tests and benchmarks. They find a new runtime by themselves.
 built_by_gpucc = gpucc$(EXEEXT) link_object.o | stage/made

@@ -329,9 +329,24 @@ def sampling() -> None:
     compare("ns for a 22 us kernel", contestants, "plain", ROUNDS)
 
 
+def probed_reads() -> None:
+    """It is compiled here, so that a bundle stays small."""
+    with tempfile.TemporaryDirectory() as scratch:
+        program = Path(scratch) / "probed_cost"
+        source = Path(__file__).resolve().with_name("probed_cost.cu")
+        options = ["--gpucc-probe=counts", "--gpucc-functions=none", os.environ["TEST_NVCC"], "-O2", "-arch=native"]
+        run(INSTALLED / "gpucc", *options, source, "-lpapi", "-o", program)
+        rounds = [run(program, GPUPROF_MODE="off").results for _ in range(3)]
+    names = ["start and stop", "... around a launch", "read", "... after a launch", "launch", "... counted"]
+    print("\nus with :mode=probed: median (least to greatest, runs), and ratio to a launch")
+    for name, figures in zip(names, zip(*rounds, strict=True), strict=True):
+        print(line(name, figures, statistics.median(each[4] for each in rounds)))
+
+
 ON_ANY_MACHINE: list[Callable[[], None]] = [hooks, inlining, start_up, merging, memory, page]
 ON_A_GPU: list[Callable[[], None]] = [
     counting,
+    probed_reads,
     endurance,
     launches,
     training,

@@ -8,6 +8,7 @@
 #include "common/text.hpp"
 #include "counters/catalogue/machine.hpp"
 #include "counters/catalogue/passes.hpp"
+#include "counters/catalogue/probed_events.hpp"
 #include "counters/catalogue/search.hpp"
 #include "cuda/error.hpp"
 #include "report/formats/terminal.hpp"
@@ -47,6 +48,22 @@ int print_matches(const std::string& pattern, const std::string& chip, bool samp
   return 0;
 }
 
+int print_probed(const std::string& pattern) {
+  report::Grid table({"Needs", "Event"});
+  size_t found = 0;
+  for (const std::string& name : counters::probed_event_names()) {
+    const counters::Event event = counters::resolve_probed({name});
+    if (!contains(lower_case(name + " " + event.description), lower_case(pattern))) continue;
+    ++found;
+    table.add({event.level == events::CountLevel::full ? "addresses" : "counts",
+               std::string(counters::kPrefix) + name + ":mode=probed"});
+    table.add({"", fmt::format("    {} [{}]", event.description, event.unit)});
+  }
+  if (found == 0) throw std::runtime_error(fmt::format("no probed event matches \"{}\"", pattern));
+  table.write(std::cout);
+  return 0;
+}
+
 int print_sets(const std::string& requested, const std::string& chip) {
   std::vector<std::string> names;
   std::vector<counters::Event> events;
@@ -73,6 +90,7 @@ int print_sets(const std::string& requested, const std::string& chip) {
 
 int run_events(const Arguments& arguments) {
   const std::string pattern = joined(arguments.all("PATTERN"), " ");
+  if (arguments.has("--probed")) return print_probed(pattern);
   try {
     const std::string chip = chosen_chip(arguments);
     if (arguments.has("--split") || contains(pattern, ",")) return print_sets(pattern, chip);
@@ -93,6 +111,8 @@ Command events_command() {
             .takes_many = true},
            {"--chip", "NAME", "Such as GA100 or GH100; by default that of the first GPU"},
            {"--sampled", "", "Search the events that take :mode=sampled"},
+           {"--probed", "",
+            "Search the events that take :mode=probed, and show the --gpucc-probe that each needs"},
            {"--split", "", "Take the words as a request list even without commas"}},
           run_events};
 }

@@ -18,6 +18,7 @@
 #include "common/signals.hpp"
 #include "cuda/activity_buffers.hpp"
 #include "cuda/activity_records.hpp"
+#include "cuda/count_channel.hpp"
 #include "cuda/other_activity.hpp"
 
 namespace gpuprof::cuda {
@@ -64,7 +65,7 @@ void CUPTIAPI provide_buffer(uint8_t** buffer, size_t* size, size_t* max_records
 class AllSinks final : public ActivitySink {
  public:
   void work_done(const events::GpuWork& work, const char* kernel_name) override {
-    tell(&ActivitySink::work_done, work, kernel_name);
+    if (!is_work_for_counts(work, kernel_name)) tell(&ActivitySink::work_done, work, kernel_name);
   }
   void records_dropped(uint64_t count) override { tell(&ActivitySink::records_dropped, count); }
   void context_described(const events::GpuContext& context) override {

@@ -29,6 +29,7 @@ constexpr std::array<CUpti_CallbackId, 6> kResourceCallbacks = {
 
 // Since this thread entered its last driver call that issues work.
 thread_local bool has_made_graph_node = false;
+thread_local uint32_t latest_correlation = 0;
 
 struct Subscription {
   std::mutex mutex;
@@ -79,6 +80,7 @@ void deliver_call(Subscription& shared, uint32_t id, const CUpti_CallbackData& d
   const ApiCall call{function,    data.correlationId,  reinterpret_cast<Context>(data.context),
                      !failed,     data.functionParams, function.names_kernel ? data.symbolName : nullptr,
                      was_captured};
+  latest_correlation = data.correlationId;
   if (entered) other_activity().note_call(data.correlationId);
   for (size_t step = 0; step < kRoles; ++step) {
     const size_t role = entered ? step : kRoles - 1 - step;
@@ -192,6 +194,8 @@ void start_listening(Role role, Listener& listener) {
 }
 
 bool is_listening(Role role) { return subscription().listeners[static_cast<size_t>(role)] != nullptr; }
+
+uint32_t last_correlation() { return latest_correlation; }
 
 void* subscriber_handle() { return subscription().handle; }
 

@@ -54,6 +54,8 @@ enum class Role { tracer, counters };
 // Throws Error, with Fault::busy if another tool has subscribed. `listener` must never be destroyed.
 void start_listening(Role role, Listener& listener);
 bool is_listening(Role role);
+// That of the last call of this thread's that was heard of.
+uint32_t last_correlation();
 // CUPTI's, or null if nobody listens.
 void* subscriber_handle();
 // By CUPTI's numbers.

@@ -17,9 +17,13 @@ std::string Error::remedy() const {
       return "Check CUDA_VISIBLE_DEVICES, and that nvidia-smi lists a GPU.";
     case Fault::not_permitted:
       return "Run with CAP_SYS_ADMIN, or have an administrator put \"options nvidia "
-             "NVreg_RestrictProfilingToAdminUsers=0\" in /etc/modprobe.d and reload the driver.";
+             "NVreg_RestrictProfilingToAdminUsers=0\" in /etc/modprobe.d and reload the driver. Or let the "
+             "kernels count themselves, which needs no permission: build with gpucc --gpucc-probe=counts, "
+             "and add :mode=probed to the events.";
     case Fault::busy:
-      return "Stop the other profiler or monitor (for DCGM: dcgmi profile --pause), or try again later.";
+      return "Stop the other profiler or monitor (for DCGM: dcgmi profile --pause), or try again later. "
+             "Kernels that are built with gpucc --gpucc-probe=counts can be counted beside it, with "
+             ":mode=probed.";
     case Fault::unsupported:
     case Fault::other:
       break;

@@ -10,6 +10,18 @@ class ToolCall {
   ToolCall& operator=(const ToolCall&) = delete;
   ~ToolCall() { --depth(); }
 
+  // For a call that gpuprof makes in the program's name.
+  class Suspended {
+   public:
+    Suspended() { depth() = 0; }
+    Suspended(const Suspended&) = delete;
+    Suspended& operator=(const Suspended&) = delete;
+    ~Suspended() { depth() = outer_; }
+
+   private:
+    const int outer_ = depth();
+  };
+
   static bool active() { return depth() > 0; }
 
  private:

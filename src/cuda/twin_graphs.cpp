@@ -66,12 +66,16 @@ void replace_kernel(CUgraphNode node, const ChooseTwin& choose) {
   GPUPROF_CALL(probe_api(), cuGraphKernelNodeSetParams, node, &parameters);
 }
 
-void replace_kernels(CUgraph graph, const ChooseTwin& choose) {
+std::vector<CUgraphNode> nodes_of(CUgraph graph) {
   size_t count = 0;
   GPUPROF_CALL(probe_api(), cuGraphGetNodes, graph, nullptr, &count);
   std::vector<CUgraphNode> nodes(count);
   if (count > 0) GPUPROF_CALL(probe_api(), cuGraphGetNodes, graph, nodes.data(), &count);
-  for (CUgraphNode node : nodes) {
+  return nodes;
+}
+
+void replace_kernels(CUgraph graph, const ChooseTwin& choose) {
+  for (CUgraphNode node : nodes_of(graph)) {
     CUgraphNodeType type{};
     GPUPROF_CALL(probe_api(), cuGraphNodeGetType, node, &type);
     if (type == CU_GRAPH_NODE_TYPE_KERNEL) replace_kernel(node, choose);
@@ -115,6 +119,32 @@ bool put_twin(void* executable, void* node, const KernelNode& kernel, const Twin
                                                     &parameters) == CUDA_SUCCESS;
 }
 
+GraphSurvey survey_graph(void* graph) {
+  GraphSurvey survey;
+  for (CUgraphNode node : nodes_of(static_cast<CUgraph>(graph))) {
+    CUgraphNodeType type{};
+    GPUPROF_CALL(probe_api(), cuGraphNodeGetType, node, &type);
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL) survey.kernel_nodes.push_back(node);
+    survey.has_child_graphs |= type == CU_GRAPH_NODE_TYPE_GRAPH;
+    survey.has_conditional_nodes |= type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
+  }
+  return survey;
+}
+
+KernelNode kernel_of_node(void* node) {
+  CUDA_KERNEL_NODE_PARAMS parameters{};
+  GPUPROF_CALL(probe_api(), cuGraphKernelNodeGetParams, static_cast<CUgraphNode>(node), &parameters);
+  return describe_node(parameters);
+}
+
+void* copy_graph(void* graph) {
+  const BesideCaptures beside_captures;
+  CUgraph copy = nullptr;
+  return probe_api().cuGraphClone(&copy, static_cast<CUgraph>(graph)) == CUDA_SUCCESS ? copy : nullptr;
+}
+
+void destroy_graph(void* graph) { GPUPROF_CALL(probe_api(), cuGraphDestroy, static_cast<CUgraph>(graph)); }
+
 LastLaunch::LastLaunch() {
   CUevent event = nullptr;
   GPUPROF_CALL(probe_api(), cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
@@ -137,8 +167,10 @@ bool LastLaunch::destroy_if_ended() {
   const CUresult state = probe_api().cuEventQuery(static_cast<CUevent>(end_));
   if (state == CUDA_ERROR_NOT_READY) return false;
   check(state, "cuEventQuery");
-  GPUPROF_CALL(probe_api(), cuEventDestroy, static_cast<CUevent>(end_));
+  destroy();
   return true;
 }
+
+void LastLaunch::destroy() { GPUPROF_CALL(probe_api(), cuEventDestroy, static_cast<CUevent>(end_)); }
 
 }  // namespace gpuprof::cuda

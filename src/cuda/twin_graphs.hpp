@@ -31,6 +31,20 @@ bool put_twins(void* executable, void* graph, const std::function<void(const Ker
 // The same for one node.
 bool put_twin(void* executable, void* node, const KernelNode& kernel, const TwinNode& twin);
 
+struct GraphSurvey {
+  // Without those of child graphs.
+  std::vector<void*> kernel_nodes;
+  bool has_child_graphs = false;
+  bool has_conditional_nodes = false;
+};
+
+GraphSurvey survey_graph(void* graph);
+// Its arguments last as long as the node is not changed.
+KernelNode kernel_of_node(void* node);
+// Null if CUDA cannot copy such a graph.
+void* copy_graph(void* graph);
+void destroy_graph(void* graph);
+
 // The last launch of an executable graph, with what gpuprof put behind it in its stream.
 class LastLaunch {
  public:
@@ -43,6 +57,7 @@ class LastLaunch {
   void mark_end(void* stream);
   // Not left to a destructor, as the context may have ended by then.
   bool destroy_if_ended();
+  void destroy();
 
  private:
   void* end_ = nullptr;

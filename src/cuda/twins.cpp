@@ -92,6 +92,12 @@ bool is_current(Context context) {
   return driver().cuCtxGetCurrent(&current) == CUDA_SUCCESS && reinterpret_cast<Context>(current) == context;
 }
 
+uint32_t device_of_current_context() {
+  CUdevice device = 0;
+  GPUPROF_CALL(probe_api(), cuCtxGetDevice, &device);
+  return device;
+}
+
 std::optional<uint32_t> device_if_primary() {
   CUdevice device = 0;
   GPUPROF_CALL(probe_api(), cuCtxGetDevice, &device);
@@ -129,7 +135,11 @@ void* module_of(const void* function) {
   return module;
 }
 
-ModuleTwins::ModuleTwins(void* module) {
+std::string name_of_function(const void* function) {
+  return name_of(static_cast<CUfunction>(const_cast<void*>(function)));
+}
+
+ModuleTwins::ModuleTwins(void* module, std::optional<events::CountLevel> level) {
   const BesideCaptures beside_captures;
   unsigned count = 0;
   GPUPROF_CALL(probe_api(), cuModuleGetFunctionCount, &count, static_cast<CUmodule>(module));
@@ -137,9 +147,15 @@ ModuleTwins::ModuleTwins(void* module) {
   GPUPROF_CALL(probe_api(), cuModuleEnumerateFunctions, functions.data(), count,
                static_cast<CUmodule>(module));
   for (CUfunction function : functions) {
-    if (const auto name = events::TwinName::parse(name_of(function)))
+    if (const auto name = events::TwinName::parse(name_of(function)); name && name->level == level)
       twins_[name->kernel] = {function, *name};
   }
+}
+
+void ModuleTwins::load_all() const {
+  const BesideCaptures beside_captures;
+  for (const auto& [kernel, twin] : twins_)
+    GPUPROF_CALL(probe_api(), cuFuncLoad, static_cast<CUfunction>(twin.first));
 }
 
 std::optional<Twin> ModuleTwins::find(const void* function) const {
@@ -158,6 +174,10 @@ std::optional<Twin> ModuleTwins::find(const void* function) const {
               attribute_of(twin, CU_FUNC_ATTRIBUTE_NUM_REGS),
               attribute_of(twin, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
               register_steps(twin) > register_steps(kernel) ? kernel : nullptr};
+}
+
+void copy_attributes(void* function, const Twin& twin) {
+  copy_attributes(static_cast<CUfunction>(function), static_cast<CUfunction>(twin.function));
 }
 
 void set_attribute(const Twin& twin, int attribute, int value) {

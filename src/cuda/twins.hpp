@@ -20,6 +20,7 @@ void require_driver_for_probes();
 std::optional<uint32_t> id_of_current_context();
 // A primary context keeps its handle when it is reset.
 bool is_current(Context context);
+uint32_t device_of_current_context();
 // The GPU of the current context, if that is its primary one.
 std::optional<uint32_t> device_if_primary();
 
@@ -54,11 +55,15 @@ struct Twin {
 // The function of a cudaKernel_t in the current context, or null.
 void* function_of_kernel(const void* kernel);
 void* module_of(const void* function);
+// Mangled.
+std::string name_of_function(const void* function);
 
 // They are listed, as asking for a name that a module lacks is an error which compute-sanitizer reports.
 class ModuleTwins {
  public:
-  explicit ModuleTwins(void* module);
+  // Those that count at this level, or else those that time themselves.
+  explicit ModuleTwins(void* module, std::optional<events::CountLevel> level = {});
+  void load_all() const;
   // Loads it. `function` belongs to the module.
   std::optional<Twin> find(const void* function) const;
 
@@ -67,6 +72,8 @@ class ModuleTwins {
   std::unordered_map<std::string_view, std::pair<void*, events::TwinName>> twins_;
 };
 
+// Those that have been set for the kernel's function since the twin was found.
+void copy_attributes(void* function, const Twin& twin);
 // These take the numbers of cudaFuncSetAttribute and cudaFuncSetCacheConfig.
 void set_attribute(const Twin& twin, int attribute, int value);
 void set_cache_preference(const Twin& twin, int preference);

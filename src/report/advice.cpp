@@ -94,9 +94,9 @@ Table limits_table(const Advice& advice) {
             row.name({"name", "Kernel"}, {limit.name})
                 .show({"share", "Share", percent}, limit.share_of_kernels)
                 .show({"busiest_unit", "Busiest unit"}, limit.busiest_unit)
-                .show({"utilisation", "Of peak", percent}, limit.utilisation)
+                .show({"utilisation", "Of peak", percent}, cell_of(limit.utilisation))
                 .show({"share_of_roof", "Of roof", percent}, cell_of(limit.share_of_roof))
-                .show({"dram_utilisation", "DRAM", percent}, limit.dram_utilisation)
+                .show({"dram_utilisation", "DRAM", percent}, cell_of(limit.dram_utilisation))
                 .show({"flops_per_byte", "Flop/B", figure}, cell_of(limit.flops_per_byte))
                 .show({"dram_bytes_per_second", "GB/s", in_billions}, cell_of(limit.dram_bytes_per_second))
                 .show({"flops_per_second", "Gflop/s", in_billions}, cell_of(limit.flops_per_second));
@@ -107,6 +107,10 @@ Table limits_table(const Advice& advice) {
                                in_billions(most->dram_bytes_per_second),
                                in_billions(most->fp32_flops_per_second),
                                in_billions(most->fp64_flops_per_second))};
+  if (std::ranges::count(advice.limits, "", &KernelLimit::busiest_unit) > 0)
+    table.notes.emplace_back(
+        "Kernels without a busiest unit counted themselves. Their bytes are those that threads asked of "
+        "global memory, of which caches keep a part from DRAM.");
   return table;
 }
 

@@ -41,18 +41,49 @@ std::vector<std::string> source_of(const std::string& file) {
   return lines;
 }
 
+// Probes may count anything by line. These are what the usual columns do not show, if they are few enough.
+Cells other_counts(const KernelLines& kernel) {
+  constexpr size_t kMaxOthers = 8;
+  Cells names;
+  for (const auto& [name, total] : kernel.total.counts) {
+    if (total > 0 &&
+        !contains_any(name, {"executions", "_branch_targets", "global_sectors", "shared_wavefronts"}) &&
+        name != "barriers" && name != "bank_conflicts" && name != "instructions")
+      names.push_back(name);
+  }
+  if (names.size() > kMaxOthers)
+    std::erase_if(names, [](const std::string& name) {
+      return contains_any(name,
+                          {"instructions_", "_instructions", "_branches", "_launched", "fma_fp", "_bytes"});
+    });
+  return names;
+}
+
+bool has_only_other_counts(const KernelLines& kernel) {
+  return !kernel.total.counts.contains("executions") && !other_counts(kernel).empty();
+}
+
 Cells headings_for(const KernelLines& kernel) {
   if (kernel.total.samples() > 0) return {"Samples", "Share", "Main stall"};
-  return {"Executions", "Active", "Divergent", "Mem eff", "Conflicts", "Barriers"};
+  Cells headings = other_counts(kernel);
+  if (!has_only_other_counts(kernel))
+    headings.insert(headings.begin(),
+                    {"Executions", "Active", "Divergent", "Mem eff", "Conflicts", "Barriers"});
+  return headings;
 }
 
 Cells figures_of(const LineMeasures& line, const KernelLines& kernel) {
   if (const double all = kernel.total.samples(); all > 0)
     return {count_or_blank(line.samples()),
             line.samples() > 0 ? readable_share(ratio(line.samples(), all)) : "", line.main_stall()};
-  return {count_or_blank(line.count("executions")), share_text(line.activity_factor()),
-          share_text(line.branch_divergence()),     share_text(line.memory_efficiency()),
-          count_or_blank(line.bank_conflicts()),    count_or_blank(line.count("barriers"))};
+  Cells figures = other_counts(kernel);
+  for (std::string& name : figures) name = count_or_blank(line.count(name));
+  if (has_only_other_counts(kernel)) return figures;
+  figures.insert(figures.begin(),
+                 {count_or_blank(line.count("executions")), share_text(line.activity_factor()),
+                  share_text(line.branch_divergence()), share_text(line.memory_efficiency()),
+                  count_or_blank(line.bank_conflicts()), count_or_blank(line.count("barriers"))});
+  return figures;
 }
 
 std::string describe(const LineFault& fault, const KernelLines& kernel) {

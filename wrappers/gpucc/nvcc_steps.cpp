@@ -9,8 +9,9 @@
 #include "common/demangle.hpp"
 #include "common/file.hpp"
 #include "gpucc/process.hpp"
+#include "gpucc/self_counting.hpp"
 #include "probes/ptx/assembler_report.hpp"
-#include "probes/ptx/twins.hpp"
+#include "probes/ptx/counting_twins.hpp"
 
 namespace gpuprof::gpucc {
 namespace {
@@ -20,14 +21,25 @@ bool has_word(const Words& words, std::string_view list) {
 }
 
 // Another of nvcc's threads may be reading the file.
-Words replace_ptx(const std::string& path, const ptx::Twinned& twinned) {
+void replace_ptx(const std::string& path, const std::string& text) {
   const std::string next = path + "." + std::to_string(getpid());
-  File(next, O_WRONLY | O_CREAT | O_TRUNC).append(std::as_bytes(std::span(twinned.text)));
+  File(next, O_WRONLY | O_CREAT | O_TRUNC).append(std::as_bytes(std::span(text)));
   std::filesystem::rename(next, path);
-  Words notices;
+}
+
+// Returns its text. `verb` is what its kernels will not do to themselves.
+std::string take_refusals(ptx::Twinned twinned, const std::string& verb, Words& notices) {
   for (const auto& [kernel, reason] : twinned.refusals)
-    notices.push_back(demangled(kernel) + " will not time itself: " + reason);
-  return notices;
+    notices.push_back(demangled(kernel) + " will not " + verb + " itself: " + reason);
+  return std::move(twinned.text);
+}
+
+std::string first_error_in(std::string_view output) {
+  for (const std::string_view line : split(output, '\n')) {
+    if (contains_any(line, {"error", "fatal"}))
+      return " (" + std::string(trimmed(line.substr(line.find(':') + 1))) + ")";
+  }
+  return "";
 }
 
 Words run_cicc(const Words& command) {
@@ -38,11 +50,22 @@ Words run_cicc(const Words& command) {
   const std::string text = contents_or_empty(option[1]);
   // It writes other formats too.
   if (!text.starts_with("//")) return {};
-  const auto detail = variable(kDetailVariable) == "blocks" ? ptx::Detail::blocks : ptx::Detail::kernels;
-  return replace_ptx(option[1], has_word(command, "-olto")
-                                    ? ptx::remove_twins(ptx::add_twins(text, detail).text,
-                                                        "link-time optimisation does not start from PTX")
-                                    : ptx::add_twins(text, detail));
+  const bool is_for_linker = has_word(command, "-olto");
+  const std::string why_not = "link-time optimisation does not start from PTX";
+  Words notices;
+  std::string twinned = text;
+  if (const std::string detail = variable(kDetailVariable); !detail.empty()) {
+    const ptx::Twinned timed =
+        ptx::add_twins(text, detail == "blocks" ? ptx::Detail::blocks : ptx::Detail::kernels);
+    twinned = take_refusals(is_for_linker ? ptx::remove_twins(timed.text, why_not) : timed, "time", notices);
+  }
+  if (!variable(kCountsVariable).empty()) {
+    const ptx::Twinned counted = counting_twins_after(command, option[1], text);
+    twinned += take_refusals(is_for_linker ? ptx::remove_counting_twins(counted.text, why_not) : counted,
+                             "count", notices);
+  }
+  replace_ptx(option[1], twinned);
+  return notices;
 }
 
 Words run_ptxas(const Words& command) {
@@ -51,18 +74,22 @@ Words run_ptxas(const Words& command) {
   if (!is_verbose) asking.emplace_back("--verbose");
   int status = 0;
   const std::string output = output_of(asking, &status);
+  const auto input =
+      std::ranges::find_if(command, [](const std::string& word) { return word.ends_with(".ptx"); });
   if (status == 0) {
     std::fputs(ptx::without_our_lines(output, is_verbose).c_str(), stderr);
+    if (input != command.end()) keep_occupancy(command, *input, output);
     return ptx::costs_of_twins(output);
   }
   // If it fails without the twins too, the fault is the program's, and ptxas tells the user of it.
   Words notices;
-  const auto input =
-      std::ranges::find_if(command, [](const std::string& word) { return word.ends_with(".ptx"); });
   if (input != command.end()) {
-    const ptx::Twinned plain =
-        ptx::remove_twins(contents_or_empty(*input), "ptxas refuses its file with probes");
-    if (!plain.refusals.empty()) notices = replace_ptx(*input, plain);
+    const std::string why = "ptxas refuses its file with probes";
+    const std::string text = contents_or_empty(*input);
+    std::string plain =
+        take_refusals(ptx::remove_counting_twins(text, why + first_error_in(output)), "count", notices);
+    plain = take_refusals(ptx::remove_twins(plain, why), "time", notices);
+    if (plain != text) replace_ptx(*input, plain);
   }
   run_or_end_alike(command);
   return notices;

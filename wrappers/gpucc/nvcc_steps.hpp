@@ -8,6 +8,7 @@ namespace gpuprof::gpucc {
 // link/nvcc_step names these two too.
 inline constexpr const char* kStepVariable = "GPUCC_STEP";
 inline constexpr const char* kProgramVariable = "GPUCC_PROGRAM";
+// "kernels" or "blocks", if they are to time themselves.
 inline constexpr const char* kDetailVariable = "GPUCC_STEP_DETAIL";
 // Where the real steps are.
 inline constexpr const char* kRealPathVariable = "GPUCC_STEP_PATH";

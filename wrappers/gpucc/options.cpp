@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <stdexcept>
 
 #include "common/text.hpp"
@@ -24,10 +25,22 @@ Functions functions_named(std::string_view name) {
   return static_cast<Functions>(found - kNames.begin());
 }
 
-ptx::Detail detail_named(std::string_view name) {
-  if (name.empty() || name == "kernels") return ptx::Detail::kernels;
-  if (name != "blocks") throw std::invalid_argument("give kernels or blocks");
-  return ptx::Detail::blocks;
+void add_probe(Options& options, std::string_view name) {
+  if (name.empty() || name == "kernels" || name == "blocks") {
+    options.probes = name == "blocks" ? ptx::Detail::blocks : ptx::Detail::kernels;
+    return;
+  }
+  if (name != "counts" && name != "addresses" && !name.ends_with(".cu"))
+    throw std::invalid_argument(
+        "give kernels or blocks to time, counts or addresses to count, or a probe's FILE.cu");
+  Counting& counting = options.counting ? *options.counting : options.counting.emplace();
+  counting.addresses |= name == "addresses";
+  if (!name.ends_with(".cu")) return;
+  if (std::error_code error; !std::filesystem::is_regular_file(name, error))
+    throw std::invalid_argument("there is no such file");
+  if (!counting.file.empty() && counting.file != name)
+    throw std::invalid_argument("there can be one probe of your own, which may #include several");
+  counting.file = name;
 }
 
 constexpr std::array kOptions = {
@@ -37,8 +50,8 @@ constexpr std::array kOptions = {
     Option{"--gpucc-filter", "FILE", "Leave out the functions and files that this TAU select file excludes",
            [](Options& o, std::string_view value) { o.filter = value; }},
     Option{"--gpucc-probe", "[=WHAT]",
-           "Let kernels (the default) or their blocks time themselves, with no CUPTI",
-           [](Options& o, std::string_view value) { o.probes = detail_named(value); }},
+           "Probes for the times of kernels (the default) or blocks, counts, addresses, or your FILE.cu",
+           add_probe},
     Option{"--gpucc-show", "", "Print the real command, and do not run it",
            [](Options& o, std::string_view /*value*/) { o.shows = true; }},
     Option{"--gpucc-help", "", "Print this help",

@@ -4,16 +4,24 @@
 #include <optional>
 
 #include "gpucc/words.hpp"
-#include "probes/ptx/probe_code.hpp"
+#include "probes/ptx/timing_probe.hpp"
 
 namespace gpuprof::gpucc {
 
 enum class Functions { outlined, all, none };
 
+// What kernels are to count of themselves.
+struct Counting {
+  bool addresses = false;
+  // The user's probe, or "".
+  std::string file{};
+};
+
 struct Options {
   Functions functions = Functions::outlined;
   std::string filter;
   std::optional<ptx::Detail> probes;
+  std::optional<Counting> counting;
   bool shows = false;
   bool helps = false;
 };

@@ -65,15 +65,16 @@ fs::path mpi_library_for(const Mpi& mpi, const Installation& installation, Words
   return {};
 }
 
-void add_probes(Invocation& invocation, const Compiler& compiler, const Request& request, ptx::Detail detail,
-                const Installation& installation, Words& notices) {
+void add_probes(Invocation& invocation, const Compiler& compiler, const Request& request,
+                const Options& options, const Installation& installation, Words& notices) {
   append(invocation.arguments, device_link_arguments(compiler, request));
   if (!request.has_input(Language::cuda)) return;
   try {
     if (compiler.dialect != Dialect::nvcc) throw std::runtime_error("only nvcc's kernels get probes");
-    route_steps_through_gpucc(invocation, detail, installation);
+    route_steps_through_gpucc(invocation, options, installation);
   } catch (const std::runtime_error& error) {
-    notices.push_back(std::string("kernels will not time themselves: ") + error.what());
+    notices.push_back(std::string("kernels will not ") + (options.probes ? "time" : "count") +
+                      " themselves: " + error.what());
   }
 }
 
@@ -123,8 +124,8 @@ Plan plan_for(Invocation invocation, const Options& options, const Installation&
   const bool ends_with_options = request.end_of_options == invocation.arguments.size();
   invocation.arguments =
       instrumented_arguments(invocation.arguments, compiler, request, instrumentation, installation);
-  if (options.probes && request.goal != Goal::incomplete)
-    add_probes(invocation, compiler, request, *options.probes, installation, plan.notices);
+  if ((options.probes || options.counting) && request.goal != Goal::incomplete)
+    add_probes(invocation, compiler, request, options, installation, plan.notices);
   const size_t length_before = std::exchange(plan.command, invocation.command()).size();
   const bool reads_response_files =
       compiler.dialect == Dialect::gnu && compiler.host.family != Family::unknown;

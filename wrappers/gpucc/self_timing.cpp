@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "common/hash.hpp"
 #include "common/text.hpp"
 #include "gpucc/link/cuda_calls.h"
 #include "gpucc/nvcc_steps.hpp"
 #include "gpucc/process.hpp"
+#include "gpucc/self_counting.hpp"
 
 namespace gpuprof::gpucc {
 namespace {
@@ -25,9 +27,33 @@ std::map<std::string, std::string> variables_in(std::string_view dry_run) {
   return variables;
 }
 
+// Of the program's options it takes only the host compiler.
+Words command_for_probe(const Invocation& invocation, const std::string& file,
+                        const Installation& installation) {
+  Words command = {invocation.compiler, "-std=c++17", "-rdc=true", "-Wno-deprecated-gpu-targets",
+                   "-I" + installation.headers.string()};
+  const Words& words = invocation.arguments;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (listed("-ccbin=* --compiler-bindir=* -allow-unsupported-compiler --allow-unsupported-compiler",
+               *word))
+      command.push_back(*word);
+    if (listed("-ccbin --compiler-bindir", *word) && word + 1 != words.end())
+      append(command, {word[0], word[1]});
+  }
+  append(command, {"-ptx", file});
+  return command;
+}
+
+// With the headers that it includes.
+std::string preprocessed(Words command) {
+  std::ranges::replace(command, std::string("-ptx"), std::string("-E"));
+  return output_of(command);
+}
+
 }  // namespace
 
-void route_steps_through_gpucc(Invocation& invocation, ptx::Detail detail, const Installation& installation) {
+void route_steps_through_gpucc(Invocation& invocation, const Options& options,
+                               const Installation& installation) {
   Words dry_run = {invocation.compiler, "--dryrun"};
   append(dry_run, invocation.arguments);
   const std::string steps = output_of(dry_run);
@@ -39,7 +65,9 @@ void route_steps_through_gpucc(Invocation& invocation, ptx::Detail detail, const
 
   const std::string folder = installation.part("cicc").parent_path();
   variables[kProgramVariable] = std::filesystem::read_symlink("/proc/self/exe");
-  variables[kDetailVariable] = detail == ptx::Detail::blocks ? "blocks" : "kernels";
+  variables[kDetailVariable] = !options.probes                         ? ""
+                               : options.probes == ptx::Detail::blocks ? "blocks"
+                                                                       : "kernels";
   const std::string path = variables.contains("PATH") ? variables["PATH"] : variable("PATH");
   variables[kRealPathVariable] = variables["CICC_PATH"] + ":" + path;
   variables["CICC_PATH"] = folder;
@@ -47,12 +75,21 @@ void route_steps_through_gpucc(Invocation& invocation, ptx::Detail detail, const
   // compiler cache looks there too.
   invocation.compiler = std::filesystem::absolute(find_program(invocation.compiler));
   variables["PATH"] = folder + ":" + (variables.contains("_HERE_") ? variables["_HERE_"] + ":" : "") + path;
+  std::string macro = "-DGPUCC_PROBE_" + variables[kDetailVariable];
+  if (const std::optional<Counting>& counting = options.counting) {
+    macro += variables[kCountsVariable] = counting->addresses ? "addresses" : "counts";
+    if (!counting->file.empty()) {
+      const Words command = command_for_probe(invocation, counting->file, installation);
+      variables[kProbeVariable] = response_file_of(command);
+      macro += "=" + std::to_string(hash_of(preprocessed(command)));
+    }
+  }
 
   Words launchers = {"env"};
   for (const auto& [name, value] : variables) launchers.push_back(name + "=" + value);
   invocation.launchers.insert(invocation.launchers.begin(), launchers.begin(), launchers.end());
-  // The macro tells the two details apart for ccache, which does not look at the environment.
-  append(invocation.arguments, {"--dont-use-profile", "-DGPUCC_PROBE_" + variables[kDetailVariable]});
+  // The macro tells the kinds of probe apart for ccache, which does not look at the environment.
+  append(invocation.arguments, {"--dont-use-profile", macro});
   const auto names_libdevice = [](const std::string& word) {
     return listed("-ldir* --libdevice-directory*", word);
   };

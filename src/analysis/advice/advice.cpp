@@ -122,7 +122,8 @@ class Adviser {
  private:
   // Threads may each lose the same moment, but no more than the whole run can be saved.
   void set_gains(size_t max_replayed) {
-    if (timeline_.profile().causality) advice_.tracing_seconds = replay_findings(timeline_.profile(), advice_.findings, max_replayed);
+    if (timeline_.profile().causality)
+      advice_.tracing_seconds = replay_findings(timeline_.profile(), advice_.findings, max_replayed);
     const double length = timeline_.length();
     for (Finding& finding : advice_.findings) {
       finding.saved_seconds = std::min(finding.saved_seconds.value_or(0), length);
@@ -131,7 +132,9 @@ class Adviser {
   }
 
   void apply_run_rules() {
-    for (const auto& [applies, rules] : {std::pair(timeline_.uses_gpu(), host_rules()), std::pair(timeline_.uses_gpu(), copy_rules()), std::pair(timeline_.ranks() > 1, rank_rules())}) {
+    for (const auto& [applies, rules] :
+         {std::pair(timeline_.uses_gpu(), host_rules()), std::pair(timeline_.uses_gpu(), copy_rules()),
+          std::pair(timeline_.ranks() > 1, rank_rules())}) {
       for (const RunRule& rule : applies ? rules : rules.first(0)) {
         for (Finding& finding : rule.apply(timeline_, kernels_)) {
           finding.rule = rule.name;
@@ -177,9 +180,18 @@ class Adviser {
     const auto flops = sum(kFlopsFp32, kFlopsFp64);
     const auto bytes = sum(kDramReadBytes, kDramWriteBytes);
     const std::optional<Unit> unit = kernel.busiest_unit();
-    if (!unit) return;
     std::optional<double> launch_seconds;
     if (advice_.run_seconds) launch_seconds = kernel.launch_seconds;
+    if (!unit && kernel.has(kReadBytes))
+      advice_.limits.push_back({kernel.name,
+                                kernel.seconds / kernel_seconds_,
+                                "",
+                                {},
+                                over(flops, sum(kReadBytes, kWriteBytes)),
+                                over(flops, launch_seconds),
+                                {},
+                                {}});
+    if (!unit) return;
     advice_.limits.push_back({kernel.name, kernel.seconds / kernel_seconds_, std::string(name_of(*unit)),
                               1 - kernel.headroom(), over(flops, bytes), over(flops, launch_seconds),
                               over(bytes, launch_seconds), kernel.utilisation(Unit::dram).value_or(0)});
@@ -195,7 +207,10 @@ class Adviser {
   void note_start_up() {
     constexpr double kMinShareOfRun = 0.1;
     if (const double share = share_of(Bound::start_up).value_or(0); share >= kMinShareOfRun)
-      advice_.notes.push_back(fmt::format("Start-up and shutdown take {} of the run. That is no fault of the program's, and a longer run would gain more than is shown.", percent(share)));
+      advice_.notes.push_back(
+          fmt::format("Start-up and shutdown take {} of the run. That is no fault of the program's, and a "
+                      "longer run would gain more than is shown.",
+                      percent(share)));
     for (const Site* call : timeline_.all(&Caller::calls)) {
       const double share = (timeline_.idle(*call) - timeline_.steady_idle(*call)) / timeline_.length();
       if (share >= kMinShareOfRun && !call->is_named({"Synchronize"}))
@@ -221,11 +236,13 @@ class Adviser {
         advice_.unexamined.push_back(share ? fmt::format("{} ({} of the run)", what, percent(*share)) : what);
     };
     if (timeline_.hider_of_start_up() != nullptr)
-      advice_.unexamined.emplace_back("the function that first calls CUDA, whose time includes CUDA's start-up in this trace");
+      advice_.unexamined.emplace_back(
+          "the function that first calls CUDA, whose time includes CUDA's start-up in this trace");
     if (lacks_counters_) add(Bound::kernels, "the kernels' code, which needs counters");
     add(Bound::host, "the speed of the host's own code");
     if (share_of(Bound::file_io)) add(Bound::file_io, "file I/O");
-    if (!advice_.run_seconds) advice_.unexamined.emplace_back("launches, copies and waits, which need a run without counters");
+    if (!advice_.run_seconds)
+      advice_.unexamined.emplace_back("launches, copies and waits, which need a run without counters");
     if (timeline_.ranks() > 1 && !timeline_.profile().causality)
       advice_.unexamined.emplace_back("waits between ranks and the cost of messages, which need a trace");
   }
@@ -272,7 +289,8 @@ class Adviser {
 
 }  // namespace
 
-Advice advise(std::span<const Profile> runs, const std::optional<events::Machine>& machine, size_t max_replayed) {
+Advice advise(std::span<const Profile> runs, const std::optional<events::Machine>& machine,
+              size_t max_replayed) {
   return Adviser(runs, machine).advise(max_replayed);
 }
 

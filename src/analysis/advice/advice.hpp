@@ -44,13 +44,15 @@ struct Finding {
 struct KernelLimit {
   std::string name;
   double share_of_kernels;
+  // These and the use of DRAM are unknown for a kernel that counted itself, whose bytes are those that its
+  // threads asked of global memory.
   std::string busiest_unit;
-  double utilisation;
+  std::optional<double> utilisation;
   std::optional<double> flops_per_byte;
   // These need a run that was not counted.
   std::optional<double> flops_per_second;
   std::optional<double> dram_bytes_per_second;
-  double dram_utilisation;
+  std::optional<double> dram_utilisation;
   // The least time that the ceilings allow, over its time.
   std::optional<double> share_of_roof{};
 };
@@ -85,6 +87,7 @@ struct Advice {
 // The runs are of one program, and their kernels are matched by name. Times come from the one that was not
 // counted; more than one such is a std::runtime_error. Each eight findings that are replayed, with the run as
 // it is among them, take a pass over its graph.
-Advice advise(std::span<const profile::Profile> runs, const std::optional<events::Machine>& machine, size_t max_replayed = 31);
+Advice advise(std::span<const profile::Profile> runs, const std::optional<events::Machine>& machine,
+              size_t max_replayed = 31);
 
 }  // namespace gpuprof::analysis::advice

@@ -25,6 +25,9 @@ inline constexpr Counter kFlopsFp32{"flops_fp32", "roofline"};
 inline constexpr Counter kFlopsFp64{"flops_fp64", "roofline"};
 inline constexpr Counter kDramReadBytes{"dram_read_bytes", "memory"};
 inline constexpr Counter kDramWriteBytes{"dram_write_bytes", "memory"};
+// Only probes count these.
+inline constexpr Counter kReadBytes{"global_read_bytes", "memory"};
+inline constexpr Counter kWriteBytes{"global_write_bytes", "memory"};
 inline constexpr Counter kL2ReadBytes{"l2_read_bytes", "memory"};
 inline constexpr Counter kLoadBytes{"global_load_bytes", "memory"};
 inline constexpr Counter kStoreBytes{"global_store_bytes", "memory"};
@@ -76,6 +79,7 @@ class Kernel {
   void add_counts(const std::map<std::string, profile::KernelCount>& counts);
   void add_lines(const KernelLines& lines);
 
+  bool has(Counter counter) const { return counts_.contains(std::string(counter.name)); }
   // For one launch. A counter that is not there is noted in wanted().
   std::optional<double> count(Counter counter) const;
   // A percentage, from 0 to 1.

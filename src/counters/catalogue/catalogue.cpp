@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "common/text.hpp"
+#include "counters/catalogue/probed_events.hpp"
 
 namespace gpuprof::counters {
 namespace {
@@ -51,6 +52,7 @@ std::optional<Event> resolve_unprivileged(const EventName& name) {
 }
 
 Event resolve_on_chip(const EventName& name, const std::string& chip) {
+  if (name.probed) return resolve_probed(name);
   if (std::optional<Event> event = resolve_unprivileged(name)) return *event;
   return Catalogue::of(chip, name.sampled ? Facility::sampling : Facility::ranges).resolve(name);
 }

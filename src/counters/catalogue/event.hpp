@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "probes/abi/stamps.hpp"
+
 namespace gpuprof::counters {
 
 // No such event: the name is malformed, or this machine lacks it.
@@ -19,7 +21,7 @@ class DoesNotFit : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-enum class Source { ranges, sampling, activity, sensor };
+enum class Source { ranges, sampling, activity, sensor, probes };
 
 // What the sources other than the hardware counters measure.
 enum class Quantity {
@@ -35,15 +37,18 @@ enum class Quantity {
 
 struct Term {
   double weight;
-  // CUPTI's full name, such as "dram__bytes_read.sum".
+  // CUPTI's full name, such as "dram__bytes_read.sum", or a quantity of the probes.
   std::string metric;
   bool operator==(const Term&) const = default;
 };
 
 struct Event {
   Source source = Source::ranges;
-  // The value of a hardware event is the sum of these.
+  // The value of a hardware or probed event is the sum of these.
   std::vector<Term> terms{};
+  // A probed event that has these is a percentage of their sum.
+  std::vector<Term> divisor{};
+  events::CountLevel level{};
   Quantity quantity{};
   uint32_t device = 0;
   bool as_double = false;

@@ -29,7 +29,10 @@ void apply_qualifier(EventName& name, std::string_view key, std::string_view val
   } else if (key == "as") {
     name.as_double = is_second_of(key, value, "integer", "double");
   } else if (key == "mode") {
-    name.sampled = is_second_of(key, value, "exact", "sampled");
+    name.sampled = value == "sampled";
+    name.probed = value == "probed";
+    if (!name.sampled && !name.probed && value != "exact")
+      throw UnknownEvent(":mode must be exact or sampled, or probed for kernels that count themselves");
   } else {
     throw UnknownEvent("there is no qualifier :" + std::string(key) +
                        "; did you mean :" + std::string(nearest(key, kQualifiers)) + "?");

@@ -1,4 +1,4 @@
-// The grammar of event names: [cuda:::]METRIC[:stat=S][:device=N][:as=double][:mode=sampled]
+// The grammar of event names: [cuda:::]METRIC[:stat=S][:device=N][:as=double][:mode=sampled|probed]
 #pragma once
 
 #include <cstdint>
@@ -18,6 +18,7 @@ struct EventName {
   std::optional<uint32_t> device{};
   bool as_double = false;
   bool sampled = false;
+  bool probed = false;
 };
 
 // Throws UnknownEvent, which says what is wrong.

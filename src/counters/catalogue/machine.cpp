@@ -2,6 +2,8 @@
 
 #include "common/message.hpp"
 #include "common/text.hpp"
+#include "counters/catalogue/probed_events.hpp"
+#include "counters/probed/probed_counters.hpp"
 #include "counters/tracks/sensor_reader.hpp"
 #include "cuda/devices.hpp"
 #include "cuda/error.hpp"
@@ -18,6 +20,11 @@ Event resolve_event(const EventName& name) {
   if (const uint32_t count = cuda::initialise_and_count_devices(); device >= count) {
     throw UnknownEvent("there is no device " + std::to_string(device) + ": the process sees " +
                        counted(count, "GPU"));
+  }
+  if (name.probed) {
+    Event probed = resolve_probed(name);
+    ProbedCounters::instance().require(probed.level);
+    return probed;
   }
   const std::optional<Event> event = resolve_unprivileged(name);
   if (!event)
@@ -41,6 +48,9 @@ std::vector<std::string> event_names() {
       continue;
     }
   }
+  for (const std::string& name :
+       ProbedCounters::instance().has_twins() ? probed_event_names() : std::vector<std::string>())
+    names.push_back(name + ":mode=probed");
   try {
     for (std::string& name : catalogue_of_device(0, cuda::Facility::ranges).names())
       names.push_back(std::move(name));

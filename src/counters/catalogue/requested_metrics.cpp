@@ -165,15 +165,27 @@ void add_event(std::string_view item, std::vector<RequestedEvent>& events,
   }
 }
 
+bool is_probed(std::string_view item) {
+  return contains(item, ":mode=probed") || lower_case(item) == "probed";
+}
+
 void request_metrics(std::span<const std::string> items, RequestedMetrics& requested) {
   std::vector<std::pair<Inspection, std::string>> inside;
   for (const std::string& item : items) {
     const std::string word = lower_case(item);
-    if (word == "lines" || word == "pcsampling") {
+    if (is_probed(item)) {
+      add_event(item, requested.probed_events, requested.refusals);
+    } else if (word == "lines" || word == "pcsampling") {
       inside.emplace_back(word == "lines" ? Inspection::lines : Inspection::pc_sampling, word);
     } else if (is_gpu_metric(item) && !add_group(kMembers, word, requested.kernel_events)) {
       add_event(item, requested.kernel_events, requested.refusals);
     }
+  }
+  if (!requested.probed_events.empty() && (!requested.kernel_events.empty() || !inside.empty())) {
+    requested.kernel_events.clear();
+    return requested.refusals.push_back(
+        "only the probed metrics are counted: the hardware would count the probes too, so give its metrics a "
+        "run of their own");
   }
   if (!requested.kernel_events.empty()) requested.inspection = Inspection::counters;
   for (const auto& [inspection, word] : inside) {
@@ -215,8 +227,8 @@ void request_track(const std::string& item, RequestedMetrics& requested) {
 
 bool is_gpu_metric(std::string_view item) {
   const std::string word = lower_case(item);
-  return item.starts_with(kPrefix) || contains(item, "__") || word == "all" || word == "lines" ||
-         word == "pcsampling" || std::ranges::count(kMembers, word, &Member::group) > 0 ||
+  return is_probed(item) || item.starts_with(kPrefix) || contains(item, "__") || word == "all" ||
+         word == "lines" || word == "pcsampling" || std::ranges::count(kMembers, word, &Member::group) > 0 ||
          std::ranges::count(short_names(), item, &ShortName::name) > 0;
 }
 

@@ -23,13 +23,18 @@ struct RequestedEvent {
 struct RequestedMetrics {
   Inspection inspection = Inspection::none;
   std::vector<RequestedEvent> kernel_events;
+  // Events and groups, which are told apart only once the program's own probes are known.
+  std::vector<RequestedEvent> probed_events;
   std::vector<RequestedEvent> sampled_events;
   std::vector<cuda::Sensor> sensors;
   std::chrono::nanoseconds period = std::chrono::milliseconds(1);
   // What was asked for and cannot be had, and why.
   std::vector<std::string> refusals;
 
-  bool empty() const { return inspection == Inspection::none && sampled_events.empty() && sensors.empty(); }
+  bool empty() const {
+    return inspection == Inspection::none && probed_events.empty() && sampled_events.empty() &&
+           sensors.empty();
+  }
 };
 
 // False for an item of GPUPROF_METRICS that is a CPU's event.

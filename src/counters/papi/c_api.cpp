@@ -78,7 +78,7 @@ const char* last_error() { return last_error_text.data(); }
 gpuprof_status open() {
   return attempt([] {
     cuda::driver_info();
-    cuda::require_profiling_functions();
+    if (!ProbedCounters::instance().has_twins()) cuda::require_profiling_functions();
     cuda::initialise_and_count_devices();
   });
 }
@@ -129,7 +129,7 @@ gpuprof_status create_set(const uint32_t* ids, size_t count, gpuprof_event_set**
   return attempt_aloud([&] {
     std::vector<Event> events;
     for (const uint32_t id : std::span(ids, count)) events.push_back(*registry().at(id).event);
-    has_made_set = true;
+    if (std::ranges::count(events, Source::probes, &Event::source) != std::ssize(events)) has_made_set = true;
     *set = new gpuprof_event_set(std::move(events), settings_from_environment().replay);
   });
 }

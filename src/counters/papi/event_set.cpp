@@ -39,10 +39,21 @@ double hardware_value(const Event& event, const Meter& meter, const Reading& rea
   return value;
 }
 
+void start_meter(Meter& meter) {
+  if (!meter.counts_ranges()) return Manager::instance().start(meter);
+  ProbedCounters::instance().begin_exact_counts(meter.device);
+  try {
+    Manager::instance().start(meter);
+  } catch (...) {
+    ProbedCounters::instance().end_exact_counts(meter.device);
+    throw;
+  }
+}
+
 }  // namespace
 
-int64_t encode_value(double value, bool as_double) {
-  if (as_double) return std::bit_cast<int64_t>(value);
+int64_t encode_value(long double value, bool as_double) {
+  if (as_double) return std::bit_cast<int64_t>(static_cast<double>(value));
   constexpr double kLimit = 0x1p63;
   if (std::isnan(value)) return 0;
   return value >= kLimit ? INT64_MAX : value <= -kLimit ? INT64_MIN : std::llround(value);
@@ -56,12 +67,20 @@ EventSet::EventSet(std::vector<Event> events, bool allow_replay) : events_(std::
       sensors_.emplace(i, event);
       continue;
     }
+    if (event.source == Source::probes) {
+      ProbedMeter& probed = probed_meters_.try_emplace(event.device, ProbedMeter{event.device}).first->second;
+      formulas_.emplace(i, probed.formulas.emplace_back(event));
+      continue;
+    }
     Meter& meter = meters_[event.device];
     meter.device = event.device;
     meter.counts_activity |= event.source == Source::activity;
     if (event.uses_hardware()) hardware_events[event.device].push_back(event);
   }
-  for (const auto& [device, some] : hardware_events) configure(meters_.at(device), some, allow_replay);
+  for (const auto& [device, some] : hardware_events) {
+    if (probed_meters_.contains(device)) throw DoesNotFit("the hardware would count the probes too");
+    configure(meters_.at(device), some, allow_replay);
+  }
   if (!meters_.empty()) Manager::instance().prepare();
 }
 
@@ -78,8 +97,12 @@ EventSet::~EventSet() {
 void EventSet::start() {
   try {
     for (auto& [device, meter] : meters_) {
-      Manager::instance().start(meter);
+      start_meter(meter);
       running_.push_back(&meter);
+    }
+    for (auto& [device, meter] : probed_meters_) {
+      ProbedCounters::instance().start(meter);
+      running_probed_.push_back(&meter);
     }
     for (auto& [index, sensor] : sensors_) sensor.reset();
   } catch (...) {
@@ -91,8 +114,15 @@ void EventSet::start() {
 void EventSet::read(std::span<int64_t> values) {
   std::map<uint32_t, Reading> readings;
   for (Meter* meter : running_) readings[meter->device] = Manager::instance().read(*meter);
+  std::map<uint32_t, Tally> tallies;
+  for (ProbedMeter* meter : running_probed_) tallies[meter->device] = ProbedCounters::instance().read(*meter);
   for (size_t i = 0; i < events_.size(); ++i) {
     const Event& event = events_[i];
+    if (event.source == Source::probes) {
+      values[i] =
+          encode_value(formulas_.at(i).value(tallies.at(event.device)).value_or(NAN), event.as_double);
+      continue;
+    }
     if (event.uses_hardware()) {
       values[i] = encode_value(hardware_value(event, meters_.at(event.device), readings.at(event.device)),
                                event.as_double);
@@ -108,11 +138,18 @@ void EventSet::read(std::span<int64_t> values) {
 
 void EventSet::reset() {
   for (Meter* meter : running_) Manager::instance().reset(*meter);
+  for (ProbedMeter* meter : running_probed_) ProbedCounters::instance().reset(*meter);
   for (auto& [index, sensor] : sensors_) sensor.reset();
 }
 
 void EventSet::stop() {
-  for (; !running_.empty(); running_.pop_back()) Manager::instance().stop(*running_.back());
+  for (; !running_probed_.empty(); running_probed_.pop_back())
+    ProbedCounters::instance().stop(*running_probed_.back());
+  for (; !running_.empty(); running_.pop_back()) {
+    Manager::instance().stop(*running_.back());
+    if (running_.back()->counts_ranges())
+      ProbedCounters::instance().end_exact_counts(running_.back()->device);
+  }
 }
 
 }  // namespace gpuprof::counters

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "counters/papi/meter.hpp"
+#include "counters/probed/probed_counters.hpp"
 #include "counters/tracks/sensor_reader.hpp"
 
 namespace gpuprof::counters {
@@ -29,10 +30,14 @@ class EventSet {
   std::vector<Event> events_;
   std::map<uint32_t, Meter> meters_;
   std::vector<Meter*> running_;
+  std::map<uint32_t, ProbedMeter> probed_meters_;
+  std::vector<ProbedMeter*> running_probed_;
+  // By the event's index.
+  std::map<size_t, Formula> formulas_;
   std::map<size_t, SensorReader> sensors_;
 };
 
 // A ratio with nothing to divide by is 0 as an integer, and NaN as a double.
-int64_t encode_value(double value, bool as_double);
+int64_t encode_value(long double value, bool as_double);
 
 }  // namespace gpuprof::counters

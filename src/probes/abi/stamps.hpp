@@ -13,27 +13,45 @@ namespace gpuprof::events {
 // Programs hold it, so a change to slots, arguments or stamps needs a new one.
 inline constexpr std::string_view kTwinMark = "__gpuprof1_";
 
-// As in KERNEL__gpuprof1_3 or KERNEL__gpuprof1_3_blocks.
+// What a counting twin counts. Each has all that those before it have, and a full one also has addresses or a
+// user's probe.
+enum class CountLevel : uint8_t { threads, warps, full };
+
+// As in KERNEL__gpuprof1_3, KERNEL__gpuprof1_3_blocks or KERNEL__gpuprof1_3_warps_TAG.
 struct TwinName {
   static constexpr std::string_view kBlocks = "_blocks";
+  static constexpr std::array<std::string_view, 3> kLevels = {"_threads_", "_warps_", "_full_"};
 
   std::string_view kernel;
   // Those of the kernel. The driver tells their number only by failing, which compute-sanitizer reports.
   size_t parameters = 0;
   bool stamps_blocks = false;
+  // Empty for a twin that times itself.
+  std::optional<CountLevel> level{};
+  // Keeps apart the counting twins that several files have of one template.
+  std::string_view tag{};
 
   std::string text() const {
     return std::string(kernel)
         .append(kTwinMark)
         .append(std::to_string(parameters))
-        .append(stamps_blocks ? kBlocks : "");
+        .append(level           ? kLevels.at(static_cast<size_t>(*level))
+                : stamps_blocks ? kBlocks
+                                : "")
+        .append(tag);
   }
 
   static std::optional<TwinName> parse(std::string_view text) {
     const size_t mark = text.rfind(kTwinMark);
     if (mark == std::string_view::npos) return {};
     TwinName name{text.substr(0, mark), 0, text.ends_with(kBlocks)};
-    std::from_chars(text.data() + mark + kTwinMark.size(), text.data() + text.size(), name.parameters);
+    const std::string_view rest(
+        std::from_chars(text.begin() + mark + kTwinMark.size(), text.end(), name.parameters).ptr, text.end());
+    for (size_t level = 0; level < kLevels.size(); ++level) {
+      if (!rest.starts_with(kLevels[level])) continue;
+      name.level = static_cast<CountLevel>(level);
+      name.tag = rest.substr(kLevels[level].size());
+    }
     return name.text() == text ? std::optional(name) : std::nullopt;
   }
 };

@@ -52,14 +52,32 @@ uint64_t resident_warps(const Usage& usage) {
   return std::min(most, 4 * (64 / units));
 }
 
+bool counts(std::string_view twin) {
+  return events::TwinName::parse(twin).value_or(events::TwinName()).level.has_value();
+}
+
 }  // namespace
+
+std::map<std::string_view, uint64_t> register_limits(std::string_view report) {
+  const auto usages = usages_in(report);
+  std::map<std::string_view, uint64_t> limits;
+  for (const auto& [name, twin] : usages) {
+    const auto kernel = usages.find(kernel_of_twin(name));
+    if (kernel == usages.end() || !counts(name) || resident_warps(twin) >= resident_warps(kernel->second))
+      continue;
+    Usage limited = twin;
+    while (resident_warps(limited) < resident_warps(kernel->second)) --limited.registers;
+    limits[name] = limited.registers;
+  }
+  return limits;
+}
 
 std::vector<std::string> costs_of_twins(std::string_view report) {
   const auto usages = usages_in(report);
   std::vector<std::string> costs;
   for (const auto& [name, twin] : usages) {
     const auto found = usages.find(kernel_of_twin(name));
-    if (found == usages.end()) continue;
+    if (found == usages.end() || counts(name)) continue;
     const Usage& kernel = found->second;
     const std::string subject = fmt::format("{} for {}", demangled(std::string(found->first)), twin.target);
     if (resident_warps(twin) < resident_warps(kernel)) {

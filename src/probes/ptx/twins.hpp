@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "probes/ptx/probe_code.hpp"
+#include "probes/ptx/timing_probe.hpp"
 
 namespace gpuprof::ptx {
 

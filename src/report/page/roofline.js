@@ -25,7 +25,8 @@ function rooflinePlot(kernels, ceilings) {
   const axis = (scale, side) => d3.svg.axis().scale(scale).orient(side).ticks(6, (value) => (value < 1e5 ? readableNumber(value) : d3.format('s')(value)));
   svg.append('g').attr({ class: 'axis', transform: `translate(0, ${y.range()[0]})` }).call(axis(x, 'bottom'));
   svg.append('g').attr({ class: 'axis', transform: `translate(${PLOT.left}, 0)` }).call(axis(y, 'left'));
-  svg.append('text').attr({ x: d3.mean(x.range()), y: PLOT.height - 6, 'text-anchor': 'middle' }).text('Flop for each byte of DRAM');
+  svg.append('text').attr({ x: d3.mean(x.range()), y: PLOT.height - 6, 'text-anchor': 'middle' })
+    .text(`Flop for each byte ${kernels.every((kernel) => kernel.busiest_unit) ? 'of DRAM' : 'asked of global memory, or of DRAM where that was counted'}`);
   svg.append('text').attr({ transform: `translate(14, ${d3.mean(y.range())}) rotate(-90)`, 'text-anchor': 'middle' }).text('Gflop/s');
   if (bandwidth) {
     const last = d3.max(ridges) || x.domain()[1];

@@ -9,6 +9,7 @@
 
 #include "common/floating_point.hpp"
 #include "common/message.hpp"
+#include "counters/probed/probed_counters.hpp"
 #include "gpuprof.h"
 #include "runtime/core/link_api.h"
 #include "runtime/core/session.hpp"
@@ -137,6 +138,11 @@ void gpuprof_note_kernel_stub(const void* function) {
 void gpuprof_note_module_loaded() {
   while_recording(
       [](Session& current) { current.modules().record_new_modules(ModuleWatcher::Moment::loading); });
+}
+
+void gpuprof_note_counting_twins(const char* results) {
+  as_guest("kernels will not count themselves",
+           [&] { gpuprof::counters::ProbedCounters::instance().note_twins(results); });
 }
 
 int gpuprof_call_cuda(gpuprof_cuda_function* function, const uintptr_t* words) {

@@ -13,6 +13,10 @@ void gpuprof_note_kernel_stub(const void* function);
 // A library may be unloaded, and its addresses used again, before the runtime would notice it by itself.
 void gpuprof_note_module_loaded(void);
 
+// A file with counting twins calls it, with the results of its user's probe. It works when nothing is
+// recorded.
+void gpuprof_note_counting_twins(const char* results);
+
 // The rest is for --gpucc-probe. A module that wraps its CUDA calls defines this.
 extern const char gpuprof_has_probes __attribute__((weak));
 

@@ -427,12 +427,15 @@ void GpuTracer::work_done(const events::GpuWork& work, const char* kernel_name) 
   if (!is_recording() || (is_managed ? !hooks_are_on() : skipped_.contains(work.correlation))) return;
   events::GpuWork named = work;
   if (kernel_name != nullptr) {
-    auto known = kernels_.find(std::string_view(kernel_name));
+    watch_.take_probed_counts();
+    std::string_view name = kernel_name;
+    if (const auto twin = events::TwinName::parse(name)) name = twin->kernel;
+    auto known = kernels_.find(name);
     if (known == kernels_.end()) {
       const std::lock_guard lock(launching_kernels_mutex_);
       const KnownKernel kernel{static_cast<uint32_t>(kernels_.size()),
                                launching_kernels_.contains(kernel_name)};
-      known = kernels_.emplace(kernel_name, kernel).first;
+      known = kernels_.emplace(name, kernel).first;
       spool_.add(spool::KernelName{kernel.id, known->first});
     }
     named.name = known->second.id;

@@ -2,6 +2,7 @@
 
 #include "common/message.hpp"
 #include "counters/manager.hpp"
+#include "counters/probed/probed_counters.hpp"
 #include "cuda/error.hpp"
 #include "runtime/core/threads.hpp"
 #include "runtime/hooks/hooks.hpp"
@@ -11,6 +12,7 @@ namespace gpuprof::runtime {
 
 using counters::Inspection;
 using counters::Manager;
+using counters::ProbedCounters;
 
 GpuWatch::GpuWatch(channel::Sender& spool, Labels& labels, const Settings& settings)
     : spool_(spool),
@@ -20,7 +22,8 @@ GpuWatch::GpuWatch(channel::Sender& spool, Labels& labels, const Settings& setti
       allow_replay_(settings.replay),
       has_started_(requested_.empty()) {
   for (const std::string& refusal : requested_.refusals) explain(refusal);
-  if (requested_.inspection == Inspection::none && !selection_.text().empty())
+  if (requested_.inspection == Inspection::none && requested_.probed_events.empty() &&
+      !selection_.text().empty())
     explain("GPUPROF_KERNELS has no effect, as GPUPROF_METRICS names nothing to count on kernels");
 }
 
@@ -36,6 +39,9 @@ void GpuWatch::guarded(Step step) {
 void GpuWatch::prepare(bool has_callbacks) {
   if (!has_callbacks && !has_started_.exchange(true))
     return explain("the GPU is not measured, as another tool holds CUPTI's callbacks");
+  if (has_callbacks && !requested_.probed_events.empty())
+    ProbedCounters::instance().start_watch(
+        probed_.emplace(requested_.probed_events, selection_, static_cast<WatchSink&>(*this)));
   if (requested_.inspection == Inspection::lines || requested_.inspection == Inspection::pc_sampling)
     guarded(cuda::keep_loaded_cubins);
 }
@@ -47,6 +53,7 @@ void GpuWatch::start_once() {
       Manager::instance().start_monitor(requested_, selection_, allow_replay_, *this);
       is_watching_ = true;
     });
+    if (probed_) guarded([] { ProbedCounters::instance().require(events::CountLevel::threads); });
     has_started_ = true;
   });
 }
@@ -62,11 +69,20 @@ bool GpuWatch::poll() {
   const std::lock_guard lock(poll_mutex_);
   if (!is_watching_) return false;
   guarded([] { Manager::instance().monitor().deliver_measurements(); });
+  if (probed_) {
+    ProbedCounters::instance().hand_over_arrivals(false);
+    probed_->deliver_lines(false);
+  }
   return true;
+}
+
+void GpuWatch::take_probed_counts() const {
+  if (probed_) ProbedCounters::instance().hand_over_arrivals(true);
 }
 
 void GpuWatch::finish() {
   const std::lock_guard lock(poll_mutex_);
+  if (probed_) guarded([] { ProbedCounters::instance().finish_watch(); });
   if (is_watching_.exchange(false)) guarded([] { Manager::instance().monitor().stop(); });
 }
 

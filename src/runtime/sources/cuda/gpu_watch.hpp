@@ -7,7 +7,7 @@
 #include "common/kernel_selection.hpp"
 #include "common/settings.hpp"
 #include "counters/catalogue/requested_metrics.hpp"
-#include "counters/watch_sink.hpp"
+#include "counters/probed/probed_watch.hpp"
 #include "runtime/output/labels.hpp"
 
 namespace gpuprof::runtime {
@@ -28,6 +28,8 @@ class GpuWatch final : counters::WatchSink {
   bool is_watching() const { return is_watching_; }
   // It may wait for a counted kernel. False if nothing is being measured.
   bool poll();
+  // Spools the probed counts that have come. A live profile needs them ahead of their kernels.
+  void take_probed_counts() const;
   // Waits for the GPUs.
   void finish();
 
@@ -51,6 +53,7 @@ class GpuWatch final : counters::WatchSink {
   counters::RequestedMetrics requested_;
   const KernelSelection selection_;
   const bool allow_replay_;
+  std::optional<counters::ProbedWatch> probed_;
   std::once_flag starting_;
   std::atomic<bool> has_started_;
   std::atomic<bool> is_watching_ = false;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "common/text.hpp"
+#include "counters/probed/probed_counters.hpp"
 #include "cuda/error.hpp"
 #include "runtime/hooks/hooks.hpp"
 
@@ -54,6 +55,9 @@ ProbeTracer::ProbeTracer(channel::Sender& spool, Labels& labels, const std::stri
       contexts_(spool, kernels_, next_call_) {}
 
 void ProbeTracer::start() {
+  counters::ProbedCounters::instance().refuse(std::make_exception_ptr(
+      cuda::Error(cuda::Fault::unsupported, "kernels cannot count themselves while they time themselves",
+                  "Set GPUPROF_KERNEL_TIMER=cupti.")));
   try {
     cuda::require_driver();
   } catch (const cuda::Error& error) {

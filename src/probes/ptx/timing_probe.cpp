@@ -1,4 +1,4 @@
-#include "probes/ptx/probe_code.hpp"
+#include "probes/ptx/timing_probe.hpp"
 
 #include <fmt/core.h>
 
@@ -103,12 +103,6 @@ std::string choose_stamper(const std::string& skip) {
 )";
 }
 
-}  // namespace
-
-std::string probe_parameter() {
-  return fmt::format(".param .align 8 .b8 gpuprof_probe[{}]", sizeof(ProbeArgument));
-}
-
 std::string entry_probe(Detail detail) {
   const std::string done = "$gpuprof_begun";
   return kRegisters + unless_first("%ctaid", done) + unless_first("%tid", done) + kReadTimer + find_slot() +
@@ -118,7 +112,7 @@ std::string entry_probe(Detail detail) {
 
 std::string exit_probe(Detail detail, const std::string& label) {
   const std::string done = label + "_done";
-  std::string code = label + ":\n" + choose_stamper(done) + kReadTimer + find_slot();
+  std::string code = choose_stamper(done) + kReadTimer + find_slot();
   code +=
       fmt::format(R"(	mov.u32 %gpuprof_a, %smid;
 	ld.param.u32 %gpuprof_b, {};
@@ -132,7 +126,14 @@ std::string exit_probe(Detail detail, const std::string& label) {
         fmt::format("\t@!%gpuprof_p bra {};\n", done) + find_block(done) +
         fmt::format("\tred.global.max.u64 [%gpuprof_place+{}], %gpuprof_now;\n", offsetof(BlockStamp, end));
   }
-  return code + done + ":\n\tret;\n";
+  return code + done + ":\n";
+}
+
+}  // namespace
+
+void TimingProbe::instrument(Twin& twin) {
+  twin.at_entry(fixed(entry_probe(detail_)));
+  twin.at_exit([this](const std::string& label) { return exit_probe(detail_, label); });
 }
 
 }  // namespace gpuprof::ptx
