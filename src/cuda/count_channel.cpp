@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "cuda/callbacks.hpp"
 #include "cuda/probe_api.hpp"
 
 namespace gpuprof::cuda {
@@ -22,18 +23,17 @@ const CountApi& count_api() {
   return *api;
 }
 
-// The ids of the latest channels' streams. No stream has the id 0.
+// CUPTI's ids of the latest channels' streams, which are not the driver's. No stream has the id 0.
 std::array<std::atomic<uint32_t>, 64> channel_streams{};
 std::atomic<size_t> channels_made = 0;
 
 }  // namespace
 
-CountChannel::CountChannel() {
+CountChannel::CountChannel() : channel_(channels_made++) {
   const BesideCaptures beside_captures;
   CUstream stream = nullptr;
   GPUPROF_CALL(probe_api(), cuStreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING, 0);
   stream_ = stream;
-  channel_streams[channels_made++ % channel_streams.size()] = id_of_live_stream(stream).value_or(0);
   CUmodule module = nullptr;
   CUfunction kernel = nullptr;
   GPUPROF_CALL(probe_api(), cuModuleLoadData, &module, events::kCollectModule);
@@ -41,11 +41,19 @@ CountChannel::CountChannel() {
   collect_kernel_ = kernel;
 }
 
+void* CountChannel::unseen_stream() const {
+  if ((is_listening(Role::tracer) || is_listening(Role::counters)) && !is_stream_noted_) {
+    channel_streams[channel_ % channel_streams.size()] = id_of_stream(current_context(), stream_, false);
+    is_stream_noted_ = true;
+  }
+  return stream_;
+}
+
 CountChannel::Memory CountChannel::allocate_on_gpu(size_t bytes) const {
   const BesideCaptures beside_captures;
   CUdeviceptr address = 0;
   GPUPROF_CALL(probe_api(), cuMemAlloc, &address, bytes);
-  GPUPROF_CALL(count_api(), cuMemsetD8Async, address, 0, bytes, static_cast<CUstream>(stream_));
+  GPUPROF_CALL(count_api(), cuMemsetD8Async, address, 0, bytes, static_cast<CUstream>(unseen_stream()));
   wait();
   return {address};
 }
@@ -71,14 +79,15 @@ std::optional<CountChannel::Variable> CountChannel::read_variable(void* module,
   check(result, "cuModuleGetGlobal");
   Variable variable{address, std::string(bytes, '\0')};
   GPUPROF_CALL(probe_api(), cuMemcpyDtoHAsync, variable.contents.data(), address, bytes,
-               static_cast<CUstream>(stream_));
+               static_cast<CUstream>(unseen_stream()));
   wait();
   return variable;
 }
 
 void CountChannel::write(uint64_t address, uint32_t value) const {
   const BesideCaptures beside_captures;
-  GPUPROF_CALL(probe_api(), cuMemcpyHtoDAsync, address, &value, sizeof value, static_cast<CUstream>(stream_));
+  GPUPROF_CALL(probe_api(), cuMemcpyHtoDAsync, address, &value, sizeof value,
+               static_cast<CUstream>(unseen_stream()));
   wait();
 }
 

@@ -1,6 +1,7 @@
 // Memory for counting twins, and a way to it that none of the program's streams waits for.
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <span>
 #include <string>
@@ -41,6 +42,11 @@ class CountChannel {
   void wait() const;
 
  private:
+  // The channel's own, once is_work_for_counts() knows it.
+  void* unseen_stream() const;
+
+  const size_t channel_;
+  mutable std::atomic<bool> is_stream_noted_ = false;
   void* stream_ = nullptr;
   void* collect_kernel_ = nullptr;
 };

@@ -61,7 +61,6 @@ ptx::Twinned counting_twins_after(const Words& cicc, const std::string& path, st
 }
 
 void keep_occupancy(const Words& ptxas, const std::string& path, std::string_view report) {
-  if (!variable("GPUCC_NO_CAP").empty()) return;
   const auto limits = ptx::register_limits(report);
   const std::string output = value_of(ptxas, "-o");
   if (limits.empty() || !std::filesystem::is_regular_file(output)) return;
