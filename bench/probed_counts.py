@@ -1,6 +1,7 @@
-"""Times a program's kernels with each counting twin and without, in turns, or compares counts with the hardware's.
+"""Times a program's kernels with each twin and without, or compares its counts with the hardware's.
 
-Usage: probed_counts.py [--rounds N | --compare] PROGRAM [ARGUMENT...], for a program built with --gpucc-probe=addresses.
+Usage: probed_counts.py [--rounds N | --compare] PROGRAM [ARGUMENT...]
+The program is built with --gpucc-probe=addresses.
 """
 
 import json
@@ -14,7 +15,11 @@ from measure import INSTALLED, run
 
 TWINS = {"plain": "", "threads": "flops_fp32", "warps": "instructions", "addresses": "global_sectors"}
 # Each needs one pass.
-COMPARED = ["flops_fp32,flops_fp64", "instructions,thread_instructions,warps_launched", "global_load_bytes,global_store_bytes,bank_conflicts"]
+COMPARED = [
+    "flops_fp32,flops_fp64",
+    "instructions,thread_instructions,warps_launched",
+    "global_load_bytes,global_store_bytes",
+]
 
 
 def probed(names: str) -> str:
@@ -24,11 +29,15 @@ def probed(names: str) -> str:
 def table_of(command: list[str], metrics: str, table: str) -> Any:
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch) / "run"
-        said = run(*command, folder=Path.cwd(), GPUPROF_OUTPUT=output, GPUPROF_METRICS=metrics, GPUPROF_QUIET=1).output
+        said = run(
+            *command, folder=Path.cwd(), GPUPROF_OUTPUT=output, GPUPROF_METRICS=metrics, GPUPROF_QUIET=1
+        ).output
         for text in said.splitlines():
             if text.startswith("gpuprof:"):
                 print(text)
-        return json.loads(run(INSTALLED / "gpuprof", "report", output, "--table", table, "--format", "json").output)[table]
+        return json.loads(
+            run(INSTALLED / "gpuprof", "report", output, "--table", table, "--format", "json").output
+        )[table]
 
 
 def totals_of(command: list[str], metrics: str) -> dict[str, float]:
@@ -46,7 +55,8 @@ def main(words: list[str]) -> None:
             seconds[name].append(sum(row["total_s"] for row in table_of(command, probed(metric), "kernels")))
     for name, each in seconds.items():
         ratio = statistics.median(each) / statistics.median(seconds["plain"])
-        print(f"  {name:<20}{1e3 * statistics.median(each):10.3f} ms in kernels ({1e3 * min(each):.3f} to {1e3 * max(each):.3f})  {ratio:.3f}", flush=True)
+        spread = f"({1e3 * min(each):.3f} to {1e3 * max(each):.3f})"
+        print(f"  {name:<20}{1e3 * statistics.median(each):10.3f} ms in kernels {spread}  {ratio:.3f}")
 
 
 def compare(command: list[str]) -> None:

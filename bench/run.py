@@ -334,7 +334,13 @@ def probed_reads() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         program = Path(scratch) / "probed_cost"
         source = Path(__file__).resolve().with_name("probed_cost.cu")
-        options = ["--gpucc-probe=counts", "--gpucc-functions=none", os.environ["TEST_NVCC"], "-O2", "-arch=native"]
+        options = [
+            "--gpucc-probe=counts",
+            "--gpucc-functions=none",
+            os.environ["TEST_NVCC"],
+            "-O2",
+            "-arch=native",
+        ]
         run(INSTALLED / "gpucc", *options, source, "-lpapi", "-o", program)
         rounds = [run(program, GPUPROF_MODE="off").results for _ in range(3)]
     names = ["start and stop", "... around a launch", "read", "... after a launch", "launch", "... counted"]

@@ -2,7 +2,7 @@
 
 import re
 
-from harness import PROGRAMS, SOURCE, Case, main
+from harness import PROGRAMS, Case, main
 
 COUNTED = PROGRAMS / "counted"
 FULL = ["gpucc", "--gpucc-probe=addresses", f"--gpucc-probe={COUNTED / 'hooks.cu'}", "nvcc"]
@@ -30,8 +30,18 @@ class Building(Case):
 
     def test_every_kernel_gets_its_twins(self):
         self.assert_twins(*FULL, "-arch=sm_75", "-rdc=true", "-x", "cu", COUNTED / "kernels.cuh", levels=3)
-        self.assert_twins("gpucc", "--gpucc-probe=addresses", "nvcc", "-arch=sm_90", self.write("use.cu", LIBRARY), levels=3)
-        self.assert_twins("gpucc", "--gpucc-probe=counts", "--gpucc-probe", "nvcc", "-arch=sm_90", SOURCE / "examples" / "nbody.cu", levels=3)
+        self.assert_twins(
+            "gpucc", "--gpucc-probe=addresses", "nvcc", "-arch=sm_90", self.write("use.cu", LIBRARY), levels=3
+        )
+        self.assert_twins(
+            "gpucc",
+            "--gpucc-probe=counts",
+            "--gpucc-probe",
+            "nvcc",
+            "-arch=sm_90",
+            self.write("k.cu", KERNEL),
+            levels=3,
+        )
 
     def test_the_kernels_ptx_stays_as_it_is(self):
         command = ["nvcc", "-ptx", self.write("k.cu", KERNEL), "-o", "k.ptx"]
@@ -41,7 +51,9 @@ class Building(Case):
         self.assertTrue((self.folder / "k.ptx").read_text().startswith(plain + "\n// gpuprof"))
 
     def test_a_kernel_that_gets_none_is_named(self):
-        self.write("k.cu", '__device__ __noinline__ void end() { asm("exit;"); }\n__global__ void k() { end(); }\n')
+        self.write(
+            "k.cu", '__device__ __noinline__ void end() { asm("exit;"); }\n__global__ void k() { end(); }\n'
+        )
         said = self.call("gpucc", "--gpucc-probe=counts", "nvcc", "-c", "k.cu").stderr
         self.assertIn("k() will not count itself: a function that it calls ends the thread", said)
 

@@ -24,10 +24,18 @@ BUILDS = {
 TRIPS = sum(thread % 7 for thread in range(70))
 OF_THREADS = {
     "nothing": {"flops_fp32": 0, "threads_launched": 0},
-    "axpy": {"flops_fp32": 2000, "global_read_bytes": 8000, "global_write_bytes": 4000, "threads_launched": 1024},
+    "axpy": {
+        "flops_fp32": 2000,
+        "global_read_bytes": 8000,
+        "global_write_bytes": 4000,
+        "threads_launched": 1024,
+    },
     "large": {"flops_fp32": 2**20, "threads_launched": 2**19},
     "uneven": {"flops_fp64": 2 * TRIPS, "flops_fp32": 0},
     "leave_early": {"shared_read_bytes": 320, "shared_write_bytes": 320, "threads_launched": 128},
+    "thin_out": {"atomics": 16 + 8 + 4 + 2 + 1, "threads_launched": 64},
+    "by_driver": {"flops_fp32": 2000},
+    "read_in_capture": {"flops_fp32": 2000},
     "guarded": {"flops_fp32": 5 * 2 + 27},
     "by_table": {"flops_fp32": 10 * 2 + 10},
     "many_branches": {"atomics": 2 * 3 * sum(63 - i for i in range(50))},
@@ -58,7 +66,17 @@ def build(name):
     plain = [option for option in options if not option.startswith("--gpucc")]
     for command in (
         ["nvcc", *plain, "-c", SOURCES / "unprobed.cu", "-o", f"{program}.o"],
-        ["gpucc", "nvcc", *options, SOURCES / "main.cu", *[SOURCES / "other.cu"] * ("-rdc=true" in options), f"{program}.o", "-lpapi", "-o", program],
+        [
+            "gpucc",
+            "nvcc",
+            *options,
+            SOURCES / "main.cu",
+            *[SOURCES / "other.cu"] * ("-rdc=true" in options),
+            f"{program}.o",
+            "-lpapi",
+            "-o",
+            program,
+        ],
     ):
         result = subprocess.run(command, env=environment(), capture_output=True, text=True, check=False)
         assert result.returncode == 0 and "gpucc" not in result.stderr, result.stderr
@@ -82,15 +100,29 @@ class Counted(TracingCase):
         variables = {"GPUPROF_MODE": "off", "GPUPROF_CUPTI": "/no/libcupti.so"} | variables
         self.result = self.call(programs()[program], ",".join(events) or "-", *scenes, **variables)
         rows = [line.split() for line in self.result.stdout.splitlines()]
-        return {row[0]: dict(zip(["checksum", "status", *events], map(int, row[1:]), strict=True)) for row in rows}
+        return {
+            row[0]: dict(zip(["checksum", "status", *events], map(int, row[1:]), strict=True)) for row in rows
+        }
 
     def assert_counts(self, counts, *tables):
         for table in tables:
-            found = {scene: {name: counts[scene][name] for name in ["status", *values]} for scene, values in table.items()}
-            self.assertEqual(found, {scene: {"status": 0} | values for scene, values in table.items()}, self.result.stderr)
+            found = {
+                scene: {name: counts[scene][name] for name in ["status", *values]}
+                for scene, values in table.items()
+            }
+            self.assertEqual(
+                found, {scene: {"status": 0} | values for scene, values in table.items()}, self.result.stderr
+            )
 
     def test_every_twin_counts_what_arithmetic_gives_and_leaves_the_same_data(self):
-        runs = [("plain", []), ("counts", [OF_THREADS]), ("relocatable", [OF_THREADS]), ("counts", [OF_THREADS, OF_WARPS]), ("old", [OF_THREADS, OF_WARPS]), ("full", [OF_THREADS, OF_WARPS, {"axpy": {"starts": 1024}}])]
+        runs = [
+            ("plain", []),
+            ("counts", [OF_THREADS]),
+            ("relocatable", [OF_THREADS]),
+            ("counts", [OF_THREADS, OF_WARPS]),
+            ("old", [OF_THREADS, OF_WARPS]),
+            ("full", [OF_THREADS, OF_WARPS, {"axpy": {"starts": 1024}}]),
+        ]
         expected = None
         for program, tables in runs:
             with self.subTest(program=program, tables=len(tables)):
@@ -104,9 +136,18 @@ class Counted(TracingCase):
         programs()
         scenes = ["accumulate", "cooperative", "threads"]
         with ThreadPoolExecutor() as pool:
-            for counts in pool.map(lambda _: self.count("counts", ["flops_fp32", "instructions"], scenes), range(3)):
+            for counts in pool.map(
+                lambda _: self.count("counts", ["flops_fp32", "instructions"], scenes), range(3)
+            ):
                 threads = attribute(16) * attribute(39)
-                self.assert_counts(counts, {"accumulate": {"flops_fp32": 2000}, "cooperative": {"flops_fp32": threads}, "threads": OF_THREADS["threads"]})
+                self.assert_counts(
+                    counts,
+                    {
+                        "accumulate": {"flops_fp32": 2000},
+                        "cooperative": {"flops_fp32": threads},
+                        "threads": OF_THREADS["threads"],
+                    },
+                )
 
     def test_code_without_probes_is_named_and_gives_no_count(self):
         counts = self.count("relocatable", ["flops_fp32"], ["stranger", "call_unprobed", "call_far"])
@@ -117,6 +158,13 @@ class Counted(TracingCase):
         self.assertEqual(self.count("counts", ["bank_conflicts"], ["axpy"])["axpy"]["status"], PAPI_ENOSUPP)
         self.assertIn("--gpucc-probe=addresses", self.result.stderr)
 
+    def test_a_warps_sum_beyond_32_bits_and_asynchronous_copies(self):
+        table = {
+            "long_loop": {"flops_fp32": 32 * (2**27 + 1)},
+            "copy_ahead": {"global_read_bytes": 512, "shared_write_bytes": 512},
+        }
+        self.assert_counts(self.count("counts", events_of(table), table), table)
+
     def test_the_high_level_api(self):
         self.count("counts", [], ["region"], PAPI_EVENTS="cuda:::flops_fp32:mode=probed")
         (output,) = self.folder.glob("papi_hl_output/*.json")
@@ -125,11 +173,20 @@ class Counted(TracingCase):
     def test_addresses_and_a_users_probe(self):
         nan_line = line_of(SOURCES / "kernels.cuh", "the NaN's line")[1]
         table = {
-            "strided": {"global_load_bytes": 32 * 32, "global_store_bytes": 128, "ideal_global_sectors": 8, "bank_conflicts": 3, "shared_wavefronts": 5, "stride_one": 31, "stride_up_to_32": 31, "longest_stride": 8},
+            "strided": {
+                "global_load_bytes": 32 * 32,
+                "global_store_bytes": 128,
+                "ideal_global_sectors": 8,
+                "bank_conflicts": 3,
+                "shared_wavefronts": 5,
+                "stride_one": 31,
+                "stride_up_to_32": 31,
+                "longest_stride": 8,
+            },
             "axpy": {"global_sectors": 3 * 125, "memory_efficiency": 100, "first_nan_line": 0},
             "either_space": {"shared_stored": 40, "shared_wavefronts": 1, "global_store_bytes": 96},
             "uneven": {"loop_trips": TRIPS, "warp_loop_trips": 18, "starts": 70, "ends": 70},
-            "leave_early": {"starts": 128, "ends": 128},
+            "leave_early": {"starts": 128, "ends": 128, "shared_wavefronts": 6, "bank_conflicts": 0},
             "make_nan": {"first_nan_line": nan_line, "nans_made": 3, "least_result": -25},
             "call": {},
         }
@@ -139,14 +196,25 @@ class Counted(TracingCase):
             self.assertEqual([values["seen"], values["in_blocks"]], [values["thread_instructions"]] * 2)
 
     def table(self, name, *command):
-        return json.loads(self.call("gpuprof", *(command or ["report", self.output]), "--format", "json").stdout)[name]
+        return json.loads(
+            self.call("gpuprof", *(command or ["report", self.output]), "--format", "json").stdout
+        )[name]
 
     def test_a_trace_has_each_launchs_counts_and_those_of_lines(self):
         scenes = ["axpy", "threads", "graph", "strided", "make_nan", "stranger", "meet"]
         trace = self.record(programs()["full"], "-", *scenes, GPUPROF_METRICS="probed")
-        flops = [kernel.counts.get("flops_fp32") for kernel in trace.kernels if kernel.name.startswith("axpy")]
+        flops = [
+            kernel.counts.get("flops_fp32") for kernel in trace.kernels if kernel.name.startswith("axpy")
+        ]
         self.assertEqual((flops.count(2000), len(flops)), (2001, 2007))
-        self.assertEqual([visit.counts["flops_fp32"] for visit in trace.visits if visit.counts.get("threads_launched") == 2048], [4000] * 3)
+        self.assertEqual(
+            [
+                visit.counts["flops_fp32"]
+                for visit in trace.visits
+                if visit.counts.get("threads_launched") == 2048
+            ],
+            [4000] * 3,
+        )
         self.assertEqual([kernel.counts for kernel in trace.named("stranger") if kernel.counts], [])
         self.assertIn("stranger(float*) has no counting probes", self.result.stderr)
         self.assertFalse([kernel for kernel in trace.kernels if "gpuprof" in kernel.name])
@@ -157,11 +225,18 @@ class Counted(TracingCase):
             return lines[line_of(SOURCES / "kernels.cuh", text)[1]]
 
         self.assertEqual(row("axpy's line")["count:flops_fp32"], 2007 * 2000)
-        self.assertEqual((row("the strided line")["bank_conflicts"], row("the strided line")["memory_efficiency"]), (3, 1 / 8))
+        self.assertEqual(
+            (row("the strided line")["bank_conflicts"], row("the strided line")["memory_efficiency"]),
+            (3, 1 / 8),
+        )
         self.assertEqual(row("the NaN's line")["count:nans_made"], 3)
 
     def test_a_profile_of_picked_launches_feeds_the_roofline(self):
-        variables = {"GPUPROF_METRICS": "roofline:mode=probed", "GPUPROF_KERNELS": "axpy:1000", "GPUPROF_MODE": "profile"}
+        variables = {
+            "GPUPROF_METRICS": "roofline:mode=probed",
+            "GPUPROF_KERNELS": "axpy:1000",
+            "GPUPROF_MODE": "profile",
+        }
         self.output = self.folder / "profile"
         self.call(programs()["counts"], "-", "threads", "uneven", GPUPROF_OUTPUT=self.output, **variables)
         (flops,) = [row for row in self.table("kernel_counters") if row["counter"] == "flops_fp32"]
@@ -170,7 +245,9 @@ class Counted(TracingCase):
         self.assertAlmostEqual(kernel["flops_per_byte"], 2 / 12)
 
     def test_a_traced_program_counts_beside_the_runtime(self):
-        trace = self.record(programs()["counts"], "flops_fp32", "axpy", "graph", GPUPROF_METRICS="barriers:mode=probed")
+        trace = self.record(
+            programs()["counts"], "flops_fp32", "axpy", "graph", GPUPROF_METRICS="barriers:mode=probed"
+        )
         self.assertEqual([line.split()[-1] for line in self.result.stdout.splitlines()], ["2000", "12000"])
         self.assertEqual(len(trace.kernels), 2 + 1 + 2 + 6)
 

@@ -73,6 +73,29 @@ TEST(Counting, AMapIsReadAsItWasWrittenAndADamagedOneIsRefused) {
         << line;
 }
 
+TEST(Counting, OnlyWaysOutBehindTheLastBarrierShareTheirCode) {
+  const auto has_exit = [](const std::string& body, int number) {
+    return contains(counting_twins(".target sm_90\n.entry k()\n{\n" + body + "\n}\n", {}).text,
+                    "$gpuprof_exit" + std::to_string(number) + ":");
+  };
+  const std::string tail = "@%p ret; add.u32 %r, %r, 1; ret;";
+  EXPECT_TRUE(has_exit("@%p ret; bar.sync 0; " + tail, 1));
+  EXPECT_FALSE(has_exit("@%p ret; bar.sync 0; " + tail, 2));
+  EXPECT_TRUE(has_exit("@%p bra past; bar.sync 0; past: " + tail, 2));
+  EXPECT_TRUE(has_exit("again: bar.sync 0; @%p ret; @%q bra again; ret;", 2));
+  EXPECT_TRUE(has_exit("bar.sync 1, 64; " + tail, 2));
+}
+
+TEST(Counting, NoAddressProbeComesBetweenAProductAndItsSum) {
+  const std::string twins = counting_twins(
+                                ".target sm_90\n.entry k()\n{\nmul.f64 %a, %b, %c; ld.global.f64 %d, [%e]; "
+                                "sub.f64 %f, %a, %d; ret;\n}\n",
+                                {true})
+                                .text;
+  EXPECT_NE(twins.find("match.any"), std::string::npos);
+  EXPECT_GT(twins.find("match.any"), twins.rfind("sub.f64"));
+}
+
 TEST(Counting, TwinsCanBeTakenOffAgain) {
   const std::string text = ".version 8.0\n.target sm_90\n.visible .entry k()\n{\nret;\n}\n";
   const Twinned twins = counting_twins(text, {});

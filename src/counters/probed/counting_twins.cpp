@@ -21,6 +21,13 @@ bool CountingTwin::serves(const Formula& formula) const {
           std::ranges::all_of(formula.quantities(), [&](uint32_t id) { return quantities.contains(id); }));
 }
 
+const char* CountingTwin::shortfall(const Formula& formula, const Tally& tally) const {
+  if (serves(formula)) return formula.shortfall(tally);
+  return level == CountLevel::threads
+             ? "is in a graph that got its probes before this event was named"
+             : "lacks the probes of this event (--gpucc-probe=addresses or =FILE.cu)";
+}
+
 std::string CountingTwin::obstacle(const events::Extent& grid, const events::Extent& block,
                                    size_t shared_bytes) const {
   if (!may_wait || twin.can_replace(grid, block, shared_bytes)) return "";

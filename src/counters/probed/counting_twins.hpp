@@ -20,10 +20,6 @@ class NotCounted : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Of a twin that does not serve an event.
-inline constexpr const char* kLacksProbes =
-    "was built without the probes of this event (--gpucc-probe=addresses or =FILE.cu)";
-
 struct CountingTwin {
   // The twin itself, or one of a function that it may call.
   struct Part {
@@ -50,6 +46,8 @@ struct CountingTwin {
   std::atomic<uint64_t> attribute_changes = 0;
 
   bool serves(const Formula& formula) const;
+  // Why its `tally` would give the event a short value, or null.
+  const char* shortfall(const Formula& formula, const Tally& tally) const;
   // Why it may not take its kernel's place in this launch, or "".
   std::string obstacle(const events::Extent& grid, const events::Extent& block, size_t shared_bytes) const;
   void evaluate(std::span<const events::CollectedWord> results, const TallyOfLine& tally_of) const;

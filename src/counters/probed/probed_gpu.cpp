@@ -215,7 +215,7 @@ void ProbedGpu::hand_over(const Batch& batch) {
       if (batch.epoch < meter->first_epoch) continue;
       meter->tally.include(tally);
       for (const Formula& formula : meter->formulas) {
-        const char* const why = twin.serves(formula) ? formula.shortfall(tally) : kLacksProbes;
+        const char* const why = twin.shortfall(formula, tally);
         if (why != nullptr && meter->misses.size() < kMaxMissesNamed)
           meter->misses.insert(twin.name + " " + why);
       }

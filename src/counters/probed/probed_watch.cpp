@@ -90,9 +90,9 @@ void ProbedWatch::add(const Batch& batch, uint32_t correlation, bool is_graph) {
     total.include(own);
     for (size_t i = 0; i < columns_.size(); ++i) {
       const Column& column = columns_[i];
-      const char* const why = twin.serves(column.formula) ? column.formula.shortfall(own) : kLacksProbes;
+      const char* const why = twin.shortfall(column.formula, own);
       is_short[i] = is_short[i] || why != nullptr;
-      if (why != nullptr && !(column.is_from_group && why == kLacksProbes))
+      if (why != nullptr && !(column.is_from_group && !twin.serves(column.formula)))
         sink_.explain("some launches lack " + (column.is_from_group ? "some metrics" : column.name) +
                       ", as " + twin.name + " " + why);
     }

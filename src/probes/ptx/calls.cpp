@@ -68,7 +68,7 @@ class CallProbe final : public Probe {
 
  private:
   std::string use(const Function& callee) {
-    const std::string name = name_of_twin_(callee);
+    std::string name = name_of_twin_(callee);
     site_.counters.note_callee(name);
     return name;
   }

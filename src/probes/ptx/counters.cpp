@@ -23,6 +23,7 @@ uint32_t index_in(std::vector<std::string>& names, std::string_view name) {
 }  // namespace
 
 void Counters::instrument(Twin& twin) {
+  twin.join_exits_behind_barriers();
   twin.at_entry([this, &twin] { return entry_code(twin); });
   // The address is found again, so that it need not take registers meanwhile.
   twin.at_exit([this, &twin](const std::string& label) {

@@ -16,12 +16,10 @@ bool ends_thread(const Statement& statement) {
   return statement.operation() == "ret" || statement.operation() == "exit";
 }
 
-// Whether some of its threads may wait for all others that have not ended.
-bool may_synchronise(const Function& kernel) {
-  return std::ranges::any_of(kernel.body, [](const Statement& statement) {
-    return starts_with_any(statement.operation(), {"bar", "mbarrier", "call"}) ||
-           (!statement.tokens.empty() && contains(statement.tokens.front(), ".sync"));
-  });
+// Whether its threads may wait for all others that have not ended.
+bool may_synchronise(const Statement& statement) {
+  return starts_with_any(statement.operation(), {"bar", "mbarrier", "call"}) ||
+         (!statement.tokens.empty() && contains(statement.tokens.front(), ".sync"));
 }
 
 // Those after which a thread does nothing but end.
@@ -80,6 +78,25 @@ bool Twin::leaves(const Statement& statement) const {
          (statement.operation() == "bra" && final_labels_.contains(statement.tokens.back()));
 }
 
+void Twin::join_exits_behind_barriers() {
+  const std::vector<Statement>& body = function_.body;
+  const auto last = std::find_if(body.rbegin(), body.rend(), may_synchronise);
+  if (last == body.rend() || !last->guard.empty() || last->tokens.front() != "bar.sync" ||
+      last->operands().size() != 1)
+    return;
+  std::set<std::string_view> behind;
+  std::set<std::string_view> ahead;
+  for (const Statement& statement : body) {
+    if (statement.is_label) (&statement > &*last ? behind : ahead).insert(statement.tokens.front());
+  }
+  const auto may_cross = [&](const Statement& statement) {
+    return statement.operation() == "brx" ||
+           (statement.operation() == "bra" && !leaves(statement) &&
+            (&statement > &*last ? ahead : behind).contains(statement.tokens.back()));
+  };
+  if (std::ranges::none_of(body, may_cross)) last_barrier_ = &*last;
+}
+
 const Scope* Twin::call_around(const Statement& statement) const {
   return call_scopes_.contains(statement.scope) ? &function_.scopes[statement.scope] : nullptr;
 }
@@ -122,14 +139,15 @@ std::string Twin::header() const {
 std::string Twin::text() const {
   // Threads that share a probe wait for each other before it. One that returned early would then never end,
   // and a barrier would wait for it. So where there may be one, each way out gets a probe of its own.
-  const bool separates = may_synchronise(function_);
+  const bool separates = std::ranges::any_of(function_.body, may_synchronise);
   const auto label_of = [](size_t exit) { return "$gpuprof_exit" + std::to_string(exit); };
   std::vector<Edit> edits = edits_;
   size_t last_exit = 0;
   for (const Statement& statement : function_.body) {
+    const bool is_apart = separates && (last_barrier_ == nullptr || &statement < last_barrier_);
     if (leaves(statement))
       edits.push_back(
-          {text_of(statement.tokens), Order::instead, fixed("bra " + label_of(separates ? ++last_exit : 0))});
+          {text_of(statement.tokens), Order::instead, fixed("bra " + label_of(is_apart ? ++last_exit : 0))});
   }
   std::ranges::stable_sort(edits, {},
                            [](const Edit& edit) { return std::pair(edit.part.data(), edit.order); });

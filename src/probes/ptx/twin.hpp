@@ -26,6 +26,10 @@ class Twin {
   const Scope* call_around(const Statement& statement) const;
   std::string new_label() { return "$gpuprof_" + std::to_string(++labels_); }
 
+  // Threads that can only have come through the block's last barrier may wait for each other, and so run the
+  // exit's code once for their warp.
+  void join_exits_behind_barriers();
+
   // Code for one place is run in the order in which it was given.
   void at_entry(Code code);
   void before(const Statement& statement, Code code);
@@ -53,6 +57,7 @@ class Twin {
   std::set<size_t> call_scopes_;
   std::vector<Edit> edits_;
   std::vector<ExitCode> exit_code_;
+  const Statement* last_barrier_ = nullptr;
   size_t labels_ = 0;
 };
 

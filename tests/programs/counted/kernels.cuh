@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cooperative_groups.h>
+#include <cuda_pipeline.h>
 #include <mma.h>
 
 __device__ float in_other_file(float x, int steps);
@@ -25,6 +26,34 @@ __global__ void leave_early(float* data) {
   tile[threadIdx.x] = data[threadIdx.x];
   __syncthreads();
   data[threadIdx.x] = tile[79 - threadIdx.x];
+}
+
+// Its ways out lie behind its last barrier, and one before.
+__global__ void thin_out(float* data) {
+  if (threadIdx.x >= 48) return;
+  __syncthreads();
+#pragma unroll
+  for (unsigned half = 16; half > 0; half /= 2) {
+    if (threadIdx.x >= half) return;
+    atomicAdd(reinterpret_cast<int*>(data), 1);
+  }
+}
+
+__global__ void long_loop(float* data, unsigned steps) {
+  float x = data[threadIdx.x];
+#pragma unroll 1
+  for (unsigned step = 0; step < steps; ++step) x = __fadd_rn(x, 1);
+  data[threadIdx.x] = x;
+}
+
+__global__ void copy_ahead(float* data) {
+#if __CUDA_ARCH__ >= 800
+  __shared__ float4 tile[32];
+  __pipeline_memcpy_async(tile + threadIdx.x, data + 4 * threadIdx.x, sizeof(float4));
+  __pipeline_commit();
+  __pipeline_wait_prior(0);
+  data[128 + threadIdx.x] = tile[threadIdx.x].y;
+#endif
 }
 
 __global__ void guarded(float* data) {

@@ -122,6 +122,27 @@ void accumulate() {
   run_axpy();
 }
 
+void launch_by_driver() {
+  void* launch = nullptr;
+  cudaFunction_t function = nullptr;
+  CHECK(cudaGetDriverEntryPointByVersion("cuLaunchKernel", &launch, 12000, cudaEnableDefault));
+  CHECK(cudaGetFuncBySymbol(&function, reinterpret_cast<void*>(axpy)));
+  struct {
+    float* data;
+    int length;
+  } arguments{data, kLength};
+  size_t bytes = sizeof(float*) + sizeof(int);
+  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &arguments, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes,
+                   CU_LAUNCH_PARAM_END};
+  CHECK(reinterpret_cast<decltype(&cuLaunchKernel)>(launch)(function, 4, 1, 1, 256, 1, 1, 0, nullptr, nullptr,
+                                                            extra));
+}
+
+void read_in_capture() {
+  run_axpy(streams[0]);
+  capture([] { CHECK(set != PAPI_NULL && PAPI_read(set, values.data()) != PAPI_ECNFLCT); });
+}
+
 void set_up() {
   CHECK(cudaMalloc(&data, kFloats * sizeof(float)));
   for (cudaStream_t& stream : streams) CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
@@ -139,6 +160,11 @@ const std::map<std::string, std::function<void()>> kScenes = {
     {"large", [] { axpy<<<kFloats / 2 / 1024, 1024>>>(data, kFloats / 2); }},
     {"uneven", [] { uneven<<<1, 70>>>(data); }},
     {"leave_early", [] { leave_early<<<1, 128>>>(data); }},
+    {"thin_out", [] { thin_out<<<1, 64>>>(data); }},
+    {"long_loop", [] { long_loop<<<1, 32>>>(data, (1U << 27U) + 1); }},
+    {"copy_ahead", [] { copy_ahead<<<1, 32>>>(data); }},
+    {"by_driver", launch_by_driver},
+    {"read_in_capture", read_in_capture},
     {"guarded", [] { guarded<<<1, 32>>>(data); }},
     {"by_table", [] { by_table<<<1, 30>>>(data); }},
     {"many_branches", [] { many_branches<<<2, 64>>>(data, 3); }},
