@@ -124,7 +124,7 @@ class Adviser {
   void set_gains(size_t max_replayed) {
     if (timeline_.profile().causality)
       advice_.tracing_seconds = replay_findings(timeline_.profile(), advice_.findings, max_replayed);
-    const double length = timeline_.length();
+    const double length = timeline_.length() - advice_.tracing_seconds.value_or(0);
     for (Finding& finding : advice_.findings) {
       finding.saved_seconds = std::min(finding.saved_seconds.value_or(0), length);
       finding.gain = *finding.saved_seconds / length;
@@ -182,15 +182,11 @@ class Adviser {
     const std::optional<Unit> unit = kernel.busiest_unit();
     std::optional<double> launch_seconds;
     if (advice_.run_seconds) launch_seconds = kernel.launch_seconds;
-    if (!unit && kernel.has(kReadBytes))
-      advice_.limits.push_back({kernel.name,
-                                kernel.seconds / kernel_seconds_,
-                                "",
-                                {},
-                                over(flops, sum(kReadBytes, kWriteBytes)),
-                                over(flops, launch_seconds),
-                                {},
-                                {}});
+    if (!unit && kernel.has(kReadBytes)) {
+      const auto intensity = over(flops, sum(kReadBytes, kWriteBytes));
+      const double share = kernel.seconds / kernel_seconds_;
+      advice_.limits.push_back({kernel.name, share, "", {}, intensity, over(flops, launch_seconds), {}, {}});
+    }
     if (!unit) return;
     advice_.limits.push_back({kernel.name, kernel.seconds / kernel_seconds_, std::string(name_of(*unit)),
                               1 - kernel.headroom(), over(flops, bytes), over(flops, launch_seconds),

@@ -28,8 +28,8 @@ struct Finding {
   std::optional<double> kernel_gain{};
   // The gain is all of the cost that was seen, of which the change removes a part.
   bool is_upper_bound = false;
-  // What findings are ranked by: a share of the run's length or, if every run was counted, of all kernels'
-  // time.
+  // What findings are ranked by: a share of the run's length without tracing or, if every run was counted, of
+  // all kernels' time.
   double gain = 0;
 
   // The change, for a replay: the share of each path's own time that goes, or else a scenario. With neither,
