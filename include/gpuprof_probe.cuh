@@ -20,21 +20,38 @@
 #define GPUPROF_ON_KERNEL_START(at) GPUPROF_HOOK_(start, any, Place, at, __COUNTER__)
 #define GPUPROF_ON_KERNEL_END(at) GPUPROF_HOOK_(end, any, Place, at, __COUNTER__)
 #define GPUPROF_ON_BASIC_BLOCK(at) GPUPROF_HOOK_(block, any, BasicBlock, at, __COUNTER__)
-#define GPUPROF_ON_INSTRUCTION(kind, space, at)                                         \
+#define GPUPROF_ON_INSTRUCTION(kind, space, at)                                        \
   static_assert(sizeof(gpuprof::Class::kind) + sizeof(gpuprof::Space::space) > 0, ""); \
   GPUPROF_HOOK_(kind, space, Instruction, at, __COUNTER__)
 
-// gpucc runs a hook in place, and leaves its inputs in registers. It puts their names for the zeros, which are
-// there for ptxas to check the probe by itself.
-#define GPUPROF_INPUT_(Type, bits, constraint, name) \
-  [] { Type input; asm("mov.b" #bits " %0, 0 /*for %%gpuprof_" #name "*/;" : "=" constraint(input)); return input; }()
+// gpucc runs a hook in place, and leaves its inputs in registers. It puts their names for the zeros, which
+// are there for ptxas to check the probe by itself.
+#define GPUPROF_INPUT_(Type, bits, constraint, name)                                  \
+  [] {                                                                                \
+    Type input;                                                                       \
+    asm("mov.b" #bits " %0, 0 /*for %%gpuprof_" #name "*/;" : "=" constraint(input)); \
+    return input;                                                                     \
+  }()
 #define GPUPROF_INPUT32_(name) GPUPROF_INPUT_(uint32_t, 32, "r", name)
 #define GPUPROF_INPUT64_(name) GPUPROF_INPUT_(uint64_t, 64, "l", name)
 
 namespace gpuprof {
 
 // `memory` is the three before it, and copies, textures and the loads of matrices.
-enum class Class { any, load, store, atomic, memory, floating, integer, tensor, branch, call, barrier, other };
+enum class Class {
+  any,
+  load,
+  store,
+  atomic,
+  memory,
+  floating,
+  integer,
+  tensor,
+  branch,
+  call,
+  barrier,
+  other
+};
 enum class Space { any, global, shared, local, constant };
 enum class Format { unsigned_integer, signed_integer, floating, bfloat };
 
@@ -46,7 +63,8 @@ struct Place {
   // The results of this line.
   uint64_t row;
 
-  __device__ __forceinline__ Place() : line(GPUPROF_INPUT32_(line)), lanes(GPUPROF_INPUT32_(lanes)), row(GPUPROF_INPUT64_(row)) {}
+  __device__ __forceinline__ Place()
+      : line(GPUPROF_INPUT32_(line)), lanes(GPUPROF_INPUT32_(lanes)), row(GPUPROF_INPUT64_(row)) {}
 
   __device__ __forceinline__ static uint32_t lane() {
     uint32_t index;
@@ -64,7 +82,9 @@ struct BasicBlock : Place {
   bool is_loop_header;
 
   __device__ __forceinline__ BasicBlock()
-      : instructions(GPUPROF_INPUT32_(instructions)), loop_depth(GPUPROF_INPUT32_(depth)), is_loop_header(GPUPROF_INPUT32_(is_header) != 0) {}
+      : instructions(GPUPROF_INPUT32_(instructions)),
+        loop_depth(GPUPROF_INPUT32_(depth)),
+        is_loop_header(GPUPROF_INPUT32_(is_header) != 0) {}
 };
 
 struct Instruction : Place {
@@ -93,16 +113,21 @@ struct Instruction : Place {
   __device__ __forceinline__ double value() const { return number_in(bits); }
   // 0 beyond the last.
   __device__ __forceinline__ double operand(uint32_t index) const {
-    return number_in(index == 0 ? operand_bits[0] : index == 1 ? operand_bits[1] : index == 2 ? operand_bits[2] : 0);
+    return number_in(index == 0   ? operand_bits[0]
+                     : index == 1 ? operand_bits[1]
+                     : index == 2 ? operand_bits[2]
+                                  : 0);
   }
 
  private:
   __device__ __forceinline__ double number_in(uint64_t word) const {
     const uint32_t unused = 64 - width;
     if (format == Format::unsigned_integer) return static_cast<double>(word << unused >> unused);
-    if (format == Format::signed_integer) return static_cast<double>(static_cast<int64_t>(word << unused) >> unused);
+    if (format == Format::signed_integer)
+      return static_cast<double>(static_cast<int64_t>(word << unused) >> unused);
     if (width == 64) return __longlong_as_double(word);
-    if (width == 32 || format == Format::bfloat) return __uint_as_float(static_cast<uint32_t>(word) << (32 - width));
+    if (width == 32 || format == Format::bfloat)
+      return __uint_as_float(static_cast<uint32_t>(word) << (32 - width));
     float single;
     asm("cvt.f32.f16 %0, %1;" : "=f"(single) : "h"(static_cast<uint16_t>(word)));
     return single;
@@ -116,7 +141,8 @@ __device__ __forceinline__ void add(const Place& at, uint32_t word, uint64_t amo
   const uint64_t address = at.row + 8 * word;
   const uint32_t active = __activemask();
   const uint32_t alike = __match_any_sync(active, address) & __match_any_sync(active, amount);
-  if (Place::lane() + 1 == __ffs(alike)) asm volatile("red.global.add.u64 [%0], %1;" ::"l"(address), "l"(amount * __popc(alike)));
+  if (Place::lane() + 1 == __ffs(alike))
+    asm volatile("red.global.add.u64 [%0], %1;" ::"l"(address), "l"(amount * __popc(alike)));
 }
 
 __device__ __forceinline__ void raise(const Place& at, uint32_t word, uint64_t key) {
@@ -134,14 +160,17 @@ __device__ __forceinline__ uint64_t key_of(double value) {
 
 template <class Result>
 struct Counter {
-  __device__ __forceinline__ static void add(const Place& at, uint64_t amount = 1) { detail::add(at, Result::gpuprof_word(), amount); }
+  __device__ __forceinline__ static void add(const Place& at, uint64_t amount = 1) {
+    detail::add(at, Result::gpuprof_word(), amount);
+  }
 };
 
 template <class Result>
 struct Histogram {
   // A bin beyond the last is the last.
   __device__ __forceinline__ static void add(const Place& at, uint32_t bin, uint64_t amount = 1) {
-    detail::add(at, Result::gpuprof_word() + min(bin, static_cast<uint32_t>(Result::gpuprof_bins) - 1), amount);
+    detail::add(at, Result::gpuprof_word() + min(bin, static_cast<uint32_t>(Result::gpuprof_bins) - 1),
+                amount);
   }
 };
 
@@ -173,23 +202,23 @@ struct FirstLine {
 }  // namespace detail
 }  // namespace gpuprof
 
-#define GPUPROF_RESULT_(Kind, combination, name, description, bins, members)                             \
-  extern "C" {                                                                                           \
-  __device__ char gpuprof_result_##name[] = #combination "\t" #name "\t" bins "\t" description;          \
-  }                                                                                                      \
-  struct name : gpuprof::detail::Kind<name> {                                                            \
-    GPUPROF_UNWRAP_ members __device__ __forceinline__ static uint32_t gpuprof_word() {                  \
-      uint32_t word;                                                                                     \
-      asm("mov.u32 %0, 0 /*for gpuprof_word_" #name "*/;" : "=r"(word));                                           \
-      return word;                                                                                       \
-    }                                                                                                    \
+#define GPUPROF_RESULT_(Kind, combination, name, description, bins, members)                    \
+  extern "C" {                                                                                  \
+  __device__ char gpuprof_result_##name[] = #combination "\t" #name "\t" bins "\t" description; \
+  }                                                                                             \
+  struct name : gpuprof::detail::Kind<name> {                                                   \
+    GPUPROF_UNWRAP_ members __device__ __forceinline__ static uint32_t gpuprof_word() {         \
+      uint32_t word;                                                                            \
+      asm("mov.u32 %0, 0 /*for gpuprof_word_" #name "*/;" : "=r"(word));                        \
+      return word;                                                                              \
+    }                                                                                           \
   }
 #define GPUPROF_UNWRAP_(...) __VA_ARGS__
 
 #define GPUPROF_HOOK_(event, space, Type, at, number) GPUPROF_NUMBERED_HOOK_(event, space, Type, at, number)
-#define GPUPROF_NUMBERED_HOOK_(event, space, Type, at, number)                                  \
-  static __device__ __forceinline__ void gpuprof_body_##number(const gpuprof::Type& at);        \
-  extern "C" __device__ void gpuprof_hook_##event##_##space##_##number() {                      \
-    gpuprof_body_##number(gpuprof::Type());                                                     \
-  }                                                                                             \
+#define GPUPROF_NUMBERED_HOOK_(event, space, Type, at, number)                           \
+  static __device__ __forceinline__ void gpuprof_body_##number(const gpuprof::Type& at); \
+  extern "C" __device__ void gpuprof_hook_##event##_##space##_##number() {               \
+    gpuprof_body_##number(gpuprof::Type());                                              \
+  }                                                                                      \
   static __device__ __forceinline__ void gpuprof_body_##number(const gpuprof::Type& at)

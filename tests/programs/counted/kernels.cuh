@@ -58,7 +58,9 @@ __global__ void copy_ahead(float* data) {
 
 __global__ void guarded(float* data) {
   float x = data[threadIdx.x];
-  asm("{ .reg .pred p; setp.lt.u32 p, %1, 5; @p fma.rn.f32 %0, %0, %0, %0; @!p add.rn.f32 %0, %0, %0; }" : "+f"(x) : "r"(threadIdx.x));
+  asm("{ .reg .pred p; setp.lt.u32 p, %1, 5; @p fma.rn.f32 %0, %0, %0, %0; @!p add.rn.f32 %0, %0, %0; }"
+      : "+f"(x)
+      : "r"(threadIdx.x));
   data[threadIdx.x] = x;
 }
 
@@ -66,7 +68,8 @@ __global__ void by_table(float* data) {
   float x = data[threadIdx.x];
   asm("{ table: .branchtargets two, one, none; brx.idx %1, table;\n"
       "two: add.rn.f32 %0, %0, %0; one: add.rn.f32 %0, %0, %0; none: }"
-      : "+f"(x) : "r"(threadIdx.x % 3));
+      : "+f"(x)
+      : "r"(threadIdx.x % 3));
   data[threadIdx.x] = x;
 }
 
