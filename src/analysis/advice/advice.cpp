@@ -180,9 +180,14 @@ class Adviser {
     const auto flops = sum(kFlopsFp32, kFlopsFp64);
     const auto bytes = sum(kDramReadBytes, kDramWriteBytes);
     const std::optional<Unit> unit = kernel.busiest_unit();
-    if (!unit) return;
     std::optional<double> launch_seconds;
     if (advice_.run_seconds) launch_seconds = kernel.launch_seconds;
+    if (!unit && kernel.has(kReadBytes)) {
+      const auto intensity = over(flops, sum(kReadBytes, kWriteBytes));
+      const double share = kernel.seconds / kernel_seconds_;
+      advice_.limits.push_back({kernel.name, share, "", {}, intensity, over(flops, launch_seconds), {}, {}});
+    }
+    if (!unit) return;
     advice_.limits.push_back({kernel.name, kernel.seconds / kernel_seconds_, std::string(name_of(*unit)),
                               1 - kernel.headroom(), over(flops, bytes), over(flops, launch_seconds),
                               over(bytes, launch_seconds), kernel.utilisation(Unit::dram).value_or(0)});
