@@ -83,7 +83,8 @@ void several_streams() {
   run_case("pipeline", 20, [] {
     for (int chunk = 0; chunk < 4 * kStreams; ++chunk) {
       const int lane = chunk % kStreams;
-      check(cudaMemcpyAsync(on_gpu + lane * kBytes, pinned + lane * kBytes, kBytes, cudaMemcpyHostToDevice, streams[lane]));
+      check(cudaMemcpyAsync(on_gpu + lane * kBytes, pinned + lane * kBytes, kBytes, cudaMemcpyHostToDevice,
+                            streams[lane]));
       solve<<<1, 32, 0, streams[lane]>>>(changed(2000, 8));
     }
     check(cudaDeviceSynchronize());
@@ -110,7 +111,8 @@ void several_streams() {
 int main(int count, char** /*arguments*/) {
   is_changed = count > 1;
   for (cudaStream_t& stream : streams) check(cudaStreamCreate(&stream));
-  for (cudaEvent_t* event : {&forked, &joined}) check(cudaEventCreateWithFlags(event, cudaEventDisableTiming));
+  for (cudaEvent_t* event : {&forked, &joined})
+    check(cudaEventCreateWithFlags(event, cudaEventDisableTiming));
   check(cudaMallocHost(&pinned, kStreams * kBytes));
   check(cudaMalloc(&on_gpu, kStreams * kBytes));
   pageable = new char[2 * kBytes]();

@@ -30,31 +30,37 @@ bool has_name(const events::Region& region, const std::string& name) {
   std::set<std::string> known;
   for (const auto& [group, bound] : kGroups) known.emplace(group);
   for (const events::Region& region : profile.regions) known.insert(bare_name(region.name));
-  throw std::runtime_error("--faster: nothing in the run is called " + name + "; the nearest name is " +
-                           std::string(nearest(name, std::vector<std::string_view>(known.begin(), known.end()))));
+  throw std::runtime_error(
+      "--faster: nothing in the run is called " + name + "; the nearest name is " +
+      std::string(nearest(name, std::vector<std::string_view>(known.begin(), known.end()))));
 }
 
 // The paths that end in what the name says. A region of the program's comes before a group of that name.
-std::vector<bool> paths_named(const Profile& profile, std::span<const Bound> bounds, const std::string& name) {
+std::vector<bool> paths_named(const Profile& profile, std::span<const Bound> bounds,
+                              const std::string& name) {
   std::vector<bool> regions;
   for (const events::Region& region : profile.regions) regions.push_back(has_name(region, name));
-  const auto* const group = std::ranges::count(regions, true) > 0
-                                ? std::end(kGroups)
-                                : std::ranges::find(kGroups, name, [](const auto& each) { return each.first; });
+  const auto* const group =
+      std::ranges::count(regions, true) > 0
+          ? std::end(kGroups)
+          : std::ranges::find(kGroups, name, [](const auto& each) { return each.first; });
   std::vector<bool> named(profile.paths.size());
   for (PathId path = profile::kRoot + 1; path < named.size(); ++path)
-    named[path] = group != std::end(kGroups) ? bounds[path] == group->second : regions[profile.paths[path].region];
+    named[path] =
+        group != std::end(kGroups) ? bounds[path] == group->second : regions[profile.paths[path].region];
   named[profile::kRoot] = name == kOutsideRegions;
   if (std::ranges::count(named, true) == 0) refuse(profile, name);
   return named;
 }
 
 // A factor holds for all below its path, up to another, and not for the start-up that happens to fall there.
-std::vector<double> handed_down(const Profile& profile, std::span<const Bound> bounds, std::vector<std::optional<double>> factors) {
+std::vector<double> handed_down(const Profile& profile, std::span<const Bound> bounds,
+                                std::vector<std::optional<double>> factors) {
   std::vector<double> all(factors.size(), factors[profile::kRoot].value_or(1));
   for (PathId path = profile::kRoot + 1; path < all.size(); ++path) {
     const PathId parent = profile.paths[path].parent;
-    const bool inherits = parent != profile::kRoot && (bounds[path] != Bound::start_up || bounds[parent] == Bound::start_up);
+    const bool inherits =
+        parent != profile::kRoot && (bounds[path] != Bound::start_up || bounds[parent] == Bound::start_up);
     all[path] = factors[path].value_or(inherits ? all[parent] : 1);
   }
   return all;
@@ -63,7 +69,9 @@ std::vector<double> handed_down(const Profile& profile, std::span<const Bound> b
 std::vector<std::string> notes_on(const Profile& profile) {
   std::vector<std::string> notes;
   for (const std::string& gap : gaps_of(profile)) notes.push_back("The run is incomplete: " + gap);
-  if (was_counted(profile)) notes.emplace_back("This run was counted, which ran its kernels one at a time. Predict from a run without counters.");
+  if (was_counted(profile))
+    notes.emplace_back(
+        "This run was counted, which ran its kernels one at a time. Predict from a run without counters.");
   return notes;
 }
 
@@ -73,11 +81,13 @@ WhatIf what_if(const Profile& profile, std::span<const Speedup> speedups) {
   const std::vector<Bound> bounds = bounds_of_paths(profile);
   std::vector<events::Ticks> working(profile.paths.size());
   for (const profile::LocationProfile& location : profile.locations) {
-    for (const auto& [path, measures] : location.paths) working[path] += profile.paths[path].on_gpu ? measures.exclusive : measures.working();
+    for (const auto& [path, measures] : location.paths)
+      working[path] += profile.paths[path].on_gpu ? measures.exclusive : measures.working();
   }
   std::vector<Scenario> scenarios;
   const auto add_scenario = [&](std::vector<std::optional<double>> factors) {
-    scenarios.emplace_back([all = handed_down(profile, bounds, std::move(factors))](uint32_t /*process*/, PathId path) { return all[path]; });
+    scenarios.emplace_back([all = handed_down(profile, bounds, std::move(factors))](
+                               uint32_t /*process*/, PathId path) { return all[path]; });
   };
   WhatIf result{.seconds = profile.seconds(profile.length), .notes = notes_on(profile)};
   std::vector<std::optional<double>> together(profile.paths.size());
@@ -93,11 +103,14 @@ WhatIf what_if(const Profile& profile, std::span<const Speedup> speedups) {
       if (path == profile::kRoot) continue;
       regions.insert(profile.region_of(path).name);
       if (profile.region_of(path).is_throttled)
-        result.notes.push_back(speedup.name + " was throttled, so most of its time counts as its caller's. Record with GPUPROF_THROTTLE=0.");
+        result.notes.push_back(
+            speedup.name +
+            " was throttled, so most of its time counts as its caller's. Record with GPUPROF_THROTTLE=0.");
     }
     add_scenario(std::move(alone));
     add_scenario(std::move(gone));
-    SpeedupEffect& effect = result.effects.emplace_back(SpeedupEffect{speedup, {regions.begin(), regions.end()}});
+    SpeedupEffect& effect =
+        result.effects.emplace_back(SpeedupEffect{speedup, {regions.begin(), regions.end()}});
     for (PathId path = profile::kRoot; path < named.size(); ++path) {
       if (scenarios.back()(0, path) > 0) continue;
       effect.seconds += profile.seconds(working[path]);

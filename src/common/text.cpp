@@ -131,10 +131,13 @@ std::string printable(std::string_view text) {
 }
 
 std::string shell_word(std::string_view text) {
-  const auto is_plain = [](char letter) { return std::isalnum(static_cast<uint8_t>(letter)) != 0 || contains("_-+=:,./", {&letter, 1}); };
+  const auto is_plain = [](char letter) {
+    return std::isalnum(static_cast<uint8_t>(letter)) != 0 || contains("_-+=:,./", {&letter, 1});
+  };
   if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
   std::string quoted = "'";
-  for (const char letter : text) quoted += letter == '\'' ? std::string_view(R"('\'')") : std::string_view(&letter, 1);
+  for (const char letter : text)
+    quoted += letter == '\'' ? std::string_view(R"('\'')") : std::string_view(&letter, 1);
   return quoted + "'";
 }
 

@@ -10,8 +10,8 @@ namespace gpuprof::report {
 // Findings beyond these are not shown, so they need no replay.
 inline constexpr size_t kReplayedForSummary = 7;
 
-// `run_words` name the run in a shell's command. With `least_share`, a ranking has every row that is that much
-// of the run, however long the summary gets.
+// `run_words` name the run in a shell's command. With `least_share`, a ranking has every row that is that
+// much of the run, however long the summary gets.
 void write_summary(const RunTotals& run, const analysis::advice::Advice& advice, const std::string& run_words,
                    std::optional<double> least_share, const Terminal& terminal);
 

@@ -177,6 +177,15 @@ class Page(ReportCase):
         self.assertEqual(bars(), [[False, False], [False, False]])
         self.assertEqual(self.browser.each(".critical_path td.text")[:2], ["write", "solve"])
 
+    def test_copies_keep_their_names_though_freed_memory_is_overwritten(self):
+        with self.made() as run:
+            thread = run.thread()
+            run.linked(thread, run.region("cudaMemcpy"), 0, 10, 1)
+            run.copy(run.stream(thread), 2, 9, 1)
+        spoil = {"MALLOC_PERTURB_": 165, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+        timeline = self.report("--format", "html", **spoil).split('"timeline":')[1]
+        self.assertIn('{"name":"copy device to host","kind":"copy"', timeline)
+
     def test_messages_join_their_ends_and_fill_the_matrix(self):
         self.exchange()
         messages = self.show()["timeline"]["messages"]

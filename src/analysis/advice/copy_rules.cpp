@@ -74,7 +74,8 @@ Findings pageable_copies(const Timeline& run, const Kernels& /*kernels*/) {
                   knows_memory ? "The host's memory is" : "Their Async calls block, so the memory is"),
       "Allocate the host's buffers with cudaMallocHost, or pin them with cudaHostRegister. Pinning takes "
       "time too, so "
-      "it pays for buffers that are copied more than once.", copies.cut_by(std::max(share, 0.0)))};
+      "it pays for buffers that are copied more than once.",
+      copies.cut_by(std::max(share, 0.0)))};
 }
 
 Findings missing_overlap(const Timeline& run, const Kernels& /*kernels*/) {
@@ -91,7 +92,8 @@ Findings missing_overlap(const Timeline& run, const Kernels& /*kernels*/) {
                   percent(overlapped / copies.seconds)),
       "Split the data into chunks, and give each its copies (cudaMemcpyAsync, from pinned memory) and its "
       "kernel on one "
-      "of several streams.", copies.cut_by(std::min(1.0, (kernels - overlapped) / copies.exposed)))};
+      "of several streams.",
+      copies.cut_by(std::min(1.0, (kernels - overlapped) / copies.exposed)))};
 }
 
 Findings small_copies(const Timeline& run, const Kernels& /*kernels*/) {
@@ -99,9 +101,7 @@ Findings small_copies(const Timeline& run, const Kernels& /*kernels*/) {
   constexpr uint64_t kMaxBytes = 64'000;
   Findings findings;
   for (const Site* copy : run.all(&Caller::copies)) {
-    if (!crosses_the_bus(*copy) || copy->calls_each() < kMinCopies ||
-        mean_bytes(*copy) > kMaxBytes)
-      continue;
+    if (!crosses_the_bus(*copy) || copy->calls_each() < kMinCopies || mean_bytes(*copy) > kMaxBytes) continue;
     double cost = exposed_seconds(run, *copy);
     // Copies of both directions and of several lines may share one call path.
     Cuts cuts = {{copy->path, 1}};
@@ -116,7 +116,8 @@ Findings small_copies(const Timeline& run, const Kernels& /*kernels*/) {
                                     readable_bytes(mean_bytes(*copy)), percent(cost / run.length())),
                         "Gather them into one copy, pass small inputs as kernel arguments, and fetch a "
                         "result such as a residual only "
-                        "every few iterations.", cuts));
+                        "every few iterations.",
+                        cuts));
   }
   return findings;
 }

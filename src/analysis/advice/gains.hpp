@@ -8,8 +8,9 @@
 namespace gpuprof::analysis::advice {
 
 // Replaces the rules' own estimates. At most `max_replayed` findings are replayed, which are those with the
-// most time on the critical path; the others get that time. Returns the seconds that tracing added to the run, if
-// there was a replay.
-std::optional<double> replay_findings(const profile::Profile& profile, std::span<Finding> findings, size_t max_replayed);
+// most time on the critical path; the others get that time. Returns the seconds that tracing added to the
+// run, if there was a replay.
+std::optional<double> replay_findings(const profile::Profile& profile, std::span<Finding> findings,
+                                      size_t max_replayed);
 
 }  // namespace gpuprof::analysis::advice

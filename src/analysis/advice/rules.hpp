@@ -41,7 +41,8 @@ std::span<const KernelRule> memory_rules();
 std::span<const KernelRule> execution_rules();
 
 // Most of what a run shows is a cost, and not the part of it that a change would remove.
-inline Finding bounded_finding(const Site& site, double seconds, std::string evidence, std::string change, Cuts cuts = {}) {
+inline Finding bounded_finding(const Site& site, double seconds, std::string evidence, std::string change,
+                               Cuts cuts = {}) {
   return {.rule = "",
           .technique = "",
           .subjects = {site.region != nullptr ? site.region->name : "(outside every region)"},
@@ -51,7 +52,7 @@ inline Finding bounded_finding(const Site& site, double seconds, std::string evi
           .change = std::move(change),
           .saved_seconds = seconds,
           .is_upper_bound = true,
-.cuts = std::move(cuts)};
+          .cuts = std::move(cuts)};
 }
 
 inline std::string percent(double share) { return fmt::format("{:.{}f}%", 100 * share, share < 0.1 ? 1 : 0); }

@@ -130,34 +130,35 @@ bool MessageLog::add_to_call(LocationId location, const Event& event, const Call
                       .location = location,
                       .time = event.time,
                       .call = call,
-.done = event.time,
+                      .done = event.time,
                       .posted = {location, call.start, event.time, serial_++}};
   };
   bool is_sound = true;
   std::visit(
-      Overloaded{[&](const Message& message) {
-                   const std::optional<GroupId> peer = peer_of(message.communicator, message.peer_rank);
-                   is_sound = peer.has_value();
-                   if (!peer) return;
-                   MessageEnd end = here();
-                   end.side = message.is_send ? Side::sends : Side::receives;
-                   std::tie(end.communicator, end.peer, end.peer_rank, end.tag, end.bytes) =
-                       std::tie(message.communicator, *peer, message.peer_rank, message.tag, message.bytes);
-                   if (message.is_send) return posting_.push_back({end, message.request});
-                   end_posting(location, event.time);
-                   message.request ? close_request(*message.request, {event.time, call, end}) : submit(end);
-                 },
-                 [&](const Request& request) {
-                   if (request.step <= Request::Step::collective_posted)
-                     return posting_.push_back({here(), request.id});
-                   end_posting(location, event.time);
-                   if (request.step != Request::Step::tested)
-                     close_request(request.id, {event.time, call, {}, request.step == Request::Step::cancelled});
-                 },
-                 [&](const Collective& collective) { add_collective(here(), collective); },
-                 [&](const Leave& /*leave*/) { end_posting(location, event.time); },
-                 [&](const Recording& /*recording*/) { first_pause_ = std::min(first_pause_, event.time); },
-                 [](const auto& /*other*/) {}},
+      Overloaded{
+          [&](const Message& message) {
+            const std::optional<GroupId> peer = peer_of(message.communicator, message.peer_rank);
+            is_sound = peer.has_value();
+            if (!peer) return;
+            MessageEnd end = here();
+            end.side = message.is_send ? Side::sends : Side::receives;
+            std::tie(end.communicator, end.peer, end.peer_rank, end.tag, end.bytes) =
+                std::tie(message.communicator, *peer, message.peer_rank, message.tag, message.bytes);
+            if (message.is_send) return posting_.push_back({end, message.request});
+            end_posting(location, event.time);
+            message.request ? close_request(*message.request, {event.time, call, end}) : submit(end);
+          },
+          [&](const Request& request) {
+            if (request.step <= Request::Step::collective_posted)
+              return posting_.push_back({here(), request.id});
+            end_posting(location, event.time);
+            if (request.step != Request::Step::tested)
+              close_request(request.id, {event.time, call, {}, request.step == Request::Step::cancelled});
+          },
+          [&](const Collective& collective) { add_collective(here(), collective); },
+          [&](const Leave& /*leave*/) { end_posting(location, event.time); },
+          [&](const Recording& /*recording*/) { first_pause_ = std::min(first_pause_, event.time); },
+          [](const auto& /*other*/) {}},
       event.what);
   return is_sound;
 }
@@ -181,7 +182,8 @@ void MessageLog::add_collective(MessageEnd end, const Collective& collective) {
       peer_of(collective.communicator, collective.root_rank) == process_)
     end.side = Side::is_root;
   if (collective.request)
-    return close_request(*collective.request, {end.time, end.call, has_waits ? std::optional(end) : std::nullopt});
+    return close_request(*collective.request,
+                         {end.time, end.call, has_waits ? std::optional(end) : std::nullopt});
   if (has_waits) submit(end);
 }
 
@@ -206,7 +208,8 @@ void MessageLog::open_request(uint64_t request, const MessageEnd& begun) {
 
 void MessageLog::close_request(uint64_t request, const Closing& closing) {
   if (const auto begun = open_.extract(request)) return join(begun.mapped(), closing);
-  const bool is_kept = closed_early_.size() < kMaxOpenRequests && closed_early_.try_emplace(request, closing).second;
+  const bool is_kept =
+      closed_early_.size() < kMaxOpenRequests && closed_early_.try_emplace(request, closing).second;
   if (!is_kept && closing.end) submit(*closing.end);
 }
 

@@ -70,7 +70,8 @@ class Series {
 
   // For items in the order of time. It is size() if none ends that late.
   size_t first_reaching(events::Ticks time) {
-    const bool is_near = near_ < blocks_.size() && blocks_[near_].end >= time && (near_ == 0 || blocks_[near_ - 1].end < time);
+    const bool is_near =
+        near_ < blocks_.size() && blocks_[near_].end >= time && (near_ == 0 || blocks_[near_ - 1].end < time);
     if (!is_near) near_ = std::ranges::lower_bound(blocks_, time, {}, &Block::end) - blocks_.begin();
     if (near_ == blocks_.size()) return size_;
     const std::vector<Item>& items = block(near_);

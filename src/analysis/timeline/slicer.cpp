@@ -19,6 +19,28 @@ Nanoseconds in_nanoseconds(const Definitions& definitions, Ticks ticks) {
 
 }  // namespace
 
+namespace {
+
+// The trace does not define these two, and a sink may keep them after the Slicer has gone.
+const Region& unknown_region() {
+  static const Region region{"unknown region", ""};
+  return region;
+}
+
+const Region& region_of_copy(CopyKind kind) {
+  static const std::vector<Region> regions = [] {
+    std::vector<Region> all;
+    for (const std::string_view each : kCopyKindNames) {
+      const std::string name = "copy " + std::string(each);
+      all.push_back({name, name, RegionKind::copy});
+    }
+    return all;
+  }();
+  return regions.at(static_cast<size_t>(kind));
+}
+
+}  // namespace
+
 Nanoseconds length_of(const Definitions& definitions) {
   return in_nanoseconds(definitions, definitions.length);
 }
@@ -66,7 +88,7 @@ void Slicer::end_location() {
 Slice Slicer::begin(const Region* region, Attributes attributes) const {
   const auto number = [&](AttributeKey<> key) { return attributes.find(key).value_or(0); };
   const std::optional<uint32_t> line = attributes.find(kSourceLine);
-  return {.region = region != nullptr ? region : &unknown_region_,
+  return {.region = region != nullptr ? region : &unknown_region(),
           .depth = static_cast<uint32_t>(stack_.size() + copies_.size()),
           .start = now_,
           .flow = flows::flow_of_launch(process_, attributes),
@@ -97,9 +119,7 @@ void Slicer::leave(Attributes attributes) {
 // On a thread, one-sided communication lies inside a call that is a slice already.
 void Slicer::begin_copy(const TransferBegin& copy, Attributes attributes) {
   if (!is_stream_) return;
-  const std::string name = "copy " + std::string(name_of(copy.kind));
-  const auto region = copy_regions_.try_emplace(copy.kind, Region{name, name, RegionKind::copy}).first;
-  Slice slice = begin(&region->second, attributes);
+  Slice slice = begin(&region_of_copy(copy.kind), attributes);
   slice.details.bytes = copy.bytes;
   copies_.insert_or_assign({copy.window, copy.matching_id}, slice);
 }

@@ -32,7 +32,7 @@ struct SliceDetails {
   auto operator<=>(const SliceDetails&) const = default;
 };
 
-// A call, a kernel, a copy or a memset. Its pointers stay valid as long as the Slicer and the definitions.
+// A call, a kernel, a copy or a memset. Its pointers stay valid as long as the definitions.
 struct Slice {
   const events::Region* region;
   uint32_t depth;
@@ -100,8 +100,6 @@ class Slicer final : public events::Sink {
   const events::Definitions& definitions_;
   const Interval window_;
   SliceSink& sink_;
-  const events::Region unknown_region_{"unknown region", ""};
-  std::map<events::CopyKind, events::Region> copy_regions_;
   flows::TraceMessages messages_;
 
   bool is_stream_ = false;

@@ -29,12 +29,15 @@ PathWaits waits_of(uint32_t index, flows::Graph::Location& location, const Piece
     if (!is_reported(wait.kind)) continue;
     std::optional<PathId> first;
     Ticks length = 0;
-    for_each_piece(location.history, wait.start, wait.end, [&](const flows::Piece& piece, Ticks from, Ticks to) {
-      if (const std::optional<PathId> path = paths.of(index, piece)) first = path, length += to - from;
-      return true;
-    });
+    for_each_piece(location.history, wait.start, wait.end,
+                   [&](const flows::Piece& piece, Ticks from, Ticks to) {
+                     if (const std::optional<PathId> path = paths.of(index, piece))
+                       first = path, length += to - from;
+                     return true;
+                   });
     if (!first) continue;
-    profile::PathWait& sum = sums.try_emplace({*first, wait.kind}, profile::PathWait{*first, wait.kind}).first->second;
+    profile::PathWait& sum =
+        sums.try_emplace({*first, wait.kind}, profile::PathWait{*first, wait.kind}).first->second;
     ++sum.count;
     sum.ticks += length;
   }
@@ -63,7 +66,8 @@ void add_causality(const std::shared_ptr<flows::Graph>& graph, profile::Profile&
   }
   for (const auto& [key, total] : all) causality.waits.push_back(total);
   causality.causes = causes_of_waits(profile, *graph);
-  for (const profile::Cause& cause : causality.causes) profile.processes[cause.process].caused_wait += cause.ticks();
+  for (const profile::Cause& cause : causality.causes)
+    profile.processes[cause.process].caused_wait += cause.ticks();
   causality.critical = critical_path(profile, *graph);
   profile.causality = std::move(causality);
 }

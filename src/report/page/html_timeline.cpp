@@ -154,12 +154,16 @@ std::string page_kind(const events::Region& region, bool on_gpu) {
              : std::string(events::kRegionKindNames.at(static_cast<size_t>(region.kind)));
 }
 
-void write_timeline_json(const events::Definitions& definitions, const Overview& overview, std::span<const analysis::CriticalSpan> critical, std::ostream& out) {
+void write_timeline_json(const events::Definitions& definitions, const Overview& overview,
+                         std::span<const analysis::CriticalSpan> critical, std::ostream& out) {
   std::unordered_map<events::LocationId, int64_t> lanes;
   for (const Lane& lane : overview.lanes) lanes.emplace(lane.location.id, lanes.size());
   const auto critical_span = [&](const analysis::CriticalSpan& span) {
-    const auto time = [&](events::Ticks ticks) { return std::llround(1e9 * definitions.seconds(ticks - definitions.begin)); };
-    return fmt::format("[{},{},{}]", lanes.contains(span.location) ? lanes.at(span.location) : -1, time(span.from), time(span.to));
+    const auto time = [&](events::Ticks ticks) {
+      return std::llround(1e9 * definitions.seconds(ticks - definitions.begin));
+    };
+    return fmt::format("[{},{},{}]", lanes.contains(span.location) ? lanes.at(span.location) : -1,
+                       time(span.from), time(span.to));
   };
   std::vector<analysis::Arrow> arrows;
   for (const auto& [id, arrow] : overview.arrows) arrows.push_back(arrow);
@@ -173,7 +177,8 @@ void write_timeline_json(const events::Definitions& definitions, const Overview&
                      return fmt::format("[{},{},{},{},{}]", arrow.send.lane, arrow.send.time,
                                         arrow.receive.lane, arrow.receive.time, arrow.bytes);
                    })
-      << ",\n\"critical\":" << json_list(critical, critical_span) << ",\n\"lanes\":" << json_list(overview.lanes, [&](const Lane& lane) { return json.lane(lane); });
+      << ",\n\"critical\":" << json_list(critical, critical_span)
+      << ",\n\"lanes\":" << json_list(overview.lanes, [&](const Lane& lane) { return json.lane(lane); });
   out << ",\n\"regions\":" << json.regions() << ",\n\"details\":" << json.details() << '}';
 }
 

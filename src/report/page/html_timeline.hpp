@@ -13,7 +13,7 @@ std::string page_text(const std::string& text);
 std::string page_kind(const events::Region& region, bool on_gpu);
 
 // As src/report/page/lanes.js reads it.
-void write_timeline_json(const events::Definitions& definitions, const analysis::Overview& overview, std::span<const analysis::CriticalSpan> critical,
-                         std::ostream& out);
+void write_timeline_json(const events::Definitions& definitions, const analysis::Overview& overview,
+                         std::span<const analysis::CriticalSpan> critical, std::ostream& out);
 
 }  // namespace gpuprof::report

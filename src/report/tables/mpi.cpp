@@ -73,16 +73,21 @@ Table region_ranks(const RunTotals& run) {
 
 Table mpi_waits(const RunTotals& run) {
   const auto waited = [](const PathTotal& total) { return total.measures.waited_for_ranks(); };
-  return
-      ranking_of(run.paths, waited, [&run, waited](Row& row, const PathTotal& total) {
-        row.show({"late_sender_s", "Late sender", readable_seconds, "Until the matching send began"},
-                 run.seconds(total.measures.late_sender))
-            .show({"late_receiver_s", "Late receiver", readable_seconds, "Until the matching receive was posted"}, run.seconds(total.measures.late_receiver))
-            .show({"collective_wait_s", "Collective", readable_seconds, "Until the last rank came"},
-                  run.seconds(total.measures.collective_wait))
-            .show({"share", "Of its time", percent}, cell_of(ratio(waited(total), total.measures.inclusive)));
-        run.name_path(row, "Call < callers", total.path);
-      }).titled("MPI waits, summed over ranks");
+  return ranking_of(
+             run.paths, waited,
+             [&run, waited](Row& row, const PathTotal& total) {
+               row.show({"late_sender_s", "Late sender", readable_seconds, "Until the matching send began"},
+                        run.seconds(total.measures.late_sender))
+                   .show({"late_receiver_s", "Late receiver", readable_seconds,
+                          "Until the matching receive was posted"},
+                         run.seconds(total.measures.late_receiver))
+                   .show({"collective_wait_s", "Collective", readable_seconds, "Until the last rank came"},
+                         run.seconds(total.measures.collective_wait))
+                   .show({"share", "Of its time", percent},
+                         cell_of(ratio(waited(total), total.measures.inclusive)));
+               run.name_path(row, "Call < callers", total.path);
+             })
+      .titled("MPI waits, summed over ranks");
 }
 
 Table caused_waits(const RunTotals& run) {

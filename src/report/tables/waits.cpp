@@ -18,7 +18,8 @@ const Causality& causality_of(const RunTotals& run) {
 
 void show_critical(Row& row, const RunTotals& run, Ticks ticks) {
   row.show({"critical_s", "Time", readable_seconds, "On the critical path"}, run.seconds(ticks))
-      .show({"share", "Share", percent, "Of the critical path"}, cell_of(ratio(ticks, causality_of(run).critical.length)));
+      .show({"share", "Share", percent, "Of the critical path"},
+            cell_of(ratio(ticks, causality_of(run).critical.length)));
 }
 
 Table bounds(const RunTotals& run) {
@@ -34,7 +35,8 @@ Table bounds(const RunTotals& run) {
                show_critical(row, run, each.second);
                row.name({"name", "Spent in"}, {.name = kBoundNames.at(each.first).label, .is_plain = true});
              })
-      .titled("What bounds the run. Its critical path is the chain of work that never waits and ends with it.");
+      .titled(
+          "What bounds the run. Its critical path is the chain of work that never waits and ends with it.");
 }
 
 Table critical_path(const RunTotals& run) {
@@ -56,31 +58,38 @@ Table critical_path(const RunTotals& run) {
 }
 
 Table waits(const RunTotals& run) {
-  Table table =
-      ranking_of(causality_of(run).waits, std::mem_fn(&profile::PathWait::ticks), [&](Row& row, const profile::PathWait& wait) {
-        const flows::WaitName& name = flows::kWaitNames.at(static_cast<size_t>(wait.kind));
-        row.show({"wait_s", "Waited", readable_seconds}, run.seconds(wait.ticks))
-            .show({"waits", "Times"}, wait.count)
-            .show({"kind", "Kind"}, std::string(name.field), std::string(name.label))
-            .add("id", uint64_t{wait.path});
-        run.name_path(row, "Call or work < callers", wait.path);
-      }).titled("Waits, summed over threads and streams");
-  if (!run.profile.causality) table.remark = "Waits, their causes and the critical path need a whole trace, and are not in a profile.";
+  Table table = ranking_of(causality_of(run).waits, std::mem_fn(&profile::PathWait::ticks),
+                           [&](Row& row, const profile::PathWait& wait) {
+                             const flows::WaitName& name =
+                                 flows::kWaitNames.at(static_cast<size_t>(wait.kind));
+                             row.show({"wait_s", "Waited", readable_seconds}, run.seconds(wait.ticks))
+                                 .show({"waits", "Times"}, wait.count)
+                                 .show({"kind", "Kind"}, std::string(name.field), std::string(name.label))
+                                 .add("id", uint64_t{wait.path});
+                             run.name_path(row, "Call or work < callers", wait.path);
+                           })
+                    .titled("Waits, summed over threads and streams");
+  if (!run.profile.causality)
+    table.remark = "Waits, their causes and the critical path need a whole trace, and are not in a profile.";
   return table;
 }
 
 Table causes(const RunTotals& run) {
   double all = 0;
   for (const profile::Cause& cause : causality_of(run).causes) all += cause.ticks();
-  return ranking_of(causality_of(run).causes, std::mem_fn(&profile::Cause::ticks),
-                    [&run, all](Row& row, const profile::Cause& cause) {
-                      row.show({"caused_wait_s", "Caused", readable_seconds, "How long ranks waited because of it"}, run.seconds(cause.ticks()))
-                          .show({"share", "Share", percent, "Of all waiting for ranks"}, cell_of(ratio(cause.ticks(), all)))
-                          .show({"indirect_s", "Passed on", readable_seconds, "The part in which ranks waited for those that it held up"},
-                                run.seconds(cause.indirect));
-                      run.add_process(row, cause.process).add("id", uint64_t{cause.path});
-                      run.name_path(row, "Region < callers", cause.path);
-                    })
+  return ranking_of(
+             causality_of(run).causes, std::mem_fn(&profile::Cause::ticks),
+             [&run, all](Row& row, const profile::Cause& cause) {
+               row.show({"caused_wait_s", "Caused", readable_seconds, "How long ranks waited because of it"},
+                        run.seconds(cause.ticks()))
+                   .show({"share", "Share", percent, "Of all waiting for ranks"},
+                         cell_of(ratio(cause.ticks(), all)))
+                   .show({"indirect_s", "Passed on", readable_seconds,
+                          "The part in which ranks waited for those that it held up"},
+                         run.seconds(cause.indirect));
+               run.add_process(row, cause.process).add("id", uint64_t{cause.path});
+               run.name_path(row, "Region < callers", cause.path);
+             })
       .titled("What made ranks wait: the work that a late rank did, and those who waited for it did not");
 }
 
