@@ -82,7 +82,7 @@ class Page(ReportCase):
         self.assertEqual(
             self.browser.each("nav a"), ["Summary", "Timeline", "Call paths", "Critical path", "Kernels"]
         )
-        self.assertEqual(self.browser.each(".figures b"), ["1 s", "40.0%"])
+        self.assertEqual(self.browser.each(".figures b"), ["1 s", "host code, 40.0%", "40.0%"])
         bars = self.browser.each(".bar")
         self.assertEqual(
             bars[:3] + bars[-2:],
