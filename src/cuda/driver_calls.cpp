@@ -1,5 +1,6 @@
 #include "cuda/driver_calls.hpp"
 
+#include <atomic>
 #include <cerrno>
 #include <mutex>
 #include <utility>

@@ -82,6 +82,16 @@ class Summary(ReportCase):
                 collective(run, thread, "Alltoall", 60, 100, run.world)
         self.assertEqual(self.findings(), [("costly-communication", "MPI_Alltoall", 40)])
 
+    def test_tests_that_find_nothing_are_told_to_be_fewer(self):
+        with self.made() as run:
+            for rank, thread in enumerate(run.ranks(2)):
+                thread.mpi_send(0, 1 - rank, run.world, 0, 8)
+                for start in range(0, 100, 2):
+                    run.visit(thread, "update", start, start + 1)
+                    run.visit(thread, "MPI_Testany", start + 1, start + 2)
+        self.assertEqual(self.findings(), [("costly-communication", "MPI_Testany", 50)])
+        self.assertIn("do more work between two of them", self.summary("--width", 0))
+
     def test_a_fault_on_one_rank_of_many_has_its_whole_gain_and_start_up_is_no_fault(self):
         with self.made() as run:
             for rank, thread in enumerate(run.ranks(16)):

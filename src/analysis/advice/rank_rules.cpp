@@ -1,6 +1,7 @@
 // Rules on the ranks of an MPI job: how evenly they work, how long they wait, and what their messages cost.
 
 #include "analysis/advice/rules.hpp"
+#include "analysis/flows/call_kinds.hpp"
 #include "analysis/ranks.hpp"
 #include "common/text.hpp"
 
@@ -205,6 +206,12 @@ Findings costly_communication(const Timeline& run, const Kernels& /*kernels*/) {
       : is_collective ? "Latency sets the cost, so make fewer calls: reduce several values at once, or test "
                         "convergence less often."
                       : "Latency sets the cost, so pack the data for each neighbour into one message.");
+  constexpr uint64_t kMinPollsPerMessage = 10;
+  if (flows::kind_of_call(*site.region) == flows::CallKind::mpi_test &&
+      site.measures.calls > kMinPollsPerMessage * messages) {
+    finding.evidence += " It is called " + counted(site.measures.calls, "time") + ".";
+    finding.change = "Most of these tests find nothing, so do more work between two of them.";
+  }
   finding.cuts = std::move(cuts);
   return {finding};
 }

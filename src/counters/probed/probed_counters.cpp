@@ -1,6 +1,7 @@
 #include "counters/probed/probed_counters.hpp"
 
 #include <cstdlib>
+#include <utility>
 
 #include "common/message.hpp"
 #include "counters/catalogue/probed_events.hpp"
