@@ -3,6 +3,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "common/function_names.hpp"
 #include "common/text.hpp"
 
 namespace gpuprof::analysis {
@@ -109,6 +110,11 @@ std::vector<RegionTotal> Flattener::flatten(std::span<const profile::LocationPro
   std::ranges::stable_sort(totals, std::greater(),
                            [](const RegionTotal& total) { return total.measures.exclusive; });
   return totals;
+}
+
+bool is_called(const events::Region& region, const std::string& name) {
+  if (region.name == name || region.mangled_name == name) return true;
+  return region.kind != events::RegionKind::annotation && names_function(name, region.name);
 }
 
 bool is_kernel(const events::Region& region, bool on_gpu) {

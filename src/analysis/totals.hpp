@@ -48,6 +48,9 @@ class Flattener {
   std::vector<bool> is_outermost_;
 };
 
+// Whether a user means it by that name.
+bool is_called(const events::Region& region, const std::string& name);
+
 // Anything on a stream that is not a copy, a memset or a tool's own mark.
 bool is_kernel(const events::Region& region, bool on_gpu);
 

@@ -19,11 +19,6 @@ using profile::Profile;
 constexpr std::pair<std::string_view, Bound> kGroups[] = {
     {"kernels", Bound::kernels}, {"copies", Bound::copies}, {"network", Bound::communication}};
 
-bool has_name(const events::Region& region, const std::string& name) {
-  return region.name == name || region.mangled_name == name || matches_kernel(name, region.name) ||
-         (region.kind != events::RegionKind::annotation && names_function(name, region.name));
-}
-
 [[noreturn]] void refuse(const Profile& profile, const std::string& name) {
   if (std::ranges::count(kGroups, name, [](const auto& group) { return group.first; }) > 0)
     throw std::runtime_error("--faster: the run has no " + (name == "network" ? "communication" : name));
@@ -39,7 +34,8 @@ bool has_name(const events::Region& region, const std::string& name) {
 std::vector<bool> paths_named(const Profile& profile, std::span<const Bound> bounds,
                               const std::string& name) {
   std::vector<bool> regions;
-  for (const events::Region& region : profile.regions) regions.push_back(has_name(region, name));
+  for (const events::Region& region : profile.regions)
+    regions.push_back(is_called(region, name) || matches_kernel(name, region.name));
   const auto* const group =
       std::ranges::count(regions, true) > 0
           ? std::end(kGroups)

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analysis/runs.hpp"
+#include "analysis/totals.hpp"
 #include "common/function_names.hpp"
 #include "common/text.hpp"
 #include "events/measurements.hpp"
@@ -21,11 +22,6 @@ constexpr size_t kMaxSuggestions = 3;
 bool is_gpu_work(const Region& region) {
   return region.kind == RegionKind::kernel || region.kind == RegionKind::copy ||
          region.kind == RegionKind::memset;
-}
-
-bool is_called(const Region& region, const std::string& name) {
-  if (region.name == name || region.mangled_name == name) return true;
-  return region.kind != RegionKind::annotation && names_function(name, region.name);
 }
 
 std::string why_unknown(const Definitions& definitions, const std::string& name) {

@@ -1,5 +1,6 @@
 #include "analysis/advice/timeline.hpp"
 
+#include "analysis/flows/call_kinds.hpp"
 #include "analysis/totals.hpp"
 #include "common/text.hpp"
 
@@ -78,9 +79,7 @@ void Timeline::add_sites() {
     if (path.launch_line.line > 0) site.source = path.launch_line;
     if (caller.self->region != nullptr) site.caller = caller.self->region->name;
 
-    // Other tools record HIP, whose calls have the same names and meanings.
-    const bool is_cuda_call =
-        region.kind == RegionKind::api_call && starts_with_any(region.name, {"cu", "hip"});
+    const bool is_cuda_call = is_gpu(flows::kind_of_call(region));
     owners[id] = path.on_gpu || is_cuda_call ? owners[path.parent] : id;
     if (owners[id] == id) callers_[id].self = &site;
     if (site.measures.calls == 0 || (!path.on_gpu && site.bound == Bound::start_up)) continue;
