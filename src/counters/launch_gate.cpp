@@ -1,5 +1,7 @@
 #include "counters/launch_gate.hpp"
 
+#include <utility>
+
 #include "cuda/error.hpp"
 
 namespace gpuprof::counters {
@@ -13,6 +15,7 @@ constexpr auto kCourtesy = std::chrono::milliseconds(5);
 struct Inside {
   const cuda::ApiFunction* function = nullptr;
   uint64_t generation = 0;
+  bool holds = false;
 };
 thread_local Inside inside;
 
@@ -46,20 +49,17 @@ void LaunchGate::wait_for_calls() {
 
 bool LaunchGate::is_inside_call() const { return inside.generation == generation_; }
 
-void LaunchGate::enter(const cuda::ApiFunction& function) {
-  inside = {&function, generation_};
-  if (function.issues_work()) ++issuing_;
+void LaunchGate::enter(const cuda::ApiFunction& function, bool holds) {
+  inside = {&function, generation_, holds};
+  if (holds) ++issuing_;
   if (function.effect == Effect::begins_capture) capturing_.insert(std::this_thread::get_id());
 }
 
 void LaunchGate::leave(const cuda::ApiCall& call) {
   if (!is_inside_call() || inside.function != &call.function) return;
-  inside = {};
-  if (call.function.issues_work()) {
-    if (--issuing_ == 0) issuing_.notify_all();
-    return;
-  }
-  if (call.function.effect == Effect::begins_capture && call.succeeded) return;
+  if (std::exchange(inside, {}).holds && --issuing_ == 0) issuing_.notify_all();
+  const Effect effect = call.function.effect;
+  if (effect != Effect::ends_capture && (effect != Effect::begins_capture || call.succeeded)) return;
   // A capture that was spoilt ends with an error, and a relaxed one may be ended by any thread.
   const Lock held = lock_with_priority();
   auto capture = capturing_.find(std::this_thread::get_id());

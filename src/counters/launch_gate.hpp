@@ -34,7 +34,8 @@ class LaunchGate {
 
   // For CUDA's callbacks. Only an outermost call is entered, with the lock held.
   bool is_inside_call() const;
-  void enter(const cuda::ApiFunction& function);
+  // One that `holds` is waited out as if it issued work.
+  void enter(const cuda::ApiFunction& function, bool holds);
   void leave(const cuda::ApiCall& call);
   // For when the callbacks are turned off, and calls under way will never be left.
   void forget_calls();

@@ -3,6 +3,9 @@
 
 #include "counters/monitor.hpp"
 #include "counters/papi/activity_counters.hpp"
+#include "counters/stall_watch.hpp"
+#include "counters/timing_choice.hpp"
+#include "cuda/module_loads.hpp"
 
 namespace gpuprof::counters {
 
@@ -33,6 +36,7 @@ class Manager final : cuda::Listener {
   void call_entered(const cuda::ApiCall& call) override;
   void call_left(const cuda::ApiCall& call) override;
   void context_ending(cuda::Context context) override;
+  void module_loaded(std::string_view cubin) override;
 
   void listen();
   void choose_context(Meter& meter, Reservation& gpu);
@@ -40,12 +44,19 @@ class Manager final : cuda::Listener {
   void start_counting(Meter& meter, Reservation& gpu);
   void stop_counting(Meter& meter, Reservation& gpu);
   void finish_activity(const Meter& meter);
-  void update_serialisation();
+  void update_timing();
+  uint32_t device_of(cuda::Context context);
+  bool pause_for_load(const cuda::ApiCall& call, Lock& lock);
+  void count_in(cuda::Context context, bool is_kernel, Lock& lock);
+  void before_work(const cuda::ApiCall& call, Lock& lock);
 
   Reservations reservations_;
   LaunchGate& gate_ = reservations_.gate;
   std::deque<Reservation>& gpus_ = reservations_.gpus;
-  Monitor monitor_{reservations_, [this] { update_serialisation(); }};
+  Monitor monitor_{reservations_, [this] { update_timing(); }};
+  TimingChoice timing_{gate_};
+  StallWatch stalls_{[this] { return timing_.may_hold_kernels_back(); }};
+  cuda::ModuleLoads loads_;
   ActivityCounters activity_;
   std::vector<Meter*> meters_;
   // Those that have had work, and their GPUs.

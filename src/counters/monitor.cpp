@@ -1,5 +1,9 @@
 #include "counters/monitor.hpp"
 
+#include <algorithm>
+
+#include "common/text.hpp"
+
 namespace gpuprof::counters {
 namespace {
 
@@ -14,6 +18,13 @@ void Monitor::start(const RequestedMetrics& requested, const KernelSelection& se
   sink_ = &sink;
   if (requested.inspection != Inspection::none)
     kernels_ = std::make_unique<KernelWatch>(requested, selection, allow_replay, sink);
+}
+
+// The instructions that time a kernel use no tensor core.
+bool Monitor::samples_instructions() const {
+  return std::ranges::any_of(requested_.sampled_events, [](const RequestedEvent& requested) {
+    return contains(requested.event, "inst") && !contains(requested.event, "tensor");
+  });
 }
 
 void Monitor::watch_gpu(uint32_t device) {

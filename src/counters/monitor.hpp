@@ -23,6 +23,8 @@ class Monitor {
   void start(const RequestedMetrics& requested, const KernelSelection& selection, bool allow_replay,
              WatchSink& sink);
   bool watches_kernels() const { return kernels_ != nullptr; }
+  bool samples_instructions() const;
+  bool needs_callbacks() const { return watches_kernels() || samples_instructions(); }
   bool counts_kernels() const { return watches_kernels() && kernels_->is_awake(); }
   bool is_inside_launch() const { return watches_kernels() && kernels_->is_inside_launch(); }
   void begin_launch(const cuda::ApiCall& call, uint32_t device);

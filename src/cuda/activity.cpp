@@ -19,6 +19,7 @@
 #include "cuda/activity_buffers.hpp"
 #include "cuda/activity_records.hpp"
 #include "cuda/count_channel.hpp"
+#include "cuda/event_timer.hpp"
 #include "cuda/other_activity.hpp"
 
 namespace gpuprof::cuda {
@@ -32,7 +33,7 @@ struct Completed {
 struct Activity {
   std::mutex mutex;
   std::atomic<bool> registered = false;
-  std::atomic<bool> serialised = false;
+  std::atomic<KernelTiming> timing = KernelTiming::concurrent_records;
   bool follows_peer_copies = false;
   bool follows_managed_memory = false;
   std::set<CUpti_ActivityKind> enabled;
@@ -185,14 +186,20 @@ void register_with_cupti(Activity& shared) {
 }
 
 CUpti_ActivityKind kernel_kind(const Activity& shared) {
-  return shared.serialised ? CUPTI_ACTIVITY_KIND_KERNEL : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+  return shared.timing == KernelTiming::concurrent_records ? CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL
+                                                           : CUPTI_ACTIVITY_KIND_KERNEL;
+}
+
+bool wants_kernel_records(const Activity& shared) {
+  return shared.timing != KernelTiming::events ||
+         shared.of_other_client.contains(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 }
 
 std::set<CUpti_ActivityKind> wanted_kinds(const Activity& shared) {
   std::set<CUpti_ActivityKind> wanted;
-  if (std::ranges::any_of(shared.sinks, [](const ActivitySink* sink) { return sink != nullptr; })) {
-    wanted = {kernel_kind(shared), CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET,
-              CUPTI_ACTIVITY_KIND_CONTEXT};
+  if (are_kernels_recorded()) {
+    wanted = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_CONTEXT};
+    if (wants_kernel_records(shared)) wanted.insert(kernel_kind(shared));
     if (shared.follows_peer_copies || shared.sinks[static_cast<size_t>(Role::counters)] != nullptr)
       wanted.insert(CUPTI_ACTIVITY_KIND_MEMCPY2);
   }
@@ -354,28 +361,38 @@ bool flush_activity(Flush what) {
   deliver_completed();
   const std::lock_guard lock(activity().delivery_mutex);
   deliver_drops();
-  if (what == Flush::everything) {
-    AllSinks sinks;
-    release_waiting_work(sinks);
-  }
+  AllSinks sinks;
+  if (what == Flush::everything) release_waiting_work(sinks);
+  const bool has_timed_kernels = deliver_timed_kernels(sinks, what);
   const std::vector<ActivityBuffers::Loan*> kept = activity().buffers.loans();
   for (ActivityBuffers::Loan* loan : kept) deliver_finished_part(*loan);
-  return !kept.empty();
+  return !kept.empty() || has_timed_kernels;
 }
 
 std::unique_lock<std::shared_mutex> bar_flushes() { return std::unique_lock(activity().flush_bar); }
 
-bool kernel_records_are_serial() { return activity().serialised; }
+KernelTiming kernel_timing() {
+  const KernelTiming timing = activity().timing;
+  if (timing != KernelTiming::events) return timing;
+  const std::lock_guard lock(activity().mutex);
+  return wants_kernel_records(activity()) ? KernelTiming::serial_records : timing;
+}
 
-void serialise_kernel_records(bool serialise) {
+bool are_kernels_recorded() {
+  return std::ranges::any_of(activity().sinks, [](const ActivitySink* sink) { return sink != nullptr; });
+}
+
+void time_kernels_by(KernelTiming timing) {
   Activity& shared = activity();
   const std::lock_guard lock(shared.mutex);
-  if (shared.serialised == serialise) return;
-  shared.serialised = serialise;
+  shared.timing = timing;
   enable_wanted_kinds(shared);
   const std::lock_guard delivery(shared.delivery_mutex);
   for (ActivitySink* sink : shared.sinks) {
-    if (sink != nullptr) sink->serialisation_changed(serialise);
+    if (sink != nullptr)
+      sink->kernel_timing_changed(timing == KernelTiming::events && wants_kernel_records(shared)
+                                      ? KernelTiming::serial_records
+                                      : timing);
   }
 }
 

@@ -10,6 +10,14 @@
 
 namespace gpuprof::cuda {
 
+enum class KernelTiming {
+  // They add instructions to a kernel, which the counters would count.
+  concurrent_records,
+  // The GPU runs one kernel at a time.
+  serial_records,
+  events,
+};
+
 // Called on any thread, and never on two at once.
 class ActivitySink {
  public:
@@ -19,7 +27,7 @@ class ActivitySink {
   virtual void records_dropped(uint64_t count) = 0;
   virtual void context_described(const events::GpuContext& /*context*/) {}
   virtual void memory_changed(const events::MemoryChange& /*change*/) {}
-  virtual void serialisation_changed(bool /*active*/) {}
+  virtual void kernel_timing_changed(KernelTiming /*timing*/) {}
 };
 
 // Has records timed on this clock. Takes effect only before the first start_activity().
@@ -59,9 +67,10 @@ bool flush_activity(Flush what);
 // is held.
 [[nodiscard]] std::unique_lock<std::shared_mutex> bar_flushes();
 
-// Timing kernels concurrently adds instructions to them, which the counters would count. Nothing may be
-// launched during the switch.
-void serialise_kernel_records(bool serialise);
-bool kernel_records_are_serial();
+// Nothing may be launched during the switch. The caller sees to the events, with event_timer.hpp.
+void time_kernels_by(KernelTiming timing);
+// Serial records stand in for events while another client wants records.
+KernelTiming kernel_timing();
+bool are_kernels_recorded();
 
 }  // namespace gpuprof::cuda

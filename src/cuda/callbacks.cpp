@@ -169,23 +169,6 @@ void set_listener(Subscription& shared, Role role, Listener* listener) {
 
 }  // namespace
 
-bool ApiCall::load_kernel() const {
-  struct LoadingApi {
-    Library library;
-    GPUPROF_FUNCTION(cuKernelGetFunction);
-    GPUPROF_FUNCTION(cuFuncLoad);
-  };
-  static const auto* const kApi = new LoadingApi{driver().library};
-  void* const kernel = handle(function.name == "cuLaunchKernelEx" ? 1 : 0);
-  if (kernel == nullptr) return false;
-  const ContextScope scope(context);
-  // A launch takes either kind of handle.
-  CUfunction loadable = nullptr;
-  if (kApi->cuKernelGetFunction(&loadable, static_cast<CUkernel>(kernel)) != CUDA_SUCCESS)
-    loadable = static_cast<CUfunction>(kernel);
-  return kApi->cuFuncLoad(loadable) == CUDA_SUCCESS;
-}
-
 void start_listening(Role role, Listener& listener) {
   Subscription& shared = subscription();
   const std::lock_guard lock(shared.mutex);

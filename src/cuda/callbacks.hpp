@@ -22,10 +22,6 @@ struct ApiCall {
   // It went into a graph that is being captured. Known only as a driver's call that issues work is left.
   bool was_captured = false;
 
-  // For a call that has a `kernel_name`. The driver loads a kernel at its first launch, and may run kernels
-  // of its own for that; this has it do so now, and returns whether it did.
-  bool load_kernel() const;
-
   // For a function whose arguments up to this one are all streams or events.
   void* handle(size_t index) const {
     return arguments != nullptr ? static_cast<void* const*>(arguments)[index] : nullptr;

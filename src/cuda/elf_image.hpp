@@ -18,5 +18,7 @@ std::optional<T> read_at(std::string_view image, uint64_t offset) {
 
 // Empty if there is none.
 std::string_view section_of(std::string_view image, std::string_view name);
+// Also of one that takes no room in the file.
+uint64_t size_of_section(std::string_view image, std::string_view name);
 
 }  // namespace gpuprof::cuda

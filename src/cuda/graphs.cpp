@@ -146,7 +146,8 @@ uint32_t begin_graph_launch(const ApiCall& call, uint64_t ticks) {
     open_launch = {enabled(graph.work_nodes), graph.marker_memory};
   }
   // Serial records name the launch themselves.
-  if (open_launch.marker_memory == nullptr || call.context == nullptr || kernel_records_are_serial())
+  if (open_launch.marker_memory == nullptr || call.context == nullptr ||
+      kernel_timing() != KernelTiming::concurrent_records)
     return kernels;
   static const auto* const kIds = new GraphIdApi{cupti().library};
   uint32_t graph = 0;

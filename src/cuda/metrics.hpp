@@ -29,6 +29,9 @@ struct MetricText {
   std::string unit;
 };
 
+// Such a metric is counted by patching a kernel as it is launched.
+inline bool is_sass_metric(std::string_view name) { return name.find("__sass_") != std::string_view::npos; }
+
 // How to set the hardware up for some metrics.
 struct Configuration {
   std::vector<std::string> metrics;

@@ -227,17 +227,60 @@ CASE(a_graph_is_captured_and_counted) {
   assert_int_equal(values[1], 5 * WORK_GRAPH_KERNELS);
 }
 
-static void count_fmas_of_a_graph(void) {
-  const int set = make_set(FMA, NULL);
+static void count_a_graph_in_vain(const char* event) {
+  const int set = make_set(FMA, event, NULL);
+  long long values[2];
   work_begin_capture();
   work_end_capture();
   OK(PAPI_start(set));
   work_launch_graph();
-  stop_set(set);
+  assert_int_equal(PAPI_read(set, values), PAPI_ENOSUPP);
+  assert_int_equal(PAPI_stop(set, values), PAPI_ENOSUPP);
+  OK(PAPI_reset(set));
+  work_launch();
+  assert_int_equal(stop_set(set), WORK_FMAS);
 }
 
-CASE(sass_events_warn_of_a_graph) {
-  assert_non_null(strstr(standard_error_of(count_fmas_of_a_graph), "graph"));
+static void patch_a_graph(void) { count_a_graph_in_vain(NULL); }
+static void replay_a_graph(void) { count_a_graph_in_vain(WARPS); }
+
+CASE(sass_events_fail_for_a_graph_with_the_remedy) {
+  assert_non_null(strstr(standard_error_of(patch_a_graph), ":mode=probed"));
+}
+
+CASE(replayed_events_fail_for_a_graph_with_the_remedy) {
+  setenv("GPUPROF_REPLAY", "1", 1);
+  assert_non_null(strstr(standard_error_of(replay_a_graph), ":mode=probed"));
+}
+
+CASE(the_drivers_kernel_at_a_modules_first_launch_is_not_counted) {
+  setenv("REPLAY_LAZY_LOADING", "1", 1);
+  const int set = make_set(WARPS, NULL);
+  for (int round = 0; round < 2; ++round) {
+    OK(PAPI_start(set));
+    work_launch();
+    work_launch();
+    assert_int_equal(stop_set(set), 2 * WORK_WARPS);
+    work_reset_device();
+  }
+}
+
+// The sampled set has the events of the records that would add instructions.
+CASE(timing_kernels_adds_nothing_to_sampled_counts) {
+  setenv("REPLAY_TIMING_IS_SAMPLED", "1", 1);
+  long long exact[2];
+  long long sampled[2];
+  const int sets[] = {make_set(INSTRUCTIONS, "cuda:::kernel_launches", NULL),
+                      make_set(INSTRUCTIONS ":mode=sampled", "cuda:::kernel_launches", NULL)};
+  warm_up();
+  for (int i = 0; i < 2; ++i) {
+    OK(PAPI_start(sets[i]));
+    warm_up();
+    OK(PAPI_stop(sets[i], i == 0 ? exact : sampled));
+  }
+  assert_true(exact[0] > 100 * WORK_WARPS);
+  assert_int_equal(sampled[0], exact[0]);
+  assert_int_equal(sampled[1], 1);
 }
 
 CASE(giving_the_counters_back_does_not_break_a_capture) {

@@ -1,6 +1,7 @@
 // Cases that need a real GPU.
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -41,12 +42,83 @@ CASE(a_ratio_weighs_unequal_pieces_rightly) {
   assert_true(as_double(values[0]) < 50);
 }
 
-CASE(sampling_counts_kernels_that_wait_for_each_other) {
-  const int set = make_set(BLOCKS ":mode=sampled", NULL);
-  run_kernels_that_meet();
+CASE(kernels_that_wait_for_each_other_are_sampled_and_counted) {
+  const int sets[] = {make_set(BLOCKS ":mode=sampled", "cuda:::kernel_launches", NULL),
+                      make_set(BLOCKS, "cuda:::kernel_launches", NULL)};
+  assert_true(run_kernels_that_meet(2));
+  for (int i = 0; i < 2; ++i) {
+    long long values[2];
+    OK(PAPI_start(sets[i]));
+    assert_true(run_kernels_that_meet(2));
+    OK(PAPI_stop(sets[i], values));
+    assert_int_equal(values[0], 2);
+    assert_int_equal(values[1], 2);
+  }
+}
+
+static void patch_kernels_that_meet(void) {
+  const int set = make_set(FMA, NULL);
   OK(PAPI_start(set));
-  run_kernels_that_meet();
-  assert_int_equal(stop_set(set), 2);
+  run_kernels_that_meet(6);
+  stop_set(set);
+}
+
+CASE(kernels_that_sass_events_hold_apart_are_noticed) {
+  const char* said = standard_error_of(patch_kernels_that_meet);
+  assert_non_null(strstr(said, "meet("));
+  assert_non_null(strstr(said, ":mode=probed"));
+}
+
+CASE(kernels_of_streams_and_graphs_are_timed_without_added_instructions) {
+  warm_up();
+  work_begin_capture();
+  work_end_capture();
+  const int exact = make_set(INSTRUCTIONS, NULL);
+  OK(PAPI_start(exact));
+  work_launch();
+  const long long of_one = stop_set(exact);
+  const int set =
+      make_set(INSTRUCTIONS ":mode=sampled", "cuda:::kernel_launches", "cuda:::kernel_time_ns", NULL);
+  long long values[3];
+  OK(PAPI_start(set));
+  for (int i = 0; i < 20; ++i) {
+    work_launch();
+    work_launch_in_new_stream();
+    work_launch_graph();
+  }
+  work_wait();
+  OK(PAPI_stop(set, values));
+  const long long kernels = 20LL * (2 + WORK_GRAPH_KERNELS);
+  assert_int_equal(values[0], kernels * of_one);
+  assert_int_equal(values[1], kernels);
+  assert_in_range(values[2], kernels * 1000, kernels * 200000);
+}
+
+CASE(a_module_that_a_question_loads_adds_nothing_to_the_counts) {
+  const int set = make_set(WARPS, NULL);
+  for (int question = 0; question < 2; ++question) {
+    OK(PAPI_start(set));
+    work_load_by_asking(question);
+    work_launch();
+    assert_int_equal(stop_set(set), WORK_WARPS);
+    work_reset_device();
+  }
+}
+
+static void load_in_a_capture(void) {
+  const int set = make_set(WARPS, NULL);
+  long long value = 0;
+  OK(PAPI_start(set));
+  work_begin_capture();
+  work_end_capture();
+  assert_int_equal(PAPI_read(set, &value), PAPI_ENOSUPP);
+  OK(PAPI_reset(set));
+  work_launch_graph();
+  assert_int_equal(stop_set(set), WORK_GRAPH_KERNELS * WORK_WARPS);
+}
+
+CASE(a_module_that_is_loaded_in_a_capture_fails_the_count) {
+  assert_non_null(strstr(standard_error_of(load_in_a_capture), "before the interval"));
 }
 
 static void tell(int descriptor) { assert_int_equal(write(descriptor, "!", 1), 1); }

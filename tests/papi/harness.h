@@ -31,6 +31,7 @@ void register_case(const char* name, CMUnitTestFunction function);
 #define FMA "cuda:::smsp__sass_thread_inst_executed_op_ffma_pred_on.sum"
 #define WARPS "cuda:::sm__warps_launched.sum"
 #define BLOCKS "cuda:::sm__ctas_launched.sum"
+#define INSTRUCTIONS "cuda:::sm__inst_executed.sum"
 #define MULTI_PASS "cuda:::sm__throughput"
 
 enum { MAX_VALUES = 16 };
@@ -39,8 +40,8 @@ enum { MAX_VALUES = 16 };
 void initialise_papi(void);
 // The names end with NULL.
 int make_set(const char* name, ...);
-// The first launch loads the module, and the driver then runs a kernel of its own to set its variables. The
-// hardware counts that kernel too, though sass events do not.
+// The first launch loads the module, and the driver then runs a kernel of its own to set its variables. Only
+// sampled events count that kernel.
 void warm_up(void);
 // The first value.
 long long read_set(int set);

@@ -86,8 +86,9 @@ CUptiResult allowed_if(bool condition) { return condition ? CUPTI_SUCCESS : CUPT
 
 void count_kernel(Context& context, uint64_t end, bool in_graph) {
   Device& device = machine().devices.at(context.device);
-  if (device.is_sampling) device.unsampled.push_back(end);
   const bool is_concurrent = machine().enabled_kinds.contains(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  const bool is_inflated = is_concurrent && std::getenv("REPLAY_TIMING_IS_SAMPLED") != nullptr;
+  if (device.is_sampling) device.unsampled.insert(device.unsampled.end(), is_inflated ? 2 : 1, end);
   context.counted_launches += context.counts_instructions && !is_concurrent ? 1 : 0;
   const bool loads =
       !std::exchange(context.has_loaded_kernel, true) && std::getenv("REPLAY_LAZY_LOADING") != nullptr;

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <cstring>
 #include <span>
+#include <utility>
 
 #include "replay/machine.hpp"
 
@@ -102,9 +103,39 @@ CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuKernelGetLibrary(CUlibrary* library, CUkernel kernel) {
+  *library = reinterpret_cast<CUlibrary>(kernel);
+  return CUDA_SUCCESS;
+}
+
+// The event is the time at which the context's work ends.
+CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
+  *event = reinterpret_cast<CUevent>(new uint64_t());
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxRecordEvent(CUcontext handle, CUevent event) {
+  const auto lock = lock_machine();
+  *reinterpret_cast<uint64_t*>(event) = context_of(handle).busy_until;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventQuery(CUevent event) {
+  return now() < *reinterpret_cast<uint64_t*>(event) ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  delete reinterpret_cast<uint64_t*>(event);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuFuncLoad(CUfunction /*function*/) {
   const auto lock = lock_machine();
-  current_context()->has_loaded_kernel = true;
+  Context& context = *current_context();
+  // The driver's kernel is counted if a range is open.
+  if (!std::exchange(context.has_loaded_kernel, true) && std::getenv("REPLAY_LAZY_LOADING") != nullptr &&
+      context.profiler != nullptr && context.profiler->in_range)
+    ++context.profiler->ranges.back();
   return CUDA_SUCCESS;
 }
 

@@ -200,7 +200,7 @@ void play(const Scene& scene) {
     data.functionName = call.function.c_str();
     data.symbolName = recording().scenes.at("launch").records.at(0).kernel_name.c_str();
     data.functionReturnValue = &result;
-    void* const kernel = &machine();
+    const cuLaunchKernel_params kernel{reinterpret_cast<CUfunction>(&machine())};
     data.functionParams = call.arguments;
     if (call.function.starts_with("cuLaunchKernel")) data.functionParams = &kernel;
     void* graph = machine().graph;

@@ -7,6 +7,8 @@
 //   REPLAY_CUPTI_12=1           CUPTI has the version of CUDA 12.9's, and like it takes no base metric's name
 //   REPLAY_TELL_PERIOD=1        the period of PM sampling is printed, in nanoseconds
 //   REPLAY_SLOW_PATCHING=1      a launch under SASS metrics takes 0.6 s, in which a flush is fatal
+//   REPLAY_LAZY_LOADING=1       the driver runs a kernel of its own as it loads the module
+//   REPLAY_TIMING_IS_SAMPLED=1  concurrent records double what is sampled
 //   REPLAY_RECORDS=dropped | vanished | zero | reversed | early | overlapping | unfinished
 //                               what becomes of GPU work
 #pragma once

@@ -116,6 +116,19 @@ void work_launch_aside() {
   CHECK(cudaPeekAtLastError());
 }
 
+void work_launch_in_new_stream() {
+  cudaStream_t stream = nullptr;
+  CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  fma_kernel<<<WORK_BLOCKS, WORK_THREADS, 0, stream>>>();
+  CHECK(cudaStreamDestroy(stream));
+}
+
+void work_load_by_asking(int question) {
+  if (question != 0) return void(device_buffer());
+  cudaFuncAttributes attributes{};
+  CHECK(cudaFuncGetAttributes(&attributes, fma_kernel));
+}
+
 void work_reset_device() { CHECK(cudaDeviceReset()); }
 void work_create_context() { create_context(); }
 void work_destroy_context() { CHECK(DRIVER(cuCtxDestroy)(static_cast<CUcontext>(work_current_context()))); }

@@ -117,10 +117,20 @@ __global__ void diverge(Registers* all, float x, double y) {
   all[threadIdx.x].d[0] = r.d[0];
 }
 
-__global__ void meet() {
+__device__ unsigned meetings;
+
+__device__ uint64_t nanoseconds() {
+  uint64_t now = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
+__global__ void meet(uint64_t limit) {
   const unsigned both = atomicAdd(&arrivals, 1) / 2 * 2 + 2;
-  while (*static_cast<volatile unsigned*>(&arrivals) < both) {
+  for (const uint64_t start = nanoseconds(); *static_cast<volatile unsigned*>(&arrivals) < both;) {
+    if (nanoseconds() - start > limit) return;
   }
+  atomicAdd(&meetings, 1);
 }
 
 template <class T>
@@ -196,9 +206,14 @@ int increments_so_far() {
   return count;
 }
 
-void run_kernels_that_meet() {
+int run_kernels_that_meet(int seconds) {
+  unsigned count = 0;
+  CHECK(cudaMemcpyToSymbol(meetings, &count, sizeof count));
+  CHECK(cudaDeviceSynchronize());
   cudaStream_t streams[2];
   for (cudaStream_t& stream : streams) CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  for (cudaStream_t stream : streams) meet<<<1, 1, 0, stream>>>();
+  for (cudaStream_t stream : streams) meet<<<1, 1, 0, stream>>>(seconds * 1'000'000'000ULL);
   CHECK(cudaDeviceSynchronize());
+  CHECK(cudaMemcpyFromSymbol(&count, meetings, sizeof count));
+  return static_cast<int>(count == 2);
 }

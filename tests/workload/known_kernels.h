@@ -37,8 +37,9 @@ enum known_kernel {
 
 void launch_known_kernel(enum known_kernel kernel, int repetitions);
 int increments_so_far(void);
-// Two kernels of one block, each of which waits for the other.
-void run_kernels_that_meet(void);
+// Two kernels of one block in two streams, each of which waits for the other for so many seconds at most.
+// Returns whether they met.
+int run_kernels_that_meet(int seconds);
 
 #ifdef __cplusplus
 }

@@ -50,6 +50,10 @@ void work_make_loop(void);
 void work_issue_nothing(void);
 // Launches a kernel of about five seconds, for which copies do not wait.
 void work_launch_aside(void);
+// The next two exist only on a GPU. One is work_launch() in a stream of its own, and the other has the module
+// loaded by a question: about the kernel for 0, and else about a variable.
+void work_launch_in_new_stream(void);
+void work_load_by_asking(int question);
 void work_use_device(int device);
 void* work_current_context(void);
 int work_cuda_is_initialised(void);

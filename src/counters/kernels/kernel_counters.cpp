@@ -5,7 +5,6 @@
 #include <map>
 #include <utility>
 
-#include "common/text.hpp"
 #include "counters/catalogue/machine.hpp"
 #include "counters/catalogue/plan.hpp"
 #include "counters/kernels/inspector.hpp"
@@ -23,9 +22,8 @@ constexpr size_t kRangesPerPass = 512;
 constexpr size_t kRangesPerTurn = 96;
 constexpr size_t kMaxPassedLaunches = 64;
 
-// They are counted by patching a kernel as it is launched.
 bool misses_graphs(const Event& event) {
-  return std::ranges::any_of(event.terms, [](const Term& term) { return contains(term.metric, "__sass_"); });
+  return std::ranges::any_of(event.terms, [](const Term& term) { return cuda::is_sass_metric(term.metric); });
 }
 
 // A mean over units adds up too, but is no whole number.
@@ -39,8 +37,10 @@ class KernelCounters final : public Inspector {
       : catalogue_(catalogue), plan_(std::move(plan)), sink_(sink) {
     for (const Turn& turn : plan_.turns) {
       std::vector<uint32_t>& ids = ids_.emplace_back();
-      for (const auto& [name, event] : turn.columns)
+      for (const auto& [name, event] : turn.columns) {
         ids.push_back(sink.id_of({0, name, event.description, event.unit, is_count(event), plan_.gathering}));
+        has_sass_events_ |= misses_graphs(event);
+      }
     }
   }
 
@@ -49,6 +49,10 @@ class KernelCounters final : public Inspector {
       sink_.note("graph launches that were not counted, as CUPTI does not replay a graph's kernels", 1);
       return false;
     }
+    if (launch.is_graph() && has_sass_events_)
+      sink_.note(
+          "graph launches that have no values for sass events such as flops_fp32; :mode=probed counts them",
+          1);
     std::vector<uint64_t>& served = served_[launch.kernel];
     served.resize(plan_.turns.size());
     const size_t turn = turn_for(served);
@@ -136,6 +140,7 @@ class KernelCounters final : public Inspector {
   const Catalogue& catalogue_;
   const Plan plan_;
   WatchSink& sink_;
+  bool has_sass_events_ = false;
   // By turn and column.
   std::vector<std::vector<uint32_t>> ids_;
   // How many launches of each kernel each turn has had.

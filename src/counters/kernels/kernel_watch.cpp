@@ -5,6 +5,7 @@
 
 #include "common/demangle.hpp"
 #include "cuda/error.hpp"
+#include "cuda/kernel_launch.hpp"
 
 namespace gpuprof::counters {
 namespace {
@@ -94,7 +95,7 @@ void KernelWatch::begin(const cuda::ApiCall& call, uint32_t device) {
   const ToolTime ours(sink_);
   guarded(gpu, [&] {
     gpu.context = call.context;
-    if (call.kernel_name != nullptr && !call.load_kernel())
+    if (call.kernel_name != nullptr && !cuda::load_kernel(call))
       sink_.explain(
           "a kernel could not be loaded ahead, so its first launch may count work of the driver's too");
     if (!gpu.inspector->begin({call.context, call.correlation, kernel_of(call).first})) return;

@@ -7,6 +7,17 @@
 
 namespace gpuprof::counters {
 
+using cuda::is_sass_metric;
+
+bool Meter::counts_at_launches() const {
+  return counts_ranges() &&
+         (configuration.passes > 1 || std::ranges::any_of(configuration.metrics, is_sass_metric));
+}
+
+bool Meter::sees_drivers_kernels() const {
+  return !std::ranges::all_of(configuration.metrics, is_sass_metric);
+}
+
 cuda::Configuration shared_configuration(std::span<Meter* const> meters) {
   std::set<std::string> all;
   for (const Meter* meter : meters)

@@ -35,6 +35,10 @@ struct Meter {
   std::exception_ptr failure{};
 
   bool counts_ranges() const { return catalogue != nullptr && !is_sampled; }
+  // CUPTI then patches or replays each kernel as it is launched, and passes over those of graphs.
+  bool counts_at_launches() const;
+  // All but sass events count the driver's own kernels too.
+  bool sees_drivers_kernels() const;
   bool follows_context() const { return counts_ranges() || counts_activity; }
 };
 

@@ -5,9 +5,6 @@
 
 #include <algorithm>
 
-#include "common/message.hpp"
-#include "common/text.hpp"
-
 namespace gpuprof::counters {
 namespace {
 
@@ -23,7 +20,9 @@ void RangeCounters::guarded(Step step) {
   try {
     step();
   } catch (const std::exception&) {
-    for (Meter* meter : meters_) meter->failure = std::current_exception();
+    for (Meter* meter : meters_) {
+      if (!meter->failure) meter->failure = std::current_exception();
+    }
     profiler_.reset();
   }
 }
@@ -91,14 +90,27 @@ void RangeCounters::before_work(cuda::Context context) {
 void RangeCounters::note_work(cuda::Context context, bool is_graph, bool is_kernel) {
   if (context != context_ || !is_counting()) return;
   if (replays() && (is_kernel || is_graph)) ++replayed_kernels_;
-  if (!is_graph || warned_of_graphs_) return;
-  warned_of_graphs_ = replays() || std::ranges::any_of(configuration_.metrics, [](const std::string& metric) {
-                        return contains(metric, "__sass_");
-                      });
-  if (warned_of_graphs_) {
-    tell_user(
-        "warning: a CUDA graph was launched, and CUPTI leaves a graph's kernels out of sass events (such as "
-        "flops_fp32) and of replayed ones");
+  if (is_graph)
+    fail(&Meter::counts_at_launches,
+         {cuda::Fault::unsupported,
+          "the counts would be short, as CUPTI leaves a graph's kernels out of sass events (such as "
+          "flops_fp32) and of replayed ones",
+          "Count them with :mode=probed after the event's name, in a program built by gpucc "
+          "--gpucc-probe=counts, or keep graphs out of the interval. PAPI_reset begins a new one."});
+}
+
+bool RangeCounters::sees_drivers_kernels(cuda::Context context) const {
+  return context == context_ && is_counting() && std::ranges::any_of(meters_, &Meter::sees_drivers_kernels);
+}
+
+void RangeCounters::pause_until_work() {
+  guarded([&] { distribute(); });
+}
+
+void RangeCounters::fail(bool (Meter::*is_affected)() const, const cuda::Error& error) {
+  for (Meter* meter : meters_) {
+    if (meter->context == context_ && !meter->failure && (meter->*is_affected)())
+      meter->failure = std::make_exception_ptr(error);
   }
 }
 
@@ -133,6 +145,7 @@ void RangeCounters::resume() {
   if (profiler_->in_pass() && profiler_->ranges_pushed() == kMaxPushedRanges) profiler_->end_pass();
   if (!profiler_->in_pass()) profiler_->begin_pass();
   replayed_kernels_ = 0;
+  has_drivers_kernel_ = false;
   if (!replays()) profiler_->push();
 }
 
@@ -149,6 +162,12 @@ void RangeCounters::pause() {
 // Stops counting, and adds what was counted to the context's meters.
 void RangeCounters::distribute() {
   if (!is_counting()) return;
+  if (has_drivers_kernel_)
+    fail(&Meter::sees_drivers_kernels, {cuda::Fault::unsupported,
+                                        "the counts would be too high, as the driver cleared a module's "
+                                        "variables with a kernel of its own when counting could not pause",
+                                        "Launch one of that module's kernels before the interval, or set "
+                                        "CUDA_MODULE_LOADING=EAGER. PAPI_reset begins a new interval."});
   if (!replays()) profiler_->pop();
   const size_t ranges = profiler_->end_pass();
   for (Meter* meter : meters_) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
 #include "counters/papi/meter.hpp"
+#include "cuda/error.hpp"
 #include "cuda/range_profiler.hpp"
 
 namespace gpuprof::counters {
@@ -25,6 +27,14 @@ class RangeCounters {
   void note_work(cuda::Context context, bool is_graph, bool is_kernel);
   void context_ending(cuda::Context context);
 
+  // Whether a kernel of the driver's would be counted there now. After a pause, the next work resumes.
+  bool sees_drivers_kernels(cuda::Context context) const;
+  void pause_until_work();
+  // The only one that needs no lock.
+  void note_drivers_kernel(cuda::Context context) {
+    if (context == context_) has_drivers_kernel_ = true;
+  }
+
   bool is_running() const { return !meters_.empty(); }
   bool is_idle() const { return meters_.empty() && profiler_ != nullptr; }
   // Destroying it gives the counters back.
@@ -33,6 +43,7 @@ class RangeCounters {
  private:
   template <class Step>
   void guarded(Step step);
+  void fail(bool (Meter::*is_affected)() const, const cuda::Error& error);
   bool replays() const { return configuration_.passes > 1; }
   bool is_counting() const;
   bool serves(cuda::Context context) const;
@@ -43,10 +54,11 @@ class RangeCounters {
 
   std::vector<Meter*> meters_;
   std::unique_ptr<cuda::RangeProfiler> profiler_;
-  cuda::Context context_ = nullptr;
+  std::atomic<cuda::Context> context_ = nullptr;
+  // In the range that is being counted.
+  std::atomic<bool> has_drivers_kernel_ = false;
   cuda::Configuration configuration_;
   size_t replayed_kernels_ = 0;
-  bool warned_of_graphs_ = false;
 };
 
 }  // namespace gpuprof::counters

@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
+#include <charconv>
+#include <utility>
 
+#include "probes/ptx/access_costs.hpp"
 #include "probes/ptx/counting_probes.hpp"
 
 namespace gpuprof::ptx {
@@ -11,82 +13,9 @@ namespace {
 constexpr std::array kAddressQuantities = {"global_load_sectors", "global_store_sectors", "excess_sectors",
                                            "shared_wavefronts", "bank_conflicts"};
 
-// Among the lanes of %gpuprof_taking, only the first with each value of %gpuprof_a stay there, and keep
-// %gpuprof_q.
-constexpr const char* kKeepDistinct = R"(	match.any.sync.b32 %gpuprof_a, %gpuprof_a, %gpuprof_active;
-	and.b32 %gpuprof_a, %gpuprof_a, %gpuprof_taking;
-	and.b32 %gpuprof_a, %gpuprof_a, %gpuprof_lower;
-	setp.eq.and.u32 %gpuprof_q, %gpuprof_a, 0, %gpuprof_q;
-	vote.sync.ballot.b32 %gpuprof_taking, %gpuprof_q, %gpuprof_active;
-)";
-
-// Each of these two leaves what the warp's access takes in %gpuprof_b, and how much of that is waste in
-// %gpuprof_c.
-std::string count_sectors(uint32_t bytes) {
-  return fmt::format(R"(	popc.b32 %gpuprof_c, %gpuprof_taking;
-	mad.lo.u32 %gpuprof_c, %gpuprof_c, {}, 31;
-	shr.u32 %gpuprof_c, %gpuprof_c, 5;
-	shr.u64 %gpuprof_x, %gpuprof_x, 5;
-	cvt.u32.u64 %gpuprof_a, %gpuprof_x;
-{}	popc.b32 %gpuprof_b, %gpuprof_taking;
-	min.u32 %gpuprof_c, %gpuprof_c, %gpuprof_b;
-	sub.u32 %gpuprof_c, %gpuprof_b, %gpuprof_c;
-)",
-                     bytes, kKeepDistinct);
-}
-
-// A pass serves 128 bytes, so wide accesses go by halves or quarters of a warp. A lane's turn is the number
-// of earlier lanes of its part that want another word of its bank, and each turn of a part is a pass.
-std::string count_wavefronts(uint32_t bytes) {
-  const int word_bits = std::countr_zero(std::max(std::bit_ceil(bytes), 4U));
-  const int lane_bits = 7 - word_bits;
-  return fmt::format(R"(	mov.u32 %gpuprof_b, %laneid;
-	shr.u32 %gpuprof_b, %gpuprof_b, {1};
-	shl.b32 %gpuprof_b, %gpuprof_b, 24;
-	cvt.u32.u64 %gpuprof_c, %gpuprof_x;
-	bfe.u32 %gpuprof_a, %gpuprof_c, {0}, 20;
-	or.b32 %gpuprof_a, %gpuprof_a, %gpuprof_b;
-{2}	bfe.u32 %gpuprof_a, %gpuprof_c, {0}, {1};
-	or.b32 %gpuprof_a, %gpuprof_a, %gpuprof_b;
-	match.any.sync.b32 %gpuprof_a, %gpuprof_a, %gpuprof_active;
-	and.b32 %gpuprof_a, %gpuprof_a, %gpuprof_taking;
-	and.b32 %gpuprof_a, %gpuprof_a, %gpuprof_lower;
-	popc.b32 %gpuprof_c, %gpuprof_a;
-	or.b32 %gpuprof_a, %gpuprof_c, %gpuprof_b;
-{2}	popc.b32 %gpuprof_b, %gpuprof_taking;
-	setp.ne.and.u32 %gpuprof_q, %gpuprof_c, 0, %gpuprof_q;
-	vote.sync.ballot.b32 %gpuprof_c, %gpuprof_q, %gpuprof_active;
-	popc.b32 %gpuprof_c, %gpuprof_c;
-)",
-                     word_bits, lane_bits, kKeepDistinct);
-}
-
-// Most accesses are of neighbouring elements, which take one pass for each part of the warp, and matching is
-// slow.
-std::string count_wavefronts_quickly(uint32_t bytes, const std::string& label) {
-  const uint32_t lanes_of_part = 128 / std::max(std::bit_ceil(bytes), 4U);
-  return fmt::format(R"(	mov.u32 %gpuprof_b, %laneid;
-	cvt.u32.u64 %gpuprof_a, %gpuprof_x;
-	mad.lo.s32 %gpuprof_a, %gpuprof_b, -{0}, %gpuprof_a;
-	or.b32 %gpuprof_c, %gpuprof_taking, 1;
-	bfind.u32 %gpuprof_c, %gpuprof_c;
-	shfl.sync.idx.b32 %gpuprof_c, %gpuprof_a, %gpuprof_c, 31, %gpuprof_active;
-	setp.ne.and.u32 %gpuprof_p, %gpuprof_a, %gpuprof_c, %gpuprof_q;
-	vote.sync.any.pred %gpuprof_p, %gpuprof_p, %gpuprof_active;
-	@%gpuprof_p bra {1}_scattered;
-	and.b32 %gpuprof_b, %gpuprof_b, {2};
-	and.b32 %gpuprof_a, %gpuprof_taking, %gpuprof_lower;
-	shr.u32 %gpuprof_a, %gpuprof_a, %gpuprof_b;
-	setp.eq.and.u32 %gpuprof_q, %gpuprof_a, 0, %gpuprof_q;
-	vote.sync.ballot.b32 %gpuprof_b, %gpuprof_q, %gpuprof_active;
-	popc.b32 %gpuprof_b, %gpuprof_b;
-	mov.u32 %gpuprof_c, 0;
-	bra {1}_counted;
-{1}_scattered:
-{3}{1}_counted:
-)",
-                     bytes, label, 32 - lanes_of_part, count_wavefronts(bytes));
-}
+// Each waits in a register until the group is examined.
+constexpr size_t kLargestGroup = 6;
+constexpr int64_t kSectorBytes = 32;
 
 // For each instruction of a block, the first from there on behind which no product waits for its addition.
 // ptxas may fuse the two, but not across a probe that talks to other lanes, and the result would then differ.
@@ -113,6 +42,24 @@ std::vector<size_t> places_between_products(const std::vector<const Statement*>&
   return places;
 }
 
+bool is_examined(const Instruction& instruction) {
+  if (!instruction.is_plain_access) return false;
+  const Access& access = instruction.accesses.front();
+  return access.reads != access.writes && access.space != Space::local && access.space != Space::constant;
+}
+
+// Accesses from one register cost the same if their offsets differ by whole sectors, or in shared memory by
+// whole words. This is the part of the offset that matters.
+std::string significant_offset(const Access& access, Space space) {
+  const Tokens rest = access.address.subspan(2, access.address.size() - 3);
+  std::string text(rest.empty() ? "0" : text_of(rest));
+  std::erase_if(text, [](char letter) { return letter == '+' || letter == ' '; });
+  int64_t offset = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), offset);
+  if (error != std::errc() || *end != '\0') return text;
+  return std::to_string(offset & (space == Space::global ? kSectorBytes - 1 : 3));
+}
+
 class AddressProbe final : public Probe {
  public:
   explicit AddressProbe(const CountingSite& site) : site_(site), counters_(site.counters) {}
@@ -120,53 +67,117 @@ class AddressProbe final : public Probe {
   void instrument(Twin& twin) override {
     for (const char* quantity : kAddressQuantities) counters_.declare(quantity);
     twin.at_entry(fixed("\t.reg .b32 %gpuprof_taking, %gpuprof_lower;\n"));
-    for (size_t block = 0; block < site_.blocks.size(); ++block) {
-      const std::vector<const Statement*>& instructions = site_.blocks.instructions[block];
-      const std::vector<size_t> places = places_between_products(instructions);
-      for (size_t i = 0; i < instructions.size(); ++i) {
-        const Statement& statement = *instructions[i];
-        const Instruction instruction(statement);
-        if (!instruction.is_plain_access) continue;
-        const Access& access = instruction.accesses.front();
-        if (access.reads == access.writes || access.space == Space::local || access.space == Space::constant)
-          continue;
-        const std::string kept = "%gpuprof_access" + std::to_string(++accesses_);
-        twin.at_entry(fixed(fmt::format("\t.reg .b64 {0};\n\t.reg .pred {0}_runs;\n", kept)));
-        twin.before(statement, fixed(site_.operands.copy_address(statement, access.address, kept) +
-                                     copy_guard(statement.guard, kept + "_runs")));
-        for (const Space space : {Space::global, Space::shared}) {
-          if (access.space != space && access.space != Space::generic) continue;
-          for (Twin::Code& code : examine(access, kept, space, site_.module.line_of(statement),
-                                          site_.blocks.nesting[block].depth, twin.new_label()))
-            twin.after(*instructions[places[i]], std::move(code));
-        }
-      }
-    }
+    for (size_t block = 0; block < site_.blocks.size(); ++block) instrument(twin, block);
   }
 
  private:
-  // The registers `kept` and its "_runs" have the access's address and guard.
-  std::vector<Twin::Code> examine(const Access& access, const std::string& kept, Space space,
-                                  const SourceLine& line, uint32_t depth, const std::string& done) {
-    std::string code = fmt::format("\n\tmov.u64 %gpuprof_x, {0};\n\tmov.pred %gpuprof_q, {0}_runs;\n", kept);
-    if (access.space == Space::generic) code += require_space(space, "%gpuprof_x", "%gpuprof_q");
-    code += Counters::kElect;
-    code +=
-        "\tmov.u32 %gpuprof_lower, %lanemask_lt;\n\tvote.sync.ballot.b32 %gpuprof_taking, %gpuprof_q, "
-        "%gpuprof_active;\n";
-    if (access.space == Space::generic)
+  // The addresses of one or more accesses, which lie in the register `kept`. Its "_runs" has their guard.
+  struct Pattern {
+    // The base register and the guard, until either changes.
+    std::string_view base;
+    std::string guard;
+    std::string offset;
+    Space space;
+    uint32_t bytes;
+    bool is_generic;
+    std::string kept{};
+    // How many accesses of a line read, and how many write.
+    std::map<std::pair<SourceLine, bool>, uint32_t> accesses{};
+
+    bool is_like(const Pattern& other) const {
+      const auto key = [](const Pattern& p) {
+        return std::tie(p.base, p.guard, p.offset, p.space, p.bytes, p.is_generic);
+      };
+      return key(*this) == key(other);
+    }
+  };
+
+  // Accesses are examined in groups, as ptxas moves no load across a probe, and they would wait in turn.
+  void instrument(Twin& twin, size_t block) {
+    const std::vector<const Statement*>& instructions = site_.blocks.instructions[block];
+    const std::vector<size_t> places = places_between_products(instructions);
+    bool is_due = false;
+    for (size_t i = 0; i < instructions.size(); ++i) {
+      const Statement& statement = *instructions[i];
+      const Statement* const next = i + 1 < instructions.size() ? instructions[i + 1] : nullptr;
+      if (const Instruction instruction(statement); is_examined(instruction)) {
+        const Access& access = instruction.accesses.front();
+        for (const Space space : {Space::global, Space::shared}) {
+          if (access.space == space || access.space == Space::generic) keep(twin, statement, access, space);
+        }
+      }
+      forget_changed_registers(statement, next);
+      is_due |= group_.size() >= kLargestGroup || next == nullptr || jumps(*next) || may_synchronise(*next) ||
+                twin.call_around(*next) != nullptr;
+      if (!is_due || places[i] != i) continue;
+      is_due = false;
+      for (const Pattern& pattern : std::exchange(group_, {}))
+        examine(twin, statement, pattern, site_.blocks.nesting[block].depth);
+    }
+  }
+
+  void keep(Twin& twin, const Statement& statement, const Access& access, Space space) {
+    Pattern pattern{access.address[1],
+                    statement.guard,
+                    significant_offset(access, space),
+                    space,
+                    access.bytes,
+                    access.space == Space::generic};
+    auto known = std::ranges::find_if(group_, [&](const Pattern& other) { return other.is_like(pattern); });
+    if (known == group_.end()) {
+      const std::string& kept = pattern.kept = "%gpuprof_access" + std::to_string(++patterns_);
+      twin.at_entry(fixed(fmt::format("\t.reg .b32 {0};\n\t.reg .pred {0}_runs;\n", kept)));
+      std::string code = site_.operands.copy_address(statement, access.address, "%gpuprof_x") +
+                         copy_guard(statement.guard, kept + "_runs");
+      if (pattern.is_generic) code += require_space(space, "%gpuprof_x", kept + "_runs");
+      if (space == Space::global) code += "\tshr.u64 %gpuprof_x, %gpuprof_x, 5;\n";
+      twin.before(statement, fixed(code + fmt::format("\tcvt.u32.u64 {}, %gpuprof_x;\n", kept)));
+      known = group_.insert(known, std::move(pattern));
+    }
+    ++known->accesses[{site_.module.line_of(statement), access.reads}];
+  }
+
+  // Inline assembly may have registers of the same names.
+  void forget_changed_registers(const Statement& statement, const Statement* next) {
+    const std::vector<Tokens> operands = group_.empty() ? std::vector<Tokens>() : statement.operands();
+    const Tokens results = operands.empty() || operands.front().front() == "[" ? Tokens() : operands.front();
+    for (Pattern& pattern : group_) {
+      const auto changes = [&](std::string_view result) {
+        return result == pattern.base || pattern.guard.ends_with(result);
+      };
+      if ((next != nullptr && next->scope != statement.scope) || std::ranges::any_of(results, changes))
+        pattern.base = {};
+    }
+  }
+
+  void examine(Twin& twin, const Statement& place, const Pattern& pattern, uint32_t depth) {
+    const std::string done = twin.new_label();
+    std::string code = fmt::format(R"(
+	mov.pred %gpuprof_q, {}_runs;
+{}	mov.u32 %gpuprof_lower, %lanemask_lt;
+	vote.sync.ballot.b32 %gpuprof_taking, %gpuprof_q, %gpuprof_active;
+)",
+                                   pattern.kept, Counters::kElect);
+    if (pattern.is_generic)
       code += "\tsetp.eq.u32 %gpuprof_p, %gpuprof_taking, 0;\n\t@%gpuprof_p bra " + done + ";\n";
-    const bool is_global = space == Space::global;
-    code += is_global ? count_sectors(access.bytes) : count_wavefronts_quickly(access.bytes, done);
-    const char* const taken = !is_global     ? "shared_wavefronts"
-                              : access.reads ? "global_load_sectors"
-                                             : "global_store_sectors";
-    // Waste is rare, and slow in any case, so it is the last to get a register.
-    return {fixed(code + "\tsetp.ne.and.u32 %gpuprof_p, %gpuprof_c, 0, %gpuprof_leads;\n"),
-            counters_.add(total_of(line, taken), "%gpuprof_leads", "%gpuprof_b", depth),
-            counters_.add(total_of(line, is_global ? "excess_sectors" : "bank_conflicts"), "%gpuprof_p",
-                          "%gpuprof_c", 0),
-            fixed(access.space == Space::generic ? done + ":\n" : "")};
+    const bool is_global = pattern.space == Space::global;
+    code += is_global ? count_sectors(pattern.kept, pattern.bytes)
+                      : count_wavefronts(pattern.kept, pattern.bytes, done);
+    twin.after(place, fixed(code + "\tsetp.ne.and.u32 %gpuprof_p, %gpuprof_c, 0, %gpuprof_leads;\n"));
+    for (const auto& [kind, times] : pattern.accesses) {
+      const auto add = [&, line = kind.first, times = times](const char* quantity, const char* guard,
+                                                             const char* amount, uint32_t loop_depth) {
+        twin.after(place, fixed(fmt::format("\tmul.lo.u32 %gpuprof_a, {}, {};\n", amount, times)));
+        twin.after(place, counters_.add(total_of(line, quantity), guard, "%gpuprof_a", loop_depth));
+      };
+      add(!is_global    ? "shared_wavefronts"
+          : kind.second ? "global_load_sectors"
+                        : "global_store_sectors",
+          "%gpuprof_leads", "%gpuprof_b", depth);
+      // Waste is rare, and slow in any case, so it is the last to get a register.
+      add(is_global ? "excess_sectors" : "bank_conflicts", "%gpuprof_p", "%gpuprof_c", 0);
+    }
+    if (pattern.is_generic) twin.after(place, fixed(done + ":\n"));
   }
 
   Counters::Value total_of(const SourceLine& line, const std::string& quantity) {
@@ -177,7 +188,8 @@ class AddressProbe final : public Probe {
 
   const CountingSite& site_;
   Counters& counters_;
-  size_t accesses_ = 0;
+  size_t patterns_ = 0;
+  std::vector<Pattern> group_;
   std::map<std::pair<SourceLine, std::string>, Counters::Value> totals_;
 };
 

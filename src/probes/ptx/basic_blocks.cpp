@@ -6,11 +6,6 @@
 namespace gpuprof::ptx {
 namespace {
 
-bool jumps(const Statement& statement) {
-  constexpr std::string_view kJumps[] = {"bra", "brx", "ret", "exit", "trap"};
-  return std::ranges::count(kJumps, statement.operation()) > 0;
-}
-
 // All blocks, in the order of the text.
 class Layout {
  public:
@@ -72,6 +67,11 @@ class Layout {
 };
 
 }  // namespace
+
+bool jumps(const Statement& statement) {
+  constexpr std::string_view kJumps[] = {"bra", "brx", "ret", "exit", "trap"};
+  return std::ranges::count(kJumps, statement.operation()) > 0;
+}
 
 BasicBlocks::BasicBlocks(const Twin& twin) {
   const Layout layout(twin);

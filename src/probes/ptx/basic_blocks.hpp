@@ -5,6 +5,9 @@
 
 namespace gpuprof::ptx {
 
+// Whether it ends a basic block.
+bool jumps(const Statement& statement);
+
 // Those of a twin that can be reached. The first is the entry, and has no instructions.
 struct BasicBlocks {
   // Throws std::runtime_error for a branch whose target is unknown.

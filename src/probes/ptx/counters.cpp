@@ -25,10 +25,40 @@ uint32_t index_in(std::vector<std::string>& names, std::string_view name) {
 void Counters::instrument(Twin& twin) {
   twin.join_exits_behind_barriers();
   twin.at_entry([this, &twin] { return entry_code(twin); });
-  // The address is found again, so that it need not take registers meanwhile.
-  twin.at_exit([this, &twin](const std::string& label) {
-    return find_words(twin) + flush_registers({wide_, fields_}, target_, label);
-  });
+  twin.at_exit([this, &twin](const std::string& label) { return exit_code(twin, label); });
+}
+
+// The address is found again, so that it need not take registers meanwhile.
+std::string Counters::exit_code(const Twin& twin, const std::string& label) const {
+  const RegisterCounters registers{wide_, fields_};
+  if (ones_.empty()) return find_words(twin) + flush_registers(registers, target_, label);
+  std::vector<uint32_t> usual(registers.field_registers());
+  for (const Value one : ones_) {
+    const uint32_t index = counters_.at(one).index;
+    usual[index / RegisterCounters::kFieldsPerRegister] |= RegisterCounters::one_in_field(index);
+  }
+  // The first thread of each row of the grid adds the row's threads.
+  std::string code = R"(	mov.u32 %gpuprof_a, %tid.x;
+	mov.u32 %gpuprof_b, %ctaid.x;
+	or.b32 %gpuprof_a, %gpuprof_a, %gpuprof_b;
+	setp.eq.u32 %gpuprof_q, %gpuprof_a, 0;
+	mov.pred %gpuprof_p, %gpuprof_q;
+)";
+  for (size_t i = 0; i < usual.size(); ++i)
+    code += fmt::format("\tsetp.ne.or.u32 %gpuprof_p, %gpuprof_fields{}, {}, %gpuprof_p;\n", i, usual[i]);
+  for (uint32_t i = 0; i < wide_; ++i)
+    code += fmt::format("\tsetp.ne.or.u64 %gpuprof_p, %gpuprof_wide{}, 0, %gpuprof_p;\n", i);
+  return code + fmt::format(R"(	activemask.b32 %gpuprof_active;
+	vote.sync.any.pred %gpuprof_p, %gpuprof_p, %gpuprof_active;
+	@!%gpuprof_p bra {0}_usual;
+{1}{2}	mov.u32 %gpuprof_a, %ntid.x;
+	mov.u32 %gpuprof_b, %nctaid.x;
+	mul.wide.u32 %gpuprof_x, %gpuprof_a, %gpuprof_b;
+	@%gpuprof_q red.global.add.u64 [%gpuprof_words+{3}], %gpuprof_x;
+{0}_usual:
+)",
+                            label, find_words(twin), flush_registers(registers, target_, label),
+                            offset_of(launched_));
 }
 
 std::string Counters::entry_code(const Twin& twin) const {
@@ -99,13 +129,20 @@ Counters::Value Counters::new_sum(const std::vector<std::pair<Value, int>>& part
   return map_.values.size() - 1;
 }
 
+Counters::Value Counters::leave_out(const std::vector<Value>& ones) {
+  ones_ = ones;
+  // They must have registers.
+  for (const Value one : ones) counters_.at(one).loop_depth = UINT32_MAX;
+  launched_ = new_words(1);
+  return new_sum({{launched_, 1}, {ones.front(), -1}});
+}
+
 std::string Counters::add_to_register(const Counter& counter, const std::string& guard,
                                       const std::string& amount) const {
   if (counter.storage == Storage::field) {
     return guarded(guard) + fmt::format("add.u32 %gpuprof_fields{0}, %gpuprof_fields{0}, {1};\n",
                                         counter.index / RegisterCounters::kFieldsPerRegister,
-                                        1U << (counter.index % RegisterCounters::kFieldsPerRegister *
-                                               RegisterCounters::kFieldBits));
+                                        RegisterCounters::one_in_field(counter.index));
   }
   return guarded(guard) +
          fmt::format("mad.wide.u32 %gpuprof_wide{0}, {1}, 1, %gpuprof_wide{0};\n", counter.index, amount);

@@ -21,6 +21,8 @@ class Counters final : public Probe {
       "\tand.b32 %gpuprof_a, %gpuprof_a, %gpuprof_active;\n"
       "\tsetp.eq.u32 %gpuprof_leads, %gpuprof_a, 0;\n";
 
+  static constexpr size_t kMostOnes = 16;
+
   // `target` is as 90 for sm_90. In a recursive function registers would become stack.
   Counters(unsigned target, bool may_use_registers)
       : target_(target), may_use_registers_(may_use_registers) {}
@@ -36,6 +38,9 @@ class Counters final : public Probe {
   Value new_words(uint32_t count);
   // Each part has 1 or -1.
   Value new_sum(const std::vector<std::pair<Value, int>>& parts);
+  // For a kernel. A warp leaves without adding anything if all its threads have 1 in these counters and 0 in
+  // the others. Returns the number of such threads. The first counter is that of the entry.
+  Value leave_out(const std::vector<Value>& ones);
 
   // These give code. The first is for threads, and the others for one lane of a warp. `amount` has 32 bits.
   Twin::Code count(Value counter, std::string guard = "");
@@ -68,6 +73,7 @@ class Counters final : public Probe {
   Value new_value(Counter counter);
   std::string entry_code(const Twin& twin) const;
   std::string find_words(const Twin& twin) const;
+  std::string exit_code(const Twin& twin, const std::string& label) const;
   std::string add_to_register(const Counter& counter, const std::string& guard,
                               const std::string& amount) const;
 
@@ -76,6 +82,9 @@ class Counters final : public Probe {
   events::CountMap map_;
   std::map<Value, Counter> counters_;
   std::vector<Value> own_words_;
+  std::vector<Value> ones_;
+  // With `ones_`: all threads of the grid.
+  Value launched_ = 0;
   std::map<std::tuple<uint32_t, uint32_t, uint32_t, Value>, int64_t> weights_;
   uint32_t wide_ = 0;
   uint32_t fields_ = 0;

@@ -22,8 +22,9 @@ struct CountingSite {
   }
 };
 
-// The threads of each basic block, and so their instructions, operations and bytes.
-std::unique_ptr<Probe> thread_probe(const CountingSite& site);
+// The threads of each basic block, and so their instructions, operations and bytes. `is_alone` says that no
+// other probe counts something on every path.
+std::unique_ptr<Probe> thread_probe(const CountingSite& site, bool is_alone);
 // The warps of each basic block, and the branches at which they split.
 std::unique_ptr<Probe> warp_probe(const CountingSite& site);
 // The sectors of global memory and the passes through shared memory that each access takes.

@@ -19,6 +19,8 @@ using events::CountLevel;
 
 constexpr std::string_view kBeginning = "\n// gpuprof's counting twins\n";
 constexpr unsigned kFirstTargetWithMatch = 70;
+// With these, any block fits.
+constexpr uint64_t kRegistersOfLargestBlock = 64;
 
 bool may_wait_for_others(const Function& function) {
   return std::ranges::any_of(function.body, [](const Statement& statement) {
@@ -27,6 +29,14 @@ bool may_wait_for_others(const Function& function) {
             contains_any(statement.tokens.front(), {".volatile", ".relaxed", ".acquire", ".cv", ".cg"})) ||
            starts_with_any(statement.operation(), {"fence", "membar"});
   });
+}
+
+// Spilling the many counters of warps costs more than fewer blocks at once, unless blocks wait for each
+// other.
+bool may_lose_occupancy(const Function& twin) {
+  return (std::getenv("XALL") ||
+          events::TwinName::parse(twin.name).value_or(events::TwinName()).level > CountLevel::threads) &&
+         !may_wait_for_others(twin) && std::ranges::count(twin.body, "call", &Statement::operation) == 0;
 }
 
 std::string variable_with(const std::string& name, const events::CountMap& map) {
@@ -130,7 +140,7 @@ class Twinner {
     Counters counters(module_.target(), !calls_.reached_from(function).contains(&function));
     const CountingSite site{module_, blocks, operands, counters};
     std::vector<std::unique_ptr<Probe>> probes;
-    probes.push_back(thread_probe(site));
+    probes.push_back(thread_probe(site, level == CountLevel::threads));
     if (level >= CountLevel::warps) probes.push_back(warp_probe(site));
     if (level == CountLevel::full && extras_.addresses) probes.push_back(address_probe(site));
     if (level == CountLevel::full && extras_.user != nullptr)
@@ -181,10 +191,12 @@ std::string limit_registers(std::string_view text, const std::map<std::string_vi
         (is_relocatable && std::ranges::count(twin.body, "call", &Statement::operation) > 0))
       continue;
     const std::vector<std::string_view> header = tokens_of(twin.header());
+    const uint64_t registers =
+        std::max(limit->second, may_lose_occupancy(twin) ? kRegistersOfLargestBlock : 0);
     if (const auto own = std::ranges::find(header, ".maxnreg"); own != header.end()) {
-      editor.replace(own[1], std::to_string(limit->second));
+      editor.replace(own[1], std::to_string(registers));
     } else {
-      editor.replace(twin.opening_brace, fmt::format(".maxnreg {}\n{{", limit->second));
+      editor.replace(twin.opening_brace, fmt::format(".maxnreg {}\n{{", registers));
     }
   }
   return std::move(editor).finish();

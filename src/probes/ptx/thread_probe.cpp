@@ -1,13 +1,16 @@
+#include <algorithm>
 #include <utility>
 
 #include "probes/ptx/counting_probes.hpp"
+#include "probes/ptx/usual_path.hpp"
 
 namespace gpuprof::ptx {
 namespace {
 
 class ThreadProbe final : public Probe {
  public:
-  explicit ThreadProbe(const CountingSite& site) : site_(site), counters_(site.counters) {}
+  ThreadProbe(const CountingSite& site, bool is_alone)
+      : site_(site), counters_(site.counters), is_alone_(is_alone) {}
 
   void instrument(Twin& twin) override {
     const BasicBlocks& blocks = site_.blocks;
@@ -17,6 +20,7 @@ class ThreadProbe final : public Probe {
       threads[block] = counters_.new_counter(blocks.nesting[block].depth);
       blocks.at_start(twin, block, counters_.count(threads[block]));
     }
+    if (is_alone_ && twin.function().is_kernel) spare_usual_path(placement, threads);
     for (auto [block, parts] : placement.derived) {
       for (auto& [part, sign] : parts) part = threads[part];
       threads[block] = counters_.new_sum(parts);
@@ -39,6 +43,17 @@ class ThreadProbe final : public Probe {
   using Value = Counters::Value;
   // A guard, and the register and the space of a generic address or else "".
   using Condition = std::tuple<std::string, std::string_view, Space>;
+
+  // In a kernel of short threads, adding the counters up is most of the cost.
+  void spare_usual_path(const Placement& placement, std::vector<Value>& threads) {
+    std::set<uint32_t> path = usual_path(site_.blocks, Counters::kMostOnes);
+    std::erase_if(path, [&](uint32_t block) { return std::ranges::count(placement.counted, block) == 0; });
+    if (!path.contains(0)) return;
+    std::vector<Value> ones;
+    for (const uint32_t block : path) ones.push_back(threads[block]);
+    const Value spared = counters_.leave_out(ones);
+    for (const uint32_t block : path) threads[block] = counters_.new_sum({{threads[block], 1}, {spared, 1}});
+  }
 
   void count_instruction(Twin& twin, const Statement& statement, Value threads) {
     const Instruction instruction(statement);
@@ -99,12 +114,15 @@ class ThreadProbe final : public Probe {
 
   const CountingSite& site_;
   Counters& counters_;
+  const bool is_alone_;
   uint32_t depth_ = 0;
   std::map<Condition, Value> known_;
 };
 
 }  // namespace
 
-std::unique_ptr<Probe> thread_probe(const CountingSite& site) { return std::make_unique<ThreadProbe>(site); }
+std::unique_ptr<Probe> thread_probe(const CountingSite& site, bool is_alone) {
+  return std::make_unique<ThreadProbe>(site, is_alone);
+}
 
 }  // namespace gpuprof::ptx

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstddef>
 
 #include "probes/abi/stamps.hpp"
@@ -15,13 +16,13 @@ using events::ProbeArgument;
 // A warp that lives for fewer cycles, in a block that is not late, ends at most this long after the kernel's
 // last block starts. It does not stamp, or a kernel of many short blocks would wait for its atomics.
 constexpr unsigned kShortLife = 2048;
+constexpr unsigned kShortLifeNanoseconds = 1100;
 
-// Only %gpuprof_born lives through the kernel's own code.
+// Only %gpuprof_born or %gpuprof_entered lives through the kernel's own code.
 constexpr const char* kRegisters = R"(
 	.reg .b32 %gpuprof_born, %gpuprof_a, %gpuprof_b;
-	.reg .b64 %gpuprof_now, %gpuprof_place;
+	.reg .b64 %gpuprof_entered, %gpuprof_now, %gpuprof_place;
 	.reg .pred %gpuprof_p, %gpuprof_old;
-	mov.u32 %gpuprof_born, %clock;
 )";
 
 std::string field(size_t offset) { return fmt::format("[gpuprof_probe+{}]", offset); }
@@ -88,31 +89,64 @@ std::string test_lateness(char axis) {
 // Sets %gpuprof_p in one thread of those that leave together, if their block is late or they are old. Special
 // registers are slow to read, so most warps of a large grid skip out after two. There is no second branch, as
 // branches are slow in a kernel's cold code.
-std::string choose_stamper(const std::string& skip) {
+std::string choose_stamper(const std::string& skip, bool stamps_start) {
   const std::string or_old = "\tor.pred %gpuprof_p, %gpuprof_p, %gpuprof_old;\n";
-  return fmt::format(R"(	mov.u32 %gpuprof_a, %clock;
+  const std::string test_age = stamps_start
+                                   ? kReadTimer + fmt::format(R"(	cvt.u32.u64 %gpuprof_a, %gpuprof_now;
+	cvt.u32.u64 %gpuprof_b, %gpuprof_entered;
+	sub.u32 %gpuprof_a, %gpuprof_a, %gpuprof_b;
+	setp.ge.u32 %gpuprof_old, %gpuprof_a, {};
+	mov.u32 %gpuprof_a, %ctaid.x;
+	setp.eq.or.u32 %gpuprof_old, %gpuprof_a, 0, %gpuprof_old;
+)",
+                                                              kShortLifeNanoseconds)
+                                   : fmt::format(R"(	mov.u32 %gpuprof_a, %clock;
 	sub.u32 %gpuprof_a, %gpuprof_a, %gpuprof_born;
 	setp.ge.u32 %gpuprof_old, %gpuprof_a, {};
 )",
-                     kShortLife) +
-         test_lateness('x') + or_old + fmt::format("\t@!%gpuprof_p bra {};\n", skip) + test_lateness('y') +
-         test_lateness('z') + or_old + R"(	activemask.b32 %gpuprof_a;
+                                                 kShortLife);
+  return test_age + test_lateness('x') + or_old + fmt::format("\t@!%gpuprof_p bra {};\n", skip) +
+         test_lateness('y') + test_lateness('z') + or_old + R"(	activemask.b32 %gpuprof_a;
 	mov.u32 %gpuprof_b, %lanemask_lt;
 	and.b32 %gpuprof_a, %gpuprof_a, %gpuprof_b;
 	setp.eq.and.u32 %gpuprof_p, %gpuprof_a, 0, %gpuprof_p;
 )";
 }
 
-std::string entry_probe(Detail detail) {
+// A branch at the entry delays every warp's first load, which is felt if threads are short. So these keep the
+// time, and the first stores it as it leaves. Others must not, as a kernel that hangs would have no start.
+bool has_short_threads(const Function& kernel) {
+  std::set<std::string_view> labels;
+  return std::ranges::none_of(kernel.body, [&](const Statement& statement) {
+    if (statement.is_label) labels.insert(statement.tokens.front());
+    return statement.operation() == "call" || statement.operation() == "brx" ||
+           (statement.operation() == "bra" && labels.contains(statement.tokens.back()));
+  });
+}
+
+std::string stamp_start_late() {
+  std::string code = "\tmov.u32 %gpuprof_a, 0;\n";
+  for (const char* index : {"ctaid.x", "ctaid.y", "ctaid.z", "tid.x", "tid.y", "tid.z"})
+    code += fmt::format("\tmov.u32 %gpuprof_b, %{};\n\tor.b32 %gpuprof_a, %gpuprof_a, %gpuprof_b;\n", index);
+  return code +
+         "\tsetp.eq.u32 %gpuprof_old, %gpuprof_a, 0;\n\t@%gpuprof_old st.global.u64 [%gpuprof_place], "
+         "%gpuprof_entered;\n";
+}
+
+std::string entry_probe(Detail detail, bool stamps_start) {
+  const std::string registers = kRegisters;
+  if (!stamps_start) return registers + "\tmov.u64 %gpuprof_entered, %globaltimer;\n";
   const std::string done = "$gpuprof_begun";
-  return kRegisters + unless_first("%ctaid", done) + unless_first("%tid", done) + kReadTimer + find_slot() +
+  return registers + "\tmov.u32 %gpuprof_born, %clock;\n" + unless_first("%ctaid", done) +
+         unless_first("%tid", done) + kReadTimer + find_slot() +
          "\tst.global.u64 [%gpuprof_place], %gpuprof_now;\n" + done + ":\n" +
          (detail == Detail::blocks ? stamp_block_start() : "");
 }
 
-std::string exit_probe(Detail detail, const std::string& label) {
+std::string exit_probe(Detail detail, bool stamps_start, const std::string& label) {
   const std::string done = label + "_done";
-  std::string code = choose_stamper(done) + kReadTimer + find_slot();
+  std::string code = choose_stamper(done, stamps_start) +
+                     (stamps_start ? find_slot() + stamp_start_late() : kReadTimer + find_slot());
   code +=
       fmt::format(R"(	mov.u32 %gpuprof_a, %smid;
 	ld.param.u32 %gpuprof_b, {};
@@ -132,8 +166,9 @@ std::string exit_probe(Detail detail, const std::string& label) {
 }  // namespace
 
 void TimingProbe::instrument(Twin& twin) {
-  twin.at_entry(fixed(entry_probe(detail_)));
-  twin.at_exit([this](const std::string& label) { return exit_probe(detail_, label); });
+  const bool is_late = detail_ != Detail::blocks && has_short_threads(twin.function());
+  twin.at_entry(fixed(entry_probe(detail_, !is_late)));
+  twin.at_exit([this, is_late](const std::string& label) { return exit_probe(detail_, is_late, label); });
 }
 
 }  // namespace gpuprof::ptx

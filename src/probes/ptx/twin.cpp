@@ -16,12 +16,6 @@ bool ends_thread(const Statement& statement) {
   return statement.operation() == "ret" || statement.operation() == "exit";
 }
 
-// Whether its threads may wait for all others that have not ended.
-bool may_synchronise(const Statement& statement) {
-  return starts_with_any(statement.operation(), {"bar", "mbarrier", "call"}) ||
-         (!statement.tokens.empty() && contains(statement.tokens.front(), ".sync"));
-}
-
 // Those after which a thread does nothing but end.
 std::set<std::string_view> final_labels(const Function& kernel) {
   std::set<std::string_view> shadowed;
@@ -64,6 +58,11 @@ std::set<size_t> call_scopes(const Function& function) {
 }
 
 }  // namespace
+
+bool may_synchronise(const Statement& statement) {
+  return starts_with_any(statement.operation(), {"bar", "mbarrier", "call"}) ||
+         (!statement.tokens.empty() && contains(statement.tokens.front(), ".sync"));
+}
 
 size_t parameters_of(const Function& function) { return std::ranges::count(function.parameters, ".param"); }
 

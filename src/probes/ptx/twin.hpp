@@ -72,6 +72,8 @@ class Probe {
   virtual void instrument(Twin& twin) = 0;
 };
 
+// Whether its threads may wait for all others that have not ended.
+bool may_synchronise(const Statement& statement);
 size_t parameters_of(const Function& function);
 
 }  // namespace gpuprof::ptx

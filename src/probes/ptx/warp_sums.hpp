@@ -16,6 +16,7 @@ struct RegisterCounters {
   uint32_t wide = 0;
   uint32_t fields = 0;
 
+  static uint32_t one_in_field(uint32_t field) { return 1U << (field % kFieldsPerRegister * kFieldBits); }
   uint32_t field_registers() const { return (fields + kFieldsPerRegister - 1) / kFieldsPerRegister; }
 };
 

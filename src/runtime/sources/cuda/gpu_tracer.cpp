@@ -456,8 +456,15 @@ void GpuTracer::memory_changed(const events::MemoryChange& change) {
   if (is_recording()) spool_.add(change);
 }
 
-void GpuTracer::serialisation_changed(bool active) {
-  if (is_recording()) spool_.add(spool::Serialisation{ticks(), active});
+void GpuTracer::kernel_timing_changed(cuda::KernelTiming timing) {
+  if (!is_recording()) return;
+  const bool is_serialised = timing == cuda::KernelTiming::serial_records;
+  if (std::exchange(is_serialised_, is_serialised) != is_serialised)
+    spool_.add(spool::Serialisation{ticks(), is_serialised});
+  if (timing == cuda::KernelTiming::events)
+    spool_.add(
+        spool::Note{"while the hardware counted, kernels were timed by CUDA events, which adds a few "
+                    "microseconds to each"});
 }
 
 void GpuTracer::lose(const std::string& what, const std::exception& cause) {

@@ -57,7 +57,7 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   void records_dropped(uint64_t count) override;
   void context_described(const events::GpuContext& context) override;
   void memory_changed(const events::MemoryChange& change) override;
-  void serialisation_changed(bool active) override;
+  void kernel_timing_changed(cuda::KernelTiming timing) override;
 
   template <class Step>
   void try_once(std::once_flag& tried, const char* loss, Step step);
@@ -99,6 +99,7 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   };
   std::map<std::string, KnownKernel, std::less<>> kernels_;
   // Since the last flush.
+  bool is_serialised_ = false;
   std::atomic<bool> got_work_ = false;
   std::mutex launching_kernels_mutex_;
   std::set<std::string> launching_kernels_;
