@@ -255,7 +255,13 @@ void Manager::before_work(const cuda::ApiCall& call, Lock& lock) {
     const uint32_t device = device_of(call.context);
     offer_context(call.context, device);
     count_in(call.context, is_kernel || is_graph, lock);
-    gpus_.at(device).ranges.note_work(call.context, is_graph, is_kernel);
+    RangeCounters& ranges = gpus_.at(device).ranges;
+    if (is_kernel) ranges.note_kernel(call.context);
+    if (is_graph && ranges.misses_graphs(call.context)) {
+      gate_.hold_still(lock);
+      ranges.give_up_for_graph();
+      count_in(call.context, true, lock);
+    }
     if (is_kernel || is_graph) monitor_.begin_launch(call, device);
   }
   if (is_kernel || is_graph) timing_.before_launch(call);

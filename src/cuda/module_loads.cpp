@@ -10,7 +10,7 @@
 namespace gpuprof::cuda {
 namespace {
 
-// On an H100, less than this is cleared by a copy engine.
+// Measured on an H100.
 constexpr uint64_t kLeastBytesForKernel = 4097;
 
 struct LibraryApi {

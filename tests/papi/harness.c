@@ -70,9 +70,19 @@ double seconds_now(void) {
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+static FILE* caught_errors;
+
+// A failed assertion leaves the body by a jump.
+static void show_caught_errors(void) {
+  if (caught_errors == NULL) return;
+  rewind(caught_errors);
+  for (char line[1024]; fgets(line, sizeof line, caught_errors) != NULL;) fputs(line, stdout);
+}
+
 const char* standard_error_of(void (*body)(void)) {
   static char text[4096];
-  FILE* file = tmpfile();
+  FILE* file = caught_errors = tmpfile();
+  assert_int_equal(atexit(show_caught_errors), 0);
   const int saved = dup(STDERR_FILENO);
   dup2(fileno(file), STDERR_FILENO);
   body();
@@ -80,6 +90,7 @@ const char* standard_error_of(void (*body)(void)) {
   rewind(file);
   text[fread(text, 1, sizeof text - 1, file)] = '\0';
   fclose(file);
+  caught_errors = NULL;
   return text;
 }
 

@@ -87,16 +87,23 @@ void RangeCounters::before_work(cuda::Context context) {
   });
 }
 
-void RangeCounters::note_work(cuda::Context context, bool is_graph, bool is_kernel) {
-  if (context != context_ || !is_counting()) return;
-  if (replays() && (is_kernel || is_graph)) ++replayed_kernels_;
-  if (is_graph)
-    fail(&Meter::counts_at_launches,
-         {cuda::Fault::unsupported,
-          "the counts would be short, as CUPTI leaves a graph's kernels out of sass events (such as "
-          "flops_fp32) and of replayed ones",
-          "Count them with :mode=probed after the event's name, in a program built by gpucc "
-          "--gpucc-probe=counts, or keep graphs out of the interval. PAPI_reset begins a new one."});
+void RangeCounters::note_kernel(cuda::Context context) {
+  if (context == context_ && is_counting() && replays()) ++replayed_kernels_;
+}
+
+bool RangeCounters::misses_graphs(cuda::Context context) const {
+  return context == context_ && is_counting() && std::ranges::any_of(meters_, &Meter::counts_at_launches);
+}
+
+// CUPTI may fail at the end of a pass that had a graph.
+void RangeCounters::give_up_for_graph() {
+  pause_until_work();
+  fail(&Meter::counts_at_launches,
+       {cuda::Fault::unsupported,
+        "the counts would be short, as CUPTI leaves a graph's kernels out of sass events (such as "
+        "flops_fp32) and of replayed ones",
+        "Count them with :mode=probed after the event's name, in a program built by gpucc "
+        "--gpucc-probe=counts, or keep graphs out of the interval. PAPI_reset begins a new one."});
 }
 
 bool RangeCounters::sees_drivers_kernels(cuda::Context context) const {

@@ -24,7 +24,10 @@ class RangeCounters {
   // Whether before_work() must be called ahead of work in this context.
   bool needs_pause_for(cuda::Context context, bool is_kernel) const;
   void before_work(cuda::Context context);
-  void note_work(cuda::Context context, bool is_graph, bool is_kernel);
+  void note_kernel(cuda::Context context);
+  // Whether a graph's kernels would be missed there now. The second ends the pass, and fails the counts.
+  bool misses_graphs(cuda::Context context) const;
+  void give_up_for_graph();
   void context_ending(cuda::Context context);
 
   // Whether a kernel of the driver's would be counted there now. After a pause, the next work resumes.

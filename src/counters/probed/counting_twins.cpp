@@ -93,6 +93,17 @@ const CountingTwin& CountingTwins::twin_of(Kernel& kernel, CountLevel level) {
   return twin;
 }
 
+void CountingTwins::load_twins_of(const std::vector<void*>& handles, CountLevel level) {
+  for (const void* handle : handles) {
+    try {
+      twin_of(kernel_of(handle), level);
+    } catch (const NotCounted&) {
+      // That matters only if it is launched again.
+      continue;
+    }
+  }
+}
+
 CountingTwin* CountingTwins::load(const Kernel& kernel, CountLevel level) {
   void* const module = cuda::module_of(kernel.function);
   const auto [twins, is_new] = modules_[module].twins.try_emplace(level, module, level);

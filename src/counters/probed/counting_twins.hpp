@@ -68,6 +68,8 @@ class CountingTwins {
   Kernel& kernel_of(const void* handle);
   // That of the warps stands in for a full one that was not built. Throws NotCounted.
   const CountingTwin& twin_of(Kernel& kernel, events::CountLevel level);
+  // Before a kernel that may wait for one of these: a load beside it might wait for it in turn.
+  void load_twins_of(const std::vector<void*>& handles, events::CountLevel level);
 
   // For all contexts. After the first, handles may come to mean other kernels.
   static void note_unloaded_code();

@@ -5,6 +5,7 @@
 
 #include "common/message.hpp"
 #include "counters/catalogue/probed_events.hpp"
+#include "counters/probed/launched_kernels.hpp"
 #include "cuda/callbacks.hpp"
 #include "cuda/error.hpp"
 
@@ -181,6 +182,7 @@ void ProbedCounters::serve(cuda::DriverCall& call) {
     case Concern::launches_cooperatively:
     case Concern::launches_with_configuration:
       if (is_counting && call.kernel() != nullptr) launch_kernel(call);
+      if (call.make()) note_launched_kernel(call.kernel());
       return;
     case Concern::launches_otherwise:
       if (is_counting) throw NotCounted("a kernel was launched by a deprecated function of the driver");
@@ -191,9 +193,11 @@ void ProbedCounters::serve(cuda::DriverCall& call) {
       call.make();
       return CountingTwins::note_changed_attribute();
     case Concern::unloads_code:
+      forget_launched_kernels();
       call.make();
       return CountingTwins::note_unloaded_code();
     case Concern::ends_context:
+      forget_launched_kernels();
       if (is_counting && !is_exiting_) drain_all();
       return;
     case Concern::begins_capture:
@@ -223,6 +227,7 @@ void ProbedCounters::launch_kernel(cuda::DriverCall& call) {
     const CountingTwin& twin = context.twins().twin_of(kernel, *level);
     if (const std::string why = twin.obstacle(shape.grid, shape.block, shape.shared_bytes); !why.empty())
       throw NotCounted(why);
+    if (twin.may_wait) context.twins().load_twins_of(take_launched_kernels(context.handle(), *level), *level);
     const auto area = launch.is_watched() ? context.area_in_stream(twin, *stream)
                                           : launch.ticket().shared_area(context, twin);
     if (!call.make_with(twin.twin, area->argument()))

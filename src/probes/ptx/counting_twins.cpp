@@ -31,12 +31,9 @@ bool may_wait_for_others(const Function& function) {
   });
 }
 
-// Spilling the many counters of warps costs more than fewer blocks at once, unless blocks wait for each
-// other.
+// Spilling costs more than fewer blocks at once, which is safe unless blocks wait for each other.
 bool may_lose_occupancy(const Function& twin) {
-  return (std::getenv("XALL") ||
-          events::TwinName::parse(twin.name).value_or(events::TwinName()).level > CountLevel::threads) &&
-         !may_wait_for_others(twin) && std::ranges::count(twin.body, "call", &Statement::operation) == 0;
+  return !may_wait_for_others(twin) && std::ranges::count(twin.body, "call", &Statement::operation) == 0;
 }
 
 std::string variable_with(const std::string& name, const events::CountMap& map) {
