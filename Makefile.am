@@ -10,11 +10,11 @@ RUN_PATH_FLAGS = -Wl,-rpath,'$$ORIGIN/$(bin_to_lib)'
 GUEST_LDFLAGS = -no-undefined -Wl,-z,defs -Wl,-z,nodelete -Wl,--gc-sections -Wl,-rpath,'$$ORIGIN'
 
 bin_PROGRAMS = gpuprof gpucc
-lib_LTLIBRARIES = libgpuprof-gpu.la libgpuprof.la
-noinst_LTLIBRARIES = libcommon.la libspool.la libtools.la libgpucc.la
+lib_LTLIBRARIES = libgpuprof-gpu.la libgpuprof.la libgpuprof-tune.la
+noinst_LTLIBRARIES = libcommon.la libspool.la libtools.la libgpucc.la libtune.la
 BUILT_SOURCES = install_paths.h
 CLEANFILES = install_paths.h $(link_DATA) $(link_SCRIPTS)
-EXTRA_DIST = LICENSE README.md bootstrap docs scripts src/counters/exports.map src/runtime/exports.map \
+EXTRA_DIST = LICENSE README.md bootstrap docs scripts src/counters/exports.map src/runtime/exports.map src/tuner/exports.map \
   src/runtime/sources/cpu/exports.map src/runtime/sources/cpu/private_papi.c
 
 install_paths.h: FORCE
@@ -29,6 +29,8 @@ libspool_la_SOURCES =
 libgpuprof_gpu_la_SOURCES =
 libgpuprof_la_SOURCES =
 libtools_la_SOURCES =
+libtune_la_SOURCES = src/probes/ptx/module.cpp
+libgpuprof_tune_la_SOURCES =
 gpuprof_SOURCES =
 include src/common/sources.am
 include src/events/sources.am
@@ -48,6 +50,8 @@ include src/spooler/sources.am
 include src/analysis/sources.am
 include src/report/sources.am
 include src/report/page/page.am
+include src/tune/sources.am
+include src/tuner/sources.am
 include src/cli/sources.am
 
 # The one library in a process that talks to CUDA. The runtime and the PAPI component share it.
@@ -61,8 +65,12 @@ if X86_64
 libgpuprof_la_SOURCES += src/runtime/hooks/hooks_x86_64.S
 endif
 
+# What gpuprof tune puts into a program, and what launches the winners.
+libgpuprof_tune_la_LIBADD = libtune.la libcommon.la libgpuprof-gpu.la
+libgpuprof_tune_la_LDFLAGS = $(GUEST_LDFLAGS) -Wl,--version-script=$(srcdir)/src/tuner/exports.map
+
 libtools_la_LIBADD = libspool.la $(DW_LIBS) $(OTF2_LIBS)
-gpuprof_LDADD = libtools.la libcommon.la libgpuprof-gpu.la
+gpuprof_LDADD = libtools.la libtune.la libcommon.la libgpuprof-gpu.la
 # Tables declare themselves, so nothing refers to their objects.
 gpuprof_LDFLAGS = $(RUN_PATH_FLAGS) -Wl,--whole-archive,.libs/libtools.a,--no-whole-archive
 

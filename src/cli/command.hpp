@@ -69,6 +69,7 @@ Command diff_command();
 Command scaling_command();
 Command advise_command();
 Command what_if_command();
+Command tune_command();
 Command model_command();
 Command calibrate_command();
 Command check_command();
@@ -77,9 +78,9 @@ Command events_command();
 Command doctor_command();
 
 inline std::vector<Command> user_commands() {
-  return {run_command(),    report_command(),  diff_command(),   scaling_command(),
-          advise_command(), what_if_command(), model_command(),  calibrate_command(),
-          check_command(),  merge_command(),   events_command(), doctor_command()};
+  return {run_command(),     report_command(), diff_command(),  scaling_command(),   advise_command(),
+          what_if_command(), tune_command(),   model_command(), calibrate_command(), check_command(),
+          merge_command(),   events_command(), doctor_command()};
 }
 
 }  // namespace gpuprof::cli

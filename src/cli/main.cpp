@@ -45,7 +45,9 @@ void take_trailing_words(const Command& command, std::vector<std::string>& words
   if (trailing == command.options.end()) return;
   size_t first = 1;
   while (first < words.size() && words[first].starts_with('-') && words[first] != "--") {
-    const auto option = std::ranges::find(command.options, words[first], &Option::long_name);
+    const auto option = std::ranges::find_if(command.options, [&](const Option& each) {
+      return std::ranges::count(split(each.names, ','), words[first]) > 0;
+    });
     first += option != command.options.end() && !option->value.empty() ? 2 : 1;
   }
   if (first >= words.size()) return;

@@ -37,7 +37,8 @@ void Monitor::watch_gpu(uint32_t device) {
 }
 
 void Monitor::begin_launch(const cuda::ApiCall& call, uint32_t device) {
-  if (watches_kernels() && call.kernel_name != nullptr && events::TwinName::parse(call.kernel_name))
+  if (watches_kernels() && call.kernel_name != nullptr &&
+      events::TwinName::parse(call.kernel_name).value_or(events::TwinName()).level)
     return kernels_->miss("the program's own event sets counted them by probes");
   const KernelWatch::Choice choice =
       watches_kernels() ? kernels_->choose(call, device) : KernelWatch::Choice::pass;

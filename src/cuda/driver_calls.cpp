@@ -184,6 +184,23 @@ bool DriverCall::make_with(const Twin& twin, const events::ProbeArgument& probe)
   return true;
 }
 
+void* const* DriverCall::plain_arguments() const {
+  if (concern() == Concern::launches) return pointer<void*>(9);
+  const bool is_plain =
+      concern() == Concern::launches_with_configuration && pointer<CUlaunchConfig>(0)->numAttrs == 0;
+  return is_plain ? pointer<void*>(2) : nullptr;
+}
+
+bool DriverCall::make_reshaped(const Twin& twin, events::Extent grid, events::Extent block,
+                               const events::ProbeArgument& last) {
+  LaunchConfiguration launch = configuration();
+  launch.grid = grid;
+  launch.block = block;
+  const ToolCall::Suspended programs;
+  if (launch_twin(twin, launch, plain_arguments(), last)) status_ = CUDA_SUCCESS;
+  return status_.has_value();
+}
+
 // The first version of the parameters ends before the kernel's other handle, and always has a function.
 std::optional<KernelNode> DriverCall::new_kernel() const {
   const auto* any = concern() == Concern::updates_any_node ? pointer<CUgraphNodeParams>(2) : nullptr;
@@ -212,9 +229,13 @@ bool DriverCall::puts_child_graph() const {
 void intercept_driver_calls(DriverCallHandler handler) {
   const ToolCall ours;
   require_driver_for_probes();
+  if (driver_call_handler != nullptr)
+    throw Error(Fault::unsupported, "a program cannot have both tuned kernels and counting probes",
+                "Build all of it with one of them.");
   if (CUcontext context = nullptr; driver().cuCtxGetCurrent(&context) != CUDA_ERROR_NOT_INITIALIZED) {
     throw Error(Fault::unsupported,
-                "CUDA was initialised before the first code with counting probes was loaded, so not every "
+                "CUDA was initialised before the first code with counting probes or tuned kernels was "
+                "loaded, so not every "
                 "launch can be seen",
                 "Load that library before the first CUDA call, as with LD_PRELOAD.");
   }

@@ -60,6 +60,11 @@ class DriverCall {
   LaunchConfiguration configuration() const;
   // False, with the call not made, if the driver refuses the twin.
   bool make_with(const Twin& twin, const events::ProbeArgument& probe);
+  // For a launch that is not cooperative and has no attributes, the addresses of its arguments. Else null.
+  void* const* plain_arguments() const;
+  // The same as make_with(), for such a launch.
+  bool make_reshaped(const Twin& twin, events::Extent grid, events::Extent block,
+                     const events::ProbeArgument& last);
 
   // What a change of one node of an executable graph puts there, if that is a kernel. Its `kernel` is as in
   // put_twins().
@@ -77,8 +82,8 @@ class DriverCall {
 // It may leave the call unmade, and must not throw.
 using DriverCallHandler = void (*)(DriverCall& call) noexcept;
 
-// Call it once. It does not initialise CUDA, and throws Error if that has been done, as the functions are
-// then in hands that cannot be reached.
+// It can be called once. It does not initialise CUDA, and throws Error if that has been done, as the
+// functions are then in hands that cannot be reached.
 void intercept_driver_calls(DriverCallHandler handler);
 
 }  // namespace gpuprof::cuda

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 namespace gpuprof::cuda {
 
@@ -18,6 +19,7 @@ std::optional<T> read_at(std::string_view image, uint64_t offset) {
 
 // Empty if there is none.
 std::string_view section_of(std::string_view image, std::string_view name);
+std::vector<std::string_view> sections_beginning(std::string_view image, std::string_view prefix);
 // Also of one that takes no room in the file.
 uint64_t size_of_section(std::string_view image, std::string_view name);
 

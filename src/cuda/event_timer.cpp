@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "cuda/jit.hpp"
 #include "cuda/kernel_launch.hpp"
 #include "cuda/probe_api.hpp"
 
@@ -96,14 +97,6 @@ Timers& timers() {
 thread_local const ApiFunction* timed_call = nullptr;
 thread_local std::optional<TimedKernel> launching;
 
-uint32_t number_of(CUfunction_attribute attribute, void* kernel) {
-  void* const function = function_of_kernel(kernel);
-  int value = 0;
-  GPUPROF_CALL(probe_api(), cuFuncGetAttribute, &value, attribute,
-               static_cast<CUfunction>(function != nullptr ? function : kernel));
-  return value;
-}
-
 // False if it has not ended. One that faulted has no times.
 bool read_times(TimedKernel& kernel, uint64_t not_before) {
   static const auto* const kApi = new ElapsedApi{driver().library};
@@ -131,6 +124,7 @@ void begin_timing_by_events(const ApiCall& call) {
   if (!load_kernel(call)) return;
   const ToolCall ours;
   const BesideCaptures beside_captures;
+  const FunctionUsage usage = usage_of(function_of(launch.kernel));
   events::GpuWork work{.device = device_of(call.context),
                        .context = id_of(call.context),
                        .stream = remembered_id_of_stream(
@@ -140,9 +134,9 @@ void begin_timing_by_events(const ApiCall& call) {
                        .start = activity_ticks(),
                        .grid = launch.grid,
                        .block = launch.block,
-                       .static_shared_bytes = number_of(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, launch.kernel),
+                       .static_shared_bytes = usage.static_shared_bytes,
                        .dynamic_shared_bytes = launch.shared_bytes,
-                       .registers = number_of(CU_FUNC_ATTRIBUTE_NUM_REGS, launch.kernel)};
+                       .registers = usage.registers};
   Timers& shared = timers();
   const std::lock_guard lock(shared.mutex);
   ContextTimers& own = shared.contexts[call.context];

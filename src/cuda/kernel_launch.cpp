@@ -27,11 +27,16 @@ KernelLaunch launch_of(const ApiCall& call) {
   KernelLaunch launch;
   if (call.function.name == "cuLaunchKernelEx") {
     const auto& arguments = *static_cast<const cuLaunchKernelEx_params*>(call.arguments);
-    if (arguments.config != nullptr) launch = shape_of(arguments.f, *arguments.config);
+    if (arguments.config == nullptr) return {};
+    launch = shape_of(arguments.f, *arguments.config);
+    launch.arguments = arguments.kernelParams;
+    launch.is_plain = arguments.config->numAttrs == 0;
   } else {
     // Those of cuLaunchKernel begin alike.
     const auto& arguments = *static_cast<const cuLaunchCooperativeKernel_params*>(call.arguments);
     launch = shape_of(arguments.f, arguments);
+    launch.arguments = arguments.kernelParams;
+    launch.is_plain = call.function.name == "cuLaunchKernel";
   }
   if (launch.stream == nullptr && call.function.uses_per_thread_stream) launch.stream = CU_STREAM_PER_THREAD;
   if (launch.stream == CU_STREAM_LEGACY) launch.stream = nullptr;

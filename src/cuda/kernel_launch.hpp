@@ -13,6 +13,10 @@ struct KernelLaunch {
   uint32_t shared_bytes = 0;
   // Null only for the legacy default stream.
   void* stream = nullptr;
+  // Null also if they are given in one buffer.
+  void** arguments = nullptr;
+  // It is not cooperative, and has no attributes.
+  bool is_plain = false;
 };
 
 // For a call that has a `kernel_name`.

@@ -147,7 +147,8 @@ ModuleTwins::ModuleTwins(void* module, std::optional<events::CountLevel> level) 
   GPUPROF_CALL(probe_api(), cuModuleEnumerateFunctions, functions.data(), count,
                static_cast<CUmodule>(module));
   for (CUfunction function : functions) {
-    if (const auto name = events::TwinName::parse(name_of(function)); name && name->level == level)
+    if (const auto name = events::TwinName::parse(name_of(function));
+        name && name->level == level && !name->is_tuned)
       twins_[name->kernel] = {function, *name};
   }
 }

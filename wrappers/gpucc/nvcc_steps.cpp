@@ -1,6 +1,7 @@
 #include "gpucc/nvcc_steps.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include "common/file.hpp"
 #include "gpucc/process.hpp"
 #include "gpucc/self_counting.hpp"
+#include "gpucc/tuned_kernels.hpp"
 #include "probes/ptx/assembler_report.hpp"
 #include "probes/ptx/counting_twins.hpp"
 
@@ -64,6 +66,9 @@ Words run_cicc(const Words& command) {
     twinned += take_refusals(is_for_linker ? ptx::remove_counting_twins(counted.text, why_not) : counted,
                              "count", notices);
   }
+  if (!variable(kTuningVariable).empty() && is_for_linker)
+    notices.push_back("no kernel is tuned: " + why_not);
+  if (!variable(kTuningVariable).empty() && !is_for_linker) twinned += winners_after(command, text, notices);
   replace_ptx(option[1], twinned);
   return notices;
 }
@@ -96,6 +101,29 @@ Words run_ptxas(const Words& command) {
 }
 
 }  // namespace
+
+std::string value_of(const Words& command, std::string_view option) {
+  const auto found = std::ranges::find(command, option);
+  return command.end() - found >= 2 ? found[1] : "";
+}
+
+// Before the program's own constructors, which may start CUDA. The function is weak for a link without
+// gpuprof.
+void announce_to_runtime(const Words& cicc, std::string_view function, std::string_view text,
+                         std::string_view name) {
+  const std::string stub = value_of(cicc, "--stub_file_name");
+  if (std::error_code error; !std::filesystem::is_regular_file(stub, error)) return;
+  std::string literal;
+  for (const char letter : text) literal += fmt::format("\\{:03o}", static_cast<unsigned char>(letter));
+  const std::string code = fmt::format(R"(
+extern "C" void {0}(const char*) __attribute__((weak, visibility("default")));
+__attribute__((constructor(102), no_instrument_function)) static void gpuprof_announce_{2}(void) {{
+  if ({0}) {0}("{1}");
+}}
+)",
+                                       function, literal, name);
+  File(stub, O_WRONLY | O_APPEND).append(std::as_bytes(std::span(code)));
+}
 
 Words run_nvcc_step(const std::string& step, const Words& arguments) {
   if (unsetenv(kStepVariable) != 0 || setenv("PATH", variable(kRealPathVariable).c_str(), 1) != 0)

@@ -52,6 +52,8 @@ constexpr std::array kOptions = {
     Option{"--gpucc-probe", "[=WHAT]",
            "Probes for the times of kernels (the default) or blocks, counts, addresses, or your FILE.cu",
            add_probe},
+    Option{"--gpucc-tuning", "FILE", "Build in the winners that gpuprof tune has written to this file",
+           [](Options& o, std::string_view value) { o.tuning = value; }},
     Option{"--gpucc-show", "", "Print the real command, and do not run it",
            [](Options& o, std::string_view /*value*/) { o.shows = true; }},
     Option{"--gpucc-help", "", "Print this help",
@@ -92,6 +94,9 @@ Options take_options(Words& words) {
       throw std::invalid_argument(word + ": " + error.what());
     }
   }
+  if (!options.tuning.empty() && (options.probes || options.counting))
+    throw std::invalid_argument(
+        "--gpucc-tuning cannot go with --gpucc-probe, whose probes lie in the kernels as they were written");
   std::erase_if(words, is_own_option);
   return options;
 }

@@ -22,6 +22,8 @@ struct Options {
   std::string filter;
   std::optional<ptx::Detail> probes;
   std::optional<Counting> counting;
+  // The tuning file, or "".
+  std::string tuning;
   bool shows = false;
   bool helps = false;
 };

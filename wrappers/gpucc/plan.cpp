@@ -9,6 +9,7 @@
 #include "gpucc/prelude.hpp"
 #include "gpucc/process.hpp"
 #include "gpucc/self_timing.hpp"
+#include "gpucc/tuned_kernels.hpp"
 
 namespace gpuprof::gpucc {
 namespace {
@@ -70,11 +71,13 @@ void add_probes(Invocation& invocation, const Compiler& compiler, const Request&
   append(invocation.arguments, device_link_arguments(compiler, request));
   if (!request.has_input(Language::cuda)) return;
   try {
-    if (compiler.dialect != Dialect::nvcc) throw std::runtime_error("only nvcc's kernels get probes");
+    if (compiler.dialect != Dialect::nvcc) throw std::runtime_error("only nvcc's kernels get twins");
     route_steps_through_gpucc(invocation, options, installation);
   } catch (const std::runtime_error& error) {
-    notices.push_back(std::string("kernels will not ") + (options.probes ? "time" : "count") +
-                      " themselves: " + error.what());
+    notices.push_back(std::string(options.probes     ? "kernels will not time themselves: "
+                                  : options.counting ? "kernels will not count themselves: "
+                                                     : "no kernel is tuned: ") +
+                      error.what());
   }
 }
 
@@ -124,7 +127,10 @@ Plan plan_for(Invocation invocation, const Options& options, const Installation&
   const bool ends_with_options = request.end_of_options == invocation.arguments.size();
   invocation.arguments =
       instrumented_arguments(invocation.arguments, compiler, request, instrumentation, installation);
-  if ((options.probes || options.counting) && request.goal != Goal::incomplete)
+  if (const Words macros = tuned_macros(options.tuning); request.has_source())
+    invocation.arguments.insert(invocation.arguments.begin(), macros.begin(), macros.end());
+  if ((options.probes || options.counting || has_tuned_kernels(options.tuning)) &&
+      request.goal != Goal::incomplete)
     add_probes(invocation, compiler, request, options, installation, plan.notices);
   const size_t length_before = std::exchange(plan.command, invocation.command()).size();
   const bool reads_response_files =

@@ -1,22 +1,17 @@
 #include "gpucc/self_counting.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 
 #include <algorithm>
 
 #include "common/file.hpp"
+#include "gpucc/nvcc_steps.hpp"
 #include "gpucc/process.hpp"
 #include "probes/ptx/assembler_report.hpp"
 #include "probes/ptx/counting_twins.hpp"
 
 namespace gpuprof::gpucc {
 namespace {
-
-std::string value_of(const Words& command, std::string_view option) {
-  const auto found = std::ranges::find(command, option);
-  return command.end() - found >= 2 ? found[1] : "";
-}
 
 ptx::UserCode compile_probe(Words command, const std::string& target, const std::string& output) {
   const std::string source = command.back();
@@ -31,32 +26,14 @@ ptx::UserCode compile_probe(Words command, const std::string& target, const std:
   }
 }
 
-// Before the program's own constructors, which may start CUDA. The function is weak for a link without
-// gpuprof.
-std::string announcement(const std::vector<events::ProbeResult>& results) {
-  std::string literal;
-  for (const char letter : events::text_of(results))
-    literal += fmt::format("\\{:03o}", static_cast<unsigned char>(letter));
-  return fmt::format(R"(
-extern "C" void {0}(const char*) __attribute__((weak, visibility("default")));
-__attribute__((constructor(102), no_instrument_function)) static void gpuprof_announce_twins(void) {{
-  if ({0}) {0}("{1}");
-}}
-)",
-                     events::kNoteCountingTwins, literal);
-}
-
 }  // namespace
 
 ptx::Twinned counting_twins_after(const Words& cicc, const std::string& path, std::string_view text) {
   std::optional<ptx::UserCode> user;
   if (const Words command = words_of(variable(kProbeVariable)); !command.empty())
     user = compile_probe(command, value_of(cicc, "-arch"), path + ".probe.ptx");
-  const std::string stub = value_of(cicc, "--stub_file_name");
-  if (std::error_code error; std::filesystem::is_regular_file(stub, error)) {
-    const std::string code = announcement(user ? user->results() : std::vector<events::ProbeResult>());
-    File(stub, O_WRONLY | O_APPEND).append(std::as_bytes(std::span(code)));
-  }
+  announce_to_runtime(cicc, events::kNoteCountingTwins,
+                      events::text_of(user ? user->results() : std::vector<events::ProbeResult>()), "twins");
   return ptx::counting_twins(text, {variable(kCountsVariable) == "addresses", user ? &*user : nullptr});
 }
 

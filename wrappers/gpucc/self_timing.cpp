@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <map>
 
+#include "common/file.hpp"
 #include "common/hash.hpp"
 #include "common/text.hpp"
 #include "gpucc/link/cuda_calls.h"
 #include "gpucc/nvcc_steps.hpp"
 #include "gpucc/process.hpp"
 #include "gpucc/self_counting.hpp"
+#include "gpucc/tuned_kernels.hpp"
 
 namespace gpuprof::gpucc {
 namespace {
@@ -83,6 +85,14 @@ void route_steps_through_gpucc(Invocation& invocation, const Options& options,
       variables[kProbeVariable] = response_file_of(command);
       macro += "=" + std::to_string(hash_of(preprocessed(command)));
     }
+  }
+
+  if (!options.tuning.empty()) {
+    variables[kTuningVariable] = std::filesystem::absolute(options.tuning);
+    for (const std::string_view word : list_items(steps)) {
+      if (word.starts_with("compute_")) variables[kTargetsVariable] += word;
+    }
+    macro += "tuned=" + std::to_string(hash_of(contents_or_empty(options.tuning)));
   }
 
   Words launchers = {"env"};

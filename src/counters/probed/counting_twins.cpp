@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "common/demangle.hpp"
+#include "cuda/jit.hpp"
 
 namespace gpuprof::counters {
 namespace {
@@ -69,8 +70,7 @@ CountingTwins::Kernel& CountingTwins::kernel_of(const void* handle) {
   if (const auto found = known_.find(handle); found != known_.end()) return *found->second;
   lock.unlock();
   auto kernel = std::make_unique<Kernel>();
-  kernel->function = cuda::function_of_kernel(handle);
-  if (kernel->function == nullptr) kernel->function = const_cast<void*>(handle);
+  kernel->function = cuda::function_of(const_cast<void*>(handle));
   kernel->name = demangled(cuda::name_of_function(kernel->function));
   lock.lock();
   return *known_.try_emplace(handle, owned_kernels_.emplace_back(std::move(kernel)).get()).first->second;

@@ -17,9 +17,11 @@ inline constexpr std::string_view kTwinMark = "__gpuprof1_";
 // user's probe.
 enum class CountLevel : uint8_t { threads, warps, full };
 
-// As in KERNEL__gpuprof1_3, KERNEL__gpuprof1_3_blocks or KERNEL__gpuprof1_3_warps_TAG.
+// As in KERNEL__gpuprof1_3, KERNEL__gpuprof1_3_blocks, KERNEL__gpuprof1_3_warps_TAG or
+// KERNEL__gpuprof1_3_tuned_TAG.
 struct TwinName {
   static constexpr std::string_view kBlocks = "_blocks";
+  static constexpr std::string_view kTuned = "_tuned_";
   static constexpr std::array<std::string_view, 3> kLevels = {"_threads_", "_warps_", "_full_"};
 
   std::string_view kernel;
@@ -30,12 +32,15 @@ struct TwinName {
   std::optional<CountLevel> level{};
   // Keeps apart the counting twins that several files have of one template.
   std::string_view tag{};
+  // It has no probes, and is a winner of gpuprof tune.
+  bool is_tuned = false;
 
   std::string text() const {
     return std::string(kernel)
         .append(kTwinMark)
         .append(std::to_string(parameters))
         .append(level           ? kLevels.at(static_cast<size_t>(*level))
+                : is_tuned      ? kTuned
                 : stamps_blocks ? kBlocks
                                 : "")
         .append(tag);
@@ -52,6 +57,8 @@ struct TwinName {
       name.level = static_cast<CountLevel>(level);
       name.tag = rest.substr(kLevels[level].size());
     }
+    name.is_tuned = rest.starts_with(kTuned);
+    if (name.is_tuned) name.tag = rest.substr(kTuned.size());
     return name.text() == text ? std::optional(name) : std::nullopt;
   }
 };

@@ -77,7 +77,7 @@ std::vector<std::string> costs_of_twins(std::string_view report) {
   std::vector<std::string> costs;
   for (const auto& [name, twin] : usages) {
     const auto found = usages.find(kernel_of_twin(name));
-    if (found == usages.end() || counts(name)) continue;
+    if (found == usages.end() || counts(name) || contains(name, events::TwinName::kTuned)) continue;
     const Usage& kernel = found->second;
     const std::string subject = fmt::format("{} for {}", demangled(std::string(found->first)), twin.target);
     if (resident_warps(twin) < resident_warps(kernel)) {

@@ -8,8 +8,10 @@
 #include <cstdlib>
 
 #include "common/floating_point.hpp"
+#include "common/install.hpp"
 #include "common/message.hpp"
 #include "counters/probed/probed_counters.hpp"
+#include "cuda/library.hpp"
 #include "gpuprof.h"
 #include "runtime/core/link_api.h"
 #include "runtime/core/session.hpp"
@@ -143,6 +145,15 @@ void gpuprof_note_module_loaded() {
 void gpuprof_note_counting_twins(const char* results) {
   as_guest("kernels will not count themselves",
            [&] { gpuprof::counters::ProbedCounters::instance().note_twins(results); });
+}
+
+void gpuprof_note_winner(const char* winner) {
+  as_guest("a tuned kernel runs as it was written", [&] {
+    const gpuprof::cuda::Library tuner("gpuprof's tuner",
+                                       {gpuprof::library_folder_from_library() / "libgpuprof-tune.so.0"},
+                                       gpuprof::cuda::Fault::other);
+    tuner.function<void(const char*)>("gpuprof_use_winner")(winner);
+  });
 }
 
 int gpuprof_call_cuda(gpuprof_cuda_function* function, const uintptr_t* words) {

@@ -17,6 +17,9 @@ void gpuprof_note_module_loaded(void);
 // recorded.
 void gpuprof_note_counting_twins(const char* results);
 
+// A file with a kernel that gpuprof tune has made faster calls it, with the winner as JSON.
+void gpuprof_note_winner(const char* winner);
+
 // The rest is for --gpucc-probe. A module that wraps its CUDA calls defines this.
 extern const char gpuprof_has_probes __attribute__((weak));
 
