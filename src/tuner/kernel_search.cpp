@@ -17,7 +17,7 @@ using tune::Trial;
 using tune::Variant;
 using Contestant = std::unique_ptr<Replay::Contestant>;
 
-constexpr size_t kPatience = 40;
+constexpr size_t kPatience = 60;
 constexpr size_t kFinalists = 4;
 // A change stays in the winner only if that loses more than this without it.
 constexpr double kLeastWorth = 1.01;

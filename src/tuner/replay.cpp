@@ -114,7 +114,8 @@ double Replay::run(const Contestant* contestant) {
 }
 
 std::string Replay::check(const Contestant& contestant, double tolerance) {
-  const double allowed = std::max(spread_, contestant.variant.has_fast_maths ? tolerance : 0);
+  // Two runs of the original may lie on either side of the one that is expected.
+  const double allowed = std::max(2 * spread_, contestant.variant.has_fast_maths ? tolerance : 0);
   checkpoint_->restore();
   run(&contestant);
   const double deviation = checkpoint_->deviation(code_.float_bytes(), allowed);

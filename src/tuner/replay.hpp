@@ -51,7 +51,7 @@ class Replay {
   std::unique_ptr<Checkpoint> checkpoint_;
   double limit_seconds_;
   double seconds_ = 0;
-  // How far runs of the original lie apart.
+  // How far runs of the original lie from the first.
   double spread_ = 0;
 };
 

@@ -90,7 +90,7 @@ class Tuning(unittest.TestCase):
         (row,) = json.loads(call("gpuprof", "report", "trace", "--table", "kernels", "--format", "json").stdout)["kernels"]
         self.assertRegex(row["name"], r"^narrow\(")
         x, y, _ = self.variant_of("narrow")["block"]
-        self.assertEqual((row["calls"], row["threads_per_block_max"]), (12, x * y))
+        self.assertEqual((row["calls"], row["max_threads"]), (12, x * y))
 
     def test_a_variant_that_faults_or_overruns_costs_only_itself(self):
         for scene, verdict in (("faults", "runtime"), ("overruns", "timeout")):

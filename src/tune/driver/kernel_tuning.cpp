@@ -24,7 +24,7 @@ constexpr double kLeastShare = 0.02;
 constexpr size_t kMaxKernels = 8;
 constexpr size_t kMaxRestarts = 16;
 constexpr size_t kLeastRounds = 3;
-constexpr size_t kMostRounds = 10;
+constexpr size_t kMostRounds = 12;
 // Of the budget.
 constexpr double kShareOfRounds = 0.1;
 constexpr double kLeastShareOfSearch = 0.2;
@@ -146,8 +146,11 @@ class KernelTuning {
   }
 
   void run_both_ways() {
-    const auto rounds = static_cast<size_t>(std::clamp<double>(
-        kShareOfRounds * request_.budget_seconds / (2 * task_.run_seconds), kLeastRounds, kMostRounds));
+    // CUDA's start-up varies widely, so time that the search has left goes into more rounds.
+    const double spent = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+    const double budget = request_.budget_seconds;
+    const double time = std::clamp(budget - spent, kShareOfRounds * budget, 2 * kShareOfRounds * budget);
+    const auto rounds = static_cast<size_t>(std::clamp<double>(time / (2 * task_.run_seconds), kLeastRounds, kMostRounds));
     tell_user(fmt::format("running it {} times with the winners and without", rounds));
     std::vector<Ran> plain;
     std::vector<TunerRan> tuned;
@@ -201,6 +204,7 @@ class KernelTuning {
   }
 
   const Request& request_;
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   Task task_;
   Outcome outcome_{};
 };

@@ -117,7 +117,8 @@ TunerRan run_with_tuner(Job job, const Task& task) {
   job.variables["GPUPROF_MODE"] = "off";
   const std::string tuner = library_folder_from_program() / "libgpuprof-tune.so.0";
   if (task.step == Task::Step::use_winners) {
-    job.variables["LD_PRELOAD"] = with_appended("LD_PRELOAD", tuner);
+    // `timeout` is not to pay for loading it.
+    job.command.insert(job.command.begin(), {"env", "LD_PRELOAD=" + with_appended("LD_PRELOAD", tuner)});
     job.variables["ASAN_OPTIONS"] = with_appended("ASAN_OPTIONS", "verify_asan_link_order=0");
   } else if (task.step != Task::Step::nothing) {
     job.variables["CUDA_INJECTION64_PATH"] = tuner;
