@@ -102,9 +102,9 @@ include unity.am
 
 # Libtool's own files would name folders of the build.
 install-exec-hook:
-	cd '$(DESTDIR)$(libdir)' && rm -f $(lib_LTLIBRARIES)
+	cd '$(DESTDIR)$(libdir)' && rm -f $(lib_LTLIBRARIES) && ln -sf gpuprof/late_link.so libgpuprof-link.so
 uninstall-local: uninstall-papi
-	rm -f $(lib_LTLIBRARIES:%.la='$(DESTDIR)$(libdir)'/%.so*)
+	rm -f $(lib_LTLIBRARIES:%.la='$(DESTDIR)$(libdir)'/%.so*) '$(DESTDIR)$(libdir)'/libgpuprof-link.so
 
 clean-local: clean-papi clean-tests
 

@@ -91,7 +91,7 @@ struct MessageHeader {
   uint32_t bytes;
 };
 
-enum class ClosingRemark : uint8_t { gpu, window };
+enum class ClosingRemark : uint8_t { gpu, window, select_file };
 
 struct LoadedModule {
   uint64_t load_bias;

@@ -29,10 +29,12 @@ int spool_family(const Arguments& arguments) {
 }
 
 int list_excluded(const Arguments& arguments) {
-  auto ranges = symbols::excluded_functions(arguments.get("MODULE"), SelectFile::read(arguments.get("FILE")));
+  auto [ranges, idle_entries] =
+      symbols::excluded_functions(arguments.get("MODULE"), SelectFile::read(arguments.get("FILE")));
   ranges.emplace_back(0, 0);
   std::cout.write(reinterpret_cast<const char*>(ranges.data()),
                   static_cast<std::streamsize>(ranges.size() * sizeof ranges.front()));
+  for (const std::string& entry : idle_entries) std::cout << entry << '\n';
   return 0;
 }
 

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "common/file.hpp"
+#include "common/parameter_types.hpp"
 #include "common/text.hpp"
 
 namespace gpuprof {
@@ -28,7 +29,8 @@ constexpr std::array kSections = {
     Section{"BEGIN_INCLUDE_LIST", "END_INCLUDE_LIST", &SelectFile::Lists::included_functions},
     Section{"BEGIN_FILE_EXCLUDE_LIST", "END_FILE_EXCLUDE_LIST", &SelectFile::Lists::excluded_files},
     Section{"BEGIN_FILE_INCLUDE_LIST", "END_FILE_INCLUDE_LIST", &SelectFile::Lists::included_files},
-    Section{"BEGIN_INSTRUMENT_SECTION", "END_INSTRUMENT_SECTION", nullptr}};
+    Section{"BEGIN_INSTRUMENT_SECTION", "END_INSTRUMENT_SECTION", nullptr},
+    Section{"BEGIN_LOOPS_LIST", "END_LOOPS_LIST", nullptr}};
 
 // Without white space around it, no-break spaces included.
 string_view stripped(string_view line) {
@@ -121,17 +123,14 @@ bool matches_wildcards(string_view pattern, string_view text) {
   return text.substr(at).ends_with(pieces.back());
 }
 
-// An entry may name the whole path, or its end from any folder on.
-bool matches_file(const std::vector<std::string>& entries, string_view path) {
-  return std::ranges::any_of(entries, [&](const std::string& entry) {
-    const char* const pattern = entry.c_str() + (entry.starts_with("./") ? 2 : 0);
-    const std::string whole(path);
-    for (size_t start = 0; fnmatch(pattern, whole.c_str() + start, FNM_NOESCAPE) != 0; ++start) {
-      start = whole.find('/', start);
-      if (start == whole.npos) return false;
-    }
-    return true;
-  });
+// Without spaces, and with its parameters' types as the demangler spells them.
+std::string normal_form(string_view name) {
+  const size_t open = parameters_of(name);
+  if (open == name.size()) return without_spaces(name);
+  const size_t close = name.rfind(')');
+  return without_spaces(std::string(name.substr(0, open + 1)) +
+                        parameter_types(name.substr(open + 1, close - open - 1)) +
+                        std::string(name.substr(close)));
 }
 
 }  // namespace
@@ -186,49 +185,109 @@ SelectFile::SelectFile(string_view text, const std::string& file_name) {
   if (open != nullptr) refuse(opened_at, std::string(open->begin) + " has no " + std::string(open->end));
   excluded_ = Patterns(lists_.excluded_functions);
   included_ = Patterns(lists_.included_functions);
+  excluded_files_ = FilePatterns(lists_.excluded_files);
+  included_files_ = FilePatterns(lists_.included_files);
+}
+
+void SelectFile::Forms::add(const std::string& form, size_t entry) {
+  const size_t wildcard = form.find('#');
+  if (wildcard != form.npos) lengths_before_wildcards_.insert(wildcard);
+  by_beginning_.emplace(form.substr(0, wildcard), std::pair(form, entry));
+}
+
+void SelectFile::Forms::find(const std::string& text, std::vector<size_t>& entries) const {
+  const auto look_up = [&](size_t length) {
+    for (auto [form, end] = by_beginning_.equal_range(text.substr(0, length)); form != end; ++form) {
+      if (matches_wildcards(form->second.first, text)) entries.push_back(form->second.second);
+    }
+  };
+  for (auto length = lengths_before_wildcards_.begin();
+       length != lengths_before_wildcards_.end() && *length < text.size(); ++length)
+    look_up(*length);
+  look_up(text.size());
 }
 
 SelectFile::Patterns::Patterns(const std::vector<std::string>& entries) {
-  for (const std::string& entry : entries) {
-    const string_view whole = without_tau_suffixes(entry);
-    const string_view name = without_return_type(whole);
-    for (const string_view form : {whole, name})
-      (contains(form, "#") ? wild : exact).push_back(without_spaces(form));
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const string_view typed = without_tau_suffixes(entries[i]);
+    const string_view name = without_return_type(typed);
+    for (const std::string& form : std::set{normal_form(typed), normal_form(name), without_spaces(name)})
+      whole.add(form, i);
     const std::string bare = without_spaces(name.substr(0, parameters_of(name)));
-    if (bare.find_first_not_of('#') != bare.npos) without_parameters.push_back(bare);
+    if (bare.find_first_not_of('#') != bare.npos) without_parameters.add(bare, i);
   }
-  std::ranges::sort(exact);
 }
 
-bool SelectFile::Patterns::match(string_view name) const {
-  const auto any_matches = [](const std::vector<std::string>& patterns, const std::string& text) {
-    return std::ranges::any_of(patterns,
-                               [&](const std::string& each) { return matches_wildcards(each, text); });
-  };
+std::vector<size_t> SelectFile::Patterns::matching(string_view name) const {
+  std::vector<size_t> entries;
   const string_view untyped = without_return_type(name);
   const string_view bare = untyped.substr(0, parameters_of(untyped));
-  for (const string_view form : {name, untyped, bare}) {
-    const std::string text = without_spaces(form);
-    if (std::ranges::binary_search(exact, text) || any_matches(wild, text)) return true;
-  }
-  if (bare.size() < name.size()) return false;
+  for (const string_view form : std::set{name, untyped, bare}) whole.find(without_spaces(form), entries);
+  if (bare.size() < name.size()) return entries;
+  without_parameters.find(std::string(name), entries);
   // TAU has Fortran's names in capitals, and without the compiler's underscore.
   std::string fortran(name.substr(0, name.size() - (name.ends_with('_') ? 1 : 0)));
-  const bool may_be_fortran = fortran.size() < name.size() || contains(name, "::");
-  if (any_matches(without_parameters, std::string(name))) return true;
-  if (!may_be_fortran) return false;
-  if (any_matches(without_parameters, fortran)) return true;
+  if (fortran.size() == name.size() && !contains(name, "::")) return entries;
+  without_parameters.find(fortran, entries);
   for (char& letter : fortran) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  return any_matches(without_parameters, fortran);
+  without_parameters.find(fortran, entries);
+  return entries;
+}
+
+SelectFile::FilePatterns::FilePatterns(const std::vector<std::string>& entries) {
+  for (const std::string& entry : entries) {
+    const std::string pattern = entry.substr(entry.starts_with("./") ? 2 : 0);
+    if (contains_any(pattern, {"*", "?", "["})) {
+      wild.push_back(pattern);
+    } else {
+      exact.insert(pattern);
+    }
+  }
+}
+
+// An entry may name the whole path, or its end from any folder on.
+bool SelectFile::FilePatterns::match(string_view path) const {
+  for (std::string rest(path);; rest.erase(0, rest.find('/') + 1)) {
+    const auto matches = [&](const std::string& pattern) {
+      return fnmatch(pattern.c_str(), rest.c_str(), FNM_NOESCAPE) == 0;
+    };
+    if (exact.contains(rest) || std::ranges::any_of(wild, matches)) return true;
+    if (!contains(rest, "/")) return false;
+  }
 }
 
 bool SelectFile::selects_function(string_view name) const {
-  return !excluded_.match(name) && (lists_.included_functions.empty() || included_.match(name));
+  return excluded_.matching(name).empty() &&
+         (lists_.included_functions.empty() || !included_.matching(name).empty());
 }
 
 bool SelectFile::selects_file(string_view path) const {
-  return !matches_file(lists_.excluded_files, path) &&
-         (lists_.included_files.empty() || matches_file(lists_.included_files, path));
+  return !excluded_files_.match(path) && (lists_.included_files.empty() || included_files_.match(path));
+}
+
+std::vector<std::string> SelectFile::idle_entries(const std::vector<std::string>& names) const {
+  std::vector<std::string> idle;
+  for (const auto& [patterns, entries] :
+       {std::pair(&excluded_, &lists_.excluded_functions), {&included_, &lists_.included_functions}}) {
+    std::vector<bool> has_matched(entries->size());
+    for (const std::string& name : names) {
+      for (const size_t entry : patterns->matching(name)) has_matched[entry] = true;
+    }
+    for (size_t i = 0; i < entries->size(); ++i) {
+      if (!has_matched[i]) idle.push_back((*entries)[i]);
+    }
+  }
+  return idle;
+}
+
+std::string idle_entries_notice(const std::string& file_name, const std::vector<std::string>& entries) {
+  constexpr size_t kNamed = 3;
+  std::string notice =
+      file_name + " has entries that match no function, or only one that is always inlined: ";
+  for (size_t i = 0; i < std::min(entries.size(), kNamed); ++i)
+    notice += (i > 0 ? "; " : "") + printable(entries[i].substr(0, 200));
+  return entries.size() > kNamed ? notice + "; and " + std::to_string(entries.size() - kNamed) + " more"
+                                 : notice;
 }
 
 }  // namespace gpuprof

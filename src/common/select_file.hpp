@@ -2,8 +2,10 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 namespace gpuprof {
@@ -32,24 +34,51 @@ class SelectFile {
   bool selects_function(std::string_view name) const;
   // An unknown file is "".
   bool selects_file(std::string_view path) const;
+  // The entries for functions that match none of these.
+  std::vector<std::string> idle_entries(const std::vector<std::string>& names) const;
 
  private:
+  // Texts with the wildcard #, each with the index of its entry. A generated list may have thousands.
+  class Forms {
+   public:
+    void add(const std::string& form, size_t entry);
+    void find(const std::string& text, std::vector<size_t>& entries) const;
+
+   private:
+    // By what comes before the first wildcard, or by all of it.
+    std::unordered_multimap<std::string, std::pair<std::string, size_t>> by_beginning_;
+    std::set<size_t> lengths_before_wildcards_;
+  };
+
   // The forms of a list's entries that a name is compared with.
   struct Patterns {
     explicit Patterns(const std::vector<std::string>& entries = {});
-    bool match(std::string_view name) const;
+    // The indexes of the entries.
+    std::vector<size_t> matching(std::string_view name) const;
 
-    // Sorted, as a generated list may have thousands.
-    std::vector<std::string> exact;
-    std::vector<std::string> wild;
+    Forms whole;
     // For C and Fortran, whose symbols have no parameters.
-    std::vector<std::string> without_parameters;
+    Forms without_parameters;
+  };
+
+  // The entries of a list of files.
+  struct FilePatterns {
+    explicit FilePatterns(const std::vector<std::string>& entries = {});
+    bool match(std::string_view path) const;
+
+    std::set<std::string, std::less<>> exact;
+    std::vector<std::string> wild;
   };
 
   Lists lists_;
   Patterns excluded_;
   Patterns included_;
+  FilePatterns excluded_files_;
+  FilePatterns included_files_;
   bool has_instrument_section_ = false;
 };
+
+// The notice of such entries, of which there must be some.
+std::string idle_entries_notice(const std::string& file_name, const std::vector<std::string>& entries);
 
 }  // namespace gpuprof

@@ -54,7 +54,7 @@ class HpcSdk(StandIn):
 
     def test_as_nvccs_host_compiler(self):
         command = self.shown("gpucc", "nvcc", "-ccbin", self.install("nvc++"), "-c", "app.cu")
-        self.assertIn("-Xcompiler -Minstrument=functions", " ".join(command))
+        self.assertIn("-Xcompiler=-Minstrument=functions", " ".join(command))
 
 
 class Cray(StandIn):

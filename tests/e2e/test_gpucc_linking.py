@@ -4,6 +4,7 @@ import platform
 import re
 import shutil
 import unittest
+from pathlib import Path
 
 from gpucc_cases import MAIN, STEP, WrapperCase
 from harness import LIBDIR, NVCC, SANITIZE, main, needs
@@ -60,6 +61,7 @@ class EitherLinker(WrapperCase):
         self.assert_traces_step()
         self.quietly("gcc", "-O2", "-flto", "app.o", "step.o", "-o", "app")
         self.assertEqual(len(self.record("./app").named("inside")), 1)
+        self.assertIn("compiled with -flto, as gpucc did not link them", self.call("./app").stderr)
 
     def test_a_pipe_that_gpucc_does_not_see(self):
         self.write("site-cc", '#!/bin/sh\nexec gcc -pipe "$@"\n').chmod(0o755)
@@ -110,6 +112,30 @@ class EitherLinker(WrapperCase):
         self.assert_traces_step()
         shutil.rmtree(gpucc.parent.parent)
         self.assertRegex(self.call("./app").stderr, r"\Agpuprof: not recording: .* é/.*late_link.so\n\Z")
+        self.assert_traces_step(LD_LIBRARY_PATH=LIBDIR)
+
+    @needs("ccache")
+    def test_ccache_caches_nvcc_and_keeps_plain_objects_apart(self):
+        self.write("app.cu", f'extern "C" {STEP}{MAIN}')
+        cache = {"CCACHE_DIR": self.folder / "cache"}
+        for prefix in ([], ["gpucc"], ["gpucc"]):
+            self.call(*prefix, "ccache", NVCC, "-c", "app.cu", **cache)
+        self.assertIn("direct_cache_hit\t1", self.call("ccache", "--print-stats", **cache).stdout)
+        self.quietly(NVCC, "app.o", "-o", "app")
+        self.assert_traces_step(CUDA_VISIBLE_DEVICES="")
+
+    def test_a_script_that_runs_nvcc_is_traced_wherever_it_looks_for_it(self):
+        self.write("app.cpp", f'extern "C" {STEP}{MAIN}')
+        self.write("wrapper", '#!/bin/sh\nexec ${CUDA_ROOT:+$CUDA_ROOT/bin/}nvcc -x cu "$@"\n').chmod(0o755)
+        self.quietly("gpucc", "./wrapper", "app.cpp", "-o", "app", CUDA_ROOT=Path(NVCC).parent.parent)
+        self.assert_traces_step(CUDA_VISIBLE_DEVICES="")
+        self.write("fixed", f'#!/bin/sh\nexec {NVCC} "$@"\n').chmod(0o755)
+        self.assert_one_notice(self.call("gpucc", "./fixed", "-c", "app.c"), "ran no nvcc from PATH")
+
+    def test_an_entry_of_a_select_file_that_matches_nothing_is_named(self):
+        self.write("select.tau", "BEGIN_EXCLUDE_LIST\nstep\nstop\nEND_EXCLUDE_LIST\n")
+        self.assert_one_notice(self.call("gpucc", "--gpucc-filter=select.tau", "app.c", "-o", "app"), "inlined: stop")
+        self.assertRegex(self.call("./app", GPUPROF_FILTER="select.tau").stderr, "inlined: stop\n")
 
 
 class MpiCases:

@@ -87,7 +87,7 @@ TEST(AddedArguments, OnlyGccNeedsTheHooksWhileLinkingObjects) {
 }
 
 TEST(AddedArguments, HookFlagsReachOnlyTheHostCompiler) {
-  EXPECT_THAT(nvcc_command("-c a.cu"), HasSubstr("|-Xcompiler|-mfentry|"));
+  EXPECT_THAT(nvcc_command("-c a.cu"), HasSubstr("|-Xcompiler=-mfentry|"));
   EXPECT_THAT(clang("-c a.cu"), HasSubstr("|-Xarch_host|-finstrument-functions-after-inlining|"));
 }
 

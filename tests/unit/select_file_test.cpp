@@ -28,6 +28,25 @@ TEST(SelectFile, AnEntryMayBeWrittenAsTauOrTheReportPrintsIt) {
     EXPECT_FALSE(excludes(entry, "grid::at(int, double const*)")) << entry;
 }
 
+TEST(SelectFile, AnEntryMayBeWrittenAsInTheSource) {
+  const char* const name =
+      "f(double const*, unsigned int, unsigned long, std::pair<int, int> const&, char**, void (*)(int))";
+  for (const char* entry :
+       {"void f(const double *, unsigned, size_t, const std::pair<int, int> &, char **, void (*)(int))",
+        "f(const double x[], const unsigned n, std::size_t m, const struct std::pair<int,int>& p, char* v[], "
+        "void (*)(int))",
+        "f(double const* __restrict__ const x, unsigned int n = 1, unsigned long int, #)"})
+    EXPECT_TRUE(excludes(entry, name)) << entry;
+  EXPECT_FALSE(excludes("f(double*)", "f(double const*)"));
+}
+
+TEST(SelectFile, EntriesThatMatchNothingAreFoundAndLoopsArePassedOver) {
+  const SelectFile file = parsed(
+      "BEGIN_EXCLUDE_LIST\na#\nab\nb\nEND_EXCLUDE_LIST\nBEGIN_LOOPS_LIST\nx.c:1\nEND_LOOPS_LIST\nBEGIN_"
+      "INCLUDE_LIST\nc\nEND_INCLUDE_LIST");
+  EXPECT_EQ(file.idle_entries({"ab()", "d"}), (std::vector<std::string>{"b", "c"}));
+}
+
 TEST(SelectFile, TemplatesOperatorsAndLambdas) {
   EXPECT_TRUE(excludes("twice<#>", "long twice<long>(long)"));
   EXPECT_TRUE(excludes("long twice<long>(long)", "long twice<long>(long)"));

@@ -14,9 +14,10 @@ Words each_after(const char* option, const Words& flags) {
   return words;
 }
 
+// ccache takes a value that stands apart for an input or an option of nvcc's own.
 Words through_nvcc(Words flags) {
-  std::ranges::transform(flags, flags.begin(), quoted_for_nvcc);
-  return each_after("-Xcompiler", flags);
+  for (std::string& flag : flags) flag = "-Xcompiler=" + quoted_for_nvcc(flag);
+  return flags;
 }
 
 // nvcc reads the values of its other options as lists.

@@ -94,6 +94,8 @@ Compiler identify(const std::string& program, const Words& arguments, int nestin
     if (const HostCompiler host = host_from_name(telling); host.family != Family::unknown)
       return direct(program, host);
   }
+  if (const MappedFile file(find_program(program)); file.bytes().starts_with("#!") && file.holds("nvcc"))
+    return {.host_program = program, .runs_nvcc = true};
   return direct(program, host_from_version(output_of({program, "-v"})));
 }
 

@@ -26,6 +26,8 @@ struct Compiler {
   Words implied_arguments{};
   // As MPICH's wrappers are, which start a process for each argument.
   bool is_script = false;
+  // It is a script such as nvcc_wrapper, or an MPI wrapper around one.
+  bool runs_nvcc = false;
 };
 
 Compiler identify(const std::string& program, const Words& arguments);

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "common/message.hpp"
+#include "gpucc/nvcc_scripts.hpp"
 #include "gpucc/nvcc_steps.hpp"
 #include "gpucc/plan.hpp"
 #include "gpucc/process.hpp"
@@ -26,7 +27,9 @@ int print(const std::string& text) {
 }
 
 int run(Words words) {
-  if (const std::string step = variable(kStepVariable); !step.empty()) {
+  if (const std::string step = variable(kStepVariable); step == "nvcc") {
+    words = words_from_nvcc_script(words);
+  } else if (!step.empty()) {
     for (const std::string& text : run_nvcc_step(step, words)) notice(text);
     return 0;
   }
@@ -45,8 +48,14 @@ int run(Words words) {
   Plan plan = plan_for(invocation, options, Installation::own(), folder);
   for (const std::string& text : plan.notices) notice(text);
   if (options.shows) return print(shell_line(plan.command) + "\n");
+  if (plan.is_nvcc_script) {
+    if (unsetenv(kRunning) != 0) throw std::system_error(errno, std::generic_category(), "unsetenv");
+    if (!run_nvcc_script(plan.command, options.words, Installation::own()) && plan.needs_nvcc)
+      notice("building without tracing: " + invocation.compiler + " ran no nvcc from PATH or CUDA_ROOT");
+    return 0;
+  }
   pack_last_words(plan.command, plan.words_to_pack);
-  if (plan.outputs.empty()) become(plan.command);
+  if (plan.outputs.empty() && plan.program.empty()) become(plan.command);
   run_or_end_alike(plan.command);
   if (plan.would_break_coroutines && std::ranges::any_of(plan.outputs, has_coroutines)) {
     notice("inlined functions will not be traced here: their hooks would make coroutines overflow the stack");
@@ -66,6 +75,10 @@ int run(Words words) {
         notice("host functions may not be traced: " + why);
       }
     }
+  }
+  if (!plan.program.empty()) {
+    const Words idle = idle_entries_in(plan.program, plan.select_file.value());
+    if (!idle.empty()) notice(idle_entries_notice(options.filter, idle));
   }
   return 0;
 }

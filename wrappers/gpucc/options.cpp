@@ -89,7 +89,7 @@ Options take_options(Words& words) {
   Options options;
   for (const std::string& word : words) {
     try {
-      if (is_own_option(word)) apply_option(options, word);
+      if (is_own_option(word)) apply_option(options, options.words.emplace_back(word));
     } catch (const std::invalid_argument& error) {
       throw std::invalid_argument(word + ": " + error.what());
     }

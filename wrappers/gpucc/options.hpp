@@ -26,6 +26,8 @@ struct Options {
   std::string tuning;
   bool shows = false;
   bool helps = false;
+  // As they were given.
+  Words words{};
 };
 
 bool is_own_option(std::string_view word);

@@ -86,6 +86,16 @@ bool has_coroutines(const Output& output) {
          });
 }
 
+Words idle_entries_in(const fs::path& program, const SelectFile& select_file) {
+  if (!fs::is_regular_file(program)) return {};
+  const MappedFile mapped(program);
+  if (!is_elf(mapped.bytes())) return {};
+  Words names;
+  for (const ElfFile file(mapped.bytes()); const ElfSymbol& symbol : file.symbols())
+    names.push_back(symbols::name_of_function(symbol.name).readable);
+  return select_file.idle_entries(names);
+}
+
 void finish_output(const Output& output, const std::optional<SelectFile>& select_file) {
   // Such as /dev/null, or what a dry run did not make.
   if (!fs::is_regular_file(output.path)) return;

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "common/select_file.hpp"
+#include "gpucc/words.hpp"
 
 namespace gpuprof::gpucc {
 
@@ -21,6 +22,9 @@ struct Output {
 
 // Throws std::runtime_error if the file cannot be changed, or if some hooks stay.
 void finish_output(const Output& output, const std::optional<SelectFile>& select_file);
+
+// The entries that match no function of a linked program.
+Words idle_entries_in(const std::filesystem::path& program, const SelectFile& select_file);
 
 // Those of GCC, whose symmetric transfer is an ordinary tail call.
 bool has_coroutines(const Output& output);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/file.hpp"
+#include "common/hash.hpp"
 #include "common/text.hpp"
 #include "gpucc/build_checks.hpp"
 #include "gpucc/mpi.hpp"
@@ -92,6 +94,18 @@ Plan plan_for(Invocation invocation, const Options& options, const Installation&
       read_request(compiler.dialect, with_flags_from_environment(compiler.dialect, invocation.arguments));
   if (is_build_check(request, folder)) return plan;
 
+  if (compiler.runs_nvcc) {
+    // A compiler cache sees nothing else of gpucc, and need not run the script at all.
+    const bool is_cached = !invocation.launchers.empty();
+    if (is_cached && request.has_source())
+      plan.command.push_back("-DGPUCC_OPTIONS=" + std::to_string(hash_of(response_file_of(options.words) +
+                                                                         contents_or_empty(options.filter) +
+                                                                         contents_or_empty(options.tuning))));
+    plan.is_nvcc_script = true;
+    plan.needs_nvcc = request.goal <= Goal::compile && !is_cached;
+    return plan;
+  }
+
   Instrumentation instrumentation;
   if (request.goal <= Goal::compile) {
     if (const std::string why = obstacle(compiler, request, installation); !why.empty()) {
@@ -117,6 +131,8 @@ Plan plan_for(Invocation invocation, const Options& options, const Installation&
     const Filtering filtering =
         arrange_filter(plan.select_file, request, options.probes.has_value(), instrumentation);
     plan.outputs = filtering.outputs;
+    if (plan.select_file && request.goal == Goal::link && !request.has_flag("-shared --shared -s"))
+      plan.program = fs::path(request.output_folder) / (request.output.empty() ? "a.out" : request.output);
     if (!filtering.shortfall.empty())
       plan.notices.push_back(filter_shortfall(options.filter, filtering.shortfall));
     if (const std::optional<Mpi> mpi = request.goal == Goal::link ? mpi_of(compiler, request) : std::nullopt)

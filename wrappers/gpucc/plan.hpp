@@ -17,8 +17,13 @@ struct Plan {
   std::optional<SelectFile> select_file{};
   // For finish_output(), once the compiler has made them.
   std::vector<Output> outputs{};
+  // With a select file, the program that the command links.
+  std::filesystem::path program{};
   // If they turn out to have coroutines, the command is run again with the default hooks.
   bool would_break_coroutines = false;
+  // The command is for run_nvcc_script(). The second says that it must come to nvcc.
+  bool is_nvcc_script = false;
+  bool needs_nvcc = false;
 };
 
 // `folder` is the current one.

@@ -65,6 +65,10 @@ Words prelude_flags(const Compiler& compiler, const Request& request, Hooks hook
   if (hooks == Hooks::clang_sleds) definitions.emplace_back(".Lgsleds=1");
   Words flags =
       (goes_by_assembler(compiler, request) ? for_assembler : for_preprocessor)(definitions, installation);
+  if (request.optimises_at_link_time() &&
+      (hooks == Hooks::gcc_after_inlining || hooks == Hooks::clang_sleds ||
+       hooks == Hooks::clang_after_inlining))
+    flags.emplace_back("-DGPUPROF_HOOKS_AT_LINK");
   // What link_object.c does with --wrap. Link-time optimisation cannot see a function written in assembly.
   if (compiler.dialect == Dialect::nvcc && request.has_input(Language::cuda) &&
       !request.optimises_at_link_time())

@@ -142,6 +142,15 @@ void gpuprof_note_module_loaded() {
       [](Session& current) { current.modules().record_new_modules(ModuleWatcher::Moment::loading); });
 }
 
+void gpuprof_note_missing_hooks() {
+  static std::atomic_flag is_noted;
+  while_recording([](Session& current) {
+    if (!is_noted.test_and_set())
+      current.spool().add(gpuprof::spool::Loss{
+          "the host functions of files compiled with -flto, as gpucc did not link them"});
+  });
+}
+
 void gpuprof_note_counting_twins(const char* results) {
   as_guest("kernels will not count themselves",
            [&] { gpuprof::counters::ProbedCounters::instance().note_twins(results); });

@@ -13,6 +13,9 @@ void gpuprof_note_kernel_stub(const void* function);
 // A library may be unloaded, and its addresses used again, before the runtime would notice it by itself.
 void gpuprof_note_module_loaded(void);
 
+// A file calls it if its hooks were left to a link that gpucc did not make.
+void gpuprof_note_missing_hooks(void);
+
 // A file with counting twins calls it, with the results of its user's probe. It works when nothing is
 // recorded.
 void gpuprof_note_counting_twins(const char* results);

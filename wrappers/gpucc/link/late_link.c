@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -26,10 +27,13 @@ static void complain(const char* loss, const char* reason) {
 static void* load(const char* name, const char* loss) {
   static const char kInThisLibrary = 0;
   Dl_info own;
+  char real[PATH_MAX];
   char path[PATH_MAX];
-  const char* const slash = dladdr(&kInThisLibrary, &own) != 0 ? strrchr(own.dli_fname, '/') : NULL;
-  if (slash == NULL || snprintf(path, sizeof path, "%.*s/../%s", (int)(slash - own.dli_fname), own.dli_fname,
-                                name) >= (int)sizeof path) {
+  // It may have been found by its link.
+  const bool is_found = dladdr(&kInThisLibrary, &own) != 0 && realpath(own.dli_fname, real) != NULL;
+  const char* const slash = is_found ? strrchr(real, '/') : NULL;
+  if (slash == NULL ||
+      snprintf(path, sizeof path, "%.*s/../%s", (int)(slash - real), real, name) >= (int)sizeof path) {
     complain(loss, "cannot find the folder of gpuprof's libraries");
     return NULL;
   }

@@ -50,8 +50,11 @@
         .asciz  "dlopen"
 .Lgpuprof_entry:
         .asciz  "gpuprof_link_late"
+/* For a program that has been moved to where gpuprof lies elsewhere. */
+.Lgpuprof_library_name:
+        .asciz  "libgpuprof-link.so"
 .Lgpuprof_complaint:
-        .asciz  "gpuprof: not recording: cannot load %s\n"
+        .asciz  "gpuprof: not recording: put gpuprof's libraries on LD_LIBRARY_PATH, as there is no %s\n"
 /* An assembler's command line can define only numbers, so the path comes as .Lg100, .Lg101 and so on. */
 .Lgpuprof_library:
         .irpc   tens, 0123456789

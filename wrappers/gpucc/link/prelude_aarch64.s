@@ -40,20 +40,26 @@
         cbnz    x0, .Lgpuprof_idle
         gpuprof_import x16, gpuprof_dlsym
         cbz     x16, .Lgpuprof_complain
-        stp     x29, x30, [sp, -16]!
+        stp     x29, x30, [sp, -32]!
         mov     x0, 0
         gpuprof_address x1, .Lgpuprof_dlopen
         blr     x16
         cbz     x0, 1f
         mov     x16, x0
+        str     x16, [sp, 16]
         gpuprof_address x0, .Lgpuprof_library
         mov     x1, .Lgpuprof_rtld_now
         blr     x16
+        cbnz    x0, 3f
+        ldr     x16, [sp, 16]
+        gpuprof_address x0, .Lgpuprof_library_name
+        mov     x1, .Lgpuprof_rtld_now
+        blr     x16
         cbz     x0, 1f
-        gpuprof_address x1, .Lgpuprof_entry
+3:      gpuprof_address x1, .Lgpuprof_entry
         gpuprof_import x16, gpuprof_dlsym
         blr     x16
-1:      ldp     x29, x30, [sp], 16
+1:      ldp     x29, x30, [sp], 32
         cbz     x0, .Lgpuprof_complain
         mov     x16, x0
         gpuprof_address x0, .Lgpuprof_module

@@ -48,12 +48,18 @@
         call    *gpuprof_dlsym@GOTPCREL(%rip)
         test    %rax, %rax
         jz      1f
+        mov     %rax, (%rsp)
         lea     .Lgpuprof_library(%rip), %rdi
         mov     $.Lgpuprof_rtld_now, %esi
         call    *%rax
         test    %rax, %rax
+        jnz     3f
+        lea     .Lgpuprof_library_name(%rip), %rdi
+        mov     $.Lgpuprof_rtld_now, %esi
+        call    *(%rsp)
+        test    %rax, %rax
         jz      1f
-        mov     %rax, %rdi
+3:      mov     %rax, %rdi
         lea     .Lgpuprof_entry(%rip), %rsi
         call    *gpuprof_dlsym@GOTPCREL(%rip)
 1:      pop     %rcx
