@@ -60,8 +60,9 @@ class EitherLinker(WrapperCase):
         self.quietly("gpucc", "gcc", "-O2", "-flto", "main.o", "step.o", "-o", "app")
         self.assert_traces_step()
         self.quietly("gcc", "-O2", "-flto", "app.o", "step.o", "-o", "app")
-        self.assertEqual(len(self.record("./app").named("inside")), 1)
-        self.assertIn("compiled with -flto, as gpucc did not link them", self.call("./app").stderr)
+        trace = self.record("./app", gaps=True)
+        self.assertEqual(len(trace.named("inside")), 1)
+        self.assertIn("compiled with -flto, as gpucc did not link them", trace.gaps)
 
     def test_a_pipe_that_gpucc_does_not_see(self):
         self.write("site-cc", '#!/bin/sh\nexec gcc -pipe "$@"\n').chmod(0o755)
