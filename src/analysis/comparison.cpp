@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <map>
 #include <tuple>
 
@@ -39,6 +40,7 @@ class Pairing {
       const events::Region& region = profile.regions[path.region];
       const auto parent = depth > 0 ? std::optional(paths[path.parent]) : std::nullopt;
       paths[id] = count(find({Kind::path, region.name, parent, path.on_gpu}), measures, region.is_throttled);
+      changes_[paths[id]].is_sampled |= is_sampled(region);
       if (!is_kernel(region, path.on_gpu)) continue;
       kernels[id] = count(find({Kind::kernel, region.name, {}, true}), measures, region.is_throttled);
       all_kernels[id] = count(kAllKernels, measures, region.is_throttled);
@@ -68,9 +70,23 @@ class Pairing {
 bool has_calls(const Profile& profile) {
   return std::ranges::any_of(call_tree(profile), [&](const PathTotal& total) {
     const events::Region& region = profile.region_of(total.path);
-    return total.measures.calls > 0 && region.kind != events::RegionKind::artificial &&
-           !events::is_start_up(region);
+    return (total.measures.calls > 0 || is_sampled(region)) &&
+           region.kind != events::RegionKind::artificial && !events::is_start_up(region);
   });
+}
+
+double sampling_seconds_of(const Profile& profile) {
+  uint64_t longest = 0;
+  for (const profile::Process& process : profile.processes)
+    longest = std::max(longest, process.sampling.period_ns);
+  return 1e-9 * static_cast<double>(longest);
+}
+
+// A count of samples scatters by its square root, and three times that is seldom chance.
+bool may_be_chance(const Change& change, double period) {
+  const auto& [before, after] = change.sides;
+  return change.is_sampled &&
+         after.seconds - before.seconds < 3 * std::sqrt((before.seconds + after.seconds) * period);
 }
 
 double longer_of(const Change& change) { return std::max(change.sides[0].seconds, change.sides[1].seconds); }
@@ -88,6 +104,7 @@ Comparison compare(const Profile& before, const Profile& after) {
   pairing.add(after, 1);
   return {std::move(pairing).take(),
           {before.processes.size(), after.processes.size()},
+          std::max(sampling_seconds_of(before), sampling_seconds_of(after)),
           {has_calls(before), has_calls(after)},
           {gaps_of(before), gaps_of(after)}};
 }
@@ -103,7 +120,8 @@ std::optional<std::string> apply(const Gate& gate, Comparison& comparison) {
     const bool is_of_kernels = change.kind == Kind::kernel || change.kind == Kind::all_kernels;
     const double whole = longer_of(comparison.changes[is_of_kernels ? kAllKernels : kRun]);
     change.fails = (is_of_kernels ? gate.judges_kernels : gate.judges_paths) && !change.is_throttled &&
-                   change.name != kOutsideRegions && change.percent() > gate.above_percent + kRounding &&
+                   change.name != kOutsideRegions && !may_be_chance(change, comparison.sampling_seconds) &&
+                   change.percent() > gate.above_percent + kRounding &&
                    100 * longer_of(change) >= gate.ignore_below_percent * whole;
     failures += change.fails ? 1 : 0;
   }

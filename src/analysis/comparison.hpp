@@ -26,6 +26,8 @@ struct Change {
   // Before and after.
   std::array<Side, 2> sides{};
   bool fails = false;
+  // In either run it is a frame of samples, which has no calls.
+  bool is_sampled = false;
 
   // Empty if it took no time before.
   std::optional<double> percent() const;
@@ -35,7 +37,9 @@ struct Comparison {
   // The whole run, all kernels, each kernel, and each path after its parent.
   std::vector<Change> changes;
   std::array<size_t, 2> processes{};
-  // Whether it has any call of the program's.
+  // The longer of the two between samples, or 0.
+  double sampling_seconds = 0;
+  // Whether it has any call or sample of the program's.
   std::array<bool, 2> has_calls{};
   std::array<std::vector<std::string>, 2> gaps{};
 };

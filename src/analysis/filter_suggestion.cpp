@@ -59,7 +59,7 @@ FilterSuggestion suggest_filter(const Profile& profile) {
   std::vector<std::string_view> kept;
   for (const RegionTotal& total : Flattener(profile).flatten(profile.locations)) {
     const events::Region& region = profile.regions[total.region];
-    if (total.on_gpu || region.kind != RegionKind::function) continue;
+    if (total.on_gpu || region.kind != RegionKind::function || is_sampled(region)) continue;
     const bool fits_a_line = !trimmed(region.name).empty() && printable(region.name) == region.name;
     if (fits_a_line && !calls_api[total.region] && is_short_and_frequent(profile, total)) {
       suggestion.functions.push_back(total);

@@ -98,4 +98,22 @@ std::vector<KernelLines> kernel_lines(const profile::Profile& profile) {
   return kernels;
 }
 
+std::vector<profile::HostLine> host_lines(const profile::Profile& profile) {
+  std::map<std::pair<uint32_t, events::SourceLine>, profile::HostLine> sums;
+  for (const profile::HostLine& line : profile.host_lines) {
+    profile::HostLine& sum =
+        sums.try_emplace({line.region, line.source}, profile::HostLine{line.region, line.source})
+            .first->second;
+    sum.inclusive += line.inclusive;
+    sum.exclusive += line.exclusive;
+    sum.blocked += line.blocked;
+    sum.gpu_idle += line.gpu_idle;
+  }
+  std::vector<profile::HostLine> lines;
+  for (const auto& [place, line] : sums) {
+    if (line.inclusive > 0) lines.push_back(line);
+  }
+  return lines;
+}
+
 }  // namespace gpuprof::analysis

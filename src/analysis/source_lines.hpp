@@ -1,4 +1,5 @@
-// What was counted inside kernels, by source line. docs/counters.md defines each measure.
+// What was counted inside kernels and sampled on the host, by source line. docs/counters.md defines each
+// measure of kernels.
 #pragma once
 
 #include <optional>
@@ -44,5 +45,7 @@ struct KernelLines {
 
 // Summed over processes.
 std::vector<KernelLines> kernel_lines(const profile::Profile& profile);
+// The same, by function, file and line.
+std::vector<profile::HostLine> host_lines(const profile::Profile& profile);
 
 }  // namespace gpuprof::analysis

@@ -118,6 +118,10 @@ bool WindowFilter::add(size_t index, const Event& event) {
     return enter(index, event, entered->region), true;
   } else if (const auto* left = std::get_if<Leave>(&event.what); left != nullptr && is_thread) {
     return leave(index, event, left->region), true;
+  } else if (const auto* at = std::get_if<SampledLine>(&event.what);
+             at != nullptr && !location.stack.empty()) {
+    locations_[index].stack.back().line = at->line;
+    locations_[index].stack.back().line_in_other_file = event.attributes.find(kSourceLine);
   }
   if (keeps || std::holds_alternative<ProgramBegin>(event.what)) builder_.add(index, event);
   return keeps || location.kind != LocationKind::stream;
@@ -171,6 +175,10 @@ void WindowFilter::set_state(size_t index, bool is_inside, Ticks time) {
       frame.start = time;
       frame.counts = true;
       emit(index, time, Enter{frame.region});
+      const std::array file = {kSourceLine(frame.line_in_other_file.value_or(0))};
+      if (frame.line != 0)
+        emit(index, time, SampledLine{frame.line},
+             frame.line_in_other_file ? Attributes(file) : Attributes());
     }
     return at_edge_(index, time);
   }

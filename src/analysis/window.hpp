@@ -61,6 +61,9 @@ class WindowFilter {
     Ticks earlier = 0;
     // Some of it lies in the window.
     bool counts = false;
+    // Of a sampled frame.
+    uint32_t line = 0;
+    std::optional<uint32_t> line_in_other_file{};
   };
 
   struct Location {

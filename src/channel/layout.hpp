@@ -18,7 +18,7 @@
 namespace gpuprof::channel {
 
 // Change it with anything below: processes of two installations must not share a spooler.
-inline constexpr uint32_t kLayoutVersion = 3;
+inline constexpr uint32_t kLayoutVersion = 4;
 
 struct FamilyBlock {
   // Tells the family's segments from others of the same id, in another IPC namespace.
@@ -79,11 +79,12 @@ enum class MessageKind : uint32_t {
   // A ClosingRemark, and then a packet or nothing. The spool gets the last of each when the process has
   // ended.
   closing_remark,
-  module,      // a LoadedModule, and then the loader's name for it
-  text,        // the id of a Label, and then its text
-  save,        // all that was recorded before is to be in the spool
-  expect_job,  // before MPI_Init
-  join_job,    // after it: a JobRank. It is answered in ProcessBlock::membership
+  module,          // a LoadedModule, and then the loader's name for it
+  text,            // the id of a Label, and then its text
+  save,            // all that was recorded before is to be in the spool
+  expect_job,      // before MPI_Init
+  join_job,        // after it: a JobRank. It is answered in ProcessBlock::membership
+  start_sampling,  // the Address of a StackBlock
 };
 
 struct MessageHeader {
@@ -162,6 +163,8 @@ struct ProcessBlock {
   uint32_t forked_from;
   uint64_t inherited_bytes;
   bool may_become_rank;
+  // See spooler/bystanders.hpp. The process clears it.
+  std::atomic<bool> is_bystander;
 
   // The spooler sets these.
   uint32_t serial;
@@ -178,6 +181,7 @@ struct ProcessBlock {
   std::atomic<Ending> ending;
   std::atomic<int> exit_status;
   std::atomic<uint64_t> ending_ticks;
+  std::atomic<uint64_t> ending_cpu_nanoseconds;
   // It records nothing more.
   std::atomic<bool> is_finished;
 

@@ -17,6 +17,7 @@ namespace {
 
 // A host has room for only some thousand segments, so most processes make do with one.
 constexpr size_t kFirstArenaBytes = 3 << 20;
+constexpr size_t kSamplingBytes = 2 << 20;
 constexpr size_t kArenaBytes = 8 << 20;
 constexpr size_t kAlignment = 64;
 
@@ -24,19 +25,20 @@ Address address_of(const void* memory) { return reinterpret_cast<Address>(memory
 
 }  // namespace
 
-Sender::Sender(FamilyBlock& family, bool may_become_rank) : family_(family) {
-  if (!open(0, may_become_rank))
+Sender::Sender(FamilyBlock& family, Traits traits) : family_(family), traits_(traits) {
+  if (!open(0))
     throw std::system_error(errno, std::generic_category(), "cannot share memory with gpuprof's spooler");
 }
 
-bool Sender::open(uint32_t forked_from, bool may_become_rank) noexcept {
-  const Segment segment = Segment::create(kFirstArenaBytes);
+bool Sender::open(uint32_t forked_from) noexcept {
+  const Segment segment = Segment::create(kFirstArenaBytes + (traits_.is_sampled ? kSamplingBytes : 0));
   if (segment.memory == nullptr) return false;
   block_ = reinterpret_cast<ProcessBlock*>(segment.memory);
   block_->nonce = family_.nonce;
   block_->forked_from = forked_from;
   block_->inherited_bytes = std::exchange(written_, 0);
-  block_->may_become_rank = may_become_rank;
+  block_->may_become_rank = traits_.may_become_rank;
+  block_->is_bystander = traits_.is_bystander;
   Arena& arena = block_->arenas[0];
   arena.begin = address_of(segment.memory);
   block_->arena_count = 1;
@@ -60,7 +62,6 @@ bool Sender::open(uint32_t forked_from, bool may_become_rank) noexcept {
 
 bool Sender::reopen_in_child() noexcept {
   const bool was_taking = takes_events();
-  const bool may_become_rank = block_->may_become_rank;
   is_open_ = false;
   // Replaced and not unmapped: the fork may have come from a signal handler, in the middle of a hook.
   for (std::span<std::byte>& arena : arenas_) {
@@ -72,7 +73,7 @@ bool Sender::reopen_in_child() noexcept {
   new (&mutex_) std::mutex;
   has_lent_memory_ = false;
   if (!was_taking) return false;
-  if (!open(serial_, may_become_rank)) ++family_.unrecorded_forks;
+  if (!open(serial_)) ++family_.unrecorded_forks;
   return is_open_;
 }
 

@@ -13,8 +13,16 @@ namespace gpuprof::channel {
 // destroyed. Once the spooler is gone it drops what it is given. What is noexcept allocates nothing.
 class Sender {
  public:
+  struct Traits {
+    bool may_become_rank;
+    bool is_bystander;
+    bool is_sampled;
+  };
   // Throws if the spooler does not take the process.
-  Sender(FamilyBlock& family, bool may_become_rank);
+  Sender(FamilyBlock& family, Traits traits);
+
+  // From now on the process belongs in the run, and so do those that it forks.
+  void take_part() noexcept { block_->is_bystander = traits_.is_bystander = false; }
 
   void add(spool::Packet packet);
   // For what only the end of the process makes true. It replaces the last of its kind.
@@ -60,12 +68,13 @@ class Sender {
   bool reopen_in_child() noexcept;
 
  private:
-  bool open(uint32_t forked_from, bool may_become_rank) noexcept;
+  bool open(uint32_t forked_from) noexcept;
   bool add_arena(size_t bytes) noexcept;
   void write(std::span<const std::byte> bytes) noexcept;
   void check_spooler() noexcept;
 
   FamilyBlock& family_;
+  Traits traits_;
   ProcessBlock* block_ = nullptr;
   std::atomic<bool> is_open_ = false;
 

@@ -9,6 +9,7 @@
 #include "report/annotated_source.hpp"
 #include "report/filter.hpp"
 #include "report/formats/data.hpp"
+#include "report/formats/folded.hpp"
 #include "report/formats/tau.hpp"
 #include "report/formats/text.hpp"
 #include "report/summary.hpp"
@@ -22,9 +23,15 @@ using profile::Profile;
 void refuse_mismatches(const Arguments& arguments, const std::string& format) {
   if (arguments.has("--suggest-filter") && arguments.has("--format"))
     throw UsageError("--suggest-filter writes a select file, and takes no --format");
+  if (arguments.has("--function") && (format != "text" || arguments.has("--suggest-filter") ||
+                                      arguments.has("--kernel") || arguments.has("--table")))
+    throw UsageError("--function writes text; for the same figures use --format csv --table host_lines");
+  if (format == "folded" && arguments.get("--table", "kernels") != "kernels")
+    throw UsageError("--format folded has the host's time, or with --table kernels the GPU's");
   if (arguments.has("--kernel") && (format != "text" || arguments.has("--suggest-filter")))
     throw UsageError("--kernel writes text; for the same figures use --format csv --table lines");
-  if (arguments.has("--table") && format != "csv" && format != "json" && format != "text")
+  if (arguments.has("--table") && format != "csv" && format != "json" && format != "text" &&
+      format != "folded")
     throw UsageError("--table needs --format text, csv or json");
   if ((arguments.has("--from") || arguments.has("--to")) && format != "html" && format != "perfetto")
     throw UsageError("--from and --to need --format html or perfetto");
@@ -33,9 +40,10 @@ void refuse_mismatches(const Arguments& arguments, const std::string& format) {
     throw UsageError("--format " + format + " is not for a terminal; give -o FILE");
   for (const char* option : {"--all", "--depth", "--threshold"}) {
     if (arguments.has(option) && (format != "text" || arguments.has("--table") || arguments.has("--kernel") ||
-                                  arguments.has("--suggest-filter")))
-      throw UsageError(std::string(option) +
-                       " is for the text report, and goes with no --table, --kernel or --suggest-filter");
+                                  arguments.has("--function") || arguments.has("--suggest-filter")))
+      throw UsageError(
+          std::string(option) +
+          " is for the text report, and goes with no --table, --kernel, --function or --suggest-filter");
   }
   if (format == "tau" && !arguments.has("--output")) throw UsageError("--format tau needs -o FOLDER");
 }
@@ -109,10 +117,11 @@ int run_report(const Arguments& arguments) {
   }
   const size_t width = terminal_width(arguments);
   const Pruning pruning(arguments);
-  const bool has_tables = format != "tau" && !arguments.has("--suggest-filter") && !arguments.has("--kernel");
+  const bool has_tables = format != "tau" && format != "folded" && !arguments.has("--suggest-filter") &&
+                          !arguments.has("--kernel") && !arguments.has("--function");
   Profile profile = run::load_run(arguments.get("DIR"), {load_options(arguments).window, has_tables});
   // These formats have no place for them.
-  if (format == "csv" || format == "tau") {
+  if (format == "csv" || format == "tau" || format == "folded") {
     for (const std::string& gap : analysis::gaps_of(profile))
       tell_user("warning: the run is incomplete: " + gap);
   }
@@ -121,6 +130,14 @@ int run_report(const Arguments& arguments) {
   } else if (arguments.has("--kernel")) {
     write_output(arguments, [&](std::ostream& out) {
       report::write_annotated_source(profile, arguments.get("--kernel"), {out, width});
+    });
+  } else if (arguments.has("--function")) {
+    write_output(arguments, [&](std::ostream& out) {
+      report::write_annotated_functions(profile, arguments.get("--function"), {out, width});
+    });
+  } else if (format == "folded") {
+    write_output(arguments, [&](std::ostream& out) {
+      report::write_folded(analysis::without_pauses(std::move(profile)), arguments.has("--table"), out);
     });
   } else if (format == "tau") {
     report::write_tau(profile, arguments.get("--output"));
@@ -142,7 +159,10 @@ Command report_command() {
       "report",
       "Say what bounds a run, and print its call paths, kernels, waits and ranks",
       {run_argument("DIR", "A run's folder, a trace's .otf2 file, or a profile's .json file"),
-       {"--format", "FORMAT", "The form of the report", {"text", "csv", "json", "tau", "html", "perfetto"}},
+       {"--format",
+        "FORMAT",
+        "The form of the report",
+        {"text", "csv", "json", "tau", "html", "perfetto", "folded"}},
        {"--all", "", "Print every table and row, and not the summary"},
        {"--depth", "N", "Add the call tree down to this depth"},
        {"--threshold", "PERCENT", "Add the call tree and the rows that take at least this much of the run"},
@@ -155,6 +175,7 @@ Command report_command() {
         .may_repeat = true},
        {"--table", "NAME", "For text, csv and json, the one table to write", tables},
        {"--kernel", "PATTERN", "Print these kernels' source, with what was counted on each line"},
+       {"--function", "PATTERN", "Print these host functions' source, with the sampled time of each line"},
        {"--suggest-filter", "", "Write a select file that leaves out short and frequent functions"},
        output_option("Write the report here; for tau, a folder"),
        width_option()},

@@ -24,7 +24,8 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-constexpr const char* kNobodyRecorded = "no process of the command initialised CUDA (see gpuprof doctor)";
+constexpr const char* kNobodyRecorded =
+    "no program of the command could be recorded, as happens if it is statically linked";
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;
 
@@ -64,7 +65,7 @@ class EmptyRecording {
     process.realtime_ns = realtime_;
     spool.add(process);
     for (const uint64_t time : {start_, end}) spool.add(spool::ClockSample{time, time});
-    spool.add(spool::Note{std::string("no GPU in this trace: ") + kNobodyRecorded});
+    spool.add(spool::Note{kNobodyRecorded});
     if (WIFEXITED(ended.wait_status))
       spool.add(spool::Exit{end, static_cast<uint32_t>(WEXITSTATUS(ended.wait_status))});
     spool.flush();

@@ -46,6 +46,20 @@ uint64_t parse_size(std::string_view value) {
   return static_cast<uint64_t>(amount);
 }
 
+uint32_t parse_rate(std::string_view value) {
+  constexpr uint64_t kMaxRate = 20'000;
+  const std::string word = lower_case(value);
+  if (word == "off" || word == "no" || word == "false") return 0;
+  if (word == "on" || word == "yes" || word == "true") return kDefaultStackRate;
+  const size_t digits = std::min(word.find_first_not_of("0123456789"), word.size());
+  const std::string_view unit = trimmed(std::string_view(word).substr(digits));
+  const uint64_t factor = unit.empty() || unit == "hz" ? 1 : unit == "khz" ? 1000 : 0;
+  const std::optional<uint64_t> number = parse_unsigned(word.substr(0, digits));
+  if (!number || factor == 0 || *number > kMaxRate / factor)
+    throw std::invalid_argument("give off, on, or up to 20000 samples a second, such as 500 or 2kHz");
+  return *number * factor;
+}
+
 template <class Value>
 Value required(std::optional<Value> value, const char* remedy) {
   if (!value) throw std::invalid_argument(remedy);
@@ -82,6 +96,11 @@ constexpr std::array kVariables = {
              [](Settings& s, std::string_view value) {
                for (const std::string_view name : list_items(value)) s.sample.emplace_back(name);
              }},
+    Variable{
+        "GPUPROF_STACKS", "RATE",
+        "Sample the host's call stacks this often in a second, or off; by default 1000 under gpuprof run, "
+        "and off in a program that gpucc built",
+        [](Settings& s, std::string_view value) { s.stack_rate = parse_rate(value); }},
     Variable{"GPUPROF_WINDOW", "SPAN",
              "Record only between two times, as in 10s:20s, or inside the region of this name",
              [](Settings& s, std::string_view value) { s.window = parse_window(value); }},

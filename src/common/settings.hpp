@@ -26,6 +26,8 @@ struct ThrottleRule {
   uint64_t nanoseconds_per_call = 10'000;
 };
 
+inline constexpr uint32_t kDefaultStackRate = 1000;
+
 struct Settings {
   std::string output;
   Mode mode = Mode::trace;
@@ -45,6 +47,8 @@ struct Settings {
   Window window;
   // A RankSet, or "" for all.
   std::string ranks;
+  // Samples in a second, or 0 for none. Empty unless it was given.
+  std::optional<uint32_t> stack_rate;
   bool throttles = true;
   ThrottleRule throttle;
   // A select file, by its absolute path.

@@ -121,18 +121,28 @@ void LiveSpool::decode_until(uint64_t ticks) {
     }
     auto entry = waiting_.extract(waiting_.begin());
     std::deque<spool::Record>& records = records_.at(entry.mapped());
-    ThreadDecoder& decoder = thread(entry.mapped());
+    const uint32_t index = entry.mapped() & ~spool::kSamplesOfThread;
+    const bool are_samples = index != entry.mapped();
+    // The last of a thread's samples may follow its end.
+    if (are_samples && !threads_.contains(index) && records.front().subject() != spool::Sample::kBegins) {
+      held_records_ -= records.size();
+      records_.erase(entry.mapped());
+      continue;
+    }
+    ThreadDecoder& decoder = thread(index);
     for (const uint64_t turn_ends = std::min(first_of(waiting_), first_of(held_));
          !records.empty() && records.front().time <= turn_ends && is_due(records.front().time);
          records.pop_front(), --held_records_) {
       const spool::Record& record = records.front();
       const uint64_t time = process_.clock.nanoseconds(reached = record.time);
       launches_.advance_to(time);
-      paused_since_ ? decoder.decode_in_pause(record, *paused_since_, time) : decoder.decode(record, time);
+      are_samples     ? decoder.decode_sample(record, time)
+      : paused_since_ ? decoder.decode_in_pause(record, *paused_since_, time)
+                      : decoder.decode(record, time);
     }
     if (records.empty()) {
       records_.erase(entry.mapped());
-      if (decoder.has_ended()) end_thread(entry.mapped(), process_.clock.nanoseconds(reached));
+      if (decoder.has_ended()) end_thread(index, process_.clock.nanoseconds(reached));
       continue;
     }
     entry.key() = records.front().time;

@@ -58,7 +58,7 @@ class LiveSpool {
   std::vector<Place> spare_places_;
   size_t thread_places_ = 0;
 
-  // By thread. None is empty.
+  // By thread, with its samples apart. None is empty.
   std::map<uint32_t, std::deque<spool::Record>> records_;
   // Those threads, by the time of their first record.
   std::multimap<uint64_t, uint32_t> waiting_;

@@ -18,6 +18,12 @@ Remarks Process::finish(const Tally& tally) {
   layout.host = info.process.host;
   layout.metadata = info.metadata;
   if (!info.exit) layout.metadata[events::kCutShortProperty] = "yes";
+  if (info.sampling)
+    layout.metadata.insert(
+        {{events::kSamplingClockProperty, info.sampling->clock},
+         {events::kSamplingPeriodProperty, std::to_string(info.sampling->period_nanoseconds)},
+         {events::kSamplesProperty, std::to_string(tally.samples)},
+         {events::kIncompleteSamplesProperty, std::to_string(tally.incomplete_samples)}});
   layout.realtime_offset = info.process.realtime_ns - clock.nanoseconds(info.first_ticks());
   streams.name_streams();
   for (const auto& [address, ticks] : info.throttled) {

@@ -14,7 +14,11 @@ bool ProcessInfo::keep(spool::Packet& packet) {
       [&](spool::Module& module) { info.modules.push_back(std::move(module)); },
       [&](spool::CallName& call) { info.calls[call.id] = call; },
       [&](spool::CallStack& stack) { info.call_stacks[stack.id] = std::move(stack.addresses); },
-      [&](spool::KernelName& kernel) { info.kernel_names[kernel.id] = std::move(kernel.mangled); },
+      [&](spool::KernelName& kernel) {
+        info.kernels.insert(info.kernel_names[kernel.id] = std::move(kernel.mangled));
+      },
+      [&](spool::Sampling& how) { info.sampling = how; },
+      [&](spool::PythonCode& code) { info.python_codes[code.id] = code; },
       [&](spool::KernelStub& stub) { info.kernel_stubs.push_back(stub); },
       [&](spool::Loss& loss) {
         info.losses[loss.description] = {info.losses[loss.description].count + loss.count, loss.was_told};

@@ -28,6 +28,10 @@ struct ProcessInfo {
   std::unordered_map<uint32_t, spool::CallName> calls;
   std::unordered_map<uint32_t, std::vector<uint64_t>> call_stacks;
   std::unordered_map<uint32_t, std::string> kernel_names;
+  // The same names.
+  std::set<std::string> kernels;
+  std::optional<spool::Sampling> sampling;
+  std::unordered_map<uint32_t, spool::PythonCode> python_codes;
   std::map<uint32_t, events::Gpu> gpus;
   std::map<uint32_t, events::GpuContext> contexts;
   bool was_serialised = false;

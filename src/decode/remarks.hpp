@@ -25,6 +25,8 @@ struct Tally {
   uint64_t kernels_timed_by_replay = 0;
   uint64_t repairs = 0;
   uint64_t splits = 0;
+  uint64_t samples = 0;
+  uint64_t incomplete_samples = 0;
   // Calls that issued work of which there is no record, and those that may have, after the last that has one.
   uint64_t launches_without_work = 0;
   uint64_t unanswered_launches = 0;

@@ -14,10 +14,11 @@ ThreadDecoder::ThreadDecoder(Process& process, const spool::Thread& thread, even
     : process_(process),
       thread_(thread),
       location_(location),
-      output_(output),
+      sampled_(process.info.sampling ? std::make_unique<SampledThread>(process, output) : nullptr),
+      output_(sampled_ ? *sampled_ : output),
       launches_(launches),
       regions_(process),
-      stack_(thread, output,
+      stack_(thread, output_,
              [index = thread.index, ranges = std::move(ranges)](const RegionStack::RangeEdge& edge) {
                ranges({edge.time, uint64_t{index} + 1, edge.number, edge.begins, edge.region, edge.earlier});
              }),
@@ -94,12 +95,16 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
       return;
     case RecordKind::start_up:
       return note_start_up(record, time);
+    case RecordKind::stack_base:
+    case RecordKind::stack_frame:
+      return sampled_ ? sampled_->add_call_record(record) : void();
     case RecordKind::mpi_operand:
       return mpi_.add_operand(record);
     case RecordKind::mpi_event:
       stack_.flush();
       return mpi_.decode(record, time, output_);
     case RecordKind::thread_begin:
+      has_records_ = true;
       return mark_life(time, true);
     case RecordKind::thread_end:
       stack_.leave_all(time, true);
@@ -107,6 +112,14 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
     default:
       return;
   }
+}
+
+void ThreadDecoder::decode_sample(const Record& record, uint64_t time) {
+  if (!sampled_) return;
+  const uint64_t flags = record.kind() == RecordKind::sample ? record.subject() : 0;
+  if ((flags & spool::Sample::kBegins) != 0) mark_life(time, true);
+  sampled_->add_sample_record(record, time);
+  if ((flags & spool::Sample::kEnds) != 0 && !has_records_) mark_life(time, false);
 }
 
 // No function was entered or left since the pause, or its hook would have looked at the stack.
@@ -154,6 +167,7 @@ std::string ThreadDecoder::finish(uint64_t time, Tally& tally) {
   if (const auto& exit = process_.info.exit; thread_.index == 0)
     output_.add(
         {time, exit && !exit->has_no_status ? events::ProgramEnd{exit->status} : events::ProgramEnd()});
+  if (sampled_) sampled_->finish(time, tally);
   tally.repairs += stack_.repairs();
   tally.splits += stack_.splits();
   return regions_.name_of_thread(thread_);
@@ -164,13 +178,16 @@ void ThreadDecoder::enter_call(const Record& record, uint64_t time) {
   const LaunchSite& site = regions_.launch_site(record.call_stack());
   stack_.prepare_call(site.functions, time);
   const uint64_t tail_call = site.functions.empty() ? 0 : stack_.tail_call_inside(site.function_with_line);
-  const std::optional<uint32_t> line =
-      tail_call != 0 ? regions_.line_of_tail_call(tail_call) : site.source_line;
+  const SampledThread::CallSite sampled =
+      sampled_ ? sampled_->prepare_call(record.time) : SampledThread::CallSite();
+  const std::optional<uint32_t> line = tail_call != 0     ? regions_.line_of_tail_call(tail_call)
+                                       : site.source_line ? site.source_line
+                                                          : sampled.source_line;
   if (line) attributes_.push_back(events::kSourceLine(*line));
 
   const auto correlation = static_cast<uint32_t>(record.detail);
   const bool launches = call.issues_work || (call.is_cuda && launches_.has_work(correlation));
-  const uint64_t callsite = stack_.path_hash_with(call.region);
+  const uint64_t callsite = stack_.path_hash_with(call.region) ^ sampled.hash;
   if (launches)
     attributes_.insert(attributes_.end(), {events::kCorrelation(correlation), events::kCallsite(callsite)});
   stack_.enter_call(call.region, time, attributes_);

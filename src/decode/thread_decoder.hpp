@@ -1,9 +1,12 @@
 #pragma once
 
+#include <memory>
+
 #include "decode/host_regions.hpp"
 #include "decode/launches.hpp"
 #include "decode/mpi_decoder.hpp"
 #include "decode/range_decoder.hpp"
+#include "decode/sampled_thread.hpp"
 
 namespace gpuprof::decode {
 
@@ -26,6 +29,9 @@ class ThreadDecoder {
       decode_other(record, time);
     }
   }
+  // One of the thread's samples' records, which come in the order of time among its own.
+  void decode_sample(const spool::Record& record, uint64_t time);
+
   // A record inside a pause ends something that began before it, and is moved to its start.
   void decode_in_pause(const spool::Record& record, uint64_t start, uint64_t time);
   // Once it is over.
@@ -34,7 +40,10 @@ class ThreadDecoder {
   std::string finish(uint64_t time, Tally& tally);
 
   // For when the symboliser has learned of another module.
-  void forget_addresses() { regions_.forget_addresses(); }
+  void forget_addresses() {
+    regions_.forget_addresses();
+    if (sampled_) sampled_->forget_addresses();
+  }
   bool has_ended() const { return !is_alive_ && birth_ != 0; }
 
  private:
@@ -50,6 +59,8 @@ class ThreadDecoder {
   Process& process_;
   const spool::Thread thread_;
   const events::LocationId location_;
+  // Null unless the process is sampled. It is then the output.
+  const std::unique_ptr<SampledThread> sampled_;
   events::LocationSink& output_;
   LaunchLog& launches_;
   HostRegions regions_;
@@ -62,6 +73,8 @@ class ThreadDecoder {
   std::vector<RegionStack::OpenFunction> open_functions_;
   std::optional<uint64_t> end_of_pause_;
   bool is_alive_;
+  // It has a buffer, whose records tell of its end.
+  bool has_records_ = false;
   uint64_t birth_ = 0;
 };
 

@@ -44,6 +44,33 @@ class TrackSorter {
   ExternalSorter<Keyed> sorter_;
 };
 
+// The records of one thread's samples, a block at a time.
+class SampleRecords {
+ public:
+  SampleRecords(const spool::Reader& spool, uint32_t thread)
+      : spool_(spool), list_(thread | spool::kSamplesOfThread) {
+    fill();
+  }
+
+  // UINT64_MAX after the last.
+  uint64_t next_ticks() const { return next_ticks_; }
+  const spool::Record& front() const { return records_[place_]; }
+  void pop() { ++place_, fill(); }
+
+ private:
+  void fill() {
+    while (place_ == records_.size() && spool_.read_records(list_, block_++, records_)) place_ = 0;
+    next_ticks_ = place_ < records_.size() ? records_[place_].time : UINT64_MAX;
+  }
+
+  const spool::Reader& spool_;
+  const uint32_t list_;
+  std::vector<spool::Record> records_;
+  size_t block_ = 0;
+  size_t place_ = 0;
+  uint64_t next_ticks_ = 0;
+};
+
 // One thread's view of the sorter.
 class ThreadLaunches final : public LaunchLog {
  public:
@@ -151,7 +178,7 @@ class WholeSpool {
 
   void decode_threads() {
     std::set<uint32_t> indexes = {0};
-    for (const uint32_t index : spool_.threads()) indexes.insert(index);
+    for (const uint32_t index : spool_.threads()) indexes.insert(index & ~spool::kSamplesOfThread);
     for (const auto& [index, thread] : info_.threads) indexes.insert(index);
     std::vector<spool::Thread> threads;
     for (const uint32_t index : indexes) {
@@ -184,8 +211,17 @@ class WholeSpool {
       pause_begins = pause != pauses_.end() ? pause->first : UINT64_MAX;
       return pause_begins < ticks;
     };
+    SampleRecords samples(spool_, thread.index);
+    const auto pass_samples = [&](uint64_t ticks) {
+      for (ClockMap own = clock; samples.next_ticks() < ticks; samples.pop()) {
+        if (samples.next_ticks() >= pause_begins) pass_pauses(samples.next_ticks());
+        decoder.decode_sample(samples.front(), own.nanoseconds(samples.next_ticks()));
+      }
+    };
     spool_.read_records(thread.index, [&](std::span<const spool::Record> records) {
       for (const spool::Record& record : records) {
+        if (samples.next_ticks() < record.time) [[unlikely]]
+          pass_samples(std::min(record.time, info_.last_ticks()));
         if (record.time >= pause_begins && pass_pauses(record.time)) [[unlikely]] {
           decoder.decode_in_pause(record, clock.nanoseconds(pause_begins), clock.nanoseconds(record.time));
         } else {
@@ -195,6 +231,7 @@ class WholeSpool {
       launches.pass_on();
       Progress::advance(records.size());
     });
+    pass_samples(info_.last_ticks());
     Tally own;
     const uint64_t end = clock.nanoseconds(info_.last_ticks());
     if (pass_pauses(info_.last_ticks())) decoder.pass_pause(clock.nanoseconds(pause_begins), end);
@@ -203,6 +240,8 @@ class WholeSpool {
     const std::lock_guard lock(mutex_);
     tally_.repairs += own.repairs;
     tally_.splits += own.splits;
+    tally_.samples += own.samples;
+    tally_.incomplete_samples += own.incomplete_samples;
     tally_.launches_without_work += launches.without_work;
     tally_.unanswered_launches += launches.unanswered;
   }

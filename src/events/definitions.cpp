@@ -35,7 +35,7 @@ Paradigm paradigm_of_kernel(std::string_view signature) {
 }
 
 void infer_paradigm(Region& region) {
-  if (region.kind == RegionKind::annotation || region.paradigm == Paradigm::mpi) return;
+  if (region.kind == RegionKind::annotation || region.paradigm == Paradigm::mpi || is_sampled(region)) return;
   if (starts_with_any(region.name, {"nccl", "rccl", "void nccl", "void rccl"}))
     region.paradigm = Paradigm::nccl;
   if (region.name.starts_with("MPI_") && region.source.line == 0) region.paradigm = Paradigm::mpi;

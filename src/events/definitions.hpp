@@ -36,10 +36,10 @@ inline constexpr std::array<std::string_view, 7> kRegionKindNames = {
     "function", "api_call", "kernel", "copy", "memset", "artificial", "annotation"};
 
 // What a region belongs to, and what it does there. Spools store both.
-enum class Paradigm : uint8_t { cuda, mpi, io, library, compiler, user, measurement, nccl };
+enum class Paradigm : uint8_t { cuda, mpi, io, library, compiler, user, measurement, nccl, sampling };
 
-inline constexpr std::array<std::string_view, 8> kParadigmNames = {
-    "cuda", "mpi", "io", "library", "compiler", "user", "measurement", "nccl"};
+inline constexpr std::array<std::string_view, 9> kParadigmNames = {
+    "cuda", "mpi", "io", "library", "compiler", "user", "measurement", "nccl", "sampling"};
 
 enum class RegionRole : uint8_t {
   function,
@@ -120,6 +120,13 @@ struct Communicator {
 
 // A process has this item of metadata if its recording ended before it did.
 inline constexpr const char* kCutShortProperty = "GPUPROF::CUT_SHORT";
+
+// A sampled process has these: what interrupted it, how often in nanoseconds, the number of its samples, and
+// how many of their stacks did not reach their thread's first function.
+inline constexpr const char* kSamplingClockProperty = "GPUPROF::SAMPLING_CLOCK";
+inline constexpr const char* kSamplingPeriodProperty = "GPUPROF::SAMPLING_PERIOD";
+inline constexpr const char* kSamplesProperty = "GPUPROF::SAMPLES";
+inline constexpr const char* kIncompleteSamplesProperty = "GPUPROF::INCOMPLETE_SAMPLES";
 
 // It is 1 while kernels run one at a time, and 0 afterwards.
 inline constexpr std::string_view kSerialisedMetric = "Kernels serialised for counting";
@@ -211,6 +218,16 @@ inline constexpr std::string_view kPauseRegion = "MEASUREMENT OFF";
 inline constexpr std::string_view kCudaStartUpRegion = "CUDA start-up";
 inline constexpr std::string_view kModuleLoadingRegion = "CUDA module loading";
 inline constexpr std::string_view kSetUpRegion = "gpuprof set-up";
+
+// A frame of a stack. Its visits are no calls.
+inline bool is_sampled(const Region& region) { return region.paradigm == Paradigm::sampling; }
+// The innermost frame of a thread that sleeps in the kernel, and the outermost of a stack that has no root.
+inline constexpr std::string_view kBlockedRegion = "(blocked)";
+inline constexpr std::string_view kBlockedOnThreadRegion = "(blocked on a thread)";
+inline constexpr std::string_view kIncompleteRegion = "(incomplete stack)";
+inline bool is_blocked(const Region& region) {
+  return is_sampled(region) && (region.name == kBlockedRegion || region.name == kBlockedOnThreadRegion);
+}
 
 inline bool is_start_up(const Region& region) {
   return region.name == kCudaStartUpRegion || region.name == kModuleLoadingRegion ||

@@ -69,6 +69,12 @@ struct ThreadLife {
   bool begins;
 };
 
+// The innermost region, which is a sampled frame, has come to this line of its file, or to none if it is 0. A
+// line of another file has kSourceLine.
+struct SampledLine {
+  uint32_t line;
+};
+
 // A record of which only the time matters.
 struct Other {};
 
@@ -76,7 +82,7 @@ struct Other {};
 struct Event {
   Ticks time;
   std::variant<Enter, Leave, TransferBegin, TransferEnd, MetricSample, Message, Request, CollectiveBegin,
-               Collective, Recording, ProgramBegin, ProgramEnd, ThreadLife, Other>
+               Collective, Recording, ProgramBegin, ProgramEnd, ThreadLife, SampledLine, Other>
       what;
   Attributes attributes{};
   // Of the trace that it was read from. An Enter has its parameters, and a sampled stack is many events.

@@ -38,14 +38,15 @@ inline constexpr std::array<OTF2_RegionRole, 14> kRoles = {OTF2_REGION_ROLE_FUNC
                                                            OTF2_REGION_ROLE_ARTIFICIAL,
                                                            kKernelRole,
                                                            OTF2_REGION_ROLE_DATA_TRANSFER};
-inline constexpr std::array<OTF2_Paradigm, 8> kParadigms = {OTF2_PARADIGM_CUDA,
+inline constexpr std::array<OTF2_Paradigm, 9> kParadigms = {OTF2_PARADIGM_CUDA,
                                                             OTF2_PARADIGM_MPI,
                                                             OTF2_PARADIGM_NONE,
                                                             OTF2_PARADIGM_NONE,
                                                             OTF2_PARADIGM_COMPILER,
                                                             OTF2_PARADIGM_USER,
                                                             OTF2_PARADIGM_MEASUREMENT_SYSTEM,
-                                                            OTF2_PARADIGM_CUDA};
+                                                            OTF2_PARADIGM_CUDA,
+                                                            OTF2_PARADIGM_SAMPLING};
 inline constexpr std::array<OTF2_Type, 5> kAttributeTypes = {
     OTF2_TYPE_UINT64, OTF2_TYPE_STRING, OTF2_TYPE_SOURCE_CODE_LOCATION, OTF2_TYPE_LOCATION, OTF2_TYPE_REGION};
 
@@ -61,5 +62,9 @@ constexpr OTF2_ParameterRef parameter_of(events::AttributeId id) {
   return std::ranges::count(std::span(events::kStandardAttributes).first(id), events::AttributeUse::parameter,
                             &events::AttributeDeclaration::use);
 }
+
+// It follows those.
+inline constexpr OTF2_ParameterRef kLineParameter = parameter_of(events::kStandardAttributes.size());
+inline constexpr const char* kLineParameterName = "sampled line";
 
 }  // namespace gpuprof::otf2

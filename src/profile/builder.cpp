@@ -1,5 +1,7 @@
 #include "profile/builder.hpp"
 
+#include "common/text.hpp"
+
 namespace gpuprof::profile {
 
 using namespace events;
@@ -27,13 +29,11 @@ void Builder::add(LocationIndex index, const Event& event) {
   } else if (location.is_stream()) {
     gpu_.add(index, event);
   } else if (const auto* entered = std::get_if<Enter>(&event.what)) {
-    const NodeId node =
-        draft_.child(location.stack.empty() ? location.root : location.stack.back().node, entered->region);
-    Visit& visit = location.stack.emplace_back(Visit{node, location.last_time});
-    if (!event.attributes.empty() || draft_.nodes[node].role != Role::other)
-      gpu_.call_entered(index, visit, event.attributes);
+    enter(index, entered->region, event.attributes);
   } else if (const auto* left = std::get_if<Leave>(&event.what)) {
     leave(index, left->region, event.attributes);
+  } else if (const auto* at = std::get_if<SampledLine>(&event.what)) {
+    lines_.move(index, at->line, event.attributes);
   } else if (const auto* message = std::get_if<Message>(&event.what)) {
     if (message->is_send) send(index, *message);
   } else if (const auto* collective = std::get_if<Collective>(&event.what)) {
@@ -48,11 +48,25 @@ inline void Builder::pass_time(LocationIndex index, Ticks time) {
   Draft::Location& location = draft_.locations[index];
   if (time <= location.last_time) return;
   if (!location.stack.empty()) {
-    const NodeId node = location.stack.back().node;
+    const Visit& visit = location.stack.back();
+    const NodeId node =
+        visit.lines.innermost == kNone ? visit.node : lines_.pass(index, time - location.last_time);
     draft_.nodes[node].measures.exclusive += time - location.last_time;
     gpu_.host_ran(index, node, location.last_time, time);
   }
   location.last_time = time;
+}
+
+inline void Builder::enter(LocationIndex index, RegionId region, Attributes attributes) {
+  Draft::Location& location = draft_.locations[index];
+  const NodeId parent = location.stack.empty() ? location.root : location.stack.back().node;
+  const std::optional<uint32_t> line =
+      !attributes.empty() && draft_.nodes[parent].is_sampled ? attributes.find(kSourceLine) : std::nullopt;
+  const NodeId node = line ? draft_.call_from(parent, region, *line) : draft_.child(parent, region);
+  Visit& visit = location.stack.emplace_back(Visit{
+      node, location.last_time, 0, location.stack.empty() ? Visit::Lines() : location.stack.back().lines});
+  if (!attributes.empty() || draft_.nodes[node].role != Role::other)
+    gpu_.call_entered(index, visit, attributes);
 }
 
 // A trace with a gap may leave a region that it never entered, or not leave an inner one.
@@ -65,11 +79,13 @@ inline void Builder::leave(LocationIndex index, RegionId region, Attributes attr
 
 inline void Builder::pop(LocationIndex index, Attributes attributes) {
   Draft::Location& location = draft_.locations[index];
+  if (location.stack.back().own_line != kNone) lines_.leave(index, location.stack.back());
   const Visit visit = location.stack.back();
   location.stack.pop_back();
   Node& node = draft_.nodes[visit.node];
   const Ticks time = location.last_time - visit.start;
   node.measures.inclusive += time;
+  if (node.is_sampled) return;
   if (attributes.empty()) {
     ++node.measures.calls;
     node.measures.duration.include(time);
@@ -138,10 +154,21 @@ void Builder::count_outside_regions() {
   outside.inclusive = outside.exclusive = elapsed(inside, process_.length);
 }
 
+void Builder::take_sampling_from_metadata() {
+  const auto take = [&](const char* name) {
+    const auto found = process_.metadata.extract(name);
+    return found ? found.mapped() : "";
+  };
+  const auto number = [&](const char* name) { return parse_unsigned(take(name)).value_or(0); };
+  process_.sampling = {take(kSamplingClockProperty), number(kSamplingPeriodProperty),
+                       number(kSamplesProperty), number(kIncompleteSamplesProperty)};
+}
+
 Profile Builder::take() && {
   for (LocationIndex index = 0; index < draft_.locations.size(); ++index) end_location(index);
   gpu_.finish(process_);
   metrics_.finish();
+  lines_.finish();
   const Definitions& definitions = draft_.definitions;
   process_.begin = std::min(draft_.first_time, draft_.last_time);
   process_.length = elapsed(draft_.first_time, draft_.last_time);
@@ -153,6 +180,7 @@ Profile Builder::take() && {
     process_.rank = group.rank;
     process_.metadata = group.metadata;
     process_.is_cut_short = process_.metadata.erase(kCutShortProperty) > 0;
+    take_sampling_from_metadata();
   }
   for (const auto& [receiver, traffic] : sent_) process_.sent.push_back(traffic);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/flows/peers.hpp"
+#include "profile/line_builder.hpp"
 #include "profile/metric_builder.hpp"
 
 namespace gpuprof::profile {
@@ -38,16 +39,19 @@ class Builder {
 
  private:
   void pass_time(LocationIndex index, Ticks time);
+  void enter(LocationIndex index, events::RegionId region, events::Attributes attributes);
   void leave(LocationIndex index, events::RegionId region, events::Attributes attributes);
   void pop(LocationIndex index, events::Attributes attributes);
   void sum_attributes(Measures& measures, uint64_t calls, Ticks time, events::Attributes attributes);
   void add_bytes(LocationIndex index, uint64_t bytes);
   void count_outside_regions();
+  void take_sampling_from_metadata();
   void send(LocationIndex index, const events::Message& message);
 
   Draft draft_;
   GpuBuilder gpu_{draft_};
   MetricBuilder metrics_{draft_, gpu_};
+  LineBuilder lines_{draft_};
   Process process_;
   std::optional<events::GroupId> group_;
   flows::Peers peers_;

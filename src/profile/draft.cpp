@@ -10,6 +10,7 @@ using namespace events;
 // cudaStreamWaitEvent also says what it waits for, but there it is a stream that waits.
 Role role_of_call(const Region& region) {
   if (region.name == kPauseRegion) return Role::pauses;
+  if (is_blocked(region)) return Role::blocked;
   if (region.kind == RegionKind::annotation) return Role::annotates;
   if (region.kind != RegionKind::api_call) return Role::other;
   if (contains(region.name, "Synchronize")) return Role::waits;
@@ -27,17 +28,26 @@ Role role_of_work(const Region& region) {
 
 }  // namespace
 
+void Draft::add_child(NodeId parent, RegionId id, const SourceLine& line) {
+  const uint32_t region = region_of(id);
+  nodes.push_back({.location = nodes[parent].location,
+                   .path = table.path({nodes[parent].path, region, false, line}),
+                   .parent = parent,
+                   .region = id,
+                   .role = role_of_call(table.profile().regions[region]),
+                   .is_sampled = is_sampled(table.profile().regions[region])});
+}
+
 NodeId Draft::find_child(NodeId parent, RegionId id) {
   const auto [entry, is_new] = children_.try_emplace(uint64_t{parent} << 32U | id, nodes.size());
-  if (is_new) {
-    const uint32_t region = region_of(id);
-    nodes.push_back({.location = nodes[parent].location,
-                     .path = table.path({nodes[parent].path, region}),
-                     .parent = parent,
-                     .region = id,
-                     .role = role_of_call(table.profile().regions[region])});
-  }
+  if (is_new) add_child(parent, id, {});
   return nodes[parent].last_child = entry->second;
+}
+
+NodeId Draft::call_from(NodeId parent, RegionId id, uint32_t line) {
+  const auto [entry, is_new] = calls_.try_emplace({parent, id, line}, nodes.size());
+  if (is_new) add_child(parent, id, source_line(line));
+  return entry->second;
 }
 
 NodeId Draft::gpu_node(LocationIndex location, PathId launcher, uint32_t region,

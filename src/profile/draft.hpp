@@ -16,6 +16,17 @@ struct Visit {
   Ticks start;
   // Unwrapped, or 0.
   uint64_t correlation = 0;
+
+  // Indexes of sampled source lines: the innermost that it is at or under, and the innermost of the program's
+  // own.
+  struct Lines {
+    uint32_t innermost = kNone;
+    uint32_t users = kNone;
+  };
+  Lines lines{};
+  uint32_t own_line = kNone;
+  // See LineBuilder.
+  NodeId part = kNone;
 };
 
 // One process's profile as it grows, which the parts of a Builder share.
@@ -38,6 +49,8 @@ class Draft {
     const NodeId last = nodes[parent].last_child;
     return last != kNone && nodes[last].region == id ? last : find_child(parent, id);
   }
+  // Calls from a sampled frame are told apart by their lines.
+  NodeId call_from(NodeId parent, events::RegionId id, uint32_t source_line);
   // `region` is the profile's own number for it.
   NodeId gpu_node(LocationIndex location, PathId launcher, uint32_t region,
                   std::optional<uint32_t> source_line);
@@ -55,11 +68,13 @@ class Draft {
   Ticks last_time = 0;
 
  private:
+  void add_child(NodeId parent, events::RegionId id, const events::SourceLine& line);
   NodeId find_child(NodeId parent, events::RegionId id);
 
   std::unordered_map<events::RegionId, uint32_t> regions_;
   // By the parent's node and the region's id.
   std::unordered_map<uint64_t, NodeId> children_;
+  std::map<std::tuple<NodeId, events::RegionId, uint32_t>, NodeId> calls_;
   // By location, launching path, region and source line.
   std::map<std::tuple<LocationIndex, PathId, uint32_t, uint32_t>, NodeId> gpu_nodes_;
 };

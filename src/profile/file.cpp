@@ -30,6 +30,8 @@ void check_indexes(const Profile& profile) {
   }
   for (const LineProfile& line : profile.lines)
     require(line.kernel < profile.regions.size(), "a line names a region that is not there");
+  for (const HostLine& line : profile.host_lines)
+    require(line.region < profile.regions.size(), "a line names a region that is not there");
   for (const BlockProfile& blocks : profile.blocks) {
     require(blocks.kernel < profile.regions.size() && blocks.process < profile.processes.size(),
             "thread blocks name a region or a process that is not there");

@@ -184,7 +184,10 @@ GpuTimeline& GpuBuilder::gpu_of(LocationIndex index) {
 void GpuBuilder::end_gap(GpuTimeline& gpu, Ticks time, LocationIndex thread) {
   if (thread == kNone) thread = 0;
   const Draft::Location& host = draft_.locations[thread];
-  if (!host.stack.empty()) gpu.host_ran(thread, host.stack.back().node, host.last_time, time);
+  if (!host.stack.empty()) {
+    const Visit& visit = host.stack.back();
+    gpu.host_ran(thread, visit.part != kNone ? visit.part : visit.node, host.last_time, time);
+  }
   gpu.end_gap(time, thread, host.root, draft_.nodes);
 }
 

@@ -42,6 +42,10 @@ void for_each_field(Field field) {
     FIELD(joules), FIELD(ticks);
   } else if constexpr (std::is_same_v<T, LineProfile>) {
     FIELD(kernel), FIELD(source), FIELD(counts);
+  } else if constexpr (std::is_same_v<T, HostLine>) {
+    FIELD(region), FIELD(source), FIELD(inclusive), FIELD(exclusive), FIELD(blocked), FIELD(gpu_idle);
+  } else if constexpr (std::is_same_v<T, Sampling>) {
+    FIELD(clock), FIELD(period_ns), FIELD(samples), FIELD(incomplete);
   } else if constexpr (std::is_same_v<T, MultiprocessorLoad>) {
     FIELD(blocks), FIELD(busy);
   } else if constexpr (std::is_same_v<T, BlockProfile>) {
@@ -67,10 +71,11 @@ void for_each_field(Field field) {
   } else if constexpr (std::is_same_v<T, Process>) {
     FIELD(name), FIELD(host), FIELD(pid), FIELD(rank), FIELD(begin), FIELD(length), FIELD(is_cut_short),
         FIELD(metadata);
-    FIELD(gpus), FIELD(sent), FIELD(ranks_in_job);
+    FIELD(gpus), FIELD(sent), FIELD(ranks_in_job), FIELD(sampling);
   } else {
     FIELD(creator), FIELD(ticks_per_second), FIELD(length), FIELD(gaps), FIELD(notes), FIELD(counters);
     FIELD(regions), FIELD(paths), FIELD(processes), FIELD(locations), FIELD(lines), FIELD(blocks);
+    FIELD(host_lines);
   }
 #undef FIELD
 }

@@ -20,6 +20,7 @@ enum class Role : uint8_t {
   launches_graph,
   annotates,
   pauses,
+  blocked,
   computes,
   moves_data
 };
@@ -33,6 +34,7 @@ struct Node {
   NodeId last_child = kNone;
   events::RegionId region = 0;
   Role role = Role::other;
+  bool is_sampled = false;
   Measures measures{};
 };
 

@@ -3,8 +3,8 @@
 namespace gpuprof::profile {
 
 uint32_t PathTable::region(const events::Region& region) {
-  const auto [entry, is_new] =
-      regions_.try_emplace({region.name, region.kind, region.source}, profile_.regions.size());
+  const auto [entry, is_new] = regions_.try_emplace(
+      {region.name, region.kind, region.source, is_sampled(region)}, profile_.regions.size());
   if (is_new) profile_.regions.push_back(region);
   profile_.regions[entry->second].is_throttled |= region.is_throttled;
   return entry->second;

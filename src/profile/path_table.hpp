@@ -20,7 +20,7 @@ class PathTable {
 
  private:
   Profile profile_;
-  std::map<std::tuple<std::string, events::RegionKind, events::SourceLine>, uint32_t> regions_;
+  std::map<std::tuple<std::string, events::RegionKind, events::SourceLine, bool>, uint32_t> regions_;
   std::map<std::tuple<PathId, uint32_t, bool, events::SourceLine>, PathId> paths_;
 };
 

@@ -139,7 +139,7 @@ struct Path {
   // An index of Profile::regions.
   uint32_t region = 0;
   bool on_gpu = false;
-  // Where GPU work was launched, if that is known.
+  // Where GPU work was launched, or a sampled frame made a call, if that is known.
   events::SourceLine launch_line{};
 };
 
@@ -166,6 +166,27 @@ struct LineProfile {
   uint32_t kernel = 0;
   events::SourceLine source{};
   std::map<std::string, double> counts{};
+};
+
+// The sampled time of one source line of a function on the host. A line may come more than once.
+struct HostLine {
+  // An index of Profile::regions.
+  uint32_t region = 0;
+  events::SourceLine source{};
+  Ticks inclusive = 0;
+  // These two are the time in which no other line is known to lie inside it.
+  Ticks exclusive = 0;
+  Ticks blocked = 0;
+  // What is blamed on it as the innermost line of the program's own.
+  Ticks gpu_idle = 0;
+};
+
+// How a process's stacks were sampled. The period is 0 if they were not.
+struct Sampling {
+  std::string clock{};
+  uint64_t period_ns = 0;
+  uint64_t samples = 0;
+  uint64_t incomplete = 0;
 };
 
 struct MultiprocessorLoad {
@@ -226,6 +247,7 @@ struct Process {
   std::vector<Traffic> sent{};
   // The ticks that ranks waited because of its work.
   double caused_wait = 0;
+  Sampling sampling{};
 };
 
 struct Profile {
@@ -248,6 +270,7 @@ struct Profile {
   std::vector<LocationProfile> locations;
   std::vector<LineProfile> lines;
   std::vector<BlockProfile> blocks;
+  std::vector<HostLine> host_lines;
 
   const events::Region& region_of(PathId path) const { return regions[paths[path].region]; }
   double seconds(double ticks) const { return ticks / static_cast<double>(ticks_per_second); }

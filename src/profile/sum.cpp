@@ -57,6 +57,10 @@ std::vector<PathId> Sum::add(Profile part, const std::string& source) {
     line.kernel = regions[line.kernel];
     sum.lines.push_back(std::move(line));
   }
+  for (HostLine& line : part.host_lines) {
+    line.region = regions[line.region];
+    sum.host_lines.push_back(std::move(line));
+  }
   for (BlockProfile& blocks : part.blocks) {
     blocks.kernel = regions[blocks.kernel];
     blocks.process += sum.processes.size();

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include "analysis/source_lines.hpp"
+#include "analysis/totals.hpp"
 #include "common/file.hpp"
 #include "common/kernel_selection.hpp"
+#include "common/source_files.hpp"
 #include "common/text.hpp"
 #include "report/tables/short_names.hpp"
 
@@ -14,6 +16,7 @@ namespace {
 using analysis::KernelLines;
 using analysis::LineFault;
 using analysis::LineMeasures;
+using profile::HostLine;
 using Cells = std::vector<std::string>;
 
 constexpr size_t kMaxFaults = 5;
@@ -114,9 +117,9 @@ void write_faults(const KernelLines& kernel, const Terminal& terminal) {
 }
 
 // Gives `show` each counted line of one file and its neighbours, by number and with their text.
-template <class Show>
-void for_each_line(std::span<const LineMeasures> counted, const std::vector<std::string>& source, Show show) {
-  const auto add = [&](uint64_t number, const LineMeasures& line) {
+template <class Line, class Show>
+void for_each_line(std::span<const Line> counted, const std::vector<std::string>& source, Show show) {
+  const auto add = [&](uint64_t number, const Line& line) {
     show(number, number <= source.size() ? source[number - 1] : "", line);
   };
   uint64_t next = 1;
@@ -174,6 +177,67 @@ void write_kernel(const std::string& name, const KernelLines& kernel, const Term
   for (const std::span<const LineMeasures> file : files_of(kernel)) write_file(file, kernel, terminal);
 }
 
+// The lines of one function in one file.
+struct HostSource {
+  std::vector<HostLine> lines;
+  events::Ticks inclusive = 0;
+  events::Ticks exclusive = 0;
+};
+
+// Those with the most time of their own first.
+std::vector<HostSource> host_sources(const profile::Profile& profile) {
+  std::vector<HostSource> sources;
+  for (const HostLine& line : analysis::host_lines(profile)) {
+    if (sources.empty() || sources.back().lines.front().region != line.region ||
+        sources.back().lines.front().source.file != line.source.file)
+      sources.emplace_back();
+    sources.back().lines.push_back(line);
+    sources.back().inclusive += line.inclusive;
+    sources.back().exclusive += line.exclusive;
+  }
+  std::ranges::stable_sort(sources, std::greater(), &HostSource::exclusive);
+  return sources;
+}
+
+// With their headings.
+std::vector<std::pair<std::string, std::string>> figures_of(const HostLine& line,
+                                                            const profile::Profile& profile) {
+  const auto text = [&](events::Ticks ticks) {
+    return ticks > 0 ? readable_seconds(profile.seconds(ticks)) : "";
+  };
+  std::vector<std::pair<std::string, std::string>> figures = {
+      {"Total", text(line.inclusive)}, {"Self", text(line.exclusive)}, {"Blocked", text(line.blocked)}};
+  if (std::ranges::any_of(profile.processes, [](const profile::Process& each) { return !each.gpus.empty(); }))
+    figures.emplace_back("GPU idle", text(line.gpu_idle));
+  return figures;
+}
+
+void add_host_rows(const profile::Profile& profile, std::vector<Row>& rows) {
+  constexpr size_t kMaxFunctions = 20;
+  size_t functions = 0;
+  std::vector<HostSource> sources = host_sources(profile);
+  std::ranges::stable_partition(
+      sources, [](const HostSource& each) { return !is_library_file(each.lines.front().source.file); });
+  for (const HostSource& function : sources) {
+    const HostLine& first = function.lines.front();
+    if (100 * function.inclusive < profile.length || functions == kMaxFunctions) continue;
+    const std::vector<std::string> source = source_of(first.source.file);
+    if (source.empty()) continue;
+    ++functions;
+    for_each_line(std::span(function.lines), source,
+                  [&](uint64_t number, const std::string& text, const HostLine& line) {
+                    Row& row = rows.emplace_back();
+                    row.add("kernel", profile.regions[first.region].name)
+                        .add("file", first.source.file)
+                        .add("line", number)
+                        .add("source", text)
+                        .add("waste", ratio(line.inclusive, function.inclusive).value_or(0));
+                    for (const auto& [heading, figure] : figures_of(line, profile))
+                      row.add("figure:" + heading, figure);
+                  });
+  }
+}
+
 }  // namespace
 
 Table annotated_source_table(const profile::Profile& profile) {
@@ -199,7 +263,46 @@ Table annotated_source_table(const profile::Profile& profile) {
           });
     }
   }
+  add_host_rows(profile, rows);
   return table_of_rows("source", std::move(rows));
+}
+
+void write_annotated_functions(const profile::Profile& profile, const std::string& pattern,
+                               const Terminal& terminal) {
+  const std::vector<HostSource> sources = host_sources(profile);
+  if (sources.empty())
+    throw std::runtime_error(
+        "the run has no sampled source lines; build with -g, and record it with gpuprof run --stacks on");
+  std::vector<std::string> names;
+  bool has_match = false;
+  for (const HostSource& function : sources) {
+    const HostLine& first = function.lines.front();
+    const events::Region& region = profile.regions[first.region];
+    names.push_back(bare_name(printable(region.name)));
+    if (!analysis::is_called(region, pattern) && !matches_kernel(pattern, region.name) &&
+        !region.name.ends_with("." + pattern))
+      continue;
+    has_match = true;
+    const std::vector<std::string> source = source_of(first.source.file);
+    terminal.title(region.name + " in " + first.source.file +
+                   (source.empty() ? ", which cannot be read here" : ""));
+    Cells headings;
+    for (const auto& [heading, figure] : figures_of(first, profile)) headings.push_back(heading);
+    headings.insert(headings.end(), {"Line", "Source"});
+    Grid table(headings);
+    for_each_line(std::span(function.lines), source,
+                  [&](uint64_t number, const std::string& text, const HostLine& line) {
+                    Cells figures;
+                    for (const auto& [heading, figure] : figures_of(line, profile)) figures.push_back(figure);
+                    figures.push_back(std::to_string(number));
+                    table.add(std::move(figures), {.name = text, .is_plain = true});
+                  });
+    table.write(terminal);
+  }
+  if (has_match) return;
+  const std::vector<std::string_view> choices(names.begin(), names.end());
+  throw std::runtime_error("no function with sampled lines matches " + pattern + "; did you mean " +
+                           std::string(nearest(pattern, choices)) + "?");
 }
 
 void write_annotated_source(const profile::Profile& profile, const std::string& pattern,

@@ -11,7 +11,11 @@ namespace gpuprof::report {
 void write_annotated_source(const profile::Profile& profile, const std::string& pattern,
                             const Terminal& terminal);
 
-// The same for every kernel, as rows for the terminal.
+// The same for the host's functions, with their sampled time.
+void write_annotated_functions(const profile::Profile& profile, const std::string& pattern,
+                               const Terminal& terminal);
+
+// The same for every kernel and for the host's heaviest functions, as rows for the page.
 Table annotated_source_table(const profile::Profile& profile);
 
 }  // namespace gpuprof::report

@@ -33,6 +33,10 @@ Label label_of(const Comparison& comparison, const Change& change) {
           .context = callers_text(names_from(comparison, above))};
 }
 
+bool shows_calls(const Change& change, const Change::Side& side) {
+  return side.calls > 0 || !change.is_sampled;
+}
+
 std::string percent_text(const Change& change) {
   const auto is_absent = [](const Change::Side& side) { return side.calls == 0 && side.seconds == 0; };
   if (is_absent(change.sides[0])) return "new";
@@ -58,8 +62,11 @@ void write_changes(const Comparison& comparison, Kind whole, Kind part, const ch
     const Change& change = comparison.changes[index];
     if (shown > kMaxRows && !change.fails) continue;
     const auto& [before, after] = change.sides;
+    const auto calls = [&](const Change::Side& side) {
+      return shows_calls(change, side) ? std::to_string(side.calls) : "-";
+    };
     table.add({percent_text(change), readable_seconds(before.seconds), readable_seconds(after.seconds),
-               std::to_string(before.calls), std::to_string(after.calls)},
+               calls(before), calls(after)},
               label_of(comparison, change));
     ++shown;
   }
@@ -97,8 +104,8 @@ Table table_of_changes(const Comparison& comparison) {
                 .add("name", change.name)
                 .add("on_gpu", change.on_gpu || change.kind == Kind::all_kernels)
                 .add("is_throttled", change.is_throttled)
-                .add("calls_a", change.sides[0].calls)
-                .add("calls_b", change.sides[1].calls)
+                .add("calls_a", cell_if(shows_calls(change, change.sides[0]), change.sides[0].calls))
+                .add("calls_b", cell_if(shows_calls(change, change.sides[1]), change.sides[1].calls))
                 .add("time_a_s", change.sides[0].seconds)
                 .add("time_b_s", change.sides[1].seconds)
                 .add("change_percent", cell_of(change.percent()))

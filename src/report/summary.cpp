@@ -43,6 +43,7 @@ class Summary {
     if (profile_.causality) rankings_.emplace_back(table_named("critical_path", run), "critical_s");
     rankings_.emplace_back(table_named("host_profile", run), "exclusive_s");
     rankings_.emplace_back(table_named("kernels", run), "total_s");
+    if (!profile_.host_lines.empty()) rankings_.emplace_back(table_named("host_lines", run), "exclusive_s");
   }
 
   // `room` is the most rows of a ranking, and less of it also shortens the rest.
@@ -165,6 +166,7 @@ class Summary {
     std::optional<PathId> found;
     for (PathId path = profile::kRoot + 1; path < ticks.size(); ++path) {
       if (is_programs_own(bounds_[path]) && bounds_[path] != Bound::gpu_calls &&
+          !is_blocked(profile_.region_of(path)) &&
           ticks[path] > (found ? ticks[*found] : profile_.length / 20))
         found = path;
     }
@@ -185,7 +187,7 @@ class Summary {
     if (!advice_.missing.empty() && 4 * in_kernels > profile_.length && !analysis::was_counted(profile_)) {
       steps.emplace_back(advice_.missing.front().command, "counters, for advice on kernels");
     } else if (lacks_regions && profile_.creator.starts_with("gpuprof")) {
-      steps.emplace_back("gpucc COMPILER ...", "a build that shows the host's functions");
+      steps.emplace_back("gpuprof run --stacks on -- COMMAND", "samples of the host's functions");
     }
     steps.emplace_back("gpuprof advise " + run_words_, "all findings");
     steps.emplace_back("gpuprof report " + run_words_ + " --all", "every table");

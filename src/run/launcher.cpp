@@ -133,7 +133,7 @@ void let_go_of_descriptors() {
 
 }  // namespace
 
-// The driver and NVTX load the runtime themselves, and the preloaded library waits for an MPI.
+// The preloaded library loads the runtime, and the driver and NVTX tell that when they start.
 void arrange_injection(const fs::path& run_folder) {
   const fs::path libraries = library_folder_from_program();
   for (const char* name : {"CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"})

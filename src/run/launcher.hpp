@@ -8,7 +8,7 @@
 
 namespace gpuprof::run {
 
-// Has the programs that we start load the runtime once they use CUDA, NVTX or MPI. With a `run_folder` they
+// Has the programs that we start load the runtime. With a `run_folder` they
 // record into that, and otherwise each as if gpucc had built it.
 void arrange_injection(const std::filesystem::path& run_folder);
 

@@ -27,6 +27,8 @@ auto fields(AttributeName& f) {
   return std::tie(f.id, f.attribute.name, f.attribute.description, f.attribute.type, f.attribute.use);
 }
 auto fields(CallStack& f) { return std::tie(f.id, f.addresses); }
+auto fields(Sampling& f) { return std::tie(f.period_nanoseconds, f.clock); }
+auto fields(PythonCode& f) { return std::tie(f.id, f.name, f.file, f.first_line, f.ends, f.lines); }
 auto fields(KernelName& f) { return std::tie(f.id, f.mangled); }
 auto fields(KernelStub& f) { return std::tie(f.address, f.ticks); }
 auto fields(Loss& f) { return std::tie(f.description, f.count, f.was_told); }

@@ -62,19 +62,22 @@ std::vector<uint32_t> Reader::threads() const {
 
 void Reader::read_records(uint32_t thread,
                           const std::function<void(std::span<const Record>)>& receive) const {
-  const auto blocks = blocks_of_thread_.find(thread);
-  if (blocks == blocks_of_thread_.end()) return;
-  std::vector<std::byte> payload;
   std::vector<Record> records;
-  for (const uint64_t offset : blocks->second) {
-    try {
-      read_block(offset, payload);
-      decode_records(payload, records);
-    } catch (const Damaged& error) {
-      throw Damaged(path().string() + " is damaged at byte " + std::to_string(offset) + ": " + error.what());
-    }
-    receive(records);
+  for (size_t block = 0; read_records(thread, block, records); ++block) receive(records);
+}
+
+bool Reader::read_records(uint32_t thread, size_t block, std::vector<Record>& records) const {
+  const auto blocks = blocks_of_thread_.find(thread);
+  if (blocks == blocks_of_thread_.end() || block >= blocks->second.size()) return false;
+  const uint64_t offset = blocks->second[block];
+  thread_local std::vector<std::byte> payload;
+  try {
+    read_block(offset, payload);
+    decode_records(payload, records);
+  } catch (const Damaged& error) {
+    throw Damaged(path().string() + " is damaged at byte " + std::to_string(offset) + ": " + error.what());
   }
+  return true;
 }
 
 }  // namespace gpuprof::spool

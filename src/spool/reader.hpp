@@ -25,6 +25,8 @@ class Reader {
   std::vector<uint32_t> threads() const;
   void read_records(uint32_t thread, const std::function<void(std::span<const Record>)>& receive) const;
 
+  // One block of those, by its number. False if there is no such block.
+  bool read_records(uint32_t thread, size_t block, std::vector<Record>& records) const;
   // What was wrong with the file, or "".
   const std::string& damage() const { return damage_; }
   const std::filesystem::path& path() const { return file_.path(); }

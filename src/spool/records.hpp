@@ -43,6 +43,39 @@ enum class RecordKind : uint8_t {
   // At its end. subject: a StartUp; detail: the time of its beginning, unless the last event is later.
   start_up = 21,
   waiting_stream = 22,  // After a wait. subject: the scope of the stream that waits in the thread's place
+  // These two change the last stack of the same list of records. That of a thread is the stack of its next
+  // calls, and that of its samples is the next sample's.
+  stack_base = 23,   // subject: how many of its outermost frames stay; detail: 1 if a call's is incomplete
+  stack_frame = 24,  // subject: a StackFrame, which lies inside those
+  sample = 25,       // subject: the flags of Sample; detail: the thread's CPU time in nanoseconds
+};
+
+// A thread's samples are a list of records of their own, whose index is the thread's with this bit.
+inline constexpr uint32_t kSamplesOfThread = 1U << 31U;
+
+struct Sample {
+  // The stack does not reach the function in which the thread began.
+  static constexpr uint64_t kIncomplete = 1;
+  // The thread is running, and has been blocked since it was last sampled so.
+  static constexpr uint64_t kHasBlocked = 2;
+  // It is blocked now, and maybe on a lock or another thread.
+  static constexpr uint64_t kBlocked = 4;
+  static constexpr uint64_t kOnThread = 8;
+  // These two have no stack.
+  static constexpr uint64_t kBegins = 16;
+  static constexpr uint64_t kEnds = 32;
+};
+
+// An address inside the instruction that a function is at, or an instruction of a PythonCode.
+struct StackFrame {
+  static constexpr uint64_t kBits = (uint64_t{1} << 56U) - 1;
+  static constexpr uint64_t kPython = uint64_t{1} << 55U;
+  static constexpr uint32_t kInstructions = 1U << 24U;
+
+  static constexpr uint64_t of_python(uint32_t code, uint64_t instruction) {
+    return kPython | uint64_t{code} * kInstructions | instruction % kInstructions;
+  }
+  static constexpr uint32_t code_of(uint64_t frame) { return (frame & ~kPython) / kInstructions; }
 };
 
 enum class StartUp : uint8_t { cuda = 0, module_loading = 1, set_up = 2 };
@@ -247,12 +280,28 @@ struct SaveRequest {};
 // The spooler saw the process go without an exit, and has written all that it had recorded.
 struct Death {};
 
+// The process's stacks are sampled. The latest holds.
+struct Sampling {
+  uint64_t period_nanoseconds = 0;
+  std::string clock;
+};
+
+// A function or module of Python's. Each of its lines holds for the instructions before that line's end.
+struct PythonCode {
+  uint32_t id = 0;
+  std::string name;
+  std::string file;
+  uint32_t first_line = 0;
+  std::vector<uint32_t> ends{};
+  std::vector<uint32_t> lines{};
+};
+
 // A packet's place in this list is its stored type, so only add at the end.
 using Packet = std::variant<Process, ClockSample, Thread, Module, CallName, CallStack, KernelName, KernelStub,
                             Loss, Note, Serialisation, Exit, events::Gpu, events::GpuContext, events::GpuWork,
                             events::MemoryChange, Pause, Label, RangeEdge, Metadata, LocationName, CpuEvent,
                             Throttled, Rank, RunFolder, Communicator, ClockOffset, RankProgress,
                             events::GpuMetric, events::KernelCounts, events::TrackSample, events::LineCounts,
-                            SaveRequest, events::ThreadBlocks, Death, AttributeName>;
+                            SaveRequest, events::ThreadBlocks, Death, AttributeName, Sampling, PythonCode>;
 
 }  // namespace gpuprof::spool

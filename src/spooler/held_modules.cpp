@@ -100,6 +100,12 @@ spool::Module HeldModules::hold(pid_t process, const channel::LoadedModule& load
   return module;
 }
 
+std::string HeldModules::file_of(const spool::Module& module) const {
+  if (!has_spools_) return module.copy;
+  const auto found = held_.find(module.copy);
+  return found != held_.end() ? "/proc/self/fd/" + std::to_string(found->second.file.descriptor()) : "";
+}
+
 void HeldModules::start_copying(const fs::path& run_folder) {
   if (!has_spools_ ||
       (copying_.valid() && copying_.wait_for(std::chrono::seconds(0)) != std::future_status::ready))

@@ -19,6 +19,9 @@ class HeldModules {
   // `name` is the loader's. The process must be waiting, with the module loaded.
   spool::Module hold(pid_t process, const channel::LoadedModule& loaded, std::string_view name);
 
+  // Where this process can read a module that hold() gave.
+  std::string file_of(const spool::Module& module) const;
+
   // Both copy into the run's folder. This one takes the modules with hooks, in the background.
   void start_copying(const std::filesystem::path& run_folder);
   // This one takes those that have changed, and with `hooked_too` those that a rebuild may yet change.

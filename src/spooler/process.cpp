@@ -1,12 +1,14 @@
 #include "spooler/process.hpp"
 
 #include <cstring>
+#include <ctime>
 #include <utility>
 
 #include "channel/clock.hpp"
 #include "common/message.hpp"
 #include "spool/packet_codec.hpp"
 #include "spool/varint.hpp"
+#include "spooler/bystanders.hpp"
 
 namespace gpuprof::spooler {
 namespace {
@@ -21,6 +23,14 @@ Head take_head(std::span<const std::byte>& payload) {
   std::memcpy(&head, payload.data(), sizeof head);
   payload = payload.subspan(sizeof head);
   return head;
+}
+
+// 0 once it is gone.
+uint64_t cpu_nanoseconds_of(pid_t process) {
+  clockid_t clock = 0;
+  timespec used{};
+  if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &used) != 0) return 0;
+  return uint64_t{1'000'000'000} * used.tv_sec + used.tv_nsec;
 }
 
 template <class... Types>
@@ -47,7 +57,8 @@ Process::Process(channel::Segment segment, Family& family, std::shared_ptr<Herit
       family_(family),
       status_(ProcessStatus::of(segment.creator).value_or(ProcessStatus{segment.creator})),
       heritage_(std::move(heritage)),
-      first_sample_(channel::sample_clock()) {
+      first_sample_(channel::sample_clock()),
+      first_cpu_nanoseconds_(cpu_nanoseconds_of(status_.pid)) {
   block().first_ticks = first_sample_.ticks;
   heritage_->process.pid = status_.pid;
   heritage_->process.realtime_ns = channel::realtime_nanoseconds();
@@ -62,6 +73,7 @@ void Process::begin_recording() {
   if (recording_ != nullptr || has_failed_ || run().is_discarded()) return;
   // It stays so if the next line throws.
   has_failed_ = true;
+  run().prepare_folder();
   recording_ = &run().add_recording(status_.pid);
   has_failed_ = false;
   spool::Writer& spool = *recording_->spool();
@@ -79,7 +91,13 @@ std::shared_ptr<spool::Writer> Process::spool() const {
 
 void Process::serve() {
   receiver_.take_new_rings();
-  if (receiver_.ring_count() > 0) begin_recording();
+  if (recording_ == nullptr && !last_sample_) {
+    const uint64_t used = std::max<uint64_t>(cpu_nanoseconds_of(status_.pid), block().ending_cpu_nanoseconds);
+    cpu_nanoseconds_ = std::max(cpu_nanoseconds_, events::elapsed(first_cpu_nanoseconds_, used));
+  }
+  if (recording_ == nullptr && !block().is_stopped &&
+      (has_computed() || (block().is_bystander ? receiver_.is_crowded() : receiver_.ring_count() > 0)))
+    begin_recording();
   receiver_.take_messages([this](MessageKind kind, std::span<const std::byte> payload, uint64_t end) {
     try {
       serve(kind, payload, end);
@@ -89,8 +107,30 @@ void Process::serve() {
     }
   });
   const std::shared_ptr<spool::Writer> open = spool();
+  if (open != nullptr && sampler_) sampler_->write(*open, false);
   if (has_failed_ || run().is_discarded() || (open != nullptr && !open->takes_events()))
     block().is_stopped = true;
+}
+
+bool Process::has_computed() const {
+  return (block().is_bystander || sampler_) && cpu_nanoseconds_ >= kCpuNanosecondsOfWork &&
+         importance().first;
+}
+
+std::pair<bool, uint64_t> Process::importance() const {
+  return {!only_starts_programs(heritage_->process.executable), cpu_nanoseconds_};
+}
+
+void Process::start_sampling(channel::Address address) {
+  receiver_.take_new_rings();
+  auto* const block = receiver_.translate<channel::StackBlock>(address);
+  if (block == nullptr || sampler_) return;
+  std::vector<Sampler::Module> modules;
+  heritage_->for_each_definition(UINT64_MAX, [&](const spool::Packet& packet) {
+    if (const auto* module = std::get_if<spool::Module>(&packet))
+      modules.push_back({*module, family_.modules.file_of(*module)});
+  });
+  sampler_.emplace(receiver_, *block, modules);
 }
 
 void Process::serve(MessageKind kind, std::span<const std::byte> payload, uint64_t end) {
@@ -107,7 +147,9 @@ void Process::serve(MessageKind kind, std::span<const std::byte> payload, uint64
     case MessageKind::module: {
       const auto loaded = take_head<channel::LoadedModule>(payload);
       const std::string_view name(reinterpret_cast<const char*>(payload.data()), payload.size());
-      return add(family_.modules.hold(status_.pid, loaded, name), end);
+      const spool::Module module = family_.modules.hold(status_.pid, loaded, name);
+      if (sampler_) sampler_->add_module({module, family_.modules.file_of(module)});
+      return add(module, end);
     }
     case MessageKind::text: {
       const auto id = take_head<uint32_t>(payload);
@@ -122,6 +164,8 @@ void Process::serve(MessageKind kind, std::span<const std::byte> payload, uint64
       write(receiver_.marks(Receiver::Drain::everything));
       if (const auto open = spool()) open->have_profile_saved();
       return;
+    case MessageKind::start_sampling:
+      return start_sampling(take_head<channel::Address>(payload));
     case MessageKind::expect_job:
       return expect_job();
     case MessageKind::join_job:
@@ -155,11 +199,13 @@ void Process::save() {
 }
 
 void Process::write(const std::vector<Receiver::Mark>& marks) {
+  if (is_bystander()) return;
   const std::shared_ptr<spool::Writer> open = spool();
   for (const Receiver::Mark& mark : marks) receiver_.drain(mark, open.get(), true);
   if (open == nullptr) return;
+  if (sampler_) sampler_->write(*open, true);
   report_counters(*open);
-  open->add(channel::sample_clock());
+  open->add(last_sample_.value_or(channel::sample_clock()));
   recording_->flush();
 }
 
@@ -176,8 +222,21 @@ void Process::report_counters(spool::Writer& spool) {
 }
 
 void Process::end() {
+  serve();
+  if (sampler_) sampler_->stop();
   save();
+  last_sample_ = channel::sample_clock();
   rendezvous_.reset();
+  write_ending();
+}
+
+void Process::record_after_all() {
+  begin_recording();
+  save();
+  write_ending();
+}
+
+void Process::write_ending() {
   const std::shared_ptr<spool::Writer> open = spool();
   if (open == nullptr) return;
   receiver_.drain_held_back(*open);
@@ -187,7 +246,7 @@ void Process::end() {
   if (const Ending ending = block().ending; ending != Ending::none) {
     // An exit handler that calls exit() again goes without finishing, and may have recorded since.
     const bool has_time = ending == Ending::exec || block().is_finished;
-    open->add(spool::Exit{has_time ? block().ending_ticks.load() : channel::ticks(),
+    open->add(spool::Exit{has_time ? block().ending_ticks.load() : last_sample_.value().ticks,
                           static_cast<uint32_t>(block().exit_status) & 0xffU, ending == Ending::exec,
                           ending == Ending::exec});
   } else {

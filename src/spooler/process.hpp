@@ -6,6 +6,7 @@
 #include "common/process_status.hpp"
 #include "spooler/receiver.hpp"
 #include "spooler/run.hpp"
+#include "spooler/stacks/sampler.hpp"
 #include "spooler/throttle_review.hpp"
 
 namespace gpuprof::spooler {
@@ -46,6 +47,12 @@ class Process {
 
   // A forked child has none until it records something, and most only call exec.
   void begin_recording();
+  // See bystanders.hpp. Then it has no spool, and its records wait in its own memory.
+  bool is_bystander() const {
+    return recording_ == nullptr && !has_failed_ && block().is_bystander && !block().is_stopped;
+  }
+  // Which of two bystanders has the better claim to be what the command is about.
+  std::pair<bool, uint64_t> importance() const;
   // Null if there is nothing to write to.
   std::shared_ptr<spool::Writer> spool() const;
 
@@ -54,6 +61,8 @@ class Process {
   void save();
   // It has said that it is finished, or it is gone.
   void end();
+  // For a bystander that has ended, if no other process was recorded.
+  void record_after_all();
 
   ThrottleReview throttle_review;
 
@@ -62,6 +71,9 @@ class Process {
   void add(spool::Packet packet, uint64_t end);
   void write(const std::vector<Receiver::Mark>& marks);
   void report_counters(spool::Writer& spool);
+  bool has_computed() const;
+  void start_sampling(channel::Address address);
+  void write_ending();
   void expect_job();
   void join_job(const channel::JobRank& rank);
 
@@ -76,6 +88,11 @@ class Process {
   std::map<channel::ClosingRemark, spool::Packet> closing_remarks_;
   size_t throttled_reported_ = 0;
   std::optional<channel::Rendezvous> rendezvous_;
+  // Its CPU time, which an exec does not set back.
+  const uint64_t first_cpu_nanoseconds_;
+  uint64_t cpu_nanoseconds_ = 0;
+  std::optional<spool::ClockSample> last_sample_;
+  std::optional<Sampler> sampler_;
 };
 
 }  // namespace gpuprof::spooler

@@ -19,16 +19,13 @@ Receiver::~Receiver() {
   for (const Arena& arena : arenas_) arena.segment.detach();
 }
 
-template <class Item>
-Item* Receiver::translate(Address address, size_t count) const {
-  const std::lock_guard lock(mutex_);
-  for (const auto& [segment, begin] : arenas_) {
-    const uint64_t offset = address - begin;
-    if (offset < segment.bytes && count * sizeof(Item) <= segment.bytes - offset &&
-        offset % alignof(Item) == 0)
-      return reinterpret_cast<Item*>(segment.memory + offset);
-  }
-  return nullptr;
+bool Receiver::is_crowded() const {
+  constexpr size_t kManyRings = 32;
+  const std::vector<Ring*> all = all_rings();
+  return all.size() > kManyRings || std::ranges::any_of(all, [](const Ring* ring) {
+           return ring->shared.segments_filled - ring->shared.segments_drained >=
+                  channel::Ring::kSegments - 1;
+         });
 }
 
 void Receiver::attach_new_arenas() {

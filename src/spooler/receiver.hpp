@@ -26,6 +26,19 @@ class Receiver {
   // False once the process has died or called exec.
   bool is_attached() const { return first_.attachments() > 1; }
 
+  // Null unless that many items lie there, in memory that the process shares.
+  template <class Item>
+  Item* translate(channel::Address address, size_t count = 1) const {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [segment, begin] : arenas_) {
+      const uint64_t offset = address - begin;
+      if (offset < segment.bytes && count * sizeof(Item) <= segment.bytes - offset &&
+          offset % alignof(Item) == 0)
+        return reinterpret_cast<Item*>(segment.memory + offset);
+    }
+    return nullptr;
+  }
+
   // One thread at a time may call these two.
   void take_new_rings();
   // `end` is the position after the message.
@@ -41,6 +54,8 @@ class Receiver {
     bool is_announced = false;
   };
   size_t ring_count() const { return rings_.size(); }
+  // The process will soon have to wait unless its rings are drained.
+  bool is_crowded() const;
 
   // How far a ring had come. Messages that are taken after this name all that its records use.
   struct Mark {
@@ -67,8 +82,6 @@ class Receiver {
     channel::Address begin;
   };
 
-  template <class Item>
-  Item* translate(channel::Address address, size_t count = 1) const;
   std::vector<Ring*> all_rings() const;
   void attach_new_arenas();
   void write_up_to(Ring& ring, size_t end, spool::Writer* spool) const;

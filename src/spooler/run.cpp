@@ -56,6 +56,21 @@ void Run::choose_folder() {
   }
 }
 
+void Run::choose_folder_if_given() {
+  lacks_given_folder_ = !spool::join_members(settings_.run_folder);
+  if (!lacks_given_folder_) folder_ = settings_.run_folder;
+}
+
+void Run::prepare_folder() {
+  if (std::exchange(lacks_given_folder_, false)) choose_folder();
+}
+
+bool Run::is_empty() const {
+  if (is_discarded_ || lacks_given_folder_ || !recordings_.empty()) return false;
+  return folder_.empty() ||
+         (is_traced() ? spool::spools_of(folder_).empty() : spool::describe_profiles(folder_).empty());
+}
+
 void Run::choose_folder_later() { chooses_folder_at_ = std::chrono::steady_clock::now() + kMpiTimeout; }
 
 void Run::keep_up() {

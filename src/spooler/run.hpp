@@ -26,6 +26,11 @@ class Run {
 
   // Joins the folder of `gpuprof run`, or takes one of its own, if it has none.
   void choose_folder();
+  // For a first process that is a bystander: only joins. Any other folder is taken once it is needed.
+  void choose_folder_if_given();
+  void prepare_folder();
+  // Whether it is wanted, and no process has been recorded into it.
+  bool is_empty() const;
   // A program that is killed with its spooler must leave its recording, even if it never calls MPI_Init.
   void choose_folder_later();
   void keep_up();
@@ -63,6 +68,7 @@ class Run {
   std::list<Recording> recordings_;
   bool merges_at_exit_ = settings_.merge_at_exit;
   bool is_discarded_ = false;
+  bool lacks_given_folder_ = false;
 
   Recording* rank_ = nullptr;
   std::optional<spool::RankStage> stage_;

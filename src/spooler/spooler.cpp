@@ -101,6 +101,10 @@ class Spooler {
     const sigset_t ending = set_of_signal(SIGTERM);
     discard_pending(SIGTERM);
     pthread_sigmask(SIG_UNBLOCK, &ending, nullptr);
+    attempt("not recording: ", [&] {
+      if (best_bystander_ && family_.runs.size() == 1 && family_.runs.front().is_empty())
+        best_bystander_->record_after_all();
+    });
     for (Run& run : family_.runs) attempt("not recording: ", [&] { run.finish(root_was_killed_); });
     release_root();
   }
@@ -131,6 +135,7 @@ class Spooler {
     if (marks.empty()) return false;
     std::unique_lock lock(mutex_);
     attempt("not recording: ", [&] { process.serve(); });
+    if (process.is_bystander()) return false;
     const std::shared_ptr<spool::Writer> spool = process.spool();
     const size_t wanted_threads = std::min({marks.size(), kMaxThreads, cores_});
     if (threads_.size() + 1 < wanted_threads && !is_over_)
@@ -161,9 +166,28 @@ class Spooler {
     }
     if (is_due) keep_up();
     if (checks_lives) forget_absent();
-    if (processes_.empty() && absent_.empty()) close_if_alone();
+    leave_bystanders_behind(now);
+    if (!is_over_ && processes_.empty() && absent_.empty()) close_if_alone();
     if (!is_over_ && ended_root_ && now >= root_ended_at_ + kChildrenTimeout) go_on_without_root();
     return is_expecting() ? kShortPeriod : std::max<steady_clock::duration>(next - now, 0ms);
+  }
+
+  // A helper may live until the program's exit has closed its pipe, and a daemon for ever.
+  void leave_bystanders_behind(steady_clock::time_point now) {
+    if (!root_has_ended_ || processes_.empty() || !absent_.empty() ||
+        !std::ranges::all_of(processes_, &Process::is_bystander))
+      return;
+    if (now < root_ended_at_ + kChildrenTimeout) {
+      // `gpuprof run` does the waiting.
+      if (ended_root_ && !family_.settings.run_folder.empty()) release_root();
+      return;
+    }
+    const auto lock = listener_.hold();
+    listener_.close();
+    block_.spooler_has_died = true;
+    for (const std::shared_ptr<Process>& process : std::exchange(processes_, {}))
+      process->block().is_stopped = true;
+    is_over_ = true;
   }
 
   bool is_expecting() const {
@@ -207,9 +231,12 @@ class Spooler {
     block.is_root = !root_has_ended_ && segment.creator == root_.pid;
     const bool is_recorded = attempt("not recording: ", [&] {
       const bool waits_for_mpi = block.may_become_rank && family_.settings.run_folder.empty();
+      Run& run = process->run();
       if (block.serial == 1)
-        waits_for_mpi ? process->run().choose_folder_later() : process->run().choose_folder();
-      if (block.forked_from == 0) process->begin_recording();
+        waits_for_mpi        ? run.choose_folder_later()
+        : block.is_bystander ? run.choose_folder_if_given()
+                             : run.choose_folder();
+      if (block.forked_from == 0 && !block.is_bystander) process->begin_recording();
     });
     block.is_stopped = !is_recorded;
     listener_.watch(process->status());
@@ -235,6 +262,9 @@ class Spooler {
           spool::Loss{"forked processes that got no shared memory", block_.unrecorded_forks.exchange(0)});
     attempt("not recording: ", [&] { process->end(); });
     std::erase(processes_, process);
+    if (process->is_bystander() &&
+        (!best_bystander_ || process->importance() > best_bystander_->importance()))
+      best_bystander_ = process;
     if (!block.is_finished && block.ending != Ending::exit) {
       absent_.push_back({process->status(), steady_clock::now()});
     } else {
@@ -302,6 +332,8 @@ class Spooler {
   std::vector<std::thread> threads_;
   std::vector<std::shared_ptr<Process>> processes_;
   std::vector<Absent> absent_;
+  // Of those that have ended.
+  std::shared_ptr<Process> best_bystander_;
   // By serial, from 1.
   std::vector<std::shared_ptr<Heritage>> heritages_;
   steady_clock::time_point due_ = steady_clock::now() + kPeriod;

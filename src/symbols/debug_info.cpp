@@ -46,6 +46,13 @@ events::SourceLine source_attributes(Dwarf_Die& die, unsigned file_name, unsigne
   return {full_path(unit, dwarf_filesrc(files, file, nullptr, nullptr)), static_cast<uint32_t>(line)};
 }
 
+SourceFrame frame_of(Dwarf_Die& function) {
+  return {text_attribute(function, DW_AT_name),
+          {},
+          text_attribute(function, DW_AT_linkage_name),
+          source_attributes(function, DW_AT_decl_file, DW_AT_decl_line)};
+}
+
 events::SourceLine source_of_row(Dwarf_Die& unit, Dwarf_Line* row) {
   int line = 0;
   if (row == nullptr || dwarf_lineno(row, &line) != 0) return {};
@@ -156,11 +163,11 @@ std::vector<SourceFrame> DebugInfo::frames_at(uint64_t address) {
   if (unit == nullptr) return {};
   std::vector<SourceFrame> frames(1);
   if (Dwarf_Die* function = function_at(*unit, address)) {
-    frames.back().function = text_attribute(*function, DW_AT_name);
+    frames.back() = frame_of(*function);
     for (auto scope = inner_scope_at(*function, address); scope; scope = inner_scope_at(*scope, address)) {
       if (dwarf_tag(&*scope) != DW_TAG_inlined_subroutine) continue;
       frames.back().source = source_attributes(*scope, DW_AT_call_file, DW_AT_call_line);
-      frames.push_back({text_attribute(*scope, DW_AT_name), {}});
+      frames.push_back(frame_of(*scope));
     }
   }
   frames.back().source = source_of_row(*unit, dwarf_getsrc_die(unit, address));

@@ -14,6 +14,9 @@ struct SourceFrame {
   // As the compiler recorded it: perhaps mangled, perhaps "".
   std::string function;
   events::SourceLine source;
+  // Its mangled name, if it has one, and where it begins.
+  std::string linkage_name{};
+  events::SourceLine first{};
 };
 
 struct SourceExtent {

@@ -22,9 +22,7 @@ FunctionName name_of_function(std::string_view symbol);
 bool is_generated_function(std::string_view name);
 // The innermost of the functions that nvcc writes between a launch and the CUDA runtime.
 bool is_launch_stub(std::string_view name);
-// A header of the system, the C++ library or the CUDA toolkit, or a file that nvcc wrote.
-bool is_foreign_file(std::string_view path);
-// The same, judged by its namespace, for a function with no line information.
+// What is_foreign_file() tells, judged by its namespace, for a function with no line information.
 bool is_foreign_function(std::string_view mangled);
 
 }  // namespace gpuprof::symbols

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "common/source_files.hpp"
 #include "common/text.hpp"
 
 namespace gpuprof::symbols {
@@ -102,6 +103,56 @@ HostFunction Symboliser::function_at(uint64_t address, uint64_t ticks) {
   function.is_hidden = module->kernel_stubs.contains(symbol->begin) || is_generated_function(symbol->name) ||
                        (file.empty() ? is_foreign_function(symbol->name) : is_foreign_file(file));
   return function;
+}
+
+CodePlace Symboliser::place_at(uint64_t address, uint64_t ticks) {
+  const std::lock_guard lock(mutex_);
+  Module* module = module_at(address, ticks);
+  if (module == nullptr)
+    return {.functions = {{{"[generated code]", "[generated code]"}}}, .may_repeat = true};
+  const auto [entry, is_new] = module->places.try_emplace(address);
+  if (is_new) entry->second = look_up_place(*module, address);
+  return entry->second;
+}
+
+CodePlace Symboliser::look_up_place(Module& module, uint64_t address) {
+  using enum CodePlace::Kind;
+  const std::string file = file_name(module.description.path);
+  if (starts_with_any(file, {"libcuda.", "libcudart.", "libcudart-", "libcupti.", "libnvidia-"}))
+    return {recorded};
+  const bool is_system = starts_with_any(file, {"libc.", "libc-2", "libm.", "libm-2", "libpthread.",
+                                                "libpthread-2", "ld-linux", "ld-2", "linux-vdso"});
+  ModuleSymbols& symbols = symbols_of(module);
+  const Symbol* const symbol = symbols.symbol_at(address);
+  if (symbol == nullptr)
+    return {is_system ? system_internal : program, {{{"[" + file + "]", "[" + file + "]"}}}, true};
+
+  // The C library's have their versions.
+  const std::string_view name = split(symbol->name, '@').front();
+  if (starts_with_any(name, {"libcudart_static_", "_ZN6cudart", "__cudart"})) return {recorded};
+  CodePlace place{.functions = {{name_of_function(name)}}};
+  place.may_repeat = place.functions.front().name.is_part;
+  if (is_system)
+    place.kind = starts_with_any(name, {"__libc_start_", "start_thread", "clone"}) ? system_internal : system;
+  if (module.kernel_stubs.contains(symbol->begin) || is_generated_function(name)) return {};
+  if (is_system || is_tool_or_vendor(file)) return place;
+
+  const std::vector<SourceFrame> frames = symbols.debug_info().frames_at(address);
+  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+    // Line tables alone do not say where a function begins.
+    const events::SourceLine first =
+        frame->first.line != 0 || frame != frames.rbegin()
+            ? frame->first
+            : symbols.debug_info().extent_of_function(symbol->begin, symbol->end).first;
+    const std::string& inlined = frame->linkage_name.empty() ? frame->function : frame->linkage_name;
+    if (frame == frames.rbegin()) {
+      place.functions.front().first = first;
+      place.functions.front().at = frame->source;
+    } else if (!inlined.empty() && !is_generated_function(inlined) && !is_foreign_file(frame->source.file)) {
+      place.functions.push_back({name_of_function(inlined), first, frame->source});
+    }
+  }
+  return place;
 }
 
 bool Symboliser::jumps_to_launch_stub(uint64_t tail_call, uint64_t ticks) {

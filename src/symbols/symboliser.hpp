@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <span>
+#include <unordered_map>
 
 #include "symbols/module_symbols.hpp"
 #include "symbols/names.hpp"
@@ -17,6 +18,29 @@ struct HostFunction {
   SourceExtent source{};
   // Not the programmer's, and so left out of the trace.
   bool is_hidden = false;
+};
+
+// What a sampled address lies in.
+struct CodePlace {
+  enum class Kind {
+    program,
+    // The C library or the loader, in a function that programs call or in another.
+    system,
+    system_internal,
+    // Inside CUDA, whose calls are recorded.
+    recorded
+  };
+  struct Function {
+    FunctionName name;
+    events::SourceLine first{};
+    events::SourceLine at{};
+  };
+
+  Kind kind = Kind::program;
+  // The function, and then those that were inlined there. Some are left out, as from a trace.
+  std::vector<Function> functions{};
+  // It is named after its library, or is a part of the function that has called it.
+  bool may_repeat = false;
 };
 
 // Gives meaning to one process's code addresses. Any thread may call it.
@@ -33,6 +57,7 @@ class Symboliser {
 
   HostFunction function_at(uint64_t address, uint64_t ticks);
 
+  CodePlace place_at(uint64_t address, uint64_t ticks);
   // Whether the tail call there goes to the function that nvcc writes to launch a kernel.
   bool jumps_to_launch_stub(uint64_t tail_call, uint64_t ticks);
 
@@ -55,10 +80,12 @@ class Symboliser {
     spool::Module description;
     std::shared_ptr<ModuleSymbols> symbols{};
     std::set<uint64_t> kernel_stubs{};
+    std::unordered_map<uint64_t, CodePlace> places{};
   };
 
   Module* module_at(uint64_t address, uint64_t ticks);
   static ModuleSymbols& symbols_of(Module& module);
+  static CodePlace look_up_place(Module& module, uint64_t address);
 
   std::mutex mutex_;
   // In the order in which they were loaded.

@@ -1,6 +1,7 @@
 #include <map>
 #include <set>
 
+#include "common/source_files.hpp"
 #include "decode/clock_map.hpp"
 #include "decode/id_set.hpp"
 #include "support.hpp"

@@ -1,6 +1,6 @@
-// The library that `gpuprof run` preloads into every process. It defines no name of MPI's, as programs test
-// for those, and brings nothing else along until an MPI is loaded. Then it loads the wrappers for that one,
-// which put themselves in its functions' place.
+// The library that `gpuprof run` preloads into every process. It loads the runtime, whose names so stay out
+// of the program's sight. It defines no name of MPI's either, as programs test for those. Once an MPI is
+// loaded, it loads the wrappers for that one, which put themselves in its functions' place.
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -22,6 +22,8 @@ static const struct {
     {NULL, NULL}};
 
 static bool has_found_mpi;
+// It tells the runtime that the program was not linked with it.
+bool gpuprof_is_preloading;
 
 // The runtime sets it, to hear of each module too.
 void (*gpuprof_module_listener)(void);
@@ -50,13 +52,30 @@ static int look_at(struct dl_phdr_info* module, size_t size, void* data) {
   return 0;
 }
 
-static void load_wrappers(const char* file) {
+static void load(const char* file, const char* failure) {
   Dl_info own;
   const char* const slash = dladdr(&has_found_mpi, &own) != 0 ? strrchr(own.dli_fname, '/') : NULL;
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%.*s%s", slash != NULL ? (int)(slash + 1 - own.dli_fname) : 0,
            slash != NULL ? own.dli_fname : "", file);
-  if (dlopen(path, RTLD_NOW) == NULL) fprintf(stderr, "gpuprof: MPI calls are not recorded: %s\n", dlerror());
+  if (dlopen(path, RTLD_NOW) == NULL) fprintf(stderr, "gpuprof: %s: %s\n", failure, dlerror());
+}
+
+static int is_runtime(struct dl_phdr_info* module, size_t size, void* data) {
+  (void)size, (void)data;
+  return starts_with(elf_soname(module), "libgpuprof.so.");
+}
+
+static void load_runtime(void) {
+  static bool has_tried;
+  if (has_tried) return;
+  has_tried = true;
+  if (dl_iterate_phdr(is_runtime, NULL) != 0) return;
+  // A program that brings its own, as those of conda do, may need that one later.
+  if (dlopen("libgcc_s.so.1", RTLD_NOW) == NULL) dlerror();
+  gpuprof_is_preloading = true;
+  load("libgpuprof.so.0", "not recording");
+  gpuprof_is_preloading = false;
 }
 
 static void look_for_mpi(const void* address) {
@@ -67,7 +86,7 @@ static void look_for_mpi(const void* address) {
   if (!has_found_mpi || search.has_wrappers) return;
   for (size_t i = 0; known_libraries[i].soname != NULL; ++i) {
     if (strcmp(search.soname, known_libraries[i].soname) == 0)
-      return load_wrappers(known_libraries[i].wrappers);
+      return load(known_libraries[i].wrappers, "MPI calls are not recorded");
   }
   fprintf(stderr,
           "gpuprof: MPI calls are not recorded, as gpuprof was not built for %s; configure it with "
@@ -80,10 +99,16 @@ static void look_for_mpi(const void* address) {
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 void __gmon_start__(void) {
   const int saved_errno = errno;
+  load_runtime();
   look_for_mpi(__builtin_return_address(0));
   if (gpuprof_module_listener != NULL) gpuprof_module_listener();
   errno = saved_errno;
 }
 
 // A program that was built with -pg has its own of the above.
-__attribute__((constructor)) static void look_at_first_modules(void) { look_for_mpi(NULL); }
+__attribute__((constructor)) static void look_at_first_modules(void) {
+  const int saved_errno = errno;
+  load_runtime();
+  look_for_mpi(NULL);
+  errno = saved_errno;
+}

@@ -11,6 +11,10 @@ enum class CallKind : uint8_t {
   // OpenMP region.
   annotation,
   parallel_region,
+  // Nor are these, which are frames of a sampled stack.
+  sampled,
+  blocked,
+  blocked_on_thread,
   // Such as file I/O.
   other_call,
   mpi,
@@ -30,6 +34,7 @@ enum class CallKind : uint8_t {
   launches_graph,
 };
 
+inline bool is_frame(CallKind kind) { return kind >= CallKind::sampled && kind < CallKind::other_call; }
 inline bool is_mpi(CallKind kind) { return kind >= CallKind::mpi && kind < CallKind::gpu; }
 inline bool is_gpu(CallKind kind) { return kind >= CallKind::gpu; }
 

@@ -7,6 +7,8 @@ namespace {
 // hold a message up.
 constexpr double kMaxPollingPeriod = 2000;
 constexpr double kLeastAbsence = 50;
+// By how much the times of samples may be off.
+constexpr double kDoubtOfSamples = 500;
 // Tools number their regions from 0.
 constexpr events::RegionId kMaxRegion = 1U << 24U;
 
@@ -20,6 +22,7 @@ GraphBuilder::GraphBuilder(const events::Definitions& definitions, const std::fi
     if (kind == CallKind::none || id >= kMaxRegion) continue;
     kinds_.resize(std::max<size_t>(kinds_.size(), id + 1));
     kinds_[id] = kind;
+    has_frames_ |= is_frame(kind);
   }
 }
 
@@ -84,20 +87,62 @@ void GraphBuilder::Process::pass_exactly(uint32_t index, Ticks time) {
   sums_.resize(std::max<size_t>(sums_.size(), state.position.node + 1));
   if (state.position.path == Piece::kUnborn && index == 0) {
     begin_ = time;
-  } else if (state.calls == 0 &&
+  } else if (state.calls == 0 && !state.is_sampled &&
              (state.joins || time - state.now >= least_silence_ || state.position.path == Piece::kUnborn)) {
-    add_silence(index, time);
+    add_silence(index, state.now, time);
   }
   state.joins = false;
   state.now = time;
 }
 
-void GraphBuilder::Process::add_silence(uint32_t index, Ticks end) {
+// Frames say nothing of when a thread with hooks had work, so its silences go on through them. Any other is
+// silent while it is blocked. Returns whether the event is a frame's.
+bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event, Position position) {
+  State& state = states_[index];
+  const auto* const entered = std::get_if<events::Enter>(&event.what);
+  const auto* const left = std::get_if<events::Leave>(&event.what);
+  const CallKind kind = entered != nullptr ? builder_.kind_of(entered->region)
+                        : left != nullptr  ? builder_.kind_of(left->region)
+                                           : CallKind::none;
+  const bool is_of_frame = is_frame(kind) || std::holds_alternative<events::SampledLine>(event.what);
+  const Ticks time = std::max(event.time, state.now);
+  if (!is_of_frame) {
+    const Ticks since = std::exchange(state.recorded, time);
+    if (state.is_sampled && state.is_instrumented && state.calls == 0 && time > since &&
+        (state.joins || time - since >= least_silence_)) {
+      add_silence(index, since, time);
+      if (time > state.now) pass_exactly(index, time);
+      state.joins = false;
+    }
+    return false;
+  }
+  state.is_sampled = true;
+  const bool joins = state.joins;
+  pass(index, time);
+  state.joins = joins;
+  state.position = position;
+  if (kind <= CallKind::sampled || state.is_instrumented) return true;
+  if (entered != nullptr) {
+    state.blocked_since = time;
+  } else if (has_other_threads_ && time - state.blocked_since >= least_silence_) {
+    builder_.threads_.add({.team = is_rank_ ? first_location_ : Silence::kNoRank,
+                           .location = first_location_ + index,
+                           .main_thread = first_location_,
+                           .is_idle = true,
+                           .is_instrumented = kind == CallKind::blocked_on_thread,
+                           .start = state.blocked_since,
+                           .end = time,
+                           .doubt = graph_.microseconds(kDoubtOfSamples)});
+  }
+  return true;
+}
+
+void GraphBuilder::Process::add_silence(uint32_t index, Ticks start, Ticks end) {
   const State& state = states_[index];
   if (has_other_threads_)
     builder_.threads_.add({is_rank_ ? first_location_ : Silence::kNoRank, first_location_ + index,
                            first_location_, state.depth == 0 || end == UINT64_MAX, state.is_instrumented,
-                           state.now, end, state.joins ? state.forked : UINT64_MAX});
+                           start, end, state.joins ? state.forked : UINT64_MAX});
 }
 
 void GraphBuilder::Process::move(uint32_t index, Ticks time, Position position) {
@@ -198,7 +243,7 @@ void GraphBuilder::Process::end_location(uint32_t index) {
   builder_.visits_.returns[first_location_ + index].close();
   ended.ends_run = state.kind == events::LocationKind::stream || (index == 0 && is_rank_);
   if (state.kind != events::LocationKind::thread || state.position.path == Piece::kUnborn) return;
-  add_silence(index, UINT64_MAX);
+  add_silence(index, state.now, UINT64_MAX);
   if (index == 0 && !is_rank_) builder_.threads_.add_process(first_location_, begin_);
   state.position = {};
 }

@@ -21,6 +21,7 @@ class GraphBuilder {
       State& state = states_[index];
       if (state.kind == events::LocationKind::stream) return add_to_stream(index, event, position.path);
       if (state.kind != events::LocationKind::thread) return;
+      if (builder_.has_frames_ && add_frame(index, event, position)) return;
       pass(index, event.time);
       state.position = position;
       if (const auto* entered = std::get_if<events::Enter>(&event.what)) {
@@ -66,6 +67,10 @@ class GraphBuilder {
       // The regions that are open from the outermost call inwards.
       uint32_t calls = 0;
       bool is_instrumented = false;
+      // It has had sampled frames. Then these are when it last had another event, and last blocked.
+      bool is_sampled = false;
+      Ticks recorded = 0;
+      Ticks blocked_since = 0;
       // When it last entered a parallel region, and whether it has just left that.
       Ticks forked = 0;
       bool joins = false;
@@ -92,10 +97,11 @@ class GraphBuilder {
       sums_[position.node] += time - state.now;
       state.now = time;
     }
+    bool add_frame(uint32_t index, const events::Event& event, Position position);
     void pass_exactly(uint32_t index, Ticks time);
     void write_sums(uint32_t index);
     void fork(uint32_t index);
-    void add_silence(uint32_t index, Ticks end);
+    void add_silence(uint32_t index, Ticks start, Ticks end);
     Ticks go_on_asking(Asking& asking, CallKind kind, Ticks time) const;
     void enter_call(uint32_t index, CallKind kind, const events::Event& event);
     void leave_call(uint32_t index, const events::Event& event);
@@ -138,6 +144,7 @@ class GraphBuilder {
 
   std::shared_ptr<Graph> graph_;
   std::vector<CallKind> kinds_;
+  bool has_frames_ = false;
   std::vector<Member> members_;
   size_t non_ranks_ = 0;
   std::optional<MessageMatcher> messages_;

@@ -51,13 +51,17 @@ void ThreadEdges::fall_silent(const Silence& silence) {
 
 void ThreadEdges::wake(Silence silence) {
   const bool is_main = silence.location == silence.main_thread;
-  if (const auto known = of_main_threads_.extract(silence.location)) silence = known.mapped();
+  // The next may seem to have begun already.
+  if (const auto known = of_main_threads_.find(silence.location);
+      known != of_main_threads_.end() && known->second.end == silence.end)
+    silence = of_main_threads_.extract(known).mapped();
   const bool is_called =
       !is_main && silence.is_idle && (silence.start == graph_.begin || silence.forked != UINT64_MAX);
   if (!is_called && (take_over(silence) || is_main || !silence.is_idle || !silence.is_instrumented)) return;
   // The main thread has given it work. So that one was awake then, if only between two of its waits.
-  if (const auto main = of_main_threads_.find(silence.main_thread);
-      main != of_main_threads_.end() && main->second.forked == UINT64_MAX) {
+  if (const auto main = of_main_threads_.find(silence.main_thread); main != of_main_threads_.end() &&
+                                                                    main->second.forked == UINT64_MAX &&
+                                                                    main->second.start <= silence.end) {
     Silence until_now = main->second;
     until_now.end = main->second.start = silence.end;
     take_over(until_now);
@@ -74,7 +78,7 @@ bool ThreadEdges::hands_over(const Silence& sleeper, const Silence& woken) const
   if (sleeper.start <= woken.start || sleeper.end <= woken.end || (!sleeper.is_idle && !woken.is_idle))
     return false;
   const bool is_exit = sleeper.end == UINT64_MAX && sleeper.location == sleeper.main_thread;
-  const Ticks delay = woken.end - sleeper.start;
+  const Ticks delay = events::elapsed(sleeper.start, woken.end);
   return delay <= graph_.microseconds(is_exit         ? kProcessExit
                                       : woken.is_idle ? kIdle
                                                       : kInFunction) &&
@@ -94,7 +98,7 @@ bool ThreadEdges::take_over(const Silence& woken) {
         (each == last && !is_barrier) ||
         (!is_pooled && each->is_idle && (is_barrier || each->end > woken.end) && each->start > graph_.begin);
     if (is_needed && is_other(*each))
-      log_.add({{each->location, each->start},
+      log_.add({{each->location, std::min(each->start, woken.end)},
                 woken.location,
                 woken.start,
                 woken.end,

@@ -24,6 +24,8 @@ struct Silence {
   Ticks end = UINT64_MAX;
   // If it follows a parallel region, when that began. Unless it is idle, it holds the region's barrier.
   Ticks forked = UINT64_MAX;
+  // It may have begun this much earlier.
+  Ticks doubt = 0;
 };
 
 class ThreadEdges {
@@ -44,7 +46,8 @@ class ThreadEdges {
     bool wakes;
 
     auto key() const {
-      return std::tuple(silence.team, wakes ? silence.end : silence.start, !wakes, silence.location);
+      return std::tuple(silence.team, wakes ? silence.end : events::elapsed(silence.doubt, silence.start),
+                        !wakes, silence.location);
     }
   };
 

@@ -184,6 +184,8 @@ class Collector {
   }
 
   void parameter(OTF2_ParameterRef id, OTF2_StringRef name, OTF2_ParameterType /*type*/) {
+    if (definitions_.strings.contains(name) && definitions_.strings.at(name) == kLineParameterName)
+      vocabulary_.line_parameter = id;
     const auto known = std::ranges::find(definitions_.attributes, text(name), &Attribute::name);
     if (known != definitions_.attributes.end() && known->use == AttributeUse::parameter)
       vocabulary_.parameters[id] = known - definitions_.attributes.begin();

@@ -56,6 +56,10 @@ class Translator {
     ++last->records;
   }
 
+  void signed_parameter(OTF2_ParameterRef id, int64_t value) {
+    id == vocabulary_.line_parameter ? add(SampledLine{static_cast<uint32_t>(value)}) : add(Other{});
+  }
+
   void enter_context(OTF2_CallingContextRef context, uint32_t distance) {
     move_to(context, std::max(distance, 2U));
     if (!batch_.contexts.empty()) batch_.contexts.back().second = true;
@@ -222,6 +226,7 @@ void set_callbacks(OTF2_EvtReaderCallbacks* table) {
   GPUPROF_READ(Enter, &Translator::enter);
   GPUPROF_READ(Leave, &Translator::leave);
   GPUPROF_READ(ParameterUnsignedInt, &Translator::parameter);
+  GPUPROF_READ(ParameterInt, &Translator::signed_parameter);
   GPUPROF_READ(RmaGet, &Translator::transfer<CopyKind::host_to_device>);
   GPUPROF_READ(RmaPut, &Translator::transfer<CopyKind::device_to_host>);
   GPUPROF_READ(RmaAtomic, &Translator::atomic);
@@ -259,12 +264,12 @@ void set_other_callbacks(OTF2_EvtReaderCallbacks* table) {
   read_only_times(
       table, ON(Unknown), ON(BufferFlush), ON(MpiRequestTest), ON(MpiCollectiveBegin), ON(OmpFork),
       ON(OmpJoin), ON(OmpAcquireLock), ON(OmpReleaseLock), ON(OmpTaskCreate), ON(OmpTaskSwitch),
-      ON(OmpTaskComplete), ON(ParameterString), ON(ParameterInt), ON(RmaWinCreate), ON(RmaWinDestroy),
-      ON(RmaCollectiveBegin), ON(RmaCollectiveEnd), ON(RmaGroupSync), ON(RmaRequestLock), ON(RmaAcquireLock),
-      ON(RmaTryLock), ON(RmaReleaseLock), ON(RmaSync), ON(RmaWaitChange), ON(RmaOpTest),
-      ON(RmaOpCompleteRemote), ON(ThreadFork), ON(ThreadJoin), ON(ThreadTeamBegin), ON(ThreadTeamEnd),
-      ON(ThreadAcquireLock), ON(ThreadReleaseLock), ON(ThreadTaskCreate), ON(ThreadTaskSwitch),
-      ON(ThreadTaskComplete), ON(ThreadCreate), ON(ThreadBegin), ON(ThreadWait), ON(ThreadEnd),
+      ON(OmpTaskComplete), ON(ParameterString), ON(RmaWinCreate), ON(RmaWinDestroy), ON(RmaCollectiveBegin),
+      ON(RmaCollectiveEnd), ON(RmaGroupSync), ON(RmaRequestLock), ON(RmaAcquireLock), ON(RmaTryLock),
+      ON(RmaReleaseLock), ON(RmaSync), ON(RmaWaitChange), ON(RmaOpTest), ON(RmaOpCompleteRemote),
+      ON(ThreadFork), ON(ThreadJoin), ON(ThreadTeamBegin), ON(ThreadTeamEnd), ON(ThreadAcquireLock),
+      ON(ThreadReleaseLock), ON(ThreadTaskCreate), ON(ThreadTaskSwitch), ON(ThreadTaskComplete),
+      ON(ThreadCreate), ON(ThreadBegin), ON(ThreadWait), ON(ThreadEnd),
 
       ON(IoCreateHandle), ON(IoDestroyHandle), ON(IoDuplicateHandle), ON(IoSeek), ON(IoChangeStatusFlags),
       ON(IoDeleteFile), ON(IoOperationTest), ON(IoOperationIssued), ON(IoOperationCancelled),

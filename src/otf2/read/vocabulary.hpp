@@ -18,6 +18,7 @@ struct Vocabulary {
   // Those that are not here are passed over.
   std::unordered_map<OTF2_AttributeRef, events::AttributeId> attributes;
   std::unordered_map<OTF2_ParameterRef, events::AttributeId> parameters;
+  OTF2_ParameterRef line_parameter = OTF2_UNDEFINED_PARAMETER;
   std::unordered_map<OTF2_StringRef, events::CopyKind> copy_kinds;
   std::unordered_map<OTF2_CallingContextRef, CallingContext> calling_contexts;
   // Only in other tools' traces, whose calls have no kFile.

@@ -139,6 +139,8 @@ void define_attributes(DefinitionQueue& queue, const events::Tables& tables) {
               queue.string(description + std::string(use == events::AttributeUse::summed ? kSummedMark : "")),
               kAttributeTypes.at(static_cast<size_t>(type)));
   }
+  queue.add(OTF2_GlobalDefWriter_WriteParameter, kLineParameter, queue.string(kLineParameterName),
+            OTF2_PARAMETER_TYPE_INT64);
 }
 
 // A file has one handle, however often it is opened.

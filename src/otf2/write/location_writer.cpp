@@ -146,6 +146,8 @@ class LocationWriter final : public LocationSink {
     put(life.begins ? OTF2_EvtWriter_ThreadBegin : OTF2_EvtWriter_ThreadEnd, time_,
         ProcessLayout::kThreadCommunicator, OTF2_UNDEFINED_UINT64);
   }
+  void record(const SampledLine& at) { put(OTF2_EvtWriter_ParameterInt, time_, kLineParameter, at.line); }
+
   void record(const Other& /*nothing*/) {}
 
   OTF2_Archive* const archive_;

@@ -56,6 +56,7 @@ std::string name_of(const Region& region) {
 
 std::string group_of(const Region& region, bool on_gpu) {
   if (region.is_throttled) return "TAU_DISABLE";
+  if (is_sampled(region)) return "TAU_SAMPLE";
   if (on_gpu) return profile::is_communication_kernel(region) ? "GPU|NCCL" : "GPU";
   if (profile::is_mpi_call(region)) return "MPI";
   return region.kind == events::RegionKind::annotation ? "TAU_USER" : "TAU_DEFAULT";
@@ -70,7 +71,9 @@ std::string attribute(std::string_view name, std::string_view value) {
 }
 
 bool has_calls(const LocationProfile* location) {
-  return std::ranges::any_of(location->paths, [](const auto& each) { return each.measures.calls > 0; });
+  return std::ranges::any_of(location->paths, [](const auto& each) {
+    return each.measures.calls > 0 || (each.path != profile::kRoot && each.measures.inclusive > 0);
+  });
 }
 
 struct Line {

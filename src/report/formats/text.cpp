@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "common/text.hpp"
+
 namespace gpuprof::report {
 namespace {
 
@@ -31,6 +33,20 @@ void write_extent(const profile::Profile& profile, const Terminal& terminal) {
                            counted(count(events::LocationKind::stream), "GPU stream"),
                            readable_seconds(profile.seconds(profile.length)),
                            profile.creator.empty() ? "an unnamed tool" : profile.creator));
+  profile::Sampling all;
+  std::set<std::string> clocks;
+  for (const profile::Process& process : profile.processes) {
+    const auto& [clock, period, samples, incomplete] = process.sampling;
+    if (samples > 0)
+      clocks.insert(fmt::format("by {} at {} Hz", clock, 1'000'000'000 / std::max<uint64_t>(period, 1)));
+    all.samples += samples;
+    all.incomplete += incomplete;
+  }
+  if (all.samples == 0) return;
+  terminal.say(
+      fmt::format("Times of functions without calls are estimates, from {} {}. {} of their stacks are whole.",
+                  counted(all.samples, "sample"), joined(std::vector(clocks.begin(), clocks.end()), " and "),
+                  readable_share(ratio(all.samples - all.incomplete, all.samples))));
 }
 
 void write_text(const profile::Profile& profile, std::span<const Table> tables, const Terminal& terminal) {

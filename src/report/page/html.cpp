@@ -78,7 +78,7 @@ Table flames(const RunTotals& run, std::vector<std::string>& omissions) {
                        .add("name", page_name(region.name))
                        .add("kind", page_kind(region, profile.paths[id].on_gpu))
                        .add("is_throttled", region.is_throttled)
-                       .add("calls", measures.calls)
+                       .add("calls", cell_if(!is_sampled(region), measures.calls))
                        .add("host_s", profile.seconds(weights[id].host))
                        .add("gpu_s", profile.seconds(weights[id].gpu)));
   }

@@ -1,4 +1,4 @@
-// Kernels' source lines, with what was counted on them.
+// Source lines, with what was counted or sampled on them.
 /* exported showSource, sourceTable */
 /* global d3, element, section, shortName */
 
@@ -9,7 +9,7 @@ function sourceTable(lines) {
     element('thead', {}, element('tr', {}, ...headings.map((heading, place) => element('th', { className: place > figures.length ? 'text' : '' }, heading)))),
     element('tbody', {}, ...lines.map((line) => element('tr', { style: line.waste ? `background: rgba(230, 159, 0, ${0.45 * line.waste})` : '' },
       ...figures.map((field) => element('td', {}, line[field])), element('td', { className: 'faint' }, line.line),
-      element('td', { className: 'text code' }, line.source), element('td', { className: 'text' }, line.waste >= 0.05 ? line.fault : ''))))));
+      element('td', { className: 'text code' }, line.source), element('td', { className: 'text' }, line.waste >= 0.05 && line.fault ? line.fault : ''))))));
 }
 
 function showSource({ tables }) {

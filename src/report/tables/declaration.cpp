@@ -1,10 +1,14 @@
 #include "report/tables/declaration.hpp"
 
+#include "common/source_files.hpp"
+
 namespace gpuprof::report {
 namespace {
 
 using profile::kRoot;
 using profile::PathId;
+
+constexpr size_t kLongestLibraryName = 40;
 
 std::vector<Declaration>& registry() {
   static std::vector<Declaration> all;
@@ -17,6 +21,27 @@ std::vector<std::string_view> names_from(const profile::Profile& profile, PathId
   for (; path != kRoot && names.size() < kMaxNamedDepth; path = profile.paths[path].parent)
     names.push_back(profile.region_of(path).name);
   return names;
+}
+
+// A library may put dozens of sampled frames between the programmer's functions and the last caller.
+std::vector<std::string_view> callers_worth_naming(const profile::Profile& profile, PathId path) {
+  const auto is_librarys = [&](PathId each) {
+    const events::Region& region = profile.region_of(each);
+    return is_sampled(region) && (region.source.line == 0 || is_library_file(region.source.file));
+  };
+  std::vector<std::string_view> names;
+  bool has_own = false;
+  for (PathId each = path; each != kRoot && names.size() < kMaxNamedDepth;
+       each = profile.paths[each].parent) {
+    const bool is_own = !is_librarys(each);
+    has_own |= is_own && profile.region_of(each).kind == events::RegionKind::function;
+    if (is_own || (each == path && profile.region_of(each).name.size() < kLongestLibraryName)) {
+      names.push_back(profile.region_of(each).name);
+    } else if (names.empty() || names.back() != "...") {
+      names.emplace_back("...");
+    }
+  }
+  return has_own ? names : names_from(profile, path);
 }
 
 std::vector<analysis::RegionTotal> with_outside(std::vector<analysis::RegionTotal> regions,
@@ -60,6 +85,7 @@ void RunTotals::name_path(Row& row, const char* heading, PathId id) const {
   const profile::Path& path = profile.paths[id];
   Label last = id == kRoot ? Label{region_of(id).name} : label(path.region);
   PathId caller = path.parent;
+  if (path.launch_line.line != 0) last.detail = place_text(path.launch_line);
   if (path.on_gpu) {
     last.detail = place_text(path.launch_line);
     // Every kernel has the same launch call above it.
@@ -67,7 +93,7 @@ void RunTotals::name_path(Row& row, const char* heading, PathId id) const {
         region_of(caller).name.ends_with("LaunchKernel"))
       caller = profile.paths[caller].parent;
   }
-  last.context = callers_text(names_from(profile, caller));
+  last.context = callers_text(callers_worth_naming(profile, caller));
   row.add("path", path_name(id)).name({"name", heading}, std::move(last));
 }
 

@@ -12,7 +12,8 @@ constexpr const char* kSelfHelp = "Without the regions inside it";
 constexpr const char* kTotalHelp = "From entering it to leaving it";
 
 void show_calls(Row& row, uint64_t calls, const events::Region& region) {
-  row.show({"calls", "Calls"}, cell_if(calls > 0 || region.name != analysis::kOutsideRegions, calls))
+  row.show({"calls", "Calls"},
+           cell_if(calls > 0 || (region.name != analysis::kOutsideRegions && !is_sampled(region)), calls))
       .mark_if(region.is_throttled, ">=",
                "  >= is a lower bound: the calls that were not recorded count as the caller's own time.");
 }
@@ -52,7 +53,10 @@ Table call_tree(const RunTotals& run) {
 }
 
 Table host_profile(const RunTotals& run) {
-  const auto own_time = [](const RegionTotal& total) { return total.on_gpu ? 0 : total.measures.exclusive; };
+  // A pool of idle threads would bury the rest, so blocked time has a table of its own.
+  const auto own_time = [&](const RegionTotal& total) {
+    return total.on_gpu || is_blocked(run.region(total.region)) ? 0 : total.measures.exclusive;
+  };
   events::Ticks all = 0;
   for (const RegionTotal& total : run.regions) all += own_time(total);
   return ranking_of(run.regions, own_time,

@@ -24,7 +24,8 @@ void add_region(Row& row, const Region& region, bool on_gpu) {
       .add("on_gpu", on_gpu)
       .add("is_communication",
            on_gpu ? profile::is_communication_kernel(region) : profile::is_mpi_call(region))
-      .add("is_throttled", region.is_throttled);
+      .add("is_throttled", region.is_throttled)
+      .add("is_sampled", is_sampled(region));
   add_source(row, "", region.source);
 }
 
@@ -34,7 +35,7 @@ void add_measures(Row& row, const Profile& profile, const Measures& measures, co
   const bool moves_data = on_gpu && region.kind != RegionKind::artificial &&
                           (!analysis::is_kernel(region, true) || profile::is_communication_kernel(region));
   const bool has_waits = !on_gpu && profile.causality && profile::is_mpi_call(region);
-  row.add("calls", measures.calls)
+  row.add("calls", cell_if(!is_sampled(region), measures.calls))
       .add("inclusive_s", profile.seconds(measures.inclusive))
       .add("exclusive_s", profile.seconds(measures.exclusive))
       .add("shortest_s", seconds(!measures.duration.empty(), measures.duration.least))

@@ -17,12 +17,18 @@ Table processes(const RunTotals& run) {
                  const auto wait = [&](auto ticks) {
                    return cell_if(run.profile.causality && process.rank, run.seconds(ticks));
                  };
+                 const bool is_sampled = process.sampling.period_ns > 0;
                  Row row;
                  run.add_process(row, i)
                      .add("name", process.name)
                      .name({"host", is_job ? "Host" : ""}, {process.host})
                      .add("pid", cell_of(process.pid))
                      .add("is_cut_short", process.is_cut_short)
+                     .add("sampling_clock", cell_if(is_sampled, process.sampling.clock))
+                     .add("sampling_period_s",
+                          cell_if(is_sampled, 1e-9 * static_cast<double>(process.sampling.period_ns)))
+                     .add("samples", cell_if(is_sampled, process.sampling.samples))
+                     .add("incomplete_samples", cell_if(is_sampled, process.sampling.incomplete))
                      .add("length_s", run.seconds(process.length))
                      .show({"work_s", "Work", readable_seconds, "All but MPI calls and waits for NCCL"},
                            run.seconds(total.work))

@@ -39,9 +39,12 @@ namespace {
 template <auto kFunction, channel::Ending kEnding, class... Arguments>
 int announced(Arguments... arguments) {
   Session* const session = session_of_this_process();
-  if (session != nullptr) session->announce(kEnding, 0);
+  if (session == nullptr) return kFunction(arguments...);
+  if (kEnding == channel::Ending::exec) session->tell_sources(&Source::before_exec);
+  session->announce(kEnding, 0);
   const int result = kFunction(arguments...);
-  if (session != nullptr) session->announce(channel::Ending::none, 0);
+  session->announce(channel::Ending::none, 0);
+  if (kEnding == channel::Ending::exec) session->tell_sources(&Source::after_failed_exec);
   return result;
 }
 

@@ -147,21 +147,29 @@ void gpuprof_note_counting_twins(const char* results) {
 
 int gpuprof_call_cuda(gpuprof_cuda_function* function, const uintptr_t* words) {
   WrappedCall call(*function, words);
-  if (session != nullptr)
-    as_guest("a CUDA call was not recorded", [&] { session.load()->gpu().handle(call); });
+  if (GpuRecorder* const gpu = session != nullptr ? session.load()->gpu() : nullptr)
+    as_guest("a CUDA call was not recorded", [&] { gpu->handle(call); });
   return call.make();
 }
 
 int InitializeInjectionNvtx2(void* export_tables) {
   using gpuprof::cuda::NvtxListener;
+  while_recording([](Session& current) { current.spool().take_part(); });
   return static_cast<int>(gpuprof::cuda::attach_to_nvtx(
       export_tables,
       []() -> NvtxListener* { return is_recording() ? &session.load()->annotations() : nullptr; },
-      [](void* stream) { return session.load()->gpu().id_of_stream(stream); }));
+      [](void* stream) {
+        GpuRecorder* const gpu = session.load()->gpu();
+        return gpu != nullptr ? gpu->id_of_stream(stream) : 0;
+      }));
 }
 
 // The driver calls it early in cuInit, after loading us for CUDA_INJECTION64_PATH.
 int InitializeInjection() {
+  while_recording([](Session& current) {
+    const StartUpScope set_up(StartUp::set_up);
+    current.start_gpu();
+  });
   note_driver_starting();
   return 1;
 }

@@ -16,8 +16,10 @@ namespace {
 void watch_new_modules(ModuleWatcher::Moment moment) noexcept {
   const int saved_errno = errno;
   const FloatingPointHeld held;
-  if (Session* const session = is_recording() ? session_of_this_process() : nullptr)
+  if (Session* const session = is_recording() ? session_of_this_process() : nullptr) {
     session->modules().record_new_modules(moment);
+    session->tell_sources(&Source::library_loaded);
+  }
   errno = saved_errno;
 }
 

@@ -13,23 +13,21 @@
 #include <cstring>
 #include <ctime>
 
+#include "channel/stacks/block.hpp"
+#include "runtime/core/kernel_action.hpp"
+
 namespace gpuprof::runtime {
 namespace {
 
-// glibc's own, for setuid. A program can neither block it nor wait for it.
-constexpr int kSignal = 33;
-
-struct KernelAction {
-  void (*handler)(int);
-  unsigned long flags;
-  void (*restorer)();
-  uint64_t mask;
-};
+using channel::kLibrarySignal;
 
 // No std::atomic, whose functions would call ThreadSanitizer on its own thread.
 bool is_waiting = false;
 
-__attribute__((no_sanitize("address", "thread"))) void park(int /*signal*/) {
+__attribute__((no_sanitize("address", "thread"))) void park(int /*signal*/, siginfo_t* info,
+                                                            void* /*context*/) {
+  // A sample comes by the same signal.
+  if (info->si_code != SI_TKILL) return;
   const int saved_errno = errno;
   const timespec pause{0, 500'000'000};
   for (bool was_waiting = true; was_waiting;) {
@@ -42,13 +40,11 @@ __attribute__((no_sanitize("address", "thread"))) void park(int /*signal*/) {
 // glibc installs its handler with its first thread, and that has the code to return from ours.
 bool take_over_signal() {
   KernelAction action{};
-  if (syscall(SYS_rt_sigaction, kSignal, nullptr, &action, sizeof action.mask) != 0 ||
-      (action.flags & SA_SIGINFO) == 0)
-    return false;
+  if (!action.read(kLibrarySignal) || (action.flags & SA_SIGINFO) == 0) return false;
   action.handler = park;
   action.flags |= SA_ONSTACK;
   action.mask = UINT64_MAX;
-  return syscall(SYS_rt_sigaction, kSignal, &action, nullptr, sizeof action.mask) == 0;
+  return action.install(kLibrarySignal);
 }
 
 void signal_other_threads() {
@@ -61,7 +57,7 @@ void signal_other_threads() {
       offset += entry->d_reclen;
       pid_t thread = 0;
       std::from_chars(entry->d_name, entry->d_name + std::strlen(entry->d_name), thread);
-      if (thread != 0 && thread != gettid()) tgkill(getpid(), thread, kSignal);
+      if (thread != 0 && thread != gettid()) tgkill(getpid(), thread, kLibrarySignal);
     }
   }
   close(tasks);

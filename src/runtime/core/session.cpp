@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <ctime>
 
 #include "common/file.hpp"
 #include "common/signals.hpp"
@@ -14,6 +15,7 @@
 #include "runtime/hooks/hook_removal.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/sites.hpp"
+#include "runtime/sources/stacks/source.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -26,11 +28,15 @@ std::vector<std::string> arguments_of_this_process() {
                           : std::vector<std::string>();
 }
 
-bool has_mpi_wrappers() {
-  const bool is_found = dlsym(RTLD_DEFAULT, "gpuprof_wraps_mpi") != nullptr;
+bool is_set(const char* flag) {
+  const auto* const found = static_cast<const bool*>(dlsym(RTLD_DEFAULT, flag));
   // The program must not find an error of ours there.
   dlerror();
-  return is_found;
+  return found != nullptr && *found;
+}
+
+uint32_t stack_rate_of(const Settings& settings, bool is_preloaded) {
+  return settings.stack_rate.value_or(is_preloaded ? kDefaultStackRate : 0);
 }
 
 }  // namespace
@@ -38,30 +44,48 @@ bool has_mpi_wrappers() {
 Session::Session(const Settings& settings, channel::FamilyBlock& family)
     : pid_(getpid()),
       clock_is_tsc_(family.clock_is_tsc),
-      spool_(family, has_mpi_wrappers()),
+      settings_(settings),
+      is_preloaded_(is_set("gpuprof_is_preloading")),
+      spool_(family, {.may_become_rank = is_preloaded_ || is_set("gpuprof_wraps_mpi"),
+                      .is_bystander = is_preloaded_,
+                      .is_sampled = stack_rate_of(settings, is_preloaded_) > 0}),
       cpu_counters_(spool_, settings.metrics),
       recorder_(spool_, cpu_counters_, settings.throttles ? std::optional(settings.throttle) : std::nullopt),
       pauses_(spool_, settings.window),
       annotations_(spool_, pauses_),
       modules_(spool_, settings.filter),
       sources_(make_optional_sources(spool_, settings)) {
-  std::unique_ptr<GpuRecorder> gpu = make_gpu_recorder(spool_, annotations_.labels(), settings);
-  gpu_ = gpu.get();
-  sources_.push_back(std::move(gpu));
+  if (const uint32_t rate = stack_rate_of(settings, is_preloaded_))
+    sources_.push_back(make_stacks_source(spool_, recorder_, rate));
 }
 
 void Session::start() {
   if (!spool_.takes_events()) return;
   spool_.add(spool::Process{0, "", executable_path(), arguments_of_this_process()});
-  const StartingOwnThreads own;
   tell_sources(&Source::start);
+  if (is_preloaded_) {
+    spool_.add_at_end(channel::ClosingRemark::gpu,
+                      spool::Note{"no GPU in this trace: the program did not initialise CUDA"});
+  } else {
+    start_gpu();
+  }
   modules_.record_new_modules(ModuleWatcher::Moment::loading);
   start_hooks(recorder_, clock_is_tsc_, !cpu_counters_.empty());
   follow_preloaded_library();
   pauses_.start();
   recorder_.register_this_thread();
   // Without a driver there is no CUPTI to load, which is nearly all of the time so far.
-  if (gpu_->has_driver()) note_start_up(StartUp::set_up);
+  if (gpu() != nullptr && gpu()->has_driver()) note_start_up(StartUp::set_up);
+}
+
+void Session::start_gpu() {
+  if (has_started_gpu_.exchange(true)) return;
+  spool_.take_part();
+  spool_.add_at_end(channel::ClosingRemark::gpu, {});
+  const StartingOwnThreads own;
+  GpuRecorder* const recorder = make_gpu_recorder(spool_, annotations_.labels(), settings_).release();
+  recorder->start();
+  gpu_ = recorder;
 }
 
 void Session::save_now() {
@@ -80,6 +104,8 @@ void Session::announce(channel::Ending ending, int status) noexcept {
   channel::ProcessBlock& block = spool_.block();
   block.exit_status = status;
   block.ending_ticks = ticks();
+  if (timespec used{}; clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used) == 0)
+    block.ending_cpu_nanoseconds = uint64_t{1'000'000'000} * used.tv_sec + used.tv_nsec;
   block.ending = ending;
   if (ending == channel::Ending::exec) spool_.wake_spooler();
   errno = saved_errno;
@@ -171,7 +197,7 @@ void* Session::replacement_for(const Import& import) noexcept {
   for (const std::unique_ptr<Source>& source : sources_) {
     if (void* const function = source->replacement_for(import)) return function;
   }
-  return nullptr;
+  return gpu() != nullptr ? gpu()->replacement_for(import) : nullptr;
 }
 
 void Session::note_kernel_stub(const void* function) {

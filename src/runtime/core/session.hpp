@@ -17,6 +17,8 @@ class Session {
   Session(const Settings& settings, channel::FamilyBlock& family);
 
   void start();
+  // Under `gpuprof run` it waits until the process turns to CUDA, as loading CUPTI takes long.
+  void start_gpu();
   void save_now();
   // Ends the recording while the program goes on.
   void discard();
@@ -37,11 +39,13 @@ class Session {
   channel::Sender& spool() { return spool_; }
   bool clock_is_tsc() const { return clock_is_tsc_; }
   Annotations& annotations() { return annotations_; }
-  GpuRecorder& gpu() { return *gpu_; }
+  // Null until start_gpu() has run.
+  GpuRecorder* gpu() { return gpu_; }
   Pauses& pauses() { return pauses_; }
   ModuleWatcher& modules() { return modules_; }
   void tell_sources(auto method, const auto&... arguments) {
     for (const std::unique_ptr<Source>& source : sources_) (*source.*method)(arguments...);
+    if (Source* const gpu = gpu_) (*gpu.*method)(arguments...);
   }
   void* replacement_for(const Import& import) noexcept;
   void note_kernel_stub(const void* function);
@@ -51,6 +55,8 @@ class Session {
 
   std::atomic<pid_t> pid_;
   const bool clock_is_tsc_;
+  const Settings settings_;
+  const bool is_preloaded_;
   channel::Sender spool_;
   CpuCounters cpu_counters_;
   Recorder recorder_;
@@ -58,7 +64,8 @@ class Session {
   Annotations annotations_;
   ModuleWatcher modules_;
   std::vector<std::unique_ptr<Source>> sources_;
-  GpuRecorder* gpu_;
+  std::atomic<bool> has_started_gpu_ = false;
+  std::atomic<GpuRecorder*> gpu_ = nullptr;
 };
 
 // Null if the process is not recorded.

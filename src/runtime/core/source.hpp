@@ -27,6 +27,12 @@ class Source {
   virtual void before_abrupt_exit() noexcept {}
   virtual void finish() {}
 
+  // The program has loaded a library; gpuprof has started threads of its own.
+  virtual void library_loaded() noexcept {}
+  virtual void threads_started() noexcept {}
+  virtual void before_exec() noexcept {}
+  virtual void after_failed_exec() noexcept {}
+
   virtual void before_fork() {}
   virtual void after_fork_in_parent() {}
   // The child gets the first of these two even if the fork ran no handlers.

@@ -11,6 +11,7 @@
 #include "common/message.hpp"
 #include "common/process_status.hpp"
 #include "common/signals.hpp"
+#include "runtime/core/session.hpp"
 
 namespace gpuprof::runtime {
 
@@ -56,6 +57,7 @@ StartingOwnThreads::StartingOwnThreads()
 
 StartingOwnThreads::~StartingOwnThreads() {
   if (is_renamed_) prctl(PR_SET_NAME, name_.data());
+  if (Session* const session = current_session()) session->tell_sources(&Source::threads_started);
 }
 
 }  // namespace gpuprof::runtime

@@ -41,14 +41,6 @@ bool is_our_unwinder_global() {
   return kIsGlobal;
 }
 
-int set_signal_stack(const stack_t* stack, stack_t* old) {
-  const int result = sigaltstack(stack, old);
-  if (result == 0 && stack != nullptr && is_recording())
-    append_even_if_paused(RecordKind::signal_stack, (stack->ss_flags & SS_DISABLE) != 0 ? 0 : stack->ss_size,
-                          reinterpret_cast<uintptr_t>(stack->ss_sp));
-  return result;
-}
-
 #if defined(__x86_64__)
 
 // glibc keeps the stack pointer scrambled with the thread's guard.
@@ -85,6 +77,14 @@ int set_context(const ucontext_t* context) {
 #endif
 
 }  // namespace
+
+int set_signal_stack(const stack_t* stack, stack_t* old) {
+  const int result = sigaltstack(stack, old);
+  if (result == 0 && stack != nullptr && is_recording())
+    append_even_if_paused(RecordKind::signal_stack, (stack->ss_flags & SS_DISABLE) != 0 ? 0 : stack->ss_size,
+                          reinterpret_cast<uintptr_t>(stack->ss_sp));
+  return result;
+}
 
 void* replacement_for_jump(const Import& import) noexcept {
   const std::string_view name = import.name;

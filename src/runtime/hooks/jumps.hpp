@@ -2,11 +2,16 @@
 // happens, so that the time after it is not that of the function that it left.
 #pragma once
 
+#include <csignal>
+
 #include "runtime/core/libraries.hpp"
 
 namespace gpuprof::runtime {
 
 // The first call must come from a constructor, as it takes the loader's lock.
 void* replacement_for_jump(const Import& import) noexcept;
+
+// Stands in for sigaltstack.
+int set_signal_stack(const stack_t* stack, stack_t* old);
 
 }  // namespace gpuprof::runtime

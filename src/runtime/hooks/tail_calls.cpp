@@ -39,6 +39,7 @@ constexpr size_t kMaxProbes = 64;
 
 std::array<std::atomic<uintptr_t>, 4096> loader_slots{};
 std::atomic<size_t> loader_slot_count = 0;
+std::atomic<bool> has_entries = false;
 
 const TailCall* entry_behind(uintptr_t return_address) {
   const size_t index = (return_address - reinterpret_cast<uintptr_t>(gpuprof_trampolines)) / sizeof(TailCall);
@@ -84,6 +85,7 @@ const TailCall* find_or_add(uintptr_t return_address, uint64_t jump) {
     uintptr_t known = 0;
     if (entry.return_address.compare_exchange_strong(known, return_address)) {
       entry.jump = jump;
+      has_entries = true;
       return &entry;
     }
     if (known == return_address && entry.jump == jump) return &entry;
@@ -123,6 +125,13 @@ uint64_t tail_call_behind(uintptr_t return_address) noexcept {
   return entry != nullptr ? entry->jump.load() : 0;
 }
 
+bool has_followed_tail_calls() noexcept { return has_entries.load(std::memory_order_relaxed); }
+
+TailCallTables tail_call_tables() noexcept {
+  return {reinterpret_cast<uintptr_t>(gpuprof_trampolines),
+          reinterpret_cast<uintptr_t>(gpuprof_tail_calls.data()), sizeof gpuprof_tail_calls};
+}
+
 void note_loader_import(const Import& import) noexcept {
   constexpr std::array<std::string_view, 4> kNames = {"dlopen", "dlmopen", "dlsym", "dlvsym"};
   if (std::ranges::count(kNames, import.name) > 0)
@@ -136,6 +145,8 @@ void note_loader_import(const Import& import) noexcept {
 
 uint64_t gpuprof::runtime::follow_tail_call(uint64_t /*jump*/, uintptr_t /*frame*/) noexcept { return 0; }
 uint64_t gpuprof::runtime::tail_call_behind(uintptr_t /*return_address*/) noexcept { return 0; }
+bool gpuprof::runtime::has_followed_tail_calls() noexcept { return false; }
+gpuprof::runtime::TailCallTables gpuprof::runtime::tail_call_tables() noexcept { return {}; }
 void gpuprof::runtime::note_loader_import(const Import& /*import*/) noexcept {}
 
 #endif

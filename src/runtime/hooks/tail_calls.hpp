@@ -6,6 +6,7 @@
 // trampoline.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "runtime/core/libraries.hpp"
@@ -18,6 +19,16 @@ uint64_t follow_tail_call(uint64_t jump, uintptr_t frame) noexcept;
 
 // The jump that a return address stands for if it is a trampoline's, or 0.
 uint64_t tail_call_behind(uintptr_t return_address) noexcept;
+
+bool has_followed_tail_calls() noexcept;
+
+// For an unwinder. Both have this many bytes, and an entry begins with its return address.
+struct TailCallTables {
+  uintptr_t trampolines = 0;
+  uintptr_t entries = 0;
+  size_t bytes = 0;
+};
+TailCallTables tail_call_tables() noexcept;
 
 // dlopen and dlsym act for the module that their return address lies in, so a jump to them is left alone.
 void note_loader_import(const Import& import) noexcept;

@@ -6,6 +6,7 @@
 #include "common/hash.hpp"
 #include "common/signals.hpp"
 #include "runtime/hooks/hooks.hpp"
+#include "runtime/sources/stacks/call_path.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -113,7 +114,9 @@ OpenCall OpenCall::enter(uint32_t call) noexcept {
 }
 
 void OpenCall::write_enter() noexcept {
-  if (!std::exchange(is_written_, true)) append_even_if_paused(RecordKind::call_enter, call_, 0, start_);
+  if (std::exchange(is_written_, true)) return;
+  record_call_path(start_);
+  append_even_if_paused(RecordKind::call_enter, call_, 0, start_);
 }
 
 void OpenCall::leave(std::span<const events::AttributeValue> attributes) noexcept {

@@ -91,15 +91,7 @@ ThreadBuffer* Recorder::register_this_thread() noexcept {
   // The spool must get a thread's records in their order.
   if (retired_buffer != nullptr) spool_.await([] { return retired_buffer->ring.state != RingState::closed; });
 
-  const bool is_main = gettid() == getpid();
-  if (this_thread_index == kNoIndex) this_thread_index = is_main ? 0 : next_index_++;
-  // glibc keeps a thread's descriptor at the top of its stack. Nothing lies above the main thread's, unless
-  // that was another thread in the parent.
-  const uint64_t bottom = bottom_of_thread_stack();
-  const bool has_main_stack = is_main && bottom == 0;
-  ThreadBuffer* const buffer = take_buffer({this_thread_index, static_cast<uint64_t>(gettid()),
-                                            has_main_stack ? UINTPTR_MAX : pthread_self(),
-                                            has_main_stack ? bottom_of_main_stack() : bottom});
+  ThreadBuffer* const buffer = take_buffer(describe_this_thread());
   if (buffer == nullptr) {
     ignore_this_thread = true;
     spool_.count_loss("threads for whose buffer there was no memory");
@@ -110,6 +102,23 @@ ThreadBuffer* Recorder::register_this_thread() noexcept {
   pthread_setspecific(thread_exit_key_, buffer);
   append_even_if_paused(spool::RecordKind::thread_begin);
   return buffer;
+}
+
+spool::Thread Recorder::describe_this_thread() noexcept {
+  const bool is_main = gettid() == getpid();
+  if (this_thread_index == kNoIndex) this_thread_index = is_main ? 0 : next_index_++;
+  // glibc keeps a thread's descriptor at the top of its stack. Nothing lies above the main thread's, unless
+  // that was another thread in the parent.
+  const uint64_t bottom = bottom_of_thread_stack();
+  const bool has_main_stack = is_main && bottom == 0;
+  return {this_thread_index, static_cast<uint64_t>(gettid()), has_main_stack ? UINTPTR_MAX : pthread_self(),
+          has_main_stack ? bottom_of_main_stack() : bottom};
+}
+
+std::byte* Recorder::allocate(size_t bytes) noexcept {
+  const SignalsBlocked blocked;
+  const std::lock_guard lock(mutex_);
+  return spool_.allocate(bytes);
 }
 
 ThreadBuffer* Recorder::take_buffer(const spool::Thread& thread) noexcept {

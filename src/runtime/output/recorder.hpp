@@ -20,6 +20,10 @@ class Recorder {
 
   // Null if the thread is not to be recorded.
   ThreadBuffer* register_this_thread() noexcept;
+  // It need have no buffer.
+  spool::Thread describe_this_thread() noexcept;
+  // As Sender::allocate(), for any thread.
+  std::byte* allocate(size_t bytes) noexcept;
   void make_room(ThreadBuffer& buffer) noexcept;
   // For a hook in a signal handler that has interrupted another.
   void defer(ThreadBuffer& buffer, const spool::Record& record) noexcept;

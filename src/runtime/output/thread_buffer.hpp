@@ -11,6 +11,8 @@
 
 namespace gpuprof::runtime {
 
+struct CallPaths;
+
 // The part of a thread's buffer that the hooks use.
 struct HookState {
   // Records before it are complete.
@@ -80,6 +82,8 @@ class ThreadBuffer : public HookState {
   // What quick_skips was last set to.
   int64_t skips_between_tries;
 
+  // Null until a sampled process has recorded a call here.
+  CallPaths* call_paths;
   ThreadBuffer* const older;
   alignas(64) Ring ring;
 

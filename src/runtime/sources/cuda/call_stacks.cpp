@@ -12,6 +12,7 @@
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/tail_calls.hpp"
 #include "runtime/sources/cuda/start_up.hpp"
+#include "runtime/sources/stacks/call_path.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -128,7 +129,10 @@ void CallStacks::enter(const cuda::ApiFunction& function, uint32_t correlation) 
   if (const HookState* state = gpuprof_hook_state)
     prefetch_for_writing(state->cursor.load(std::memory_order_relaxed) + kRecordsAhead);
   bool was_unwound = false;
-  const uint64_t stack = function.issues_work() ? current(was_unwound) : 0;
+  // A sampled process has every call's whole stack, but only this one tells the line of a tail call.
+  record_call_path(since);
+  const bool is_needed = function.issues_work() && (stack_block == nullptr || has_followed_tail_calls());
+  const uint64_t stack = is_needed ? current(was_unwound) : 0;
   append(spool::RecordKind::call_enter, stack << spool::Record::kCallStackShift | function.id, correlation,
          since);
   if (was_unwound) note_start_up(StartUp::set_up, since);

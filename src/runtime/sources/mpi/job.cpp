@@ -20,8 +20,10 @@ channel::JobMembership join_without_spooler(const channel::JobMarks& marks, uint
 }  // namespace
 
 void expect_job() noexcept {
-  if (Session* const session = session_of_this_process())
-    session->spool().ask(channel::MessageKind::expect_job);
+  Session* const session = session_of_this_process();
+  if (session == nullptr) return;
+  session->spool().take_part();
+  session->spool().ask(channel::MessageKind::expect_job);
 }
 
 channel::JobMembership join_job(const channel::JobRank& rank) {

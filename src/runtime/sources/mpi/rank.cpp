@@ -7,6 +7,7 @@
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/output/calls.hpp"
+#include "runtime/sources/stacks/call_path.hpp"
 #include "spool/run_folder.hpp"
 
 namespace gpuprof::runtime::rank {
@@ -74,6 +75,7 @@ bool enter_call(uint32_t id) noexcept {
   // An event of a call that began during a pause would have no call around it.
   call_times = {hooks_are_on() ? ticks() : 0, 0};
   if (call_times.start == 0) return false;
+  record_call_path(call_times.start);
   append_edge(call_times.start, RecordKind::call_enter, id);
   return true;
 }

@@ -1,0 +1,196 @@
+// Follows the spooler's rules up an x86-64 stack. A thread does so for itself, and the spooler for one that
+// is blocked or has asked for rules. Each has a `Process` with these members:
+//
+//   uint64_t read(Address)               a word, or 0 if there is none
+//   uint64_t read_stack(Address)         the same, for one that a rule has led to
+//   uint64_t read_python(Address)        the same, for one of the interpreter's
+//   UnwindRule rule_at(Address)
+//   uint32_t id_of_code(Address, key)    of a code object of Python's, or 0
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "channel/stacks/block.hpp"
+#include "channel/stacks/python.hpp"
+
+namespace gpuprof::channel {
+
+struct Stack {
+  size_t size;
+  // It reaches the function in which the thread began.
+  bool is_whole;
+  // The innermost first. Each is a spool::StackFrame.
+  std::array<uint64_t, 1024> frames;
+};
+
+template <class Process>
+class StackWalk {
+ public:
+  StackWalk(Process& process, const StackBlock& block, const StackStart& start, Stack& stack) noexcept
+      : process_(process),
+        block_(block),
+        own_stack_(start.stack),
+        stack_(stack),
+        python_(process, block, start.python_thread),
+        hides_interpreter_(python_.has_more()),
+        frame_{start.instruction, start.stack_pointer, start.frame_pointer} {}
+
+  void run() noexcept {
+    constexpr int kMaxSteps = 16384;
+    stack_.size = 0;
+    stack_.is_whole = false;
+    UnwindRule rule = process_.rule_at(frame_.code);
+    for (int steps = 0; steps < kMaxSteps && has_room(); ++steps) {
+      while (python_.has_more() && python_.place() < frame_.stack_pointer) take_python_call();
+      if (is_root(rule, frame_)) {
+        stack_.is_whole = true;
+        break;
+      }
+      if (rule.owner == UnwindRule::Owner::program
+              ? rule.top != UnwindRule::Top::signal
+              : rule.owner == UnwindRule::Owner::python && !hides_interpreter_)
+        add(frame_.code);
+      if (!step(frame_, rule) && !search(rule)) break;
+    }
+    while (python_.has_more()) take_python_call();
+    stack_.is_whole &= has_room();
+  }
+
+ private:
+  struct Frame {
+    // An address inside the instruction that it is at.
+    Address code;
+    Address stack_pointer;
+    Address frame_pointer;
+  };
+
+  bool has_room() const { return stack_.size < stack_.frames.size(); }
+  void add(uint64_t frame) {
+    if (has_room()) stack_.frames[stack_.size++] = frame;
+  }
+  void take_python_call() {
+    python_.take_call([this](uint64_t frame) { add(frame); });
+  }
+
+  // The loader's entry, which runs the libraries' constructors, has no rule.
+  bool is_root(const UnwindRule& rule, const Frame& frame) const {
+    return rule.top == UnwindRule::Top::none ||
+           (rule.top == UnwindRule::Top::unknown && own_stack_.end - frame.stack_pointer <= 64);
+  }
+
+  // Moves both to the caller, unless the rule does not lead to any code.
+  [[gnu::always_inline]] bool step(Frame& frame, UnwindRule& rule) {
+    using enum UnwindRule::Top;
+    if (rule.top == signal) return step_out_of_handler(frame, rule);
+    Address top = (rule.top == from_stack_pointer ? frame.stack_pointer : frame.frame_pointer) + rule.offset;
+    if (rule.top == behind_frame_pointer) top = process_.read_stack(top);
+    if (rule.top == unknown || top <= frame.stack_pointer) return false;
+    const Address code = real_return_address(process_.read_stack(top - 8)) - 1;
+    const UnwindRule next = process_.rule_at(code);
+    if (next.top == unknown && !block_.is_in_module(code)) return false;
+    // Past its epilogue's pop, a function's rule still names the place.
+    if (rule.saved < 0 && top + rule.saved >= frame.stack_pointer) {
+      frame.frame_pointer = process_.read_stack(top + rule.saved);
+    } else if (rule.saved > 0) {
+      frame.frame_pointer =
+          rule.saved == UnwindRule::kBehindItself ? process_.read_stack(frame.frame_pointer) : 0;
+    }
+    frame.code = code;
+    frame.stack_pointer = top;
+    rule = next;
+    return true;
+  }
+
+  bool step_out_of_handler(Frame& frame, UnwindRule& rule) {
+    // Places in a ucontext_t.
+    constexpr Address kFramePointer = 120;
+    constexpr Address kStackPointer = 160;
+    constexpr Address kInstruction = 168;
+    const Address context = frame.stack_pointer;
+    frame = {process_.read(context + kInstruction), process_.read(context + kStackPointer),
+             process_.read(context + kFramePointer)};
+    rule = process_.rule_at(frame.code);
+    return frame.code != 0;
+  }
+
+  Address real_return_address(Address address) {
+    return block_.trampolines.holds(address)
+               ? process_.read(block_.tail_calls + (address - block_.trampolines.begin) / 16 * 16)
+               : address;
+  }
+
+  // Assembly and generated code have no rules, and of a blocked thread the kernel does not tell the frame
+  // pointer. The return address then lies somewhere above, maybe among older ones that were left behind.
+  [[gnu::noinline]] bool search(UnwindRule& rule) {
+    constexpr Address kLargestFrame = 256 << 10;
+    constexpr Address kFurtherThanDoubtful = 4096;
+    const Address first = frame_.stack_pointer / 8 * 8;
+    Address end = std::min(first + kLargestFrame, own_stack_.holds(first) ? own_stack_.end : UINT64_MAX);
+    Frame found{};
+    for (Address place = first; place < end; place += 8) {
+      const Address address = real_return_address(process_.read(place));
+      const Call call = block_.is_in_module(address) ? call_before(address) : Call::none;
+      if (call == Call::none || (call == Call::to_another && found.code != 0)) continue;
+      // The function has either saved the frame pointer first of all, or left it alone.
+      const Address saved = process_.read(place - 8);
+      const bool is_saved = frame_.frame_pointer <= place && saved > place && saved - place < kLargestFrame;
+      const Frame caller{address - 1, place + 8, is_saved ? saved : frame_.frame_pointer};
+      if (!leads_on(caller)) continue;
+      found = caller;
+      if (call == Call::maybe_to_this) break;
+      // That one may have made a tail call.
+      end = std::min(end, place + kFurtherThanDoubtful);
+    }
+    if (found.code == 0) return false;
+    frame_ = found;
+    rule = process_.rule_at(found.code);
+    return true;
+  }
+
+  bool leads_on(Frame frame) {
+    constexpr int kSteps = 6;
+    UnwindRule rule = process_.rule_at(frame.code);
+    for (int steps = 0; steps < kSteps && !is_root(rule, frame); ++steps) {
+      const bool needs_search =
+          rule.top == UnwindRule::Top::unknown ||
+          (rule.top != UnwindRule::Top::from_stack_pointer && rule.top != UnwindRule::Top::signal &&
+           frame.frame_pointer <= frame.stack_pointer);
+      if (needs_search) return steps > 0 || rule.top != UnwindRule::Top::unknown;
+      if (!step(frame, rule)) return false;
+    }
+    return true;
+  }
+
+  uint8_t byte_at(Address address) { return process_.read(address / 8 * 8) >> (address % 8 * 8); }
+
+  enum class Call { none, to_another, maybe_to_this };
+  Call call_before(Address address) {
+    constexpr Address kLargestFunction = 128 << 10;
+    if (byte_at(address - 5) == 0xe8) {
+      uint32_t distance = 0;
+      for (Address i = 1; i <= 4; ++i) distance = distance << 8U | byte_at(address - i);
+      const Address target = address + static_cast<int32_t>(distance);
+      // An entry of the PLT begins with its jump, or has that after endbr64.
+      const Address jump = target + (byte_at(target) == 0xf3 ? 4 : 0);
+      const bool is_import = byte_at(jump) == 0xff || byte_at(jump) == 0xf2;
+      if (block_.is_in_module(target))
+        return is_import || frame_.code - target < kLargestFunction ? Call::maybe_to_this : Call::to_another;
+    }
+    for (const Address length : {2, 3, 4, 6, 7}) {
+      if (byte_at(address - length) == 0xff && (byte_at(address - length + 1) & 0x38U) == 0x10)
+        return Call::maybe_to_this;
+    }
+    return Call::none;
+  }
+
+  Process& process_;
+  const StackBlock& block_;
+  const AddressRange own_stack_;
+  Stack& stack_;
+  PythonFrames<Process> python_;
+  const bool hides_interpreter_;
+  Frame frame_;
+};
+
+}  // namespace gpuprof::channel

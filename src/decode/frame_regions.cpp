@@ -1,0 +1,117 @@
+#include "decode/frame_regions.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <string>
+
+#include "common/function_names.hpp"
+#include "common/hash.hpp"
+#include "common/source_files.hpp"
+#include "common/text.hpp"
+
+namespace gpuprof::decode {
+
+namespace {
+
+using CodeKind = symbols::CodePlace::Kind;
+
+std::string module_name_of(const std::filesystem::path& file) {
+  return (file.stem() == "__init__" ? file.parent_path().filename() : file.stem()).string();
+}
+
+}  // namespace
+
+void FrameRegions::resolve(std::span<const uint64_t> stack, bool is_whole, uint64_t ticks,
+                           SampledFrames& frames) {
+  if (ticks >= valid_until_) {
+    places_.clear();
+    last_.clear();
+    valid_until_ = process_.symboliser.next_change_after(ticks_ = ticks);
+  }
+  frames.clear();
+  if (!is_whole) frames.push_back(frame_in(std::string(events::kIncompleteRegion), "", {}));
+  last_.resize(stack.size());
+  bool is_in_system = false;
+  for (size_t depth = 0; depth < stack.size(); ++depth) {
+    auto& [address, known] = last_[depth];
+    if (known == nullptr || address != stack[depth]) known = &place_of(address = stack[depth]);
+    const Place& place = *known;
+    if (place.kind == CodeKind::recorded) return;
+    // Of the C library, only the function that was called says anything, and not how the thread began.
+    const bool is_system = place.kind != CodeKind::program;
+    if (is_system && (is_in_system || (frames.empty() && place.kind == CodeKind::system_internal))) continue;
+    is_in_system = is_system;
+    std::span inlined(place.frames);
+    if (place.may_repeat && !inlined.empty() && !frames.empty() && frames.back().hash == inlined.front().hash)
+      frames.pop_back();
+    frames.insert(frames.end(), inlined.begin(), inlined.end());
+  }
+}
+
+SampledFrame FrameRegions::blocked(bool is_on_thread) {
+  std::optional<SampledFrame>& frame = blocked_.at(is_on_thread ? 1 : 0);
+  if (!frame)
+    frame =
+        frame_in(std::string(is_on_thread ? events::kBlockedOnThreadRegion : events::kBlockedRegion), "", {});
+  return *frame;
+}
+
+const FrameRegions::Place& FrameRegions::place_of(uint64_t frame) {
+  const auto [entry, is_new] = places_.try_emplace(frame);
+  if (is_new)
+    entry->second = (frame & spool::StackFrame::kPython) != 0 ? python_place(frame) : native_place(frame);
+  return entry->second;
+}
+
+FrameRegions::Place FrameRegions::native_place(uint64_t address) {
+  const symbols::CodePlace code = process_.symboliser.place_at(address, ticks_);
+  Place place{.kind = code.kind, .may_repeat = code.may_repeat};
+  for (const auto& [name, first, at] : code.functions) {
+    if (is_recorded_call(name.readable)) return {.kind = CodeKind::recorded};
+    // nvcc gives a kernel's name to the function that launches it.
+    if (!process_.info.kernels.contains(name.mangled))
+      place.frames.push_back(frame_in(name.readable, name.mangled, first, at));
+  }
+  return place;
+}
+
+// The CUDA runtime may be linked into the program, with templates around its functions.
+bool FrameRegions::is_recorded_call(const std::string& name) const {
+  if (!contains(name, "cuda") && !starts_with_any(name, {"MPI_", "PMPI_"})) return false;
+  std::string bare = bare_name(name);
+  bare.erase(0, bare.starts_with("PMPI_") ? 1 : bare.find_first_not_of('_'));
+  for (const char* suffix : {"_ptsz", "_ptds", "_v2"}) bare = bare.substr(0, bare.find(suffix));
+  return std::ranges::any_of(process_.info.calls, [&](const auto& call) { return call.second.name == bare; });
+}
+
+FrameRegions::Place FrameRegions::python_place(uint64_t frame) {
+  const auto found = process_.info.python_codes.find(spool::StackFrame::code_of(frame));
+  // The interpreter has a few of its own, which no file holds.
+  if (found == process_.info.python_codes.end() || found->second.file == found->second.name) return {};
+  const spool::PythonCode& code = found->second;
+  const size_t stretch =
+      std::ranges::upper_bound(code.ends, frame % spool::StackFrame::kInstructions) - code.ends.begin();
+  const uint32_t line =
+      stretch < code.lines.size() && code.lines[stretch] != 0 ? code.lines[stretch] : code.first_line;
+  // Every file's own statements have the same name.
+  const std::string name = code.name == "<module>" && !code.file.starts_with('<')
+                               ? "<module " + module_name_of(code.file) + ">"
+                               : code.name;
+  return {{frame_in(name, name, {code.file, code.first_line}, {code.file, line})}};
+}
+
+SampledFrame FrameRegions::frame_in(const std::string& name, const std::string& mangled,
+                                    const events::SourceLine& first, const events::SourceLine& at) {
+  events::Tables& tables = process_.tables;
+  const std::string& key = mangled.empty() ? name : mangled;
+  const auto region =
+      events::Region::of(events::Paradigm::sampling, events::RegionRole::function, name, key, first);
+  return {.region = tables.regions.id_of(region),
+          .line = at.line,
+          .source_line = at.line != 0 ? tables.source_lines.id_of(at) : SampledFrame::kNoLine,
+          .is_in_other_file = at.line != 0 && at.file != first.file,
+          .is_users_line = at.line != 0 && !is_library_file(at.file),
+          .hash = hash_of(key)};
+}
+
+}  // namespace gpuprof::decode

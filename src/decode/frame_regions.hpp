@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "decode/process.hpp"
+#include "symbols/symboliser.hpp"
+
+namespace gpuprof::decode {
+
+// A function on a stack that was sampled, or that a call was made from.
+struct SampledFrame {
+  static constexpr uint32_t kNoLine = UINT32_MAX;
+
+  events::RegionId region = 0;
+  // The line that it is at, or 0, and its id among the source lines.
+  uint32_t line = 0;
+  uint32_t source_line = kNoLine;
+  bool is_in_other_file = false;
+  bool is_users_line = false;
+  // Of the mangled name, as for a hooked function.
+  uint64_t hash = 0;
+
+  bool operator==(const SampledFrame&) const = default;
+};
+// The outermost first.
+using SampledFrames = std::vector<SampledFrame>;
+
+// Turns the stacks in one thread's records into the frames that a trace shows.
+class FrameRegions {
+ public:
+  explicit FrameRegions(Process& process) : process_(process) {}
+
+  // `stack` has the outermost first.
+  void resolve(std::span<const uint64_t> stack, bool is_whole, uint64_t ticks, SampledFrames& frames);
+  SampledFrame blocked(bool is_on_thread);
+  // For when the symboliser has learned of another module.
+  void forget_addresses() { valid_until_ = 0; }
+
+ private:
+  struct Place {
+    // With those that were inlined there.
+    SampledFrames frames{};
+    symbols::CodePlace::Kind kind = symbols::CodePlace::Kind::program;
+    // It would only say again what its caller does.
+    bool may_repeat = false;
+  };
+
+  const Place& place_of(uint64_t frame);
+  Place native_place(uint64_t address);
+  Place python_place(uint64_t frame);
+  SampledFrame frame_in(const std::string& name, const std::string& mangled, const events::SourceLine& first,
+                        const events::SourceLine& at = {});
+  bool is_recorded_call(const std::string& name) const;
+
+  Process& process_;
+  std::unordered_map<uint64_t, Place> places_;
+  // The last stack, with the place of each of its frames.
+  std::vector<std::pair<uint64_t, const Place*>> last_;
+  std::array<std::optional<SampledFrame>, 2> blocked_;
+  uint64_t ticks_ = 0;
+  uint64_t valid_until_ = 0;
+};
+
+}  // namespace gpuprof::decode

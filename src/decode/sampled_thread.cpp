@@ -1,0 +1,191 @@
+#include "decode/sampled_thread.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <utility>
+
+#include "common/hash.hpp"
+
+namespace gpuprof::decode {
+namespace {
+
+uint64_t mixed(uint64_t hash, uint64_t value) { return std::rotl((hash ^ value) * 0x9e3779b97f4a7c15, 31); }
+
+}  // namespace
+
+void SampledThread::RecordedStack::change(const spool::Record& record) {
+  constexpr size_t kMaxFrames = 1U << 16U;
+  if (record.kind() == spool::RecordKind::stack_base)
+    frames.resize(std::min<uint64_t>(frames.size(), record.subject()));
+  if (record.kind() == spool::RecordKind::stack_frame && frames.size() < kMaxFrames)
+    frames.push_back(record.subject());
+}
+
+SampledThread::SampledThread(Process& process, events::LocationSink& output)
+    : process_(process),
+      output_(output),
+      regions_(process),
+      estimator_(process.info, regions_,
+                 [this](const SampledFrames& frames, uint64_t time) { show(unhooked(frames), time); }) {}
+
+// Start-up is recorded at its end, and takes the samples since its beginning. So they wait a while.
+void SampledThread::add_sample_record(const spool::Record& record, uint64_t time) {
+  constexpr size_t kMaxWaiting = 200'000;
+  waiting_.emplace_back(record, time);
+  if (waiting_.size() > kMaxWaiting) take_samples_until(waiting_.front().second);
+}
+
+void SampledThread::take_samples_until(uint64_t time) {
+  using spool::Sample;
+  for (; !waiting_.empty() && waiting_.front().second <= time; waiting_.pop_front()) {
+    const auto& [record, its_time] = waiting_.front();
+    sampled_stack_.change(record);
+    if (record.kind() != spool::RecordKind::sample) continue;
+    const uint64_t flags = record.subject();
+    sample_.time = its_time;
+    sample_.cpu_time = record.detail;
+    sample_.flags = flags;
+    sample_.frames.clear();
+    if (estimator_.is_in_gap(its_time)) {
+      regions_.resolve(sampled_stack_.frames, (flags & Sample::kIncomplete) == 0, record.time,
+                       sample_.frames);
+      if (sample_.is_blocked()) sample_.frames.push_back(regions_.blocked((flags & Sample::kOnThread) != 0));
+    }
+    estimator_.add(sample_);
+    if ((flags & (Sample::kBlocked | Sample::kBegins | Sample::kEnds)) != 0) continue;
+    ++samples_;
+    incomplete_samples_ += (flags & Sample::kIncomplete) != 0 ? 1 : 0;
+  }
+}
+
+void SampledThread::add_call_record(const spool::Record& record) {
+  call_stack_.change(record);
+  if (record.kind() == spool::RecordKind::stack_base) is_call_whole_ = record.detail == 0;
+  is_call_resolved_ = false;
+}
+
+SampledThread::CallSite SampledThread::prepare_call(uint64_t ticks) {
+  if (!std::exchange(is_call_resolved_, true)) {
+    regions_.resolve(call_stack_.frames, is_call_whole_, ticks, call_frames_);
+    call_site_ = {};
+    const SampledFrame* line = nullptr;
+    for (const SampledFrame& frame : call_frames_) {
+      call_site_.hash = mixed(call_site_.hash, frame.hash + frame.region);
+      if (frame.is_users_line || (frame.line != 0 && (line == nullptr || !line->is_users_line)))
+        line = &frame;
+    }
+    if (line != nullptr) call_site_ = {mixed(call_site_.hash, line->source_line), line->source_line};
+  }
+  return {in_call_ > 0 ? mixed(open_call_hash_, call_site_.hash) : call_site_.hash, call_site_.source_line};
+}
+
+const SampledThread::Region& SampledThread::region_of(events::RegionId id) {
+  known_regions_.resize(std::max<size_t>(known_regions_.size(), size_t{id} + 1));
+  Region& known = known_regions_[id];
+  if (known.kind != Kind::unknown) return known;
+  using events::RegionKind;
+  const events::Region region = process_.tables.regions.copy_of(id);
+  return known = {region.kind == RegionKind::function     ? Kind::function
+                  : region.kind == RegionKind::annotation ? Kind::marked
+                  : region.kind == RegionKind::api_call   ? Kind::call
+                                                          : Kind::artificial,
+                  hash_of(region.mangled_name)};
+}
+
+void SampledThread::write(const events::Event& event) {
+  using namespace events;
+  take_samples_until(event.time);
+  if (const auto* entered = std::get_if<Enter>(&event.what)) return enter(event, region_of(entered->region));
+  if (std::holds_alternative<Leave>(event.what)) return leave(event);
+  const auto* life = std::get_if<ThreadLife>(&event.what);
+  const bool ends = (life != nullptr && !life->begins) || std::holds_alternative<ProgramEnd>(event.what);
+  if (in_call_ > 0) return output_.add(event);
+  // What a CPU counter has counted since its last reading is no one frame's.
+  end_gap({}, event.time);
+  output_.add(event);
+  if (!ends) begin_gap(event.what.index(), event.time);
+}
+
+void SampledThread::enter(const events::Event& event, const Region& region) {
+  if (in_call_ == 0) {
+    static const SampledFrames kNone;
+    end_gap(region.kind == Kind::call ? call_frames_ : kNone, event.time);
+    open_call_hash_ = region.kind == Kind::call ? call_site_.hash : 0;
+  }
+  output_.add(event);
+  open_.push_back({region, mixed(open_.empty() ? 0 : open_.back().path_hash, region.hash)});
+  in_call_ += in_call_ > 0 || region.kind >= Kind::call ? 1 : 0;
+  if (in_call_ == 0) begin_gap(0, event.time);
+}
+
+void SampledThread::leave(const events::Event& event) {
+  if (open_.empty()) return output_.add(event);
+  const bool ends_call = in_call_ == 1;
+  if (in_call_ == 0) end_gap({}, event.time);
+  in_call_ -= in_call_ > 0 ? 1 : 0;
+  output_.add(event);
+  const uint64_t left = open_.back().region.hash;
+  open_.pop_back();
+  if (in_call_ == 0) begin_gap(ends_call ? mixed(open_call_hash_, left) : left, event.time);
+}
+
+void SampledThread::begin_gap(uint64_t after, uint64_t time) {
+  estimator_.begin_gap(mixed(open_.empty() ? 0 : open_.back().path_hash, after), time);
+}
+
+// If nothing else is known, the thread has stayed in the frames that it comes from and goes to.
+void SampledThread::end_gap(const SampledFrames& next, uint64_t time) {
+  const std::span<const SampledFrame> frames = unhooked(next);
+  if (!estimator_.end_gap(time)) {
+    const auto [stays, goes_to] = std::ranges::mismatch(shown_, frames);
+    SampledFrames kept(shown_.begin(), stays);
+    if (stays != shown_.end() && goes_to != frames.end() && stays->region == goes_to->region)
+      kept.push_back(*stays);
+    show(kept, estimator_.start_of_gap());
+  }
+  show(frames, time);
+}
+
+// A function that has made a tail call is open, and no longer on the stack.
+std::span<const SampledFrame> SampledThread::unhooked(const SampledFrames& frames) const {
+  constexpr int kMaxTries = 8;
+  int tries = 0;
+  for (auto open = open_.rbegin(); open != open_.rend() && tries < kMaxTries && !frames.empty(); ++open) {
+    if (open->region.kind != Kind::function) continue;
+    ++tries;
+    const auto found = std::find_if(frames.rbegin(), frames.rend(), [&](const SampledFrame& frame) {
+      return frame.hash == open->region.hash;
+    });
+    if (found != frames.rend()) return {found.base(), frames.end()};
+  }
+  return tries == 0 ? frames : std::span<const SampledFrame>();
+}
+
+// A frame's callees end when it comes to another line.
+void SampledThread::show(std::span<const SampledFrame> frames, uint64_t time) {
+  const size_t same = std::ranges::mismatch(shown_, frames).in1 - shown_.begin();
+  const bool has_moved =
+      same < std::min(shown_.size(), frames.size()) && shown_[same].region == frames[same].region;
+  for (; shown_.size() > same + (has_moved ? 1 : 0); shown_.pop_back())
+    output_.leave(time, shown_.back().region);
+  shown_.resize(same);
+  for (const SampledFrame& frame : frames.subspan(same)) {
+    const bool is_entered = has_moved && shown_.size() == same;
+    if (!is_entered) output_.enter(time, frame.region);
+    shown_.push_back(frame);
+    if (frame.line == 0 && !is_entered) continue;
+    const std::array file = {events::kSourceLine(frame.source_line)};
+    output_.add({time, events::SampledLine{frame.line},
+                 frame.is_in_other_file ? events::Attributes(file) : events::Attributes()});
+  }
+}
+
+void SampledThread::finish(uint64_t time, Tally& tally) {
+  take_samples_until(time);
+  show({}, time);
+  tally.samples += samples_;
+  tally.incomplete_samples += incomplete_samples_;
+}
+
+}  // namespace gpuprof::decode

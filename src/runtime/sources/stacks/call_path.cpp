@@ -1,0 +1,70 @@
+#include "runtime/sources/stacks/call_path.hpp"
+
+#include <sys/mman.h>
+
+#include <cerrno>
+#include <utility>
+
+#include "runtime/hooks/hooks.hpp"
+#include "runtime/output/thread_buffer.hpp"
+
+namespace gpuprof::runtime {
+
+// It goes with a thread's buffer, from one thread to the next.
+struct CallPaths {
+  // The frame of the walk that is under way, or 0.
+  uintptr_t busy;
+  uint64_t tid;
+  size_t last;
+  std::array<channel::Stack, 2> stacks;
+  RecentRules rules;
+};
+
+namespace {
+
+CallPaths* call_paths_of(ThreadBuffer& buffer) {
+  if (buffer.call_paths != nullptr) return buffer.call_paths;
+  void* const memory =
+      mmap(nullptr, sizeof(CallPaths), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return buffer.call_paths = memory != MAP_FAILED ? static_cast<CallPaths*>(memory) : nullptr;
+}
+
+void record_difference(const channel::Stack& last, const channel::Stack& now, uint64_t time) {
+  using spool::RecordKind;
+  size_t kept = 0;
+  while (kept < std::min(last.size, now.size) &&
+         last.frames[last.size - 1 - kept] == now.frames[now.size - 1 - kept])
+    ++kept;
+  if (kept == last.size && kept == now.size && last.is_whole == now.is_whole) return;
+  append_even_if_paused(RecordKind::stack_base, kept, now.is_whole ? 0 : 1, time);
+  for (size_t left = now.size - kept; left > 0; --left)
+    append_even_if_paused(RecordKind::stack_frame, now.frames[left - 1], 0, time);
+}
+
+}  // namespace
+
+void record_sampled_call_path(uint64_t time) noexcept {
+  auto* const buffer =
+      static_cast<ThreadBuffer*>(gpuprof_hook_state != nullptr ? gpuprof_hook_state : register_this_thread());
+  channel::StackBlock* const block = stack_block;
+  if (buffer == nullptr || block == nullptr) return;
+  const int saved_errno = errno;
+  const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  const spool::Thread& thread = buffer->ring.thread;
+  // As in append_slowly(), a walk further up was interrupted by our handler, and any other was abandoned.
+  if (CallPaths* const paths = call_paths_of(*buffer);
+      paths != nullptr && (paths->busy == 0 || thread.stack_top - frame <= thread.stack_top - paths->busy)) {
+    channel::Stack& last = paths->stacks[paths->last];
+    if (std::exchange(paths->busy, frame) != 0 || std::exchange(paths->tid, thread.tid) != thread.tid)
+      last.size = 0;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    channel::Stack& now = paths->stacks[paths->last ^= 1U];
+    walk_own_stack(*block, thread, paths->rules, now);
+    record_difference(last, now, time);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    paths->busy = 0;
+  }
+  errno = saved_errno;
+}
+
+}  // namespace gpuprof::runtime

@@ -1,0 +1,218 @@
+#include "runtime/sources/stacks/own_stack.hpp"
+
+#include <dlfcn.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <charconv>
+#include <chrono>
+#include <string_view>
+#include <utility>
+
+#include "runtime/sources/stacks/signal.hpp"
+
+namespace gpuprof::runtime {
+namespace {
+
+using channel::Address;
+using channel::StackBlock;
+using channel::UnwindRule;
+
+struct Interpreter {
+  int (*is_initialised)() = nullptr;
+  void* (*this_thread)() = nullptr;
+  Address code_type = 0;
+  uint32_t version = 0;
+};
+Interpreter interpreter;
+Address top_of_main_stack = 0;
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool has_asked_for_rules = false;
+// A spooler that is stopped must hold the program up only once.
+std::atomic<const StackBlock::Request*> unanswered_request = nullptr;
+
+// Neither function needs the interpreter's lock. Once it is shutting down, it frees other threads' frames.
+Address python_thread(StackBlock& block) {
+  if (block.python_version == 0 || interpreter.is_initialised() == 0) return 0;
+  const auto thread = reinterpret_cast<Address>(interpreter.this_thread());
+  if (block.python_main_thread.load(std::memory_order_relaxed) == 0 && gettid() == block.pid)
+    block.python_main_thread = thread;
+  return thread;
+}
+
+StackBlock::Request* post_request(StackBlock& block, Address missing, const channel::StackStart& start,
+                                  uint32_t& step) {
+  using Request = StackBlock::Request;
+  const SignalMask blocked(SIG_SETMASK, UINT64_MAX);
+  for (Request& request : block.requests) {
+    step = request.step;
+    if (step % Request::kSteps != Request::kFree || !request.step.compare_exchange_strong(step, step + 1))
+      continue;
+    request.missing = missing;
+    request.start = start;
+    step = ++request.step;
+    block.work.wake();
+    return &request;
+  }
+  return nullptr;
+}
+
+[[gnu::noinline]] void ask_spooler(StackBlock& block, Address missing, const channel::StackStart& start) {
+  constexpr int kMaxWaits = 40;
+  const StackBlock::Request* const earlier = unanswered_request;
+  if (block.is_closed || (earlier != nullptr && earlier->step % earlier->kSteps == earlier->kPosted)) return;
+  unanswered_request = nullptr;
+  uint32_t posted = 0;
+  const StackBlock::Request* const request = post_request(block, missing, start, posted);
+  if (request == nullptr) return;
+  has_asked_for_rules = true;
+  for (int waits = 0; waits < kMaxWaits;) {
+    const uint32_t seen = block.answers.changes();
+    if (request->step != posted || block.is_closed) return;
+    waits += block.answers.wait(seen, std::chrono::milliseconds(50)) || errno == EINTR ? 0 : 1;
+  }
+  unanswered_request = request;
+}
+
+// The `Process` of a StackWalk. With `recent` the thread is in a call, where Python's frames are in order.
+class OwnProcess {
+ public:
+  OwnProcess(StackBlock& block, const channel::StackStart& start, RecentRules* recent)
+      : block_(block),
+        start_(start),
+        recent_(recent),
+        frames_(start.stack.holds(start.stack_pointer)
+                    ? channel::AddressRange{start.stack_pointer, start.stack.end - sizeof(uint64_t) + 1}
+                    : channel::AddressRange{}) {
+    for (Address& page : readable_) page = 1;
+  }
+
+  uint64_t read_stack(Address address) { return frames_.holds(address) ? word_at(address) : read(address); }
+
+  uint64_t read(Address address) {
+    const Address page = address / kPage * kPage;
+    Address& known = readable_[address / kPage % readable_.size()];
+    if (address % sizeof(uint64_t) != 0 || page == 0 || (known != page && !can_read(page))) return 0;
+    known = page;
+    return word_at(address);
+  }
+
+  uint64_t read_python(Address address) {
+    return recent_ != nullptr && address >= kPage ? word_at(address) : read(address);
+  }
+
+  [[gnu::always_inline]] UnwindRule rule_at(Address address) {
+    RecentRules::Entry* const entry =
+        recent_ != nullptr ? &recent_->entries[(address ^ address >> 12U) % recent_->entries.size()]
+                           : nullptr;
+    if (entry != nullptr && entry->address == address) return entry->rule;
+    const UnwindRule* const rule = look_up(address);
+    if (rule == nullptr) return {};
+    if (entry != nullptr) *entry = {address, *rule};
+    return *rule;
+  }
+
+  uint32_t id_of_code(Address /*code*/, uint64_t key) {
+    if (const uint32_t id = block_.python_codes.find(key)) return id;
+    if (has_asked_in_vain_) return 0;
+    ask_spooler(block_, 0, start_);
+    const uint32_t id = block_.python_codes.find(key);
+    has_asked_in_vain_ = id == 0;
+    return id;
+  }
+
+ private:
+  static constexpr Address kPage = 4096;
+
+  [[gnu::no_sanitize("address", "thread")]] static uint64_t word_at(Address address) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): registers and stacks hold numbers.
+    return *reinterpret_cast<const volatile uint64_t*>(address);
+  }
+
+  // The kernel reads a new mask before it finds that it has not been told what to do with it.
+  [[gnu::noinline]] static bool can_read(Address page) {
+    return syscall(SYS_rt_sigprocmask, -1, page, nullptr, sizeof(uint64_t)) != 0 && errno == EINVAL;
+  }
+
+  [[gnu::noinline]] const UnwindRule* look_up(Address address) {
+    if (const UnwindRule* const rule = block_.find_rule(address)) return rule;
+    if (!block_.is_in_module(address)) return nullptr;
+    ask_spooler(block_, address, start_);
+    return block_.find_rule(address);
+  }
+
+  StackBlock& block_;
+  const channel::StackStart& start_;
+  RecentRules* const recent_;
+  const channel::AddressRange frames_;
+  bool has_asked_in_vain_ = false;
+  std::array<Address, 8> readable_;
+};
+
+template <class Function>
+Function* global_function(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+}
+
+// The builds without a global lock lay their objects out differently.
+void find_interpreter() {
+  auto* const version_text = global_function<const char*()>("Py_GetVersion");
+  if (version_text == nullptr || dlsym(RTLD_DEFAULT, "_Py_DecRefShared") != nullptr) return;
+  const std::string_view text = version_text();
+  Interpreter found{global_function<int()>("Py_IsInitialized"),
+                    global_function<void*()>("PyGILState_GetThisThreadState"),
+                    reinterpret_cast<Address>(dlsym(RTLD_DEFAULT, "PyCode_Type"))};
+  if (text.starts_with("3.")) std::from_chars(text.data() + 2, text.data() + text.size(), found.version);
+  if (found.version >= channel::PythonLayout::kFirstVersion &&
+      found.version <= channel::PythonLayout::kLastVersion && found.is_initialised != nullptr &&
+      found.this_thread != nullptr)
+    interpreter = found;
+}
+
+}  // namespace
+
+std::atomic<StackBlock*> stack_block = nullptr;
+
+void walk_interrupted_stack(StackBlock& block, channel::StackStart start, channel::Stack& stack) noexcept {
+  start.python_thread = python_thread(block);
+  OwnProcess process(block, start, nullptr);
+  channel::StackWalk(process, block, start, stack).run();
+}
+
+[[gnu::noinline]] void walk_own_stack(StackBlock& block, const spool::Thread& thread, RecentRules& recent,
+                                      channel::Stack& stack) noexcept {
+  if (const uint32_t generation = block.generation;
+      std::exchange(recent.generation, generation) != generation)
+    recent.entries.fill({});
+  channel::StackStart start{0, 0, 0, frames_of(thread), python_thread(block)};
+#if defined(__x86_64__)
+  __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0"
+                   : "=a"(start.instruction), "=c"(start.stack_pointer), "=d"(start.frame_pointer));
+#endif
+  OwnProcess process(block, start, &recent);
+  channel::StackWalk(process, block, start, stack).run();
+}
+
+channel::AddressRange frames_of(const spool::Thread& thread) noexcept {
+  const Address top = thread.stack_top == UINTPTR_MAX ? top_of_main_stack : thread.stack_top;
+  return thread.stack_bottom != 0 && top != 0 ? channel::AddressRange{thread.stack_bottom, top}
+                                              : channel::AddressRange{};
+}
+
+bool has_waited_for_rules() noexcept { return std::exchange(has_asked_for_rules, false); }
+
+void look_up_for_walks() noexcept {
+  if (const auto* const arguments = static_cast<const Address*>(dlsym(RTLD_DEFAULT, "__libc_stack_end")))
+    top_of_main_stack = *arguments + 2 * sizeof(Address);
+  if (interpreter.version == 0) find_interpreter();
+  // The program must not find an error of ours there.
+  dlerror();
+}
+
+void describe_python(StackBlock& block) noexcept {
+  block.python_code_type = interpreter.code_type;
+  block.python_version = interpreter.version;
+}
+
+}  // namespace gpuprof::runtime

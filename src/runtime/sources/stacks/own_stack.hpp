@@ -1,0 +1,42 @@
+// A thread's walk of its own stack. It takes no lock, allocates nothing, and reads no memory that may be
+// missing, so it is safe wherever a signal finds the thread.
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "channel/stacks/block.hpp"
+#include "channel/stacks/walk.hpp"
+
+namespace gpuprof::runtime {
+
+// Null unless this process is sampled.
+extern std::atomic<channel::StackBlock*> stack_block;
+
+// The rules that a thread has used lately. It must lie in zeroed memory.
+struct RecentRules {
+  struct Entry {
+    channel::Address address;
+    channel::UnwindRule rule;
+  };
+  uint32_t generation;
+  std::array<Entry, 4096> entries;
+};
+
+// For a thread that a signal has interrupted.
+void walk_interrupted_stack(channel::StackBlock& block, channel::StackStart start,
+                            channel::Stack& stack) noexcept;
+// From the caller outwards.
+void walk_own_stack(channel::StackBlock& block, const spool::Thread& thread, RecentRules& recent,
+                    channel::Stack& stack) noexcept;
+
+// The part of a thread's stack that has frames.
+channel::AddressRange frames_of(const spool::Thread& thread) noexcept;
+// Whether this thread has waited for the spooler since the last call.
+bool has_waited_for_rules() noexcept;
+// Call it once before the first walk, and again if Python may have been loaded since.
+void look_up_for_walks() noexcept;
+// Tells a new block what was found.
+void describe_python(channel::StackBlock& block) noexcept;
+
+}  // namespace gpuprof::runtime

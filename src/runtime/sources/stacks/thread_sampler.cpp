@@ -1,0 +1,140 @@
+// What runs in the handler makes its system calls itself, as a sanitizer may stand in for the C library.
+#include "runtime/sources/stacks/thread_sampler.hpp"
+
+#include <pthread.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <ctime>
+#include <utility>
+
+#include "runtime/core/session.hpp"
+#include "runtime/hooks/hooks.hpp"
+#include "runtime/sources/stacks/own_stack.hpp"
+#include "runtime/sources/stacks/signal.hpp"
+
+namespace gpuprof::runtime {
+namespace {
+
+using SamplerState = channel::SampledThread::State;
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadSampler* this_sampler = nullptr;
+
+uint64_t cpu_nanoseconds_of_thread() {
+  timespec time{};
+  syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
+  return uint64_t{1'000'000'000} * time.tv_sec + time.tv_nsec;
+}
+
+// How often it has given up its processor of its own accord.
+long blocks_of_thread() {
+  rusage usage;
+  return syscall(SYS_getrusage, RUSAGE_THREAD, &usage) == 0 ? usage.ru_nvcsw : 0;
+}
+
+}  // namespace
+
+bool ThreadSampler::begin(const channel::StackBlock& block, const spool::Thread& thread) noexcept {
+  if (stack == nullptr) stack = signal_stack() != nullptr ? signal_stack() : make_signal_stack();
+  if (!use_signal_stack(stack)) return shared.state = SamplerState::free, false;
+  shared.thread = thread;
+  shared.stack = frames_of(thread);
+  shared.self = pthread_self();
+  shared.begin_ticks = ticks();
+  shared.begin_cpu_nanoseconds = last_cpu_nanoseconds_ = cpu_nanoseconds_of_thread();
+  shared.has_perf_event = is_timer_slow_ = false;
+  shared.written = shared.read = 0;
+  last_blocks_ = blocks_of_thread();
+  this_sampler = this;
+
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = channel::kLibrarySignal;
+  event._sigev_un._tid = static_cast<pid_t>(thread.tid);
+  if (block.timer_nanoseconds == 0 ||
+      syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer_) != 0)
+    timer_ = -1;
+  set_timer(block.period_nanoseconds);
+  shared.state = SamplerState::running;
+  return true;
+}
+
+void ThreadSampler::end() noexcept {
+  if (std::exchange(this_sampler, nullptr) != this) return;
+  if (timer_ >= 0) syscall(SYS_timer_delete, timer_);
+  give_up_signal_stack();
+  shared.end_ticks = ticks();
+  shared.end_cpu_nanoseconds = cpu_nanoseconds_of_thread();
+  SamplerState unseen = SamplerState::running;
+  if (shared.written != 0 || !shared.state.compare_exchange_strong(unseen, SamplerState::free))
+    shared.state = SamplerState::ended;
+}
+
+void ThreadSampler::forget() noexcept { this_sampler = nullptr; }
+
+void ThreadSampler::set_timer(uint64_t nanoseconds) const {
+  const timespec period{static_cast<time_t>(nanoseconds / 1'000'000'000),
+                        static_cast<long>(nanoseconds % 1'000'000'000)};
+  const itimerspec times{period, period};
+  if (timer_ >= 0) syscall(SYS_timer_settime, timer_, 0, &times, nullptr);
+}
+
+void ThreadSampler::take_sample(const siginfo_t& signal, const ucontext_t& context) noexcept {
+  ThreadSampler* const sampler = this_sampler;
+  channel::StackBlock* const block = stack_block;
+  if (sampler == nullptr || block == nullptr) return;
+  const int saved_errno = errno;
+  if (block->is_closed) {
+    sampler->set_timer(0);
+  } else if (const uint64_t cpu = cpu_nanoseconds_of_thread();
+             hooks_are_on() && sampler->is_due(*block, signal.si_code == SI_TIMER, cpu)) {
+    sampler->sample(*block, context, cpu);
+  }
+  errno = saved_errno;
+}
+
+// Beside a perf event the timer only finds the end of a long time in the kernel.
+bool ThreadSampler::is_due(const channel::StackBlock& block, bool is_of_timer, uint64_t cpu_nanoseconds) {
+  const uint64_t since_last = cpu_nanoseconds - last_cpu_nanoseconds_;
+  const bool has_perf_event = shared.has_perf_event;
+  if (std::exchange(is_timer_slow_, has_perf_event) != has_perf_event)
+    set_timer(block.period_nanoseconds * (has_perf_event ? 4 : 1));
+  // Signals that were held back come all at once.
+  return since_last >=
+         (is_of_timer && has_perf_event ? 2 * block.period_nanoseconds : block.period_nanoseconds / 8);
+}
+
+void ThreadSampler::sample(channel::StackBlock& block, [[maybe_unused]] const ucontext_t& context,
+                           uint64_t cpu_nanoseconds) {
+  const uint64_t now = ticks();
+  channel::StackStart start{0, 0, 0, shared.stack, 0};
+#if defined(__x86_64__)
+  const greg_t* const registers = context.uc_mcontext.gregs;
+  start.instruction = registers[REG_RIP];
+  start.stack_pointer = registers[REG_RSP];
+  start.frame_pointer = registers[REG_RBP];
+#endif
+  const long blocks = blocks_of_thread();
+  const bool has_blocked = !has_waited_for_rules() && blocks != last_blocks_;
+  channel::Stack found;
+  walk_interrupted_stack(block, start, found);
+  last_blocks_ = has_waited_for_rules() ? blocks_of_thread() : blocks;
+  last_cpu_nanoseconds_ = cpu_nanoseconds;
+
+  uint64_t next = shared.written;
+  const uint64_t used = next - shared.read + shared.kHeaderWords + found.size;
+  if (used > shared.ring.size())
+    return current_session()->spool().count_loss("samples of stacks for which the spooler was too slow");
+  const auto put = [&](uint64_t word) { shared.ring[next++ % shared.ring.size()] = word; };
+  put(now);
+  put(cpu_nanoseconds);
+  put((found.is_whole ? 0 : spool::Sample::kIncomplete) | (has_blocked ? spool::Sample::kHasBlocked : 0));
+  put(found.size);
+  for (size_t i = 0; i < found.size; ++i) put(found.frames[i]);
+  const bool is_first = shared.written.exchange(next) == 0;
+  if (is_first || used > shared.ring.size() / 4) block.work.wake();
+}
+
+}  // namespace gpuprof::runtime
