@@ -238,19 +238,13 @@ def training() -> None:
         print("\ntraining: skipped, as it needs PyTorch")
         return
     plain = sys.executable, Path(__file__).parent / "pytorch" / "training.py"
+    watched: tuple[Word, ...] = (INSTALLED / "gpuprof", "run", "--merge=later", "--quiet=1")
     floor = f"CUDA_INJECTION64_PATH={BIN / 'libcupti_floor.so'}"
     commands: dict[str, tuple[Word, ...]] = {
         "plain": plain,
         "floor, kernels only": ("env", floor, "FLOOR_WITHOUT_CALLS=1", *plain),
-        "gpuprof": (
-            "env",
-            "GPUPROF_MERGE=later",
-            "GPUPROF_QUIET=1",
-            INSTALLED / "gpuprof",
-            "run",
-            "--",
-            *plain,
-        ),
+        "gpuprof, no stacks": (*watched, "--stacks=off", "--", *plain),
+        "gpuprof": (*watched, "--", *plain),
     }
     if nsys := find_nsys():
         commands["nsys"] = (nsys, "profile", "-t", "cuda", "-s", "none", "--cpuctxsw=none", *plain)
@@ -262,7 +256,7 @@ def training() -> None:
     figures = {name: [each[name] for each in rounds] for name in commands}
     for name in commands:
         print(line(name, figures[name], statistics.median(figures["plain"])))
-    for base in ("plain", "floor, kernels only"):
+    for base in ("plain", "floor, kernels only", "gpuprof, no stacks"):
         print_ratio(figures, "gpuprof", base)
 
 

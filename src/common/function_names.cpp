@@ -1,4 +1,5 @@
 #include "common/function_names.hpp"
+#include "common/text.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -71,6 +72,8 @@ string_view outline_label(string_view name) {
 
 bool is_code(string_view name) {
   if (name.starts_with('(') && !name.starts_with(kAnonymous)) return false;
+  // Python's, such as <module> and solve.<locals>.<lambda>.
+  if (name.starts_with('<') || contains(name, ".<")) return false;
   name.remove_suffix(outline_label(name).size());
   for (const string_view qualifier : {" &&", " &", " volatile", " const"})
     name.remove_suffix(name.ends_with(qualifier) ? qualifier.size() : 0);

@@ -25,6 +25,7 @@ void FrameRegions::resolve(std::span<const uint64_t> stack, bool is_whole, uint6
                            SampledFrames& frames) {
   if (ticks >= valid_until_) {
     places_.clear();
+    imports_.clear();
     last_.clear();
     valid_until_ = process_.symboliser.next_change_after(ticks_ = ticks);
   }
@@ -41,11 +42,23 @@ void FrameRegions::resolve(std::span<const uint64_t> stack, bool is_whole, uint6
     const bool is_system = place.kind != CodeKind::program;
     if (is_system && (is_in_system || (frames.empty() && place.kind == CodeKind::system_internal))) continue;
     is_in_system = is_system;
+    if (place.is_plumbing && depth + 1 < stack.size()) continue;
     std::span inlined(place.frames);
+    if (is_system && depth > 0) inlined = as_called(stack[depth - 1], inlined);
     if (place.may_repeat && !inlined.empty() && !frames.empty() && frames.back().hash == inlined.front().hash)
       frames.pop_back();
     frames.insert(frames.end(), inlined.begin(), inlined.end());
   }
+}
+
+// The C library is mostly stripped, and its functions jump to others.
+std::span<const SampledFrame> FrameRegions::as_called(uint64_t caller, std::span<const SampledFrame> found) {
+  const auto [entry, is_new] = imports_.try_emplace(caller);
+  if (is_new && (caller & spool::StackFrame::kPython) == 0) {
+    if (const auto name = process_.symboliser.import_called_at(caller, ticks_))
+      entry->second = frame_in(name->readable, name->mangled, {});
+  }
+  return entry->second ? std::span<const SampledFrame>(&*entry->second, 1) : found;
 }
 
 SampledFrame FrameRegions::blocked(bool is_on_thread) {
@@ -66,6 +79,8 @@ const FrameRegions::Place& FrameRegions::place_of(uint64_t frame) {
 FrameRegions::Place FrameRegions::native_place(uint64_t address) {
   const symbols::CodePlace code = process_.symboliser.place_at(address, ticks_);
   Place place{.kind = code.kind, .may_repeat = code.may_repeat};
+  place.is_plumbing = code.functions.size() == 1 && code.functions.front().at.line == 0 &&
+                      symbols::is_plumbing(code.functions.front().name.mangled);
   for (const auto& [name, first, at] : code.functions) {
     if (is_recorded_call(name.readable)) return {.kind = CodeKind::recorded};
     // nvcc gives a kernel's name to the function that launches it.
@@ -86,16 +101,17 @@ bool FrameRegions::is_recorded_call(const std::string& name) const {
 
 FrameRegions::Place FrameRegions::python_place(uint64_t frame) {
   const auto found = process_.info.python_codes.find(spool::StackFrame::code_of(frame));
-  // The interpreter has a few of its own, which no file holds.
-  if (found == process_.info.python_codes.end() || found->second.file == found->second.name) return {};
+  if (found == process_.info.python_codes.end()) return {};
   const spool::PythonCode& code = found->second;
+  // These are the interpreter's own, and its tracebacks leave them out too.
+  if (code.file == code.name || code.file.starts_with("<frozen importlib")) return {};
   const size_t stretch =
       std::ranges::upper_bound(code.ends, frame % spool::StackFrame::kInstructions) - code.ends.begin();
   const uint32_t line =
       stretch < code.lines.size() && code.lines[stretch] != 0 ? code.lines[stretch] : code.first_line;
   // Every file's own statements have the same name.
   const std::string name = code.name == "<module>" && !code.file.starts_with('<')
-                               ? "<module " + module_name_of(code.file) + ">"
+                               ? "<module> " + module_name_of(code.file)
                                : code.name;
   return {{frame_in(name, name, {code.file, code.first_line}, {code.file, line})}};
 }

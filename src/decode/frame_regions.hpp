@@ -5,6 +5,9 @@
 #include <span>
 #include <unordered_map>
 #include <vector>
+#include <array>
+#include <string>
+#include <utility>
 
 #include "decode/process.hpp"
 #include "symbols/symboliser.hpp"
@@ -47,9 +50,11 @@ class FrameRegions {
     symbols::CodePlace::Kind kind = symbols::CodePlace::Kind::program;
     // It would only say again what its caller does.
     bool may_repeat = false;
+    bool is_plumbing = false;
   };
 
   const Place& place_of(uint64_t frame);
+  std::span<const SampledFrame> as_called(uint64_t caller, std::span<const SampledFrame> found);
   Place native_place(uint64_t address);
   Place python_place(uint64_t frame);
   SampledFrame frame_in(const std::string& name, const std::string& mangled, const events::SourceLine& first,
@@ -58,6 +63,8 @@ class FrameRegions {
 
   Process& process_;
   std::unordered_map<uint64_t, Place> places_;
+  // By the place of the call.
+  std::unordered_map<uint64_t, std::optional<SampledFrame>> imports_;
   // The last stack, with the place of each of its frames.
   std::vector<std::pair<uint64_t, const Place*>> last_;
   std::array<std::optional<SampledFrame>, 2> blocked_;

@@ -17,13 +17,8 @@ struct Visit {
   // Unwrapped, or 0.
   uint64_t correlation = 0;
 
-  // Indexes of sampled source lines: the innermost that it is at or under, and the innermost of the program's
-  // own.
-  struct Lines {
-    uint32_t innermost = kNone;
-    uint32_t users = kNone;
-  };
-  Lines lines{};
+  // Indexes of sampled source lines: the one that has its time, and the one that it is at.
+  uint32_t blamed_line = kNone;
   uint32_t own_line = kNone;
   // See LineBuilder.
   NodeId part = kNone;

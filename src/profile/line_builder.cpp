@@ -16,7 +16,7 @@ void LineBuilder::move(LocationIndex thread, uint32_t line, events::Attributes a
   if (location.stack.empty()) return;
   Visit& visit = location.stack.back();
   leave(thread, visit);
-  visit.lines = location.stack.size() > 1 ? (&visit - 1)->lines : Visit::Lines();
+  visit.blamed_line = location.stack.size() > 1 ? (&visit - 1)->blamed_line : kNone;
   visit.part = kNone;
   if (line == 0) return;
 
@@ -32,9 +32,9 @@ void LineBuilder::move(LocationIndex thread, uint32_t line, events::Attributes a
                           : events::SourceLine{draft_.table.profile().regions[index].source.file, line}});
     is_users_.push_back(!is_library_file(lines_.back().source.file));
   }
-  visit.own_line = visit.lines.innermost = entry->second;
-  if (is_users_[visit.own_line] || visit.lines.users == kNone || !is_users_[visit.lines.users])
-    visit.lines.users = visit.own_line;
+  visit.own_line = entry->second;
+  if (is_users_[visit.own_line] || visit.blamed_line == kNone || !is_users_[visit.blamed_line])
+    visit.blamed_line = visit.own_line;
   if (Open& open = open_[pair_of(thread, visit.own_line)]; open.visits++ == 0)
     open.since = location.last_time;
 }
@@ -46,13 +46,11 @@ void LineBuilder::leave(LocationIndex thread, Visit& visit) {
     lines_[line].inclusive += draft_.locations[thread].last_time - open.since;
 }
 
-NodeId LineBuilder::pass(LocationIndex thread, Ticks time) {
+NodeId LineBuilder::part_of_innermost(LocationIndex thread) {
   Visit& visit = draft_.locations[thread].stack.back();
-  HostLine& line = lines_[visit.lines.innermost];
-  (draft_.nodes[visit.node].role == Role::blocked ? line.blocked : line.exclusive) += time;
   if (visit.part != kNone) return visit.part;
   const auto [entry, is_new] =
-      parts_.try_emplace(pair_of(visit.node, visit.lines.users), draft_.nodes.size());
+      parts_.try_emplace(pair_of(visit.node, visit.blamed_line), draft_.nodes.size());
   if (is_new) draft_.nodes.push_back({.location = thread, .role = draft_.nodes[visit.node].role});
   return visit.part = entry->second;
 }
@@ -61,7 +59,9 @@ void LineBuilder::finish() {
   for (const auto& [key, part] : parts_) {
     const Measures measures = std::exchange(draft_.nodes[part].measures, {});
     draft_.nodes[key >> 32U].measures.include(measures);
-    lines_[static_cast<uint32_t>(key)].gpu_idle += measures.gpu_idle;
+    HostLine& line = lines_[static_cast<uint32_t>(key)];
+    (draft_.nodes[part].role == Role::blocked ? line.blocked : line.exclusive) += measures.exclusive;
+    line.gpu_idle += measures.gpu_idle;
   }
   draft_.table.profile().host_lines = std::move(lines_);
 }

@@ -19,8 +19,8 @@ class LineBuilder {
   void move(LocationIndex thread, uint32_t line, events::Attributes attributes);
   // Before that frame is left.
   void leave(LocationIndex thread, Visit& visit);
-  // The innermost visit lasts this much longer. Returns the node that has the time.
-  NodeId pass(LocationIndex thread, Ticks time);
+  // The node that is to have the time of the thread's innermost visit, which lies under a line.
+  NodeId part_of_innermost(LocationIndex thread);
   // Before the draft is taken.
   void finish();
 
@@ -38,7 +38,7 @@ class LineBuilder {
   std::unordered_map<uint64_t, uint32_t> indexes_;
   // By the thread above the line's index.
   std::unordered_map<uint64_t, Open> open_;
-  // A node's time under each line of the programmer's has a node of its own, so that the GPU's idle time is
+  // A node's time under each line has a node of its own, so that the GPU's idle time is
   // blamed on that line too. By the node above the line's index.
   std::unordered_map<uint64_t, NodeId> parts_;
 };

@@ -174,10 +174,9 @@ struct HostLine {
   uint32_t region = 0;
   events::SourceLine source{};
   Ticks inclusive = 0;
-  // These two are the time in which no other line is known to lie inside it.
+  // Each moment counts in these three for one line: the innermost of the program's own, or else the innermost.
   Ticks exclusive = 0;
   Ticks blocked = 0;
-  // What is blamed on it as the innermost line of the program's own.
   Ticks gpu_idle = 0;
 };
 

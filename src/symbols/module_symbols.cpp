@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <string_view>
 #include <tuple>
+#include <cstring>
 
 namespace gpuprof::symbols {
 namespace {
@@ -71,8 +72,8 @@ void ModuleSymbols::read_symbols() {
   // Of a function's aliases, the shortest comes last and is the one found.
   std::ranges::sort(symbols_, [](const Symbol& left, const Symbol& right) {
     if (left.begin != right.begin) return left.begin < right.begin;
-    const std::string_view left_name = left.name;
-    const std::string_view right_name = right.name;
+    const std::string_view left_name(left.name, std::strcspn(left.name, "@"));
+    const std::string_view right_name(right.name, std::strcspn(right.name, "@"));
     return std::tuple(left_name.size(), left_name) > std::tuple(right_name.size(), right_name);
   });
 }

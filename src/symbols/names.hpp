@@ -25,4 +25,7 @@ bool is_launch_stub(std::string_view name);
 // What is_foreign_file() tells, judged by its namespace, for a function with no line information.
 bool is_foreign_function(std::string_view mangled);
 
+// It only passes a call on, for the C++ library, pybind11 or PyTorch's dispatcher.
+bool is_plumbing(std::string_view mangled);
+
 }  // namespace gpuprof::symbols

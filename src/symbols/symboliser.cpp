@@ -11,6 +11,8 @@
 namespace gpuprof::symbols {
 namespace {
 
+constexpr uint64_t kDirectCallBytes = 5;
+
 std::string file_name(const std::string& path) { return std::filesystem::path(path).filename(); }
 
 // They never hold the programmer's code, and some are too large to open for nothing.
@@ -42,7 +44,6 @@ std::string_view name_of_target(const ModuleSymbols& symbols, const Jumps::Targe
 
 // Then the kernel's function has left the stack, by a tail call of nvcc's stub.
 bool calls_other_than_stub(ModuleSymbols& symbols, uint64_t return_address) {
-  constexpr uint64_t kDirectCallBytes = 5;
   const std::optional<Jumps::Target> target = symbols.target_of(return_address - kDirectCallBytes);
   return target && !is_launch_stub(name_of_target(symbols, *target));
 }
@@ -135,7 +136,7 @@ CodePlace Symboliser::look_up_place(Module& module, uint64_t address) {
   if (is_system)
     place.kind = starts_with_any(name, {"__libc_start_", "start_thread", "clone"}) ? system_internal : system;
   if (module.kernel_stubs.contains(symbol->begin) || is_generated_function(name)) return {};
-  if (is_system || is_tool_or_vendor(file)) return place;
+  if (is_system || is_tool_or_vendor(file) || starts_with_any(file, {"python", "libpython3"})) return place;
 
   const std::vector<SourceFrame> frames = symbols.debug_info().frames_at(address);
   for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
@@ -153,6 +154,15 @@ CodePlace Symboliser::look_up_place(Module& module, uint64_t address) {
     }
   }
   return place;
+}
+
+std::optional<FunctionName> Symboliser::import_called_at(uint64_t address, uint64_t ticks) {
+  const std::lock_guard lock(mutex_);
+  Module* module = module_at(address, ticks);
+  if (module == nullptr || !symbols_of(*module).problem().empty()) return {};
+  const std::optional<Jumps::Target> target = symbols_of(*module).target_of(address + 1 - kDirectCallBytes);
+  if (!target || target->import.empty() || target->address != 0) return {};
+  return name_of_function(target->import);
 }
 
 bool Symboliser::jumps_to_launch_stub(uint64_t tail_call, uint64_t ticks) {

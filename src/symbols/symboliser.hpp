@@ -58,6 +58,8 @@ class Symboliser {
   HostFunction function_at(uint64_t address, uint64_t ticks);
 
   CodePlace place_at(uint64_t address, uint64_t ticks);
+  // Of the call that ends with this byte, if it goes to another module.
+  std::optional<FunctionName> import_called_at(uint64_t address, uint64_t ticks);
   // Whether the tail call there goes to the function that nvcc writes to launch a kernel.
   bool jumps_to_launch_stub(uint64_t tail_call, uint64_t ticks);
 

@@ -58,6 +58,8 @@ class Writer:
             lambda: f"under_timer([] {{ {self.call()} {self.quiet(1)} }});",
             lambda: f"in_handler([] {{ {self.call()} }});",
             lambda: "print_state();",
+            lambda: f"compute_and_wait({self.random.choice([3, 15])});",
+            lambda: f"in_threads(2, [] {{ compute_and_wait(8); {self.quiet(1)} }});",
             lambda: "closefrom(3);",
             lambda: 'require(chdir("/") == 0, "chdir");',
             lambda: "feenableexcept(FE_INEXACT);",

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <spawn.h>
 #include <sys/mman.h>
@@ -58,7 +59,9 @@ inline void print_state() {
   errno = 0;
   counted_0();
   const int after_call = errno;
-  std::printf("descriptor %d, errno %d, child %d, blocked %d, flags %d\n", lowest_free, after_call,
+  stack_t alternate{};
+  sigaltstack(nullptr, &alternate);
+  std::printf("stack %d, descriptor %d, errno %d, child %d, blocked %d, flags %d\n", alternate.ss_flags, lowest_free, after_call,
               waitpid(-1, nullptr, WNOHANG), sigismember(&blocked, SIGTERM),
               std::fetestexcept(FE_ALL_EXCEPT));
 }
@@ -111,6 +114,14 @@ inline void under_timer(Body body) {
   set_timer(100);
   body();
   set_timer(0);
+}
+
+// Long enough to be sampled, between waits that any signal would cut short.
+inline void compute_and_wait(int rounds) {
+  for (; rounds > 0; --rounds) {
+    for (volatile int turns = 0; turns < 400000;) turns = turns + 1;
+    require(poll(nullptr, 0, 1) == 0, "poll");
+  }
 }
 
 inline void in_handler(Body body) {

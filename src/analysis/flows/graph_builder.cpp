@@ -7,8 +7,9 @@ namespace {
 // hold a message up.
 constexpr double kMaxPollingPeriod = 2000;
 constexpr double kLeastAbsence = 50;
-// By how much the times of samples may be off.
-constexpr double kDoubtOfSamples = 500;
+// By how much the times of samples may be off, and how long a thread may live on after it has woken another.
+constexpr double kDoubtOfSamples = 1000;
+constexpr double kDoubtOfEnds = 5000;
 // Tools number their regions from 0.
 constexpr events::RegionId kMaxRegion = 1U << 24U;
 
@@ -142,7 +143,8 @@ void GraphBuilder::Process::add_silence(uint32_t index, Ticks start, Ticks end) 
   if (has_other_threads_)
     builder_.threads_.add({is_rank_ ? first_location_ : Silence::kNoRank, first_location_ + index,
                            first_location_, state.depth == 0 || end == UINT64_MAX, state.is_instrumented,
-                           start, end, state.joins ? state.forked : UINT64_MAX});
+                           start, end, state.joins ? state.forked : UINT64_MAX,
+ state.is_sampled && end == UINT64_MAX ? graph_.microseconds(kDoubtOfEnds) : 0});
 }
 
 void GraphBuilder::Process::move(uint32_t index, Ticks time, Position position) {

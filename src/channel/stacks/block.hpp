@@ -90,6 +90,8 @@ struct AddressRange {
 
 // Where a walk begins.
 struct StackStart {
+  static constexpr Address kSmallFrame = 256;
+
   Address instruction;
   Address stack_pointer;
   // 0 if it is not known.
@@ -98,6 +100,8 @@ struct StackStart {
   AddressRange stack;
   // Its PyThreadState, or 0.
   Address python_thread;
+  // Where the innermost frame may end, if it is not small, or 0.
+  Address frame_end = 0;
 };
 
 // One thread after another.

@@ -10,6 +10,8 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
+#include <algorithm>
 
 #include "channel/stacks/block.hpp"
 #include "channel/stacks/python.hpp"
@@ -34,7 +36,8 @@ class StackWalk {
         stack_(stack),
         python_(process, block, start.python_thread),
         hides_interpreter_(python_.has_more()),
-        frame_{start.instruction, start.stack_pointer, start.frame_pointer} {}
+        frame_{start.instruction, start.stack_pointer, start.frame_pointer},
+ frame_end_(start.frame_end) {}
 
   void run() noexcept {
     constexpr int kMaxSteps = 16384;
@@ -52,12 +55,16 @@ class StackWalk {
               : rule.owner == UnwindRule::Owner::python && !hides_interpreter_)
         add(frame_.code);
       if (!step(frame_, rule) && !search(rule)) break;
+      frame_end_ = 0;
     }
     while (python_.has_more()) take_python_call();
     stack_.is_whole &= has_room();
   }
 
  private:
+  static constexpr Address kSmallFrame = StackStart::kSmallFrame;
+  static constexpr Address kLargestFrame = 256 << 10;
+
   struct Frame {
     // An address inside the instruction that it is at.
     Address code;
@@ -121,17 +128,30 @@ class StackWalk {
   }
 
   // Assembly and generated code have no rules, and of a blocked thread the kernel does not tell the frame
-  // pointer. The return address then lies somewhere above, maybe among older ones that were left behind.
+  // pointer. The return address then lies somewhere above, maybe among older ones that were left behind. Those
+  // are most common in a large frame, so that is jumped over if a register tells where it ends.
   [[gnu::noinline]] bool search(UnwindRule& rule) {
-    constexpr Address kLargestFrame = 256 << 10;
-    constexpr Address kFurtherThanDoubtful = 4096;
     const Address first = frame_.stack_pointer / 8 * 8;
-    Address end = std::min(first + kLargestFrame, own_stack_.holds(first) ? own_stack_.end : UINT64_MAX);
+    Frame found{};
+    if (const Address hint = std::exchange(frame_end_, 0) / 8 * 8; hint - first < kLargestFrame) {
+      found = search_from(first, kSmallFrame);
+      if (found.code == 0) found = search_from(hint, kSmallFrame);
+    }
+    if (found.code == 0) found = search_from(first, kLargestFrame);
+    if (found.code == 0) return false;
+    frame_ = found;
+    rule = process_.rule_at(found.code);
+    return true;
+  }
+
+  Frame search_from(Address first, Address bytes) {
+    constexpr Address kFurtherThanDoubtful = 4096;
+    Address end = std::min(first + bytes, own_stack_.holds(first) ? own_stack_.end : UINT64_MAX);
     Frame found{};
     for (Address place = first; place < end; place += 8) {
       const Address address = real_return_address(process_.read(place));
       const Call call = block_.is_in_module(address) ? call_before(address) : Call::none;
-      if (call == Call::none || (call == Call::to_another && found.code != 0)) continue;
+      if (call == Call::none || (call == Call::to_another && (found.code != 0 || bytes == kSmallFrame))) continue;
       // The function has either saved the frame pointer first of all, or left it alone.
       const Address saved = process_.read(place - 8);
       const bool is_saved = frame_.frame_pointer <= place && saved > place && saved - place < kLargestFrame;
@@ -142,22 +162,19 @@ class StackWalk {
       // That one may have made a tail call.
       end = std::min(end, place + kFurtherThanDoubtful);
     }
-    if (found.code == 0) return false;
-    frame_ = found;
-    rule = process_.rule_at(found.code);
-    return true;
+    return found;
   }
 
+  // Whether it leads from call to call, as far as there are rules.
   bool leads_on(Frame frame) {
-    constexpr int kSteps = 6;
+    using enum UnwindRule::Top;
+    constexpr int kSteps = 24;
     UnwindRule rule = process_.rule_at(frame.code);
-    for (int steps = 0; steps < kSteps && !is_root(rule, frame); ++steps) {
-      const bool needs_search =
-          rule.top == UnwindRule::Top::unknown ||
-          (rule.top != UnwindRule::Top::from_stack_pointer && rule.top != UnwindRule::Top::signal &&
-           frame.frame_pointer <= frame.stack_pointer);
-      if (needs_search) return steps > 0 || rule.top != UnwindRule::Top::unknown;
+    for (int steps = 0; steps < kSteps && !is_root(rule, frame) && rule.top != signal; ++steps) {
+      if (rule.top == unknown) return steps > 0;
+      if (rule.top != from_stack_pointer && frame.frame_pointer <= frame.stack_pointer) return true;
       if (!step(frame, rule)) return false;
+      if (rule.top != signal && rule.top != none && call_before(frame.code + 1) == Call::none) return false;
     }
     return true;
   }
@@ -191,6 +208,7 @@ class StackWalk {
   PythonFrames<Process> python_;
   const bool hides_interpreter_;
   Frame frame_;
+  Address frame_end_;
 };
 
 }  // namespace gpuprof::channel

@@ -8,8 +8,6 @@ namespace {
 using profile::kRoot;
 using profile::PathId;
 
-constexpr size_t kLongestLibraryName = 40;
-
 std::vector<Declaration>& registry() {
   static std::vector<Declaration> all;
   return all;
@@ -23,8 +21,8 @@ std::vector<std::string_view> names_from(const profile::Profile& profile, PathId
   return names;
 }
 
-// A library may put dozens of sampled frames between the programmer's functions and the last caller.
-std::vector<std::string_view> callers_worth_naming(const profile::Profile& profile, PathId path) {
+// A library may put dozens of sampled frames between the programmer's functions and a region.
+std::vector<std::string_view> callers_worth_naming(const profile::Profile& profile, PathId path, bool keeps_first) {
   const auto is_librarys = [&](PathId each) {
     const events::Region& region = profile.region_of(each);
     return is_sampled(region) && (region.source.line == 0 || is_library_file(region.source.file));
@@ -35,7 +33,7 @@ std::vector<std::string_view> callers_worth_naming(const profile::Profile& profi
        each = profile.paths[each].parent) {
     const bool is_own = !is_librarys(each);
     has_own |= is_own && profile.region_of(each).kind == events::RegionKind::function;
-    if (is_own || (each == path && profile.region_of(each).name.size() < kLongestLibraryName)) {
+    if (is_own || (each == path && keeps_first)) {
       names.push_back(profile.region_of(each).name);
     } else if (names.empty() || names.back() != "...") {
       names.emplace_back("...");
@@ -93,7 +91,7 @@ void RunTotals::name_path(Row& row, const char* heading, PathId id) const {
         region_of(caller).name.ends_with("LaunchKernel"))
       caller = profile.paths[caller].parent;
   }
-  last.context = callers_text(callers_worth_naming(profile, caller));
+  last.context = callers_text(callers_worth_naming(profile, caller, is_blocked(region_of(id))));
   row.add("path", path_name(id)).name({"name", heading}, std::move(last));
 }
 

@@ -18,14 +18,14 @@ Table host_lines(const RunTotals& run) {
              lines, [](const HostLine& line) { return line.exclusive + 1; },
              [&run, has_gpus](Row& row, const HostLine& line) {
                row.show({"exclusive_s", "Self", readable_seconds,
-                         "Running, with no other known line inside it"},
+                         "With the libraries that it calls, and not blocked"},
                         run.seconds(line.exclusive))
                    .show({"inclusive_s", "Total", readable_seconds, "With all that it calls"},
                          run.seconds(line.inclusive))
-                   .show({"blocked_s", "Blocked", readable_seconds, "With no other known line inside it"},
+                   .show({"blocked_s", "Blocked", readable_seconds, "In the libraries that it calls"},
                          run.seconds(line.blocked))
                    .show({"gpu_idle_s", has_gpus ? "GPU idle" : "", readable_seconds,
-                          "Blamed on it as the innermost line of the program's own"},
+                          "Blamed on it"},
                          run.seconds(line.gpu_idle))
                    .add("file", line.source.file)
                    .add("line", uint64_t{line.source.line})

@@ -156,9 +156,10 @@ Function* global_function(const char* name) {
 }
 
 // The builds without a global lock lay their objects out differently.
-void find_interpreter() {
+bool find_interpreter() {
   auto* const version_text = global_function<const char*()>("Py_GetVersion");
-  if (version_text == nullptr || dlsym(RTLD_DEFAULT, "_Py_DecRefShared") != nullptr) return;
+  if (version_text == nullptr) return true;
+  if (dlsym(RTLD_DEFAULT, "_Py_DecRefShared") != nullptr) return false;
   const std::string_view text = version_text();
   Interpreter found{global_function<int()>("Py_IsInitialized"),
                     global_function<void*()>("PyGILState_GetThisThreadState"),
@@ -168,6 +169,7 @@ void find_interpreter() {
       found.version <= channel::PythonLayout::kLastVersion && found.is_initialised != nullptr &&
       found.this_thread != nullptr)
     interpreter = found;
+  return interpreter.version != 0;
 }
 
 }  // namespace
@@ -202,12 +204,13 @@ channel::AddressRange frames_of(const spool::Thread& thread) noexcept {
 
 bool has_waited_for_rules() noexcept { return std::exchange(has_asked_for_rules, false); }
 
-void look_up_for_walks() noexcept {
+bool look_up_for_walks() noexcept {
   if (const auto* const arguments = static_cast<const Address*>(dlsym(RTLD_DEFAULT, "__libc_stack_end")))
     top_of_main_stack = *arguments + 2 * sizeof(Address);
-  if (interpreter.version == 0) find_interpreter();
+  const bool knows_python = interpreter.version != 0 || find_interpreter();
   // The program must not find an error of ours there.
   dlerror();
+  return knows_python;
 }
 
 void describe_python(StackBlock& block) noexcept {

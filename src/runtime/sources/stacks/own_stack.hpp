@@ -35,7 +35,8 @@ channel::AddressRange frames_of(const spool::Thread& thread) noexcept;
 // Whether this thread has waited for the spooler since the last call.
 bool has_waited_for_rules() noexcept;
 // Call it once before the first walk, and again if Python may have been loaded since.
-void look_up_for_walks() noexcept;
+// False if there is a Python whose frames cannot be read.
+bool look_up_for_walks() noexcept;
 // Tells a new block what was found.
 void describe_python(channel::StackBlock& block) noexcept;
 

@@ -115,6 +115,12 @@ void ThreadSampler::sample(channel::StackBlock& block, [[maybe_unused]] const uc
   start.instruction = registers[REG_RIP];
   start.stack_pointer = registers[REG_RSP];
   start.frame_pointer = registers[REG_RBP];
+  // A function that aligns its stack keeps the old pointer in a register that calls preserve.
+  for (const int kept : {REG_RBX, REG_RBP, REG_R12, REG_R13, REG_R14, REG_R15}) {
+    const channel::Address value = registers[kept];
+    if (value > start.stack_pointer + start.kSmallFrame && (start.frame_end == 0 || value < start.frame_end))
+      start.frame_end = value;
+  }
 #endif
   const long blocks = blocks_of_thread();
   const bool has_blocked = !has_waited_for_rules() && blocks != last_blocks_;

@@ -1,0 +1,228 @@
+"""Samples of native stacks, in a program that spends known CPU time on each."""
+
+import json
+import os
+
+import otf2
+from harness import BUILT, PROGRAMS, main, needs
+from sampled_runs import Report, SampledCase, needs_samples
+from traces import Trace, line_of
+
+PROGRAM = BUILT / "sampled"
+SCENE = "main", "variable_frame"
+PLUGIN = """
+static __attribute__((noinline)) void hidden(void (*call)(void)) { call(); __asm__(""); }
+void plugin_entry(void (*call)(void)) { hidden(call); __asm__(""); }
+"""
+RANKS = """
+#include <mpi.h>
+#include <time.h>
+#define APART __attribute__((noinline))
+APART void lags(void) { for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;) {} }
+APART void meets(int twice) {
+  MPI_Barrier(MPI_COMM_WORLD); // first barrier
+  if (twice) MPI_Barrier(MPI_COMM_SELF); // second barrier
+  __asm__("");
+}
+APART void step(int rank) { if (rank == 1) lags(); meets(1); __asm__(""); }
+int main(void) {
+  int rank;
+  MPI_Init(0, 0);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  for (int i = 0; i < 8; ++i) step(rank);
+  meets(0);
+  MPI_Finalize();
+}
+"""
+
+
+def place(text):
+    return line_of(PROGRAMS / "sampled.cpp", text)
+
+
+@needs_samples
+class Stacks(SampledCase):
+    def test_they_are_whole_in_optimised_code(self):
+        report = self.sample(PROGRAM, "heavy", "inlined", "large")
+        self.assert_spent(report, 0.3, *SCENE, "heavy")
+        self.assert_spent(report, 0.1, *SCENE, "with_inlined", "folded_in")
+        self.assert_spent(report, 0.1, *SCENE, "large_frame", "light")
+        for text in ("call of folded_in", "line of folded_in"):
+            self.assertGreater(report.line(place(text), "inclusive_s"), 0.07)
+        [process] = report.tables["processes"]
+        self.assertLess(process["incomplete_samples"], 0.02 * process["samples"])
+        # It computes for half a second.
+        self.assertAlmostEqual(process["samples"] * process["sampling_period_s"], 0.5, delta=0.25)
+
+    def test_through_a_stripped_library_assembly_and_a_handler(self):
+        self.call("gcc", "-O2", "-shared", "-fPIC", "-s", self.write("plugin.c", PLUGIN), "-o", "plugin.so")
+        report = self.sample(PROGRAM, "library", "assembly", "handler", PLUGIN=self.folder / "plugin.so")
+        self.assert_spent(report, 0.1, *SCENE, "through_library", "plugin_entry", "[plugin.so]", "called_back")
+        self.assert_spent(report, 0.1, *SCENE, "calls_assembly", "without_tables")
+        self.assert_spent(report, 0.1, *SCENE, "interrupted", "raise", "in_handler")
+
+    def test_blocked_time_lies_under_the_call_that_blocks(self):
+        report = self.sample(PROGRAM, "light", "nap", "light")
+        self.assert_spent(report, 0.3, *SCENE, "nap", "usleep", "(blocked)")
+        self.assertGreater(report.line(place("line of nap"), "blocked_s"), 0.25)
+        self.assertEqual(report.tables["blocked"][0]["name"], "usleep")
+
+    def test_sleeps_shorter_than_a_period_add_up(self):
+        report = self.sample(PROGRAM, "turns")
+        self.assertGreater(report.seconds("dozes", "usleep", "(blocked)"), 0.4)
+        self.assertGreater(report.seconds("in_turns", "turn"), 0.1)
+
+    def test_time_in_the_kernel_is_the_callers(self):
+        report = self.sample(PROGRAM, "light", "kernel", "light")
+        self.assertGreater(report.seconds("in_kernel", "mmap") + report.seconds("in_kernel", "munmap"), 0.2)
+
+    def test_threads_and_children(self):
+        report = self.sample(PROGRAM, "threads", "fork")
+        self.assertGreater(report.seconds("worker", "heavy"), 0.25)
+        self.assertGreater(report.seconds(*SCENE, "forks", "heavy"), 0.25)
+        self.assertGreater(report.seconds("waits_for_worker", "pthread_join", "(blocked on a thread)"), 0.25)
+        self.assertEqual(report.ending("idler"), [])
+        critical = sum(row["critical_s"] for row in report.paths if "worker" in row["names"])
+        self.assertGreater(critical, 0.25)
+
+    def test_calls_hang_under_their_callers_and_short_functions_keep_their_shares(self):
+        report = self.sample(PROGRAM, "calls", GPUPROF_STACKS="4kHz")
+        calls = {row["names"]: (row["calls"], row["bytes"]) for row in report.ending("pwrite")}
+        outer = *SCENE, "between_calls"
+        self.assertEqual(
+            calls,
+            {(*outer, "saves_first", "pwrite"): (4000, 4000), (*outer, "saves_second", "pwrite"): (4000, 8000)},
+        )
+        self.assertEqual(report.ending("saves_first", "pwrite")[0]["launch_line"], place("line of saves_first")[1])
+        three, one = report.seconds("three_parts"), report.seconds("one_part")
+        self.assertAlmostEqual(three / (three + one), 0.75, delta=0.2)
+        self.assertGreater(three + one, 0.7 * (report.seconds("between_calls") - report.seconds("pwrite")))
+
+    @needs("mpicc", "mpirun")
+    def test_waits_of_ranks_are_blamed_on_functions_and_lines(self):
+        source = self.write("ranks.c", RANKS)
+        self.call("mpicc", "-O2", "-g", source)
+        report = self.sample(
+            *("mpirun", "-n", 2, "./a.out"),
+            OMPI_ALLOW_RUN_AS_ROOT=1,
+            OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1,
+            OMPI_MCA_rmaps_base_oversubscribe=1,
+        )
+        self.assertEqual([row["rank"] for row in report.tables["processes"]], [0, 1])
+        first, second = (line_of(source, f"{which} barrier")[1] for which in ("first", "second"))
+        self.assertEqual(
+            {(row["names"][:-1], row["launch_line"]): row["calls"] for row in report.ending("MPI_Barrier")},
+            {
+                (("main", "step", "meets"), first): 16,
+                (("main", "step", "meets"), second): 16,
+                (("main", "meets"), first): 2,
+            },
+        )
+        caused = [row for row in report.tables["causes"] if "lags" in row["path"]]
+        self.assertEqual({row["rank"] for row in caused}, {1})
+        self.assertGreater(sum(row["caused_wait_s"] for row in caused), 0.2)
+
+    def test_under_hooks_only_when_asked(self):
+        hooked = BUILT / "sampled_hooked"
+        self.assertFalse(any(row["is_sampled"] for row in self.sample(hooked, "inlined").paths))
+        report = self.report_of(hooked, "inlined", "nap", "tiny", GPUPROF_STACKS=1000)
+        self.assert_spent(report, 0.1, *SCENE, "with_inlined", "folded_in")
+        self.assert_spent(report, 0.3, *SCENE, "nap", "usleep", "(blocked)")
+        self.assertEqual([row["calls"] for row in report.ending("with_inlined")], [1])
+        tiny = {row["is_sampled"]: row for row in report.ending("calls_tiny", "tiny")}
+        self.assertTrue(tiny[False]["is_throttled"])
+        self.assertGreater(tiny[True]["inclusive_s"], 0.1)
+
+    def test_a_window_leaves_samples_out(self):
+        report = self.sample(PROGRAM, "light", "nap", "nap", "inlined", GPUPROF_WINDOW=":500ms")
+        self.assertEqual(report.ending("with_inlined"), [])
+        self.sample(PROGRAM, "light", "inlined")
+        inside = Report(json.loads(self.report("--window", "with_inlined", "--format", "json")))
+        self.assertEqual(inside.seconds("light"), 0)
+        self.assertGreater(inside.line(place("line of folded_in"), "inclusive_s"), 0.07)
+
+
+@needs_samples
+class Processes(SampledCase):
+    def programs(self):
+        events = Trace(self.output).events("ProgramBegin")
+        return [os.path.basename(event.program_name) for _, event in events]
+
+    def test_shells_and_small_tools_are_left_out(self):
+        script = f"date; ls / | wc; for i in $(seq 100); do cat /etc/passwd; done; env {PROGRAM} light; sleep 0.1"
+        self.sample("sh", "-c", script)
+        self.assertEqual(self.programs(), ["sampled"])
+
+    def test_a_command_that_only_waits_is_kept(self):
+        report = self.sample("sh", "-c", "sleep 0.3; exit 0")
+        self.assertEqual(self.programs(), ["sleep"])
+        self.assertGreater(report.seconds("(blocked)"), 0.25)
+
+    def test_a_daemon_does_not_hold_the_run_open(self):
+        os.mkfifo(self.folder / "pipe")
+        self.addCleanup((self.folder / "pipe").write_text, "")
+        self.sample("sh", "-c", f"cat pipe >/dev/null 2>&1 & {PROGRAM} light")
+        self.assertNotIn("left processes running", self.result.stderr)
+        self.assertEqual(self.programs(), ["sampled"])
+
+    def test_the_rate_can_be_chosen(self):
+        [process] = self.sample(PROGRAM, "heavy", GPUPROF_STACKS="50Hz").tables["processes"]
+        self.assertEqual(process["sampling_period_s"], 0.02)
+        self.assertLess(process["samples"], 30)
+        report = self.sample(PROGRAM, "light", GPUPROF_STACKS="off")
+        self.assertEqual([row["name"] for row in report.paths], ["(outside every region)"])
+        for bad in ("fast", "-1", "1MHz", "21kHz"):
+            self.assertIn("samples a second", self.call("gpuprof", "run", f"--stacks={bad}", "true", status=2).stderr)
+
+
+@needs_samples
+class Reports(SampledCase):
+    def test_a_profile_has_them_too(self):
+        report = self.sample(PROGRAM, "light", "nap", "threads", "calls", GPUPROF_MODE="profile")
+        self.assert_spent(report, 0.1, *SCENE, "light")
+        self.assert_spent(report, 0.3, "worker", "heavy")
+        self.assertGreater(report.line(place("line of nap"), "blocked_s"), 0.25)
+        self.assertEqual([row["calls"] for row in report.ending("saves_first", "pwrite")], [4000])
+
+    def test_no_format_counts_calls_of_them(self):
+        report = self.sample(PROGRAM, "heavy", "inlined")
+        [heavy] = report.ending("heavy")
+        self.assertEqual((heavy["calls"], heavy["longest_s"], heavy["is_sampled"]), (None, None, True))
+        self.assertRegex(self.report("--all"), r" - +heavy  sampled\.cpp")
+        self.assertRegex(self.report(), r"estimates, from \d+ samples by")
+        trace = Trace(self.output)
+        self.assertEqual({visit.region.paradigm for visit in trace.visits}, {otf2.Paradigm.SAMPLING})
+        in_trace = sum(visit.end - visit.start for visit in trace.named("heavy"))
+        self.assertAlmostEqual(in_trace / 1e9, heavy["inclusive_s"])
+
+        folded = dict(line.rsplit(" ", 1) for line in self.report("--format", "folded").splitlines())
+        under_heavy = [int(time) for path, time in folded.items() if path.startswith(";".join((*SCENE, "heavy")))]
+        self.assertAlmostEqual(sum(under_heavy) / 1e6, heavy["inclusive_s"], places=4)
+        self.assertRegex(self.report("--function", "folded_in"), r"ms +\d+ +SPEND\(0\.1\);  // line of folded_in")
+        wrong = self.call("gpuprof", "report", self.output, "--function", "heavi", status=1)
+        self.assertIn("did you mean heavy?", wrong.stderr)
+        self.report("--format", "tau", "-o", "tau")
+        self.assertRegex((self.folder / "tau" / "profile.0.0.0").read_text(), r'"heavy[^=\n]*" 0 0 .*TAU_SAMPLE')
+        self.assertIn('"heavy"', self.report("--format", "perfetto"))
+        self.report("--format", "html", "-o", "page.html")
+        self.assertIn("// line of folded_in", (self.folder / "page.html").read_text())
+
+    def test_diff_judges_them_beyond_chance(self):
+        self.sample(PROGRAM, "light", GPUPROF_MODE="profile")
+        [file] = self.output.glob("profiles/*.json")
+
+        def scaled(name, factor):
+            """The profile with this much of its time in `light` and inside it, out of 10 samples."""
+            profile = json.loads(file.read_text())
+            [light] = (i for i, region in enumerate(profile["regions"]) if region["name"] == "light")
+            for entry in profile["locations"][0]["paths"]:
+                if entry.get("path") and profile["paths"][entry["path"]].get("region", 0) == light:
+                    entry["measures"]["inclusive"] = int(factor * 10 * profile["processes"][0]["sampling"]["period_ns"])
+            return self.write(name, json.dumps(profile))
+
+        gate = "gpuprof", "diff", "--fail-above", 10, "--ignore-below", 0, scaled("before.json", 1)
+        self.assertRegex(self.call(*gate, scaled("chance.json", 1.5)).stdout, r"\+50\.0% .* - +- +light")
+        self.assertRegex(self.call(*gate, scaled("slower.json", 4), status=1).stdout, "FAILS light")
+
+
+main()

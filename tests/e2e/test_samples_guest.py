@@ -1,0 +1,61 @@
+"""A sampled program does the same as a bare one, by either clock, and is still sampled afterwards."""
+
+from harness import BUILT, main
+from sampled_runs import SampledCase, needs_samples
+
+GUEST = BUILT / "sampled_guest"
+WITHOUT_PERF = GUEST, "without_perf"
+
+
+@needs_samples
+class Guest(SampledCase):
+    def check(self, scene, rate="10kHz", goes_on=True):
+        bare = self.call(GUEST, scene).stdout
+        self.assertTrue(bare.endswith("done\n"))
+        for launcher in ((), WITHOUT_PERF):
+            with self.subTest(launcher=launcher):
+                report = self.sample(GUEST, scene, launcher=launcher, GPUPROF_STACKS=rate)
+                self.assertEqual(self.result.stdout, bare)
+                if goes_on:
+                    self.assert_spent(report, 0.15, "main", "afterwards")
+        return bare
+
+    def test_no_call_is_cut_short(self):
+        self.assertIn("0 cut short", self.check("never_interrupted"))
+
+    def test_own_timers(self):
+        self.assertIn("at its rate: 1", self.check("own_timers"))
+
+    def test_masks_and_handlers(self):
+        self.assertIn("none pending: 1, taken: -1", self.check("masks"))
+
+    def test_a_mask_that_is_set_past_the_c_library(self):
+        self.check("raw_mask", rate="1kHz")
+
+    def test_small_stacks(self):
+        self.check("small_stacks")
+
+    def test_own_alternate_stack(self):
+        self.assertIn("on its own: 1, and told so: 1", self.check("alternate_stack"))
+
+    def test_the_loader_exceptions_malloc_and_fork(self):
+        self.check("locks")
+
+    def test_setuid_and_cancellation(self):
+        self.assertIn("0 failed, cancelled: 1", self.check("library_signals"))
+
+    def test_thousands_of_short_threads(self):
+        self.check("many_threads")
+
+    def test_exec(self):
+        self.check("execs", goes_on=False)
+
+    def test_it_says_when_perf_events_are_refused(self):
+        report = self.sample(GUEST, "nothing", launcher=WITHOUT_PERF)
+        [process] = report.tables["processes"]
+        self.assertEqual(process["sampling_clock"], "the CPU timer")
+        rate = round(1 / process["sampling_period_s"])
+        self.assertRegex(self.result.stderr, f"perf events are refused .* CPU timer .* at {rate} Hz")
+
+
+main()

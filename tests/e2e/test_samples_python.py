@@ -1,0 +1,136 @@
+"""Python's frames in samples. TEST_PYTHONS names more interpreters than this one, with colons between."""
+
+import os
+import sys
+
+from harness import main
+from sampled_runs import SampledCase, needs_samples
+from traces import line_of
+
+PYTHONS = [sys.executable, *filter(None, os.environ.get("TEST_PYTHONS", "").split(":"))]
+LIBRARY = """
+#include <time.h>
+void native_work(void (*call)(void)) {
+  for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;) for (volatile int i = 0; i < 10000; ++i) {}
+  call();
+  __asm__("");
+}
+"""
+SCRIPT = """
+import ctypes, os, threading, time
+
+def spend(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        for _ in range(2000):
+            pass
+
+def called_back():
+    spend(0.1)
+
+def größe_of_Δ():
+    spend(0.1)  # a short part
+    {blank}
+    spend(0.3)  # a long part
+
+def items():
+    spend(0.1)
+    yield 1
+
+def sleeper():
+    time.sleep(0.3)  # it sleeps
+    spend(0.1)
+
+def saves(file):
+    os.write(file, b"x")  # it saves
+
+def main():
+    größe_of_Δ()
+    ctypes.CDLL("./library.so").native_work(ctypes.CFUNCTYPE(None)(called_back))
+    list(items())
+    thread = threading.Thread(target=sleeper)
+    thread.start()
+    thread.join()
+    file = os.open("saved", os.O_WRONLY | os.O_CREAT)
+    for _ in range(7):
+        saves(file)
+    for name in ("first", "second", "third"):
+        scope = {{"spend": spend}}
+        exec(f"def {{name}}(): spend(0.05)\\n{{name}}()", scope)
+        scope.clear()
+
+main()
+"""
+CHURN = """
+import asyncio, gc, sys, threading
+
+def deep(depth):
+    return depth and 1 + deep(depth - 1)
+
+def through_c(depth):
+    return depth and sum(map(through_c, [depth - 1]))
+
+async def task(depth):
+    await asyncio.sleep(0)
+    return depth and await task(depth - 1)
+
+def churn():
+    for i in range(300):
+        deep(800), through_c(50), asyncio.run(task(20))
+        try:
+            exec(f"def f(): raise ValueError({i})\\nf()", {})
+        except ValueError:
+            gc.collect(0)
+
+def for_ever():
+    while True:
+        deep(500)
+
+threads = [threading.Thread(target=churn) for _ in range(2)]
+for thread in threads: thread.start()
+for thread in threads: thread.join()
+threading.Thread(target=for_ever, daemon=True).start()
+print(deep(100))
+"""
+
+
+@needs_samples
+class Python(SampledCase):
+    def test_functions_lines_and_native_frames(self):
+        self.call("gcc", "-O2", "-shared", "-fPIC", self.write("library.c", LIBRARY), "-o", "library.so")
+        script = self.write("script.py", SCRIPT.format(blank="\n" * 300))
+        for python in PYTHONS:
+            with self.subTest(python=python):
+                self.check_script(script, self.sample(python, script))
+
+    def check_script(self, script, report):
+        outer = "<module> script", "main"
+        self.assert_spent(report, 0.4, *outer, "größe_of_Δ")
+        self.assertGreater(report.line(line_of(script, "a short part"), "inclusive_s"), 0.07)
+        self.assertGreater(report.line(line_of(script, "a long part"), "inclusive_s"), 0.25)
+        self.assert_spent(report, 0.1, *outer, "items")
+        for name in ("first", "second", "third"):
+            self.assert_spent(report, 0.05, *outer, "<module>", name)
+
+        known = {*outer, "native_work", "called_back"}
+        called = max(report.ending("called_back"), key=lambda row: row["inclusive_s"])
+        self.assertEqual([name for name in called["names"] if name in known], [*outer, "native_work", "called_back"])
+        self.assertGreater(report.seconds("native_work") - called["inclusive_s"], 0.07)
+        self.assertEqual([row["names"] for row in report.paths if "spend" in row["names"] and "PyEval" in row["path"]], [])
+
+        self.assertGreater(report.line(line_of(script, "it sleeps"), "blocked_s"), 0.25)
+        [write] = report.ending("saves", "write")
+        self.assertEqual((write["names"][:2], write["calls"]), (outer, 7))
+        self.assertEqual((write["launch_file"], write["launch_line"]), (str(script), line_of(script, "it saves")[1]))
+        self.assertIn("<module> script (script.py:1);main (script.py:", self.report("--format", "folded"))
+
+    def test_frames_that_change_under_a_sample(self):
+        script = self.write("churn.py", CHURN)
+        for python in PYTHONS:
+            with self.subTest(python=python):
+                report = self.sample(python, script, GPUPROF_STACKS="5kHz", GPUPROF_WITHOUT="files")
+                self.assertEqual(self.result.stdout, "100\n")
+                self.assertGreater(report.seconds("churn", "deep"), 0)
+
+
+main()
