@@ -78,7 +78,9 @@ WhatIf what_if(const Profile& profile, std::span<const Speedup> speedups) {
   std::vector<events::Ticks> working(profile.paths.size());
   for (const profile::LocationProfile& location : profile.locations) {
     for (const auto& [path, measures] : location.paths)
-      working[path] += profile.paths[path].on_gpu ? measures.exclusive : measures.working();
+      working[path] += profile.paths[path].on_gpu
+                           ? events::elapsed(measures.waited_for_ranks(), measures.exclusive)
+                           : measures.working();
   }
   std::vector<Scenario> scenarios;
   const auto add_scenario = [&](std::vector<std::optional<double>> factors) {

@@ -123,7 +123,8 @@ bool WindowFilter::add(size_t index, const Event& event) {
     locations_[index].stack.back().line = at->line;
     locations_[index].stack.back().line_in_other_file = event.attributes.find(kSourceLine);
   }
-  if (keeps || std::holds_alternative<ProgramBegin>(event.what)) builder_.add(index, event);
+  if (keeps || event.is_of_threads() || std::holds_alternative<ProgramBegin>(event.what))
+    builder_.add(index, event);
   return keeps || location.kind != LocationKind::stream;
 }
 

@@ -71,6 +71,8 @@ struct Ring {
   std::atomic<size_t> deferred_count;
   // Its records come before those.
   CallRun run;
+  // When the OpenMP team ended in whose last barrier the thread is, or 0. The team's master writes it.
+  alignas(64) std::atomic<uint64_t> team_joined;
 };
 
 // A message is a MessageHeader and its payload.

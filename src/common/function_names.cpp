@@ -1,8 +1,9 @@
 #include "common/function_names.hpp"
-#include "common/text.hpp"
 
 #include <algorithm>
 #include <cstdint>
+
+#include "common/text.hpp"
 
 namespace gpuprof {
 namespace {
@@ -11,7 +12,7 @@ using std::string;
 using std::string_view;
 
 constexpr string_view kGap = "...";
-constexpr size_t kMaxLabel = 24;
+constexpr size_t kMaxLabel = 64;
 constexpr string_view kAnonymous = "(anonymous namespace)::";
 
 // The length of a leading "operator<<" or "operator()", whose brackets open nothing.
@@ -64,7 +65,8 @@ string_view unqualified(string_view name) {
 
 string_view outline_label(string_view name) {
   // Other tools leave the demangler's own words.
-  const size_t start = std::min(name.find(" [OpenMP region"), name.find(" [clone ._omp_fn."));
+  const size_t start =
+      std::min({name.find(" [OpenMP "), name.find(" [OpenACC "), name.find(" [clone ._omp_fn.")});
   return start != string_view::npos && name.ends_with(']') && name.size() - start <= kMaxLabel
              ? name.substr(start)
              : "";

@@ -6,7 +6,7 @@
 
 namespace gpuprof {
 
-// What follows a function's name and marks a part of it, such as " [OpenMP region 2]". Most have none.
+// What follows a function's name and marks a part of it, such as " [OpenMP loop, line 2]". Most have none.
 std::string_view outline_label(std::string_view name);
 
 // Whether it has the form of a C++ function's name.

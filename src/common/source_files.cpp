@@ -14,7 +14,7 @@ bool is_foreign_file(std::string_view path) {
   return in_toolkit || starts_with_any(path, {"/usr/include/", "/usr/lib/", "/usr/lib64/"}) ||
          contains_any(path, {"/include/c++/", "/lib/gcc/", "/lib/clang/", "/cuda/include/", "/include/crt/",
                              "/include/cccl/", "/include/thrust/", "/include/cub/", "/include/cuda/",
-                             "/include/cuda_runtime", ".cudafe1."});
+                             "/include/cuda_runtime", ".cudafe1.", "/Kokkos_"});
 }
 
 bool is_library_file(std::string_view path) {

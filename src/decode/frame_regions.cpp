@@ -127,7 +127,8 @@ SampledFrame FrameRegions::frame_in(const std::string& name, const std::string& 
           .source_line = at.line != 0 ? tables.source_lines.id_of(at) : SampledFrame::kNoLine,
           .is_in_other_file = at.line != 0 && at.file != first.file,
           .is_users_line = at.line != 0 && !is_library_file(at.file),
-          .hash = hash_of(key)};
+          .hash = hash_of(key),
+          .is_body = symbols::is_body_of_construct(key)};
 }
 
 }  // namespace gpuprof::decode

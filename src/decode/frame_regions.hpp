@@ -1,13 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <unordered_map>
-#include <vector>
-#include <array>
 #include <string>
+#include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "decode/process.hpp"
 #include "symbols/symboliser.hpp"
@@ -26,6 +26,8 @@ struct SampledFrame {
   bool is_users_line = false;
   // Of the mangled name, as for a hooked function.
   uint64_t hash = 0;
+  // The compiler has made it of the body of a construct.
+  bool is_body = false;
 
   bool operator==(const SampledFrame&) const = default;
 };

@@ -2,6 +2,7 @@
 
 #include "common/hash.hpp"
 #include "common/text.hpp"
+#include "decode/constructs.hpp"
 
 namespace gpuprof::decode {
 namespace {
@@ -16,6 +17,8 @@ Region define_call(const spool::CallName& call) {
     return Region::of(Paradigm::cuda, RegionRole::wrapper, call.name, call.name,
                       {call.is_driver ? "CUDRV" : "CUDART"});
   // A later release may have more of both.
+  if (call.paradigm == Paradigm::pthread)
+    return Region::of(call.paradigm, call.role, call.name, call.name, {"PTHREAD"});
   const Paradigm paradigm = std::min(call.paradigm, Paradigm::library);
   const RegionRole role =
       paradigm != Paradigm::library && call.role <= RegionRole::file_io ? call.role : RegionRole::wrapper;
@@ -31,9 +34,9 @@ const HostRegion& HostRegions::look_up_function(uint64_t address) {
   HostRegion& region = entry->second;
   region.region.hash = hash_of(function.name.mangled);
   region.is_part = function.name.is_part;
-  if (!began_in_openmp_)
-    began_in_openmp_ = contains_any(function.name.mangled, {"._omp_fn.", "omp_outlined"});
-  if (!function.is_hidden) {
+  const bool is_body = symbols::is_body_of_construct(function.name.mangled);
+  if (!began_in_openmp_) began_in_openmp_ = is_body;
+  if (!function.is_hidden && !(is_body && info_.has_constructs)) {
     Region defined = Region::of(Paradigm::compiler, RegionRole::function, function.name.readable,
                                 function.name.mangled, function.source.first);
     defined.last_line = function.source.last_line;
@@ -52,6 +55,13 @@ const HostRegion& HostRegions::call(uint32_t id) {
                                  : spool::CallName{.id = id,
                                                    .name = is_mpi ? "unknown MPI call" : "unknown CUDA call",
                                                    .paradigm = is_mpi ? Paradigm::mpi : Paradigm::cuda};
+  if (call.paradigm == Paradigm::openmp || call.paradigm == Paradigm::openacc) {
+    const Region region = region_of_construct(call, symboliser_);
+    return entry->second = {
+               .region = {tables_.regions.id_of(region), hash_of(region.name + region.mangled_name)},
+               .is_construct = true,
+               .kernel_label = region.role == RegionRole::function ? tables_.strings.id_of(region.name) : 0};
+  }
   return entry->second = {.region = {tables_.regions.id_of(define_call(call)), hash_of(call.name)},
                           .issues_work = call.issues_work,
                           .is_cuda = call.paradigm == Paradigm::cuda};
@@ -93,10 +103,17 @@ spool::Label HostRegions::label_of(uint32_t id) const {
                                    : spool::Label{id, spool::LabelKind::region, "", "unknown name"};
 }
 
-RegionStack::Region HostRegions::label(uint32_t id) {
+const HostRegion& HostRegions::labelled(uint32_t id) {
   const auto [entry, is_new] = labels_.try_emplace(id);
   if (!is_new) return entry->second;
   const spool::Label label = label_of(id);
+  if (label.kind >= spool::LabelKind::kokkos_region) {
+    const Region region = region_of_kokkos(label);
+    const bool is_kernel = label.kind == spool::LabelKind::kokkos_kernel;
+    return entry->second = {.region = {tables_.regions.id_of(region), ~hash_of(region.group + region.name)},
+                            .is_construct = region.role != RegionRole::function,
+                            .kernel_label = is_kernel ? tables_.strings.id_of(region.name) : 0};
+  }
   const Paradigm paradigm = label.kind == spool::LabelKind::tool   ? Paradigm::measurement
                             : label.kind == spool::LabelKind::nvtx ? Paradigm::cuda
                                                                    : Paradigm::user;
@@ -106,7 +123,7 @@ RegionStack::Region HostRegions::label(uint32_t id) {
   Region region = Region::of(paradigm, role, label.name, label.name);
   if (label.kind == spool::LabelKind::nvtx)
     region.group = label.domain.empty() ? "NVTX" : "NVTX Domain '" + label.domain + "'";
-  return entry->second = {tables_.regions.id_of(region), ~hash_of(region.group + region.name)};
+  return entry->second = {{tables_.regions.id_of(region), ~hash_of(region.group + region.name)}};
 }
 
 // A spool's numbers for lines, locations and regions would mean nothing.
@@ -125,10 +142,10 @@ std::optional<events::AttributeValue> HostRegions::attribute(uint64_t id, uint64
   return events::AttributeValue{known->second, text->second};
 }
 
-std::string HostRegions::name_of_thread(const spool::Thread& thread) const {
+std::string HostRegions::name_of_thread(const spool::Thread& thread, bool is_worker) const {
   if (info_.thread_names.contains(thread.tid)) return info_.thread_names.at(thread.tid);
   if (thread.index == 0) return "Master thread";
-  return (began_in_openmp_.value_or(false) ? "OMP thread " : "Pthread thread ") +
+  return (is_worker || began_in_openmp_.value_or(false) ? "OMP thread " : "Pthread thread ") +
          std::to_string(thread.index);
 }
 

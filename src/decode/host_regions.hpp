@@ -14,6 +14,9 @@ struct HostRegion {
   bool is_part = false;
   bool issues_work = false;
   bool is_cuda = false;
+  bool is_construct = false;
+  // The string that names the kernels that are launched inside it, or 0.
+  uint32_t kernel_label = 0;
 };
 
 struct LaunchSite {
@@ -47,7 +50,8 @@ class HostRegions {
   const HostRegion& call(uint32_t id);
   const LaunchSite& launch_site(uint32_t call_stack);
   std::optional<uint32_t> line_of_tail_call(uint64_t site);
-  RegionStack::Region label(uint32_t id);
+  RegionStack::Region label(uint32_t id) { return labelled(id).region; }
+  const HostRegion& labelled(uint32_t id);
   uint32_t pause();
   // By spool::StartUp. Empty for one of a later release.
   std::optional<uint32_t> start_up(uint64_t kind);
@@ -58,8 +62,8 @@ class HostRegions {
   uint32_t user_counter(uint32_t label);
   uint32_t cpu_counters();
 
-  // An OpenMP thread is known by the first function that it runs.
-  std::string name_of_thread(const spool::Thread& thread) const;
+  // Without its teams, an OpenMP thread is known by the first function that it runs.
+  std::string name_of_thread(const spool::Thread& thread, bool is_worker) const;
 
  private:
   struct Recent {
@@ -79,7 +83,7 @@ class HostRegions {
   std::unordered_map<uint32_t, HostRegion> calls_;
   std::unordered_map<uint32_t, LaunchSite> launch_sites_;
   std::unordered_map<uint64_t, std::optional<uint32_t>> lines_of_tail_calls_;
-  std::unordered_map<uint32_t, RegionStack::Region> labels_;
+  std::unordered_map<uint32_t, HostRegion> labels_;
   std::unordered_map<uint32_t, uint32_t> user_counters_;
   std::unordered_map<uint32_t, uint32_t> attributes_;
   std::unordered_map<uint32_t, uint32_t> texts_;

@@ -19,6 +19,8 @@ struct LaunchCall {
   events::LocationId thread = 0;
   // False for a call that is not known as one that issues work.
   bool is_certain = false;
+  // The string that names the construct or the kernel of Kokkos that it lies in, or 0.
+  uint32_t label = 0;
 
   auto key() const { return std::tuple(correlation, !is_certain, time); }
 };

@@ -11,16 +11,20 @@ bool MpiDecoder::take_operands(MpiEvent& event) {
   const size_t needed = (event.has_sent() ? 1 : 0) + (event.has_received() ? 1 : 0);
   if (std::exchange(operand_count_, 0) < needed) return false;
   if (needed == 0) return true;
-  const auto id = communicator_ids_.find(operands_[0].subject() >> 32U);
-  if (id == communicator_ids_.end()) return false;
-  event.communicator = id->second;
+  event.communicator = operands_[0].subject() >> 32U;
+  if (!event.is_of_window()) {
+    const auto id = communicator_ids_.find(event.communicator);
+    if (id == communicator_ids_.end()) return false;
+    event.communicator = id->second;
+  }
   event.peer = static_cast<uint32_t>(operands_[0].subject());
   event.sent = operands_[needed - 1].detail;
   event.received = operands_[0].detail;
   return true;
 }
 
-void MpiDecoder::decode(const spool::Record& record, uint64_t time, events::LocationSink& output) {
+void MpiDecoder::decode(const spool::Record& record, uint64_t time, events::LocationSink& output,
+                        std::vector<events::AttributeValue>& attributes) {
   using events::Collective, events::Message, events::Request;
   MpiEvent event{.action = static_cast<MpiAction>(record.subject() >> 32U),
                  .tag = static_cast<uint32_t>(record.subject()),
@@ -53,6 +57,15 @@ void MpiDecoder::decode(const spool::Record& record, uint64_t time, events::Loca
       return output.add({time, Request{Request::Step::tested, request}});
     case MpiAction::cancel:
       return output.add({time, Request{Request::Step::cancelled, request}});
+    case MpiAction::complete_unmeasured_receive:
+      return output.add(
+          {time, Message{false, comm, peer, tag, received, request}, std::array{events::kBytesAtMost(1)}});
+    case MpiAction::begin_window_collective:
+    case MpiAction::access_window:
+    case MpiAction::synchronise_window:
+      return windows_.decode(event, time, output, attributes);
+    case MpiAction::start_bundle:
+      return;
   }
 }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "decode/host_regions.hpp"
+#include "decode/work_regions.hpp"
 
 namespace gpuprof::decode {
 
@@ -12,6 +13,16 @@ void Process::define_communicators() {
   for (const auto& [index, comm] : std::exchange(info.communicators, {}))
     communicator_ids[index] = tables.communicators.id_of(
         {false, comm.key, comm.parent_key, comm.name, comm.group, comm.other_group});
+  for (const auto& [index, window] : std::exchange(info.windows, {}))
+    window_ids[index] = {tables.windows.id_of({false, window.key, window.communicator, window.name}),
+                         tables.strings.id_of(window.name)};
+  for (const auto& [index, group] : std::exchange(info.rank_groups, {}))
+    rank_group_ids[index] = tables.rank_groups.id_of(group.ranks);
+}
+
+events::RegionId Process::region_of_kernel(const std::string& mangled) {
+  const auto labelled = labelled_kernels.find(mangled);
+  return labelled != labelled_kernels.end() ? labelled->second : tables.regions.id_of(kernel_region(mangled));
 }
 
 Remarks Process::finish(const Tally& tally) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "decode/clock_map.hpp"
 #include "decode/process_info.hpp"
 #include "decode/remarks.hpp"
@@ -17,8 +19,10 @@ struct Process {
   std::unique_ptr<events::LocationSink> open(events::LocationLayout location) {
     return sink.open(layout.locations[layout.add_location(std::move(location))]);
   }
-  // Gives the communicators that the packets have by now their ids.
+  // Gives the communicators and windows that the packets have by now their ids.
   void define_communicators();
+  events::RegionId region_of_kernel(const std::string& mangled);
+
   // After the last event: completes the layout and the tables, and says what a reader should know.
   Remarks finish(const Tally& tally);
 
@@ -31,6 +35,17 @@ struct Process {
   StreamLocations streams{info, layout};
   // By the index that records use.
   std::unordered_map<uint32_t, uint32_t> communicator_ids;
+  struct WindowIds {
+    uint32_t id;
+    // Among the strings.
+    uint32_t name;
+  };
+  std::unordered_map<uint32_t, WindowIds> window_ids;
+  std::unordered_map<uint32_t, uint32_t> rank_group_ids;
+  // By its mangled name, the region of a kernel that has had a label in its place.
+  std::unordered_map<std::string, events::RegionId> labelled_kernels;
+  // For the layout's teams.
+  std::mutex mutex;
 };
 
 }  // namespace gpuprof::decode

@@ -10,9 +10,13 @@ bool ProcessInfo::keep(spool::Packet& packet) {
   const Overloaded keep{
       [&](spool::Process& process) { info.process = std::move(process); },
       [&](spool::ClockSample& sample) { info.clock_samples.push_back(sample); },
-      [&](spool::Thread& thread) { info.threads[thread.index] = thread; },
+      [&](spool::Thread& thread) {
+        // The sampler may describe it before it knows that.
+        thread.sequence = std::max(thread.sequence, info.threads[thread.index].sequence);
+        info.threads[thread.index] = thread;
+      },
       [&](spool::Module& module) { info.modules.push_back(std::move(module)); },
-      [&](spool::CallName& call) { info.calls[call.id] = call; },
+      [&](spool::CallName& call) { info.calls[call.id] = call, info.has_constructs |= call.address != 0; },
       [&](spool::CallStack& stack) { info.call_stacks[stack.id] = std::move(stack.addresses); },
       [&](spool::KernelName& kernel) {
         info.kernels.insert(info.kernel_names[kernel.id] = std::move(kernel.mangled));
@@ -43,6 +47,8 @@ bool ProcessInfo::keep(spool::Packet& packet) {
       [&](spool::Rank& rank) { info.rank = rank; },
       [&](spool::RankProgress& progress) { info.rank_stage = progress.stage; },
       [&](spool::Communicator& comm) { info.communicators[comm.index] = comm; },
+      [&](spool::Window& window) { info.windows[window.index] = window; },
+      [&](spool::RankGroup& group) { info.rank_groups[group.index] = group; },
       [&](spool::ClockOffset& offset) { info.clock_offsets.push_back(offset); },
       [&](spool::RunFolder& folder) { info.run_folder = folder.path; },
       [&](spool::Death& /*unused*/) { info.has_died = true; },

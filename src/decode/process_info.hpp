@@ -26,6 +26,8 @@ struct ProcessInfo {
   std::vector<spool::Module> modules;
   std::vector<spool::KernelStub> kernel_stubs;
   std::unordered_map<uint32_t, spool::CallName> calls;
+  // Some are of OpenMP or OpenACC, and stand for the functions that the compiler makes of their bodies.
+  bool has_constructs = false;
   std::unordered_map<uint32_t, std::vector<uint64_t>> call_stacks;
   std::unordered_map<uint32_t, std::string> kernel_names;
   // The same names.
@@ -47,6 +49,8 @@ struct ProcessInfo {
   std::optional<spool::Rank> rank;
   std::optional<spool::RankStage> rank_stage;
   std::map<uint32_t, spool::Communicator> communicators;
+  std::map<uint32_t, spool::Window> windows;
+  std::map<uint32_t, spool::RankGroup> rank_groups;
   std::vector<spool::ClockOffset> clock_offsets;
   std::string run_folder;
   std::map<uint32_t, events::GpuMetric> gpu_metrics;

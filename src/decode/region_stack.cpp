@@ -147,8 +147,8 @@ void RegionStack::catch_up(std::span<const OpenFunction> functions, uint64_t tim
 // A launch may directly follow an exception that was caught unseen, and has no frame of its own to show it.
 void RegionStack::prepare_call(std::span<const uint64_t> functions, uint64_t time) {
   flush();
-  // An MPI call that is open is making this one, though it is not among the functions.
-  if (functions.empty() || frames_.back().kind == Kind::call) return;
+  // An MPI call or a construct that is open is making this one, though it is not among the functions.
+  if (functions.empty() || (frames_.size() > 1 && owner().kind == Kind::call)) return;
   const auto live = std::find_if(frames_.rbegin(), frames_.rend(), [&](const Frame& frame) {
     return frame.kind == Kind::function && std::ranges::find(functions, frame.region.hash) != functions.end();
   });
@@ -174,19 +174,31 @@ void RegionStack::leave_call(uint64_t time, events::Attributes attributes) {
   frames_.pop_back();
 }
 
+void RegionStack::leave_construct(Region region, uint64_t time) {
+  flush();
+  size_t call = frames_.back().owner;
+  while (call != 0 && (frames_[call].kind != Kind::call || frames_[call].region.id != region.id))
+    call = frames_[call - 1].owner;
+  if (call == 0) return;
+  if (call + 1 == frames_.size()) return pop(time);
+  unwind_to(call, time, false);
+  flush();
+}
+
 void RegionStack::enter_user_region(Region region, uint64_t time) {
   flush();
   push(region, depth(), Kind::user);
   put_off(frames_.size() - 1, time);
 }
 
-void RegionStack::leave_user_region(Region region, uint64_t time) {
+void RegionStack::leave_user_region(Region region, uint64_t time, events::Attributes attributes) {
   flush();
   const auto own = std::find_if(frames_.rbegin(), frames_.rend(), [&](const Frame& frame) {
     return frame.kind == Kind::user && frame.region.id == region.id;
   });
   if (own != frames_.rend()) {
     own->has_ended = true;
+    ended_with_.assign(attributes.begin(), attributes.end());
     put_off(frames_.rend() - own - 1, time);
     if (own == frames_.rbegin()) flush();
   } else if (const auto open = open_ranges_.find(region.id);
@@ -219,6 +231,8 @@ void RegionStack::set_count(uint32_t metric, size_t members, size_t index, uint6
 void RegionStack::end_piece(Frame& frame, uint64_t time, bool is_last) {
   if (!std::exchange(frame.is_entered, false) || frame.region.id == kHidden) return;
   if (!counts_.empty()) write_counts(time);
+  if (frame.has_ended && !frame.is_split && !ended_with_.empty())
+    return output_.add({time, events::Leave{frame.region.id}, ended_with_}), ended_with_.clear();
   if (is_last && !frame.is_split) return output_.leave(time, frame.region.id);
   frame.earlier_pieces += time - std::min(time, frame.entered_at);
   const std::array attributes = {events::kCalls(std::exchange(frame.is_split, true) ? 0 : 1),

@@ -86,8 +86,11 @@ class RegionStack {
   uint64_t tail_call_inside(uint64_t function_hash) const;
   void enter_call(Region region, uint64_t time, events::Attributes attributes = {});
   void leave_call(uint64_t time, events::Attributes attributes = {});
+  // With all that is open inside it. It may have ended with its function.
+  void leave_construct(Region region, uint64_t time);
+
   void enter_user_region(Region region, uint64_t time);
-  void leave_user_region(Region region, uint64_t time);
+  void leave_user_region(Region region, uint64_t time, events::Attributes attributes = {});
   // For a region with nothing inside it.
   void visit(uint32_t region, uint64_t start, uint64_t end);
   void leave_all(uint64_t time, bool is_repair);
@@ -162,7 +165,7 @@ class RegionStack {
   // For the end of a call.
   void pop(uint64_t time) {
     Frame& frame = frames_.back();
-    if (frame.is_split || !frame.is_entered || !counts_.empty()) [[unlikely]] {
+    if (frame.is_split || !frame.is_entered || frame.has_ended || !counts_.empty()) [[unlikely]] {
       end_piece(frame, time, true);
     } else if (frame.region.id != kHidden) {
       output_.leave(time, frame.region.id);
@@ -208,6 +211,8 @@ class RegionStack {
   std::unordered_map<uint32_t, std::vector<uint64_t>> open_ranges_;
   uint64_t range_count_ = 0;
 
+  // Those of the user's region whose end has been put off.
+  std::vector<events::AttributeValue> ended_with_;
   uint32_t count_metric_ = 0;
   std::vector<events::MetricValue> counts_;
   uint64_t repairs_ = 0;

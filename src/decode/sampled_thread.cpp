@@ -12,6 +12,13 @@ namespace {
 
 uint64_t mixed(uint64_t hash, uint64_t value) { return std::rotl((hash ^ value) * 0x9e3779b97f4a7c15, 31); }
 
+// Past those that were there at a construct's entry, and those of its body.
+size_t first_inside(const SampledFrames& entry, const SampledFrames& frames) {
+  auto first = std::ranges::mismatch(entry, frames, {}, &SampledFrame::region, &SampledFrame::region).in2;
+  while (first != frames.end() && first->is_body) ++first;
+  return first - frames.begin();
+}
+
 }  // namespace
 
 void SampledThread::RecordedStack::change(const spool::Record& record) {
@@ -80,12 +87,23 @@ SampledThread::CallSite SampledThread::prepare_call(uint64_t ticks) {
   return {in_call_ > 0 ? mixed(open_call_hash_, call_site_.hash) : call_site_.hash, call_site_.source_line};
 }
 
+void SampledThread::prepare_call_without_stack() {
+  call_frames_.clear();
+  call_site_ = {};
+  is_call_resolved_ = false;
+}
+
 const SampledThread::Region& SampledThread::region_of(events::RegionId id) {
   known_regions_.resize(std::max<size_t>(known_regions_.size(), size_t{id} + 1));
   Region& known = known_regions_[id];
   if (known.kind != Kind::unknown) return known;
   using events::RegionKind;
   const events::Region region = process_.tables.regions.copy_of(id);
+  if (is_team_barrier(region) || is_team_lock(region))
+    return known = {Kind::call, hash_of(region.mangled_name)};
+  if (region.kind == RegionKind::construct ||
+      (region.paradigm == events::Paradigm::kokkos && region.role != events::RegionRole::function))
+    return known = {Kind::construct, hash_of(region.mangled_name)};
   return known = {region.kind == RegionKind::function     ? Kind::function
                   : region.kind == RegionKind::annotation ? Kind::marked
                   : region.kind == RegionKind::api_call   ? Kind::call
@@ -100,7 +118,7 @@ void SampledThread::write(const events::Event& event) {
   if (std::holds_alternative<Leave>(event.what)) return leave(event);
   const auto* life = std::get_if<ThreadLife>(&event.what);
   const bool ends = (life != nullptr && !life->begins) || std::holds_alternative<ProgramEnd>(event.what);
-  if (in_call_ > 0) return output_.add(event);
+  if (in_call_ > 0 || (event.is_of_threads() && life == nullptr)) return output_.add(event);
   // What a CPU counter has counted since its last reading is no one frame's.
   end_gap({}, event.time);
   output_.add(event);
@@ -110,12 +128,19 @@ void SampledThread::write(const events::Event& event) {
 void SampledThread::enter(const events::Event& event, const Region& region) {
   if (in_call_ == 0) {
     static const SampledFrames kNone;
-    end_gap(region.kind == Kind::call ? call_frames_ : kNone, event.time);
+    end_gap(region.kind == Kind::call || region.kind == Kind::construct ? call_frames_ : kNone, event.time);
     open_call_hash_ = region.kind == Kind::call ? call_site_.hash : 0;
   }
   output_.add(event);
-  open_.push_back({region, mixed(open_.empty() ? 0 : open_.back().path_hash, region.hash)});
-  in_call_ += in_call_ > 0 || region.kind >= Kind::call ? 1 : 0;
+  const bool is_construct = region.kind == Kind::construct;
+  const events::RegionId id = std::get<events::Enter>(event.what).region;
+  open_.push_back(
+      {region,
+       mixed(open_.empty() ? 0 : open_.back().path_hash, region.hash + (is_construct ? call_site_.hash : 0)),
+       id, std::exchange(shown_, {}), in_call_, is_construct ? call_frames_ : SampledFrames()});
+  // A task runs inside a barrier.
+  in_call_ = is_construct ? 0 : in_call_ + (in_call_ > 0 || region.kind >= Kind::call ? 1 : 0);
+  if (is_construct) shown_ = {{.region = id}};
   if (in_call_ == 0) begin_gap(0, event.time);
 }
 
@@ -123,7 +148,8 @@ void SampledThread::leave(const events::Event& event) {
   if (open_.empty()) return output_.add(event);
   const bool ends_call = in_call_ == 1;
   if (in_call_ == 0) end_gap({}, event.time);
-  in_call_ -= in_call_ > 0 ? 1 : 0;
+  in_call_ = open_.back().in_call;
+  shown_ = std::move(open_.back().shown_outside);
   output_.add(event);
   const uint64_t left = open_.back().region.hash;
   open_.pop_back();
@@ -148,10 +174,14 @@ void SampledThread::end_gap(const SampledFrames& next, uint64_t time) {
 }
 
 // A function that has made a tail call is open, and no longer on the stack.
-std::span<const SampledFrame> SampledThread::unhooked(const SampledFrames& frames) const {
+std::span<const SampledFrame> SampledThread::unhooked(const SampledFrames& frames) {
   constexpr int kMaxTries = 8;
+  if (open_.empty() && is_worker_) return {};
+  if (!open_.empty() && open_.back().region.kind == Kind::construct) return inside_construct(frames);
   int tries = 0;
   for (auto open = open_.rbegin(); open != open_.rend() && tries < kMaxTries && !frames.empty(); ++open) {
+    if (open->region.kind == Kind::construct && tries == 0)
+      return std::span(frames).subspan(first_inside(open->entry, frames));
     if (open->region.kind != Kind::function) continue;
     ++tries;
     const auto found = std::find_if(frames.rbegin(), frames.rend(), [&](const SampledFrame& frame) {
@@ -160,6 +190,17 @@ std::span<const SampledFrame> SampledThread::unhooked(const SampledFrames& frame
     if (found != frames.rend()) return {found.base(), frames.end()};
   }
   return tries == 0 ? frames : std::span<const SampledFrame>();
+}
+
+// The first stands for the construct itself, which is entered already.
+std::span<const SampledFrame> SampledThread::inside_construct(const SampledFrames& frames) {
+  const OpenRegion& construct = open_.back();
+  const size_t first = first_inside(construct.entry, frames);
+  inside_ = {{.region = construct.id}};
+  if (first > 0 && frames[first - 1].line != 0)
+    inside_.front() = {construct.id, frames[first - 1].line, frames[first - 1].source_line, true};
+  inside_.insert(inside_.end(), frames.begin() + static_cast<ptrdiff_t>(first), frames.end());
+  return inside_;
 }
 
 // A frame's callees end when it comes to another line.

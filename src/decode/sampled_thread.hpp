@@ -16,6 +16,9 @@ namespace gpuprof::decode {
 //
 // Frames always lie inside the innermost hooked function or user's region, and a call inside the frames that
 // it was made from. So none crosses another region. Inside a call there are none.
+//
+// A construct lies inside its frames like a call, and has those of its body inside it. The body's own lines
+// are the construct's.
 class SampledThread final : public events::LocationSink {
  public:
   SampledThread(Process& process, events::LocationSink& output);
@@ -34,6 +37,9 @@ class SampledThread final : public events::LocationSink {
   // Before a call is entered.
   CallSite prepare_call(uint64_t ticks);
 
+  void prepare_call_without_stack();
+  // Before it begins its part in a team. From then on it has no frames outside one.
+  void prepare_worker() { is_worker_ = true, prepare_call_without_stack(); }
   void forget_addresses() { regions_.forget_addresses(), is_call_resolved_ = false; }
   // After the last event.
   void finish(uint64_t time, Tally& tally);
@@ -44,7 +50,7 @@ class SampledThread final : public events::LocationSink {
     std::vector<uint64_t> frames;
     void change(const spool::Record& record);
   };
-  enum class Kind : uint8_t { unknown, function, marked, call, artificial };
+  enum class Kind : uint8_t { unknown, function, marked, construct, call, artificial };
   struct Region {
     Kind kind = Kind::unknown;
     uint64_t hash = 0;
@@ -52,6 +58,12 @@ class SampledThread final : public events::LocationSink {
   struct OpenRegion {
     Region region;
     uint64_t path_hash;
+    events::RegionId id;
+    // What was shown outside it, and how far that lay inside calls.
+    SampledFrames shown_outside;
+    size_t in_call;
+    // Of a construct, the stack at its entry.
+    SampledFrames entry;
   };
 
   void write(const events::Event& event) override;
@@ -61,8 +73,9 @@ class SampledThread final : public events::LocationSink {
   void take_samples_until(uint64_t time);
   void begin_gap(uint64_t after, uint64_t time);
   void end_gap(const SampledFrames& next, uint64_t time);
-  // Those of a stack that lie inside the innermost hooked function.
-  std::span<const SampledFrame> unhooked(const SampledFrames& frames) const;
+  // Those of a stack that lie inside the innermost hooked function or construct.
+  std::span<const SampledFrame> unhooked(const SampledFrames& frames);
+  std::span<const SampledFrame> inside_construct(const SampledFrames& frames);
   void show(std::span<const SampledFrame> frames, uint64_t time);
 
   Process& process_;
@@ -76,6 +89,8 @@ class SampledThread final : public events::LocationSink {
   size_t in_call_ = 0;
   // The frames that are entered.
   SampledFrames shown_;
+  SampledFrames inside_;
+  bool is_worker_ = false;
 
   std::deque<std::pair<spool::Record, uint64_t>> waiting_;
   RecordedStack sampled_stack_;

@@ -55,8 +55,8 @@ void StreamDecoder::decode(const GpuWork& work, const LaunchCall& launch, const 
   if (work.kind == WorkKind::copy) {
     begin_copy(take_row(work, span), work, launch, span);
   } else {
-    const auto [region, is_new] = regions_.try_emplace(region_key(work));
-    if (is_new) region->second = process_.tables.regions.id_of(region_of_work(process_.info, work));
+    const auto [region, is_new] = regions_.try_emplace(region_key(work) | uint64_t{launch.label} << 36U);
+    if (is_new) region->second = define_region(work, launch.label);
     describe(work);
     enter(take_row(work, span), region->second, counts.is_graph ? events::MetricValues() : counts.counts,
           span);
@@ -64,6 +64,15 @@ void StreamDecoder::decode(const GpuWork& work, const LaunchCall& launch, const 
   attributes_.resize(of_launch);
   if (counts.is_graph)
     enter(take_row(work, span), process_.tables.regions.id_of(counted_graph_region()), counts.counts, span);
+}
+
+uint32_t StreamDecoder::define_region(const GpuWork& work, uint32_t label) {
+  events::Region region = region_of_work(process_.info, work);
+  if (label == 0 || !takes_label(region.mangled_name)) return process_.tables.regions.id_of(region);
+  region.name = process_.tables.strings.copy_of(label);
+  const uint32_t id = process_.tables.regions.id_of(region);
+  process_.labelled_kernels.try_emplace(region.mangled_name, id);
+  return id;
 }
 
 StreamDecoder::Row& StreamDecoder::take_row(const GpuWork& work, TimeSpan span) {
@@ -109,15 +118,15 @@ void StreamDecoder::enter(Row& row, uint32_t region, const events::MetricValues&
 }
 
 void StreamDecoder::begin_copy(Row& row, const GpuWork& copy, const LaunchCall& launch, TimeSpan span) {
-  constexpr uint32_t kWindow = events::ProcessLayout::kWindow;
+  if (!window_) window_ = process_.tables.windows.id_of({.is_of_copies = true, .key = process_.layout.rank});
   process_.streams.window_rank(row.location);
   const uint32_t remote = process_.streams.window_rank(other_side_of(copy, launch, row.location));
   const CopyKind kind =
       copy.copy_kind <= CopyKind::migration_between_devices ? copy.copy_kind : CopyKind::unknown;
   if (copy.is_pageable) attributes_.push_back(events::kPageable(1));
   row.output->add(
-      {span.first, events::TransferBegin{kWindow, remote, copy.bytes, ++copies_, kind}, attributes_});
-  schedule_({row.output.get(), {span.last, events::TransferEnd{kWindow, copies_}}});
+      {span.first, events::TransferBegin{*window_, remote, copy.bytes, ++copies_, kind}, attributes_});
+  schedule_({row.output.get(), {span.last, events::TransferEnd{*window_, copies_}}});
 }
 
 events::LocationId StreamDecoder::other_side_of(const GpuWork& copy, const LaunchCall& launch,

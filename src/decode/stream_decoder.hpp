@@ -52,6 +52,7 @@ class StreamDecoder {
     uint64_t last_true_end = 0;
   };
 
+  uint32_t define_region(const events::GpuWork& work, uint32_t label);
   Row& take_row(const events::GpuWork& work, events::TimeSpan span);
   void describe(const events::GpuWork& work);
   void enter(Row& row, uint32_t region, const events::MetricValues& counts, events::TimeSpan span);
@@ -66,6 +67,7 @@ class StreamDecoder {
   std::map<StreamKey, Stream> streams_;
   std::unordered_map<uint64_t, uint32_t> regions_;
   std::vector<events::AttributeValue> attributes_;
+  std::optional<uint32_t> window_;
   uint64_t copies_ = 0;
 };
 

@@ -22,7 +22,8 @@ ThreadDecoder::ThreadDecoder(Process& process, const spool::Thread& thread, even
              [index = thread.index, ranges = std::move(ranges)](const RegionStack::RangeEdge& edge) {
                ranges({edge.time, uint64_t{index} + 1, edge.number, edge.begins, edge.region, edge.earlier});
              }),
-      mpi_(process.communicator_ids),
+      mpi_(process),
+      teams_(process, location, output_, sampled_.get(), regions_, stack_),
       is_alive_(thread.index == 0) {
   if (thread.index == 0) begin_program();
 }
@@ -63,9 +64,21 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
           {record.kind() == RecordKind::fiber_stack ? Stacks::Kind::fiber : Stacks::Kind::signal,
            record.detail, record.detail + subject});
     case RecordKind::region_enter:
-      return stack_.enter_user_region(regions_.label(subject), time);
+      return enter_label(record, time);
     case RecordKind::region_leave:
-      return stack_.leave_user_region(regions_.label(subject), time);
+      close_label(regions_.labelled(subject));
+      stack_.leave_user_region(regions_.label(subject), time, attributes_);
+      return attributes_.clear();
+    case RecordKind::construct_leave:
+      close_label(regions_.call(subject));
+      return stack_.leave_construct(regions_.call(subject).region, time);
+    case RecordKind::team_begin:
+    case RecordKind::last_barrier:
+    case RecordKind::team_end:
+    case RecordKind::lock:
+    case RecordKind::task:
+    case RecordKind::thread_tie:
+      return teams_.decode(record, time);
     case RecordKind::mark:
       return stack_.visit(regions_.label(subject).id, time, time);
     case RecordKind::cpu_count:
@@ -102,7 +115,7 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
       return mpi_.add_operand(record);
     case RecordKind::mpi_event:
       stack_.flush();
-      return mpi_.decode(record, time, output_);
+      return mpi_.decode(record, time, output_, attributes_);
     case RecordKind::thread_begin:
       has_records_ = true;
       return mark_life(time, true);
@@ -155,14 +168,17 @@ void ThreadDecoder::pass_pause(uint64_t start, uint64_t end) {
 void ThreadDecoder::mark_life(uint64_t time, bool begins) {
   if (thread_.index == 0 || is_alive_ == begins) return;
   is_alive_ = begins;
+  if (!begins) teams_.finish(time), mpi_.finish(time, output_);
   birth_ = time;
   const std::array attributes = {events::kThreadId(thread_.tid)};
-  output_.add(
-      {time, events::ThreadLife{begins}, begins ? events::Attributes(attributes) : events::Attributes()});
+  output_.add({time, events::ThreadLife{begins, thread_.sequence},
+               begins ? events::Attributes(attributes) : events::Attributes()});
 }
 
 std::string ThreadDecoder::finish(uint64_t time, Tally& tally) {
   stack_.leave_all(time, false);
+  teams_.finish(time);
+  mpi_.finish(time, output_);
   mark_life(time, false);
   if (const auto& exit = process_.info.exit; thread_.index == 0)
     output_.add(
@@ -170,11 +186,17 @@ std::string ThreadDecoder::finish(uint64_t time, Tally& tally) {
   if (sampled_) sampled_->finish(time, tally);
   tally.repairs += stack_.repairs();
   tally.splits += stack_.splits();
-  return regions_.name_of_thread(thread_);
+  return regions_.name_of_thread(thread_, teams_.is_worker());
 }
 
 void ThreadDecoder::enter_call(const Record& record, uint64_t time) {
   const HostRegion& call = regions_.call(record.call());
+  if (call.is_construct) {
+    stack_.flush();
+    if (sampled_) sampled_->prepare_call(record.time);
+    if (call.kernel_label != 0) labels_.push_back(&call);
+    return stack_.enter_call(call.region, time);
+  }
   const LaunchSite& site = regions_.launch_site(record.call_stack());
   stack_.prepare_call(site.functions, time);
   const uint64_t tail_call = site.functions.empty() ? 0 : stack_.tail_call_inside(site.function_with_line);
@@ -195,7 +217,18 @@ void ThreadDecoder::enter_call(const Record& record, uint64_t time) {
   if (!launches) return;
   open_launch_ = correlation;
   launches_.add({correlation, line.value_or(LaunchCall::kNoLine), record.time, output_.times().last, callsite,
-                 location_, call.issues_work});
+                 location_, call.issues_work, labels_.empty() ? 0 : labels_.back()->kernel_label});
+}
+
+void ThreadDecoder::enter_label(const Record& record, uint64_t time) {
+  const HostRegion& label = regions_.labelled(record.subject());
+  if (label.kernel_label != 0) labels_.push_back(&label);
+  stack_.enter_user_region(label.region, time);
+  if (label.is_construct && sampled_) sampled_->prepare_call(record.time);
+}
+
+void ThreadDecoder::close_label(const HostRegion& region) {
+  if (region.kernel_label != 0) labels_.erase(std::ranges::find(labels_, &region), labels_.end());
 }
 
 void ThreadDecoder::note_wait(const Record& record) {
@@ -216,7 +249,12 @@ void ThreadDecoder::note_start_up(const Record& record, uint64_t time) {
 }
 
 void ThreadDecoder::leave_call(spool::CallOutcome outcome, uint64_t time) {
-  if (const auto launch = std::exchange(open_launch_, std::nullopt)) launches_.end(*launch, outcome);
+  if (const auto launch = std::exchange(open_launch_, std::nullopt)) {
+    launches_.end(*launch, outcome);
+    last_launch_ = outcome != spool::CallOutcome::issued_nothing ? launch : std::nullopt;
+  }
+  if (last_launch_ && events::Attributes(attributes_).find(events::kOperation))
+    attributes_.push_back(events::kLaunch(*last_launch_));
   stack_.leave_call(time, attributes_);
   attributes_.clear();
 }

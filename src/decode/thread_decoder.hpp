@@ -7,6 +7,7 @@
 #include "decode/mpi_decoder.hpp"
 #include "decode/range_decoder.hpp"
 #include "decode/sampled_thread.hpp"
+#include "decode/team_decoder.hpp"
 
 namespace gpuprof::decode {
 
@@ -51,6 +52,8 @@ class ThreadDecoder {
   void begin_program();
   void enter_call(const spool::Record& record, uint64_t time);
   void leave_call(spool::CallOutcome outcome, uint64_t time);
+  void enter_label(const spool::Record& record, uint64_t time);
+  void close_label(const HostRegion& region);
   void note_wait(const spool::Record& record);
   void note_start_up(const spool::Record& record, uint64_t time);
   void note_open_function(const spool::Record& record, uint64_t time);
@@ -66,10 +69,15 @@ class ThreadDecoder {
   HostRegions regions_;
   RegionStack stack_;
   MpiDecoder mpi_;
+  TeamDecoder teams_;
+  // Those that are open and name their kernels.
+  std::vector<const HostRegion*> labels_;
 
   // For the next call that is entered or left.
   std::vector<events::AttributeValue> attributes_;
   std::optional<uint32_t> open_launch_;
+  // NCCL reports its operations after the launch of their kernel.
+  std::optional<uint32_t> last_launch_;
   std::vector<RegionStack::OpenFunction> open_functions_;
   std::optional<uint64_t> end_of_pause_;
   bool is_alive_;

@@ -47,7 +47,7 @@ void TrackDecoder::decode_source_lines() {
     const auto& [kernel, source] = place;
     events::LocationSink& output = track("Source lines of kernels");
     const MetricRow row = metrics_.row_of_line(counts);
-    std::vector attributes = {events::kKernel(process_.tables.regions.id_of(kernel_region(kernel)))};
+    std::vector attributes = {events::kKernel(process_.region_of_kernel(kernel))};
     if (source.line != 0)
       attributes.push_back(events::kSourceLine(process_.tables.source_lines.id_of(source)));
     if (!row.values.empty())

@@ -117,7 +117,6 @@ class WholeSpool {
     decode_ranges();
     decode_tracks();
     events::ProcessLayout& layout = process_.layout;
-    if (!layout.window_members.empty()) process_.tables.windows.id_of(layout.rank);
     layout.corrections = clock_corrections(info_.clock_offsets, process_.clock);
     correct_times(layout.corrections, layout);
     Remarks remarks = process_.finish(tally_);

@@ -1,6 +1,7 @@
 // What GPU work is called, in traces and in profiles.
 #pragma once
 
+#include "common/text.hpp"
 #include "decode/process_info.hpp"
 #include "symbols/names.hpp"
 
@@ -15,6 +16,11 @@ inline events::Region kernel_region(const std::string& mangled) {
   const std::string name = demangled(mangled);
   return events::Region::of(events::paradigm_of_kernel(name), events::RegionRole::kernel, name, mangled,
                             {events::kKernelFile});
+}
+
+// Its own name says less than the label of what it was made of.
+inline bool takes_label(std::string_view mangled) {
+  return contains_any(mangled, {"6Kokkos4Impl", "$_omp_fn$", "__omp_offloading_"});
 }
 
 // It lies beside the graph's first kernel, to which CUPTI gives the whole time while it counts.

@@ -74,6 +74,15 @@ inline constexpr auto kStandardAttributes = [] {
       {"bytes read", "From the call's file", number, summed},
       {"bytes written", "To the call's file", number, summed},
       {"waiting stream", "The stream that a call made wait for the work of another", location},
+      {"bytes moved", "By a copy of Kokkos or an operation of NCCL", number, summed},
+      {"communicator", "The NCCL communicator that an operation used", text, summed},
+      {"communicator rank", "The caller's rank in that"},
+      {"operation id", "Shared by the ranks that take part in one operation of NCCL"},
+      {"launch", "The correlation id of the kernel that carries out an operation"},
+      {"window", "The MPI window that a call used", text, summed},
+      {"bytes put", "Into another rank's part of the window", number, summed},
+      {"bytes got", "From another rank's part of the window", number, summed},
+      {"bytes at most", "1 if a receive's length is only that of its buffer"},
   });
 }();
 
@@ -104,8 +113,11 @@ inline constexpr AttributeKey<> kProcessId("ProcessId"), kThreadId("ThreadId"),
     kDynamicSharedMemory("dynamic shared memory"), kLocalMemory("total local memory"),
     kRegistersPerThread("registers per thread"), kGridX("grid x"), kBlockX("block x"), kBytes("bytes"),
     kFaults("faults"), kCalls("calls"), kWholeTime("whole time"), kBytesRead("bytes read"),
-    kBytesWritten("bytes written");
-inline constexpr AttributeKey<AttributeType::text> kCopyKind("copy kind"), kFile("file");
+    kBytesWritten("bytes written"), kBytesMoved("bytes moved"), kCommunicatorRank("communicator rank"),
+    kOperation("operation id"), kLaunch("launch"), kBytesPut("bytes put"), kBytesGot("bytes got"),
+    kBytesAtMost("bytes at most");
+inline constexpr AttributeKey<AttributeType::text> kCopyKind("copy kind"), kFile("file"),
+    kCommunicator("communicator"), kWindow("window");
 inline constexpr AttributeKey<AttributeType::source_line> kSourceLine("SOURCE_CODE_LOCATION");
 inline constexpr AttributeKey<AttributeType::location> kStream("CUDA_STREAM_REF"),
     kWaitingStream("waiting stream");

@@ -9,7 +9,10 @@ RegionKind kind_of(Paradigm paradigm, RegionRole role) {
   if (role == RegionRole::kernel) return RegionKind::kernel;
   if (role == RegionRole::memset) return RegionKind::memset;
   if (role == RegionRole::artificial) return RegionKind::artificial;
-  if (role == RegionRole::wrapper || paradigm == Paradigm::mpi || paradigm == Paradigm::io)
+  if (paradigm == Paradigm::openmp || paradigm == Paradigm::openacc) return RegionKind::construct;
+  if (paradigm == Paradigm::kokkos) return RegionKind::annotation;
+  if (role == RegionRole::wrapper || paradigm == Paradigm::mpi || paradigm == Paradigm::io ||
+      paradigm == Paradigm::pthread)
     return RegionKind::api_call;
   return paradigm == Paradigm::user || paradigm == Paradigm::cuda ? RegionKind::annotation
                                                                   : RegionKind::function;

@@ -29,17 +29,33 @@ struct SourceLine {
   auto operator<=>(const SourceLine&) const = default;
 };
 
-// An annotation is a region that the user named, with our API, TAU's or NVTX.
-enum class RegionKind { function, api_call, kernel, copy, memset, artificial, annotation };
+// An annotation is a region that the user named, with our API, TAU's, NVTX or Kokkos. A construct is one of
+// OpenMP or OpenACC.
+enum class RegionKind { function, api_call, kernel, copy, memset, artificial, annotation, construct };
 
-inline constexpr std::array<std::string_view, 7> kRegionKindNames = {
-    "function", "api_call", "kernel", "copy", "memset", "artificial", "annotation"};
+inline constexpr std::array<std::string_view, 8> kRegionKindNames = {
+    "function", "api_call", "kernel", "copy", "memset", "artificial", "annotation", "construct"};
 
 // What a region belongs to, and what it does there. Spools store both.
-enum class Paradigm : uint8_t { cuda, mpi, io, library, compiler, user, measurement, nccl, sampling };
+enum class Paradigm : uint8_t {
+  cuda,
+  mpi,
+  io,
+  library,
+  compiler,
+  user,
+  measurement,
+  nccl,
+  sampling,
+  openmp,
+  openacc,
+  pthread,
+  kokkos
+};
 
-inline constexpr std::array<std::string_view, 9> kParadigmNames = {
-    "cuda", "mpi", "io", "library", "compiler", "user", "measurement", "nccl", "sampling"};
+inline constexpr std::array<std::string_view, 13> kParadigmNames = {
+    "cuda", "mpi",      "io",     "library", "compiler", "user",  "measurement",
+    "nccl", "sampling", "openmp", "openacc", "pthread",  "kokkos"};
 
 enum class RegionRole : uint8_t {
   function,
@@ -55,8 +71,29 @@ enum class RegionRole : uint8_t {
   phase,
   artificial,
   kernel,
-  memset
+  memset,
+  parallel,
+  loop,
+  sections,
+  single,
+  critical,
+  critical_body,
+  ordered,
+  ordered_body,
+  implicit_barrier,
+  task,
+  task_wait,
+  thread_create,
+  thread_wait
 };
+
+inline constexpr std::array<std::string_view, 27> kRegionRoleNames = {
+    "function",      "point_to_point",   "barrier",          "one_to_all", "all_to_one",
+    "all_to_all",    "other_collective", "one_sided",        "file_io",    "wrapper",
+    "phase",         "artificial",       "kernel",           "memset",     "parallel",
+    "loop",          "sections",         "single",           "critical",   "critical_body",
+    "ordered",       "ordered_body",     "implicit_barrier", "task",       "task_wait",
+    "thread_create", "thread_wait"};
 
 struct Region {
   std::string name;
@@ -76,6 +113,24 @@ struct Region {
                    SourceLine source = {});
   auto operator<=>(const Region&) const = default;
 };
+
+inline bool is_parallel_region(const Region& region) {
+  return region.paradigm == Paradigm::openmp && region.role == RegionRole::parallel;
+}
+// A thread's own time in these is spent waiting for others, or finding that it need not.
+inline bool is_team_barrier(const Region& region) {
+  using enum RegionRole;
+  return region.paradigm == Paradigm::openmp &&
+         (region.role == barrier || region.role == implicit_barrier || region.role == task_wait);
+}
+inline bool is_team_lock(const Region& region) {
+  using enum RegionRole;
+  return region.paradigm == Paradigm::openmp &&
+         (region.role == critical || region.role == ordered || region.role == wrapper);
+}
+
+// Before the name of an operation of NCCL, which is a call on the thread that launched its kernel.
+inline constexpr std::string_view kNcclPrefix = "NCCL ";
 
 // NCCL's kernels take one of its private types, which differs between its releases.
 Paradigm paradigm_of_kernel(std::string_view signature);
@@ -175,6 +230,8 @@ struct Definitions {
   std::unordered_map<uint32_t, SourceLine> source_lines;
   std::unordered_map<uint32_t, Communicator> communicators;
   std::unordered_map<uint32_t, uint32_t> communicator_of_window;
+  // The groups of ranks that one-sided calls name.
+  std::unordered_map<uint32_t, std::vector<LocationId>> rank_groups;
   std::unordered_map<uint32_t, Metric> metrics;
   // The rank in MPI_COMM_WORLD of each location that communicators name.
   std::unordered_map<LocationId, uint32_t> world_ranks;

@@ -9,6 +9,8 @@
 #include "events/definitions.hpp"
 #include "events/gpu_work.hpp"
 #include "events/messages.hpp"
+#include "events/threads.hpp"
+#include "events/windows.hpp"
 
 namespace gpuprof::events {
 
@@ -30,6 +32,9 @@ struct TransferBegin {
   uint64_t bytes;
   uint64_t matching_id;
   CopyKind kind = CopyKind::unknown;
+  // On a thread. An atomic one has what it gets among its bytes.
+  WindowAccess access = WindowAccess::copy;
+  uint64_t bytes_got = 0;
 };
 
 struct TransferEnd {
@@ -64,11 +69,6 @@ struct ProgramEnd {
   std::optional<int64_t> status{};
 };
 
-// Of any thread but the main one.
-struct ThreadLife {
-  bool begins;
-};
-
 // The innermost region, which is a sampled frame, has come to this line of its file, or to none if it is 0. A
 // line of another file has kSourceLine.
 struct SampledLine {
@@ -82,11 +82,15 @@ struct Other {};
 struct Event {
   Ticks time;
   std::variant<Enter, Leave, TransferBegin, TransferEnd, MetricSample, Message, Request, CollectiveBegin,
-               Collective, Recording, ProgramBegin, ProgramEnd, ThreadLife, SampledLine, Other>
+               Collective, Recording, ProgramBegin, ProgramEnd, SampledLine, WindowSync, Other, ThreadLife,
+               ThreadTie, Fork, Join, Team, Lock, Task>
       what;
   Attributes attributes{};
   // Of the trace that it was read from. An Enter has its parameters, and a sampled stack is many events.
   uint32_t records = 1;
+
+  // Whether it is one of threads.hpp, which come last.
+  bool is_of_threads() const { return what.index() >= decltype(what)(ThreadLife{}).index(); }
 };
 
 // Receives a trace one location at a time, every thread before any stream.

@@ -44,9 +44,15 @@ struct LocationLayout {
   TimeSpan times{};
 };
 
+struct TeamMember {
+  uint32_t number = 0;
+  LocationId location = 0;
+
+  auto operator<=>(const TeamMember&) const = default;
+};
+
 struct ProcessLayout {
-  // The ids that a process's events use for its one window and its one thread communicator.
-  static constexpr uint32_t kWindow = 0;
+  // The id that a process's events use for the communicator of all its threads.
   static constexpr uint32_t kThreadCommunicator = 0;
 
   // Its number in the trace, and in MPI_COMM_WORLD.
@@ -62,6 +68,8 @@ struct ProcessLayout {
   std::deque<LocationLayout> locations;
   // The locations that take part in copies, by their rank in the window.
   std::vector<LocationId> window_members;
+  // By CommunicatorDefinition::team. Several threads may have had one number in turn.
+  std::map<uint64_t, std::vector<TeamMember>> teams;
   // The times of the locations have had these; their events have not.
   ClockCorrections corrections;
 

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "events/definitions.hpp"
@@ -55,11 +56,33 @@ struct CommunicatorDefinition {
   std::string name{};
   RankRuns group{};
   RankRuns other_group{};
+  // Not 0 if it has only the threads of a team of OpenMP.
+  uint64_t team = 0;
 
   // Its members may have given it different names, of which the first holds.
   bool operator<(const CommunicatorDefinition& other) const {
-    return std::pair(is_of_threads, key) < std::pair(other.is_of_threads, other.key);
+    return std::tie(is_of_threads, key, team) < std::tie(other.is_of_threads, other.key, other.team);
   }
+};
+
+// One of MPI's as in spool::Window, or else that of the copies of the process whose rank is `key`.
+struct WindowDefinition {
+  bool is_of_copies = false;
+  uint64_t key = 0;
+  uint64_t communicator_key = 0;
+  std::string name{};
+
+  bool operator<(const WindowDefinition& other) const {
+    return std::pair(is_of_copies, key) < std::pair(other.is_of_copies, other.key);
+  }
+};
+
+// A file has one for each interface through which it is used.
+struct FileHandle {
+  std::string path;
+  bool is_of_mpi = false;
+
+  auto operator<=>(const FileHandle&) const = default;
 };
 
 struct Tables {
@@ -74,10 +97,10 @@ struct Tables {
   Table<SourceLine> source_lines;
   Table<Metric> metrics;
   Table<CommunicatorDefinition> communicators;
-  // The ranks of the processes that have a window for their copies.
-  Table<uint32_t> windows;
-  // The paths of those that are read or written.
-  Table<std::string> files;
+  Table<WindowDefinition> windows;
+  // Those that one-sided calls name.
+  Table<RankRuns> rank_groups;
+  Table<FileHandle> files;
   // It is known only at the end, and so is not part of a region's definition.
   std::vector<RegionId> throttled;
 };

@@ -38,6 +38,10 @@ void Builder::add(LocationIndex index, const Event& event) {
     if (message->is_send) send(index, *message);
   } else if (const auto* collective = std::get_if<Collective>(&event.what)) {
     add_bytes(index, collective->bytes_sent);
+  } else if (event.is_of_threads()) {
+    teams_.add(index, event);
+  } else if (const auto* transfer = std::get_if<TransferBegin>(&event.what)) {
+    add_bytes(index, transfer->bytes);
   } else if (std::holds_alternative<ProgramBegin>(event.what)) {
     process_.pid = event.attributes.find(kProcessId);
   }
@@ -49,8 +53,7 @@ inline void Builder::pass_time(LocationIndex index, Ticks time) {
   if (time <= location.last_time) return;
   if (!location.stack.empty()) {
     const Visit& visit = location.stack.back();
-    const NodeId node =
-        visit.blamed_line == kNone ? visit.node : lines_.part_of_innermost(index);
+    const NodeId node = visit.blamed_line == kNone ? visit.node : lines_.part_of_innermost(index);
     draft_.nodes[node].measures.exclusive += time - location.last_time;
     gpu_.host_ran(index, node, location.last_time, time);
   }
@@ -60,11 +63,15 @@ inline void Builder::pass_time(LocationIndex index, Ticks time) {
 inline void Builder::enter(LocationIndex index, RegionId region, Attributes attributes) {
   Draft::Location& location = draft_.locations[index];
   const NodeId parent = location.stack.empty() ? location.root : location.stack.back().node;
+  if (teams_.is_in_team(index)) {
+    if (const std::optional<Visit> elsewhere = teams_.visit_of(index, parent, region))
+      return location.stack.push_back(*elsewhere);
+  }
   const std::optional<uint32_t> line =
       !attributes.empty() && draft_.nodes[parent].is_sampled ? attributes.find(kSourceLine) : std::nullopt;
   const NodeId node = line ? draft_.call_from(parent, region, *line) : draft_.child(parent, region);
-  Visit& visit = location.stack.emplace_back(Visit{
-      node, location.last_time, 0, location.stack.empty() ? kNone : location.stack.back().blamed_line});
+  Visit& visit = location.stack.emplace_back(
+      Visit{node, location.last_time, 0, location.stack.empty() ? kNone : location.stack.back().blamed_line});
   if (!attributes.empty() || draft_.nodes[node].role != Role::other)
     gpu_.call_entered(index, visit, attributes);
 }
@@ -92,6 +99,8 @@ inline void Builder::pop(LocationIndex index, Attributes attributes) {
   } else {
     sum_attributes(node.measures, attributes.find(kCalls).value_or(1), time, attributes);
   }
+  if (node.role >= Role::parallel)
+    return teams_.leave(index, visit, time, attributes.find(kCalls).value_or(1));
   if (node.role != Role::other) gpu_.call_left(index, visit, location.last_time, attributes);
 }
 
@@ -117,7 +126,8 @@ void Builder::sum_attributes(Measures& measures, uint64_t calls, Ticks time, Att
   });
   for_each_summed(AttributeType::number,
                   [&](const std::string& number, uint64_t value) { measures.sums[number] += value; });
-  measures.bytes += attributes.find(kBytesRead).value_or(0) + attributes.find(kBytesWritten).value_or(0);
+  measures.bytes += attributes.find(kBytesRead).value_or(0) + attributes.find(kBytesWritten).value_or(0) +
+                    attributes.find(kBytesMoved).value_or(0);
 }
 
 void Builder::add_bytes(LocationIndex index, uint64_t bytes) {

@@ -3,6 +3,7 @@
 #include "analysis/flows/peers.hpp"
 #include "profile/line_builder.hpp"
 #include "profile/metric_builder.hpp"
+#include "profile/team_builder.hpp"
 
 namespace gpuprof::profile {
 
@@ -52,6 +53,7 @@ class Builder {
   GpuBuilder gpu_{draft_};
   MetricBuilder metrics_{draft_, gpu_};
   LineBuilder lines_{draft_};
+  TeamBuilder teams_{draft_};
   Process process_;
   std::optional<events::GroupId> group_;
   flows::Peers peers_;

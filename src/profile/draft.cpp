@@ -12,7 +12,7 @@ Role role_of_call(const Region& region) {
   if (region.name == kPauseRegion) return Role::pauses;
   if (is_blocked(region)) return Role::blocked;
   if (region.kind == RegionKind::annotation) return Role::annotates;
-  if (region.kind != RegionKind::api_call) return Role::other;
+  if (region.kind != RegionKind::api_call) return role_in_team(region);
   if (contains(region.name, "Synchronize")) return Role::waits;
   if (contains(region.name, "GraphLaunch")) return Role::launches_graph;
   if (!contains(region.name, "Memcpy")) return Role::other;

@@ -22,7 +22,11 @@ void GpuBuilder::call_entered(LocationIndex thread, Visit& visit, Attributes att
   const Node& node = draft_.nodes[visit.node];
   if (may_wait(node.role)) waits_.begin_call(thread, visit.start);
   if (const auto callsite = attributes.find(kCallsite)) paths_of_callsites_.try_emplace(*callsite, node.path);
-  visit.correlation = launches_.add({0, visit.start, thread, node.role == Role::launches_graph}, attributes);
+  visit.correlation = launches_.add({.time = visit.start,
+                                     .thread = thread,
+                                     .is_graph = node.role == Role::launches_graph,
+                                     .path = node.path},
+                                    attributes);
 }
 
 void GpuBuilder::call_left(LocationIndex thread, const Visit& visit, Ticks time, Attributes attributes) {
@@ -109,9 +113,13 @@ GpuBuilder::Work GpuBuilder::start_work(LocationIndex index, const Event& event,
   late_work_ += time < draft_.last_time ? 1 : 0;
   const std::optional<uint64_t> callsite = event.attributes.find(kCallsite);
   const auto path = callsite ? paths_of_callsites_.find(*callsite) : paths_of_callsites_.end();
-  Work work{.visit = {draft_.gpu_node(index, path != paths_of_callsites_.end() ? path->second : kRoot, region,
-                                      event.attributes.find(kSourceLine)),
-                      time}};
+  // A worker's call site says nothing of the path that forked it.
+  const std::optional<uint64_t> given = event.attributes.find(kCorrelation);
+  const flows::Launch* const call = given ? launches_.find(launches_.unwrapped(*given)) : nullptr;
+  const PathId launcher = call != nullptr                     ? call->path
+                          : path != paths_of_callsites_.end() ? path->second
+                                                              : kRoot;
+  Work work{.visit = {draft_.gpu_node(index, launcher, region, event.attributes.find(kSourceLine)), time}};
   streams_[index].last_started = work.visit.node;
   const Role role = draft_.nodes[work.visit.node].role;
   if (role == Role::other) return work;

@@ -33,7 +33,7 @@ void for_each_field(Field field) {
     FIELD(gpu_idle), FIELD(blocks), FIELD(threads_per_block), FIELD(registers), FIELD(host_waited);
     FIELD(launch_delay), FIELD(notice_delay), FIELD(serialised), FIELD(overlapped), FIELD(pageable_bytes);
     FIELD(kernel_counts), FIELD(energy), FIELD(static_shared_bytes), FIELD(dynamic_shared_bytes);
-    FIELD(sums), FIELD(parts);
+    FIELD(sums), FIELD(parts), FIELD(forks);
   } else if constexpr (std::is_same_v<T, Part>) {
     FIELD(calls), FIELD(ticks), FIELD(sums);
   } else if constexpr (std::is_same_v<T, KernelCount>) {
@@ -55,7 +55,7 @@ void for_each_field(Field field) {
     FIELD(file), FIELD(line);
   } else if constexpr (std::is_same_v<T, events::Region>) {
     FIELD(name), FIELD(mangled_name), FIELD(kind), FIELD(source), FIELD(last_line), FIELD(is_throttled),
-        FIELD(paradigm);
+        FIELD(paradigm), FIELD(role);
   } else if constexpr (std::is_same_v<T, Path>) {
     FIELD(parent), FIELD(region), FIELD(on_gpu), FIELD(launch_line);
   } else if constexpr (std::is_same_v<T, PathMeasures>) {
@@ -63,7 +63,8 @@ void for_each_field(Field field) {
   } else if constexpr (std::is_same_v<T, Statistics>) {
     FIELD(count), FIELD(least), FIELD(greatest), FIELD(mean), FIELD(squared_deviations);
   } else if constexpr (std::is_same_v<T, LocationProfile>) {
-    FIELD(name), FIELD(process), FIELD(kind), FIELD(events), FIELD(paths), FIELD(values);
+    FIELD(name), FIELD(process), FIELD(kind), FIELD(events), FIELD(paths), FIELD(values), FIELD(creator),
+        FIELD(created_in);
   } else if constexpr (std::is_same_v<T, GpuUse>) {
     FIELD(name), FIELD(busy), FIELD(idle), FIELD(computing);
   } else if constexpr (std::is_same_v<T, Traffic>) {
@@ -82,6 +83,7 @@ void for_each_field(Field field) {
 
 const auto& names_of(events::RegionKind /*kind*/) { return events::kRegionKindNames; }
 const auto& names_of(events::Paradigm /*paradigm*/) { return events::kParadigmNames; }
+const auto& names_of(events::RegionRole /*role*/) { return events::kRegionRoleNames; }
 const auto& names_of(events::LocationKind /*kind*/) { return events::kLocationKindNames; }
 
 template <class T>

@@ -22,8 +22,15 @@ enum class Role : uint8_t {
   pauses,
   blocked,
   computes,
-  moves_data
+  moves_data,
+  parallel,
+  task
 };
+
+inline Role role_in_team(const events::Region& region) {
+  if (is_parallel_region(region)) return Role::parallel;
+  return region.role == events::RegionRole::task ? Role::task : Role::other;
+}
 
 // One path on one location.
 struct Node {

@@ -20,6 +20,7 @@ void Measures::include(const Measures& other) {
     for (const auto& [value, part] : values) parts[name][value].include(part);
   }
   pageable_bytes += other.pageable_bytes;
+  forks += other.forks;
   gpu_idle += other.gpu_idle;
   late_sender += other.late_sender;
   late_receiver += other.late_receiver;

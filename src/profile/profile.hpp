@@ -108,6 +108,9 @@ struct Measures {
   // For a GPU or a thread. GPU work has how long it waited for other streams.
   Ticks other_wait = 0;
 
+  // Of a parallel region, the calls of its master.
+  uint64_t forks = 0;
+
   // Kernels.
   Spread blocks{};
   Spread threads_per_block{};
@@ -158,6 +161,9 @@ struct LocationProfile {
   // region was open.
   std::vector<PathMeasures> paths{};
   std::map<std::string, Statistics> values{};
+  // The thread that made it, by its place among the process's locations, and the region in which it did.
+  std::optional<uint32_t> creator{};
+  std::string created_in{};
 };
 
 // What was counted on one source line of a kernel. A line may come more than once.
@@ -174,7 +180,8 @@ struct HostLine {
   uint32_t region = 0;
   events::SourceLine source{};
   Ticks inclusive = 0;
-  // Each moment counts in these three for one line: the innermost of the program's own, or else the innermost.
+  // Each moment counts in these three for one line: the innermost of the program's own, or else the
+  // innermost.
   Ticks exclusive = 0;
   Ticks blocked = 0;
   Ticks gpu_idle = 0;

@@ -4,6 +4,7 @@
 
 #include "analysis/efficiencies.hpp"
 #include "analysis/runs.hpp"
+#include "analysis/threads.hpp"
 #include "common/function_names.hpp"
 #include "report/advice.hpp"
 #include "report/formats/text.hpp"
@@ -99,6 +100,12 @@ class Summary {
       terminal.say(fmt::format("MPI efficiency is {}: load balance {}, communication {}.",
                                whole_percent(mpi->parallel), whole_percent(mpi->load_balance),
                                whole_percent(mpi->communication)));
+    if (threads_)
+      terminal.say(fmt::format(
+          "OpenMP efficiency is {} on {} threads: serial code loses {}, imbalance {}, locks {}, overhead {}.",
+          whole_percent(threads_->efficiency), threads_->threads, whole_percent(threads_->serial),
+          whole_percent(threads_->imbalance), whole_percent(threads_->locks),
+          whole_percent(threads_->overhead)));
     if (const auto& gpu = efficiencies_.gpu)
       terminal.say(fmt::format("GPU efficiency is {}: load balance {}, communication {}, orchestration {}.",
                                whole_percent(gpu->parallel), whole_percent(gpu->load_balance),
@@ -206,6 +213,7 @@ class Summary {
   const std::string& run_words_;
   const std::vector<Bound> bounds_;
   const analysis::Efficiencies efficiencies_;
+  const std::optional<analysis::ThreadUse> threads_ = analysis::thread_use(profile_);
   // With the field that has each row's seconds.
   std::vector<std::pair<Table, std::string_view>> rankings_;
 };

@@ -39,16 +39,20 @@ GPUPROF_MEMBERS(decode::Remarks, gaps, notes)
 GPUPROF_MEMBERS(decode::Remark, text, is_known_to_user)
 GPUPROF_MEMBERS(events::ClockCorrection, time, offset, error)
 GPUPROF_MEMBERS(events::Tables, strings, attributes, regions, source_lines, metrics, communicators, windows,
-                files, throttled)
+                rank_groups, files, throttled)
 GPUPROF_MEMBERS(events::Attribute, name, description, type, use)
 GPUPROF_MEMBERS(events::Region, name, mangled_name, kind, source, last_line, is_throttled, paradigm, role,
                 group)
 GPUPROF_MEMBERS(events::SourceLine, file, line)
 GPUPROF_MEMBERS(events::Metric, parts, from_plugin, is_per_region, recorder)
 GPUPROF_MEMBERS(events::MetricMember, name, accumulates, description, unit, span, is_integer)
-GPUPROF_MEMBERS(events::CommunicatorDefinition, is_of_threads, key, parent_key, name, group, other_group)
+GPUPROF_MEMBERS(events::CommunicatorDefinition, is_of_threads, key, parent_key, name, group, other_group,
+                team)
+GPUPROF_MEMBERS(events::WindowDefinition, is_of_copies, key, communicator_key, name)
+GPUPROF_MEMBERS(events::FileHandle, path, is_of_mpi)
+GPUPROF_MEMBERS(events::TeamMember, number, location)
 GPUPROF_MEMBERS(events::ProcessLayout, rank, mpi_rank, name, host, metadata, realtime_offset, gpus,
-                gpu_of_context, locations, window_members, corrections)
+                gpu_of_context, locations, window_members, teams, corrections)
 GPUPROF_MEMBERS(events::LocationLayout, id, name, kind, context, is_null_stream, event_count, times)
 GPUPROF_MEMBERS(events::TimeSpan, first, last)
 #undef GPUPROF_MEMBERS

@@ -24,6 +24,15 @@ enum class MpiAction : uint8_t {
   end_blocking_collective = 9,
   test_in_vain = 10,
   cancel = 11,
+  // As complete_receive, with the length of its buffer.
+  complete_unmeasured_receive = 12,
+  begin_window_collective = 13,
+  // `communicator` is the index of a Window, and `tag` a WindowAccess or a WindowSync::Step. For the second,
+  // `peer` may be the index of a RankGroup, and `sent` is 1 if it completes the transfers to those ranks.
+  access_window = 14,
+  synchronise_window = 15,
+  // Never stored. The wrappers give it to a request that stands for several operations.
+  start_bundle = 255,
 };
 
 // It is stored as one mpi_event record, after as many mpi_operand records as it has counts of bytes.
@@ -47,16 +56,22 @@ struct MpiEvent {
   bool starts() const {
     return action == MpiAction::send || action == MpiAction::start_send ||
            action == MpiAction::start_receive || action == MpiAction::start_collective ||
-           action == MpiAction::begin_blocking_collective;
+           action == MpiAction::begin_blocking_collective || action == MpiAction::begin_window_collective ||
+           action == MpiAction::access_window;
   }
   bool ends_collective() const {
     return action == MpiAction::complete_collective || action == MpiAction::end_blocking_collective;
   }
+  bool is_of_window() const {
+    return action == MpiAction::access_window || action == MpiAction::synchronise_window;
+  }
   bool has_sent() const {
-    return action == MpiAction::send || action == MpiAction::start_send || ends_collective();
+    return action == MpiAction::send || action == MpiAction::start_send || ends_collective() ||
+           is_of_window();
   }
   bool has_received() const {
-    return action == MpiAction::receive || action == MpiAction::complete_receive || ends_collective();
+    return action == MpiAction::receive || action == MpiAction::complete_receive || ends_collective() ||
+           action == MpiAction::complete_unmeasured_receive || action == MpiAction::access_window;
   }
 };
 
@@ -75,6 +90,21 @@ struct Communicator {
   events::RankRuns group{};
   // Only if it joins two groups. Then `group` is the lesser, whichever the process is in.
   events::RankRuns other_group{};
+};
+
+// A later one of the same index gives it a new name.
+struct Window {
+  uint32_t index = 0;
+  // These are as a Communicator's key.
+  uint64_t key = 0;
+  uint64_t communicator = 0;
+  std::string name{};
+};
+
+// Those that a call of a window synchronises with.
+struct RankGroup {
+  uint32_t index = 0;
+  events::RankRuns ranks{};
 };
 
 // At `ticks` the monotonic clock of some rank on this host read `nanoseconds`, and rank 0's `offset` more.

@@ -20,9 +20,12 @@ auto fields(Process& f) {
   return std::tie(f.pid, f.host, f.executable, f.arguments, f.realtime_ns, f.is_forked);
 }
 auto fields(ClockSample& f) { return std::tie(f.ticks, f.nanoseconds); }
-auto fields(Thread& f) { return std::tie(f.index, f.tid, f.stack_top, f.stack_bottom); }
+auto fields(Thread& f) { return std::tie(f.index, f.tid, f.stack_top, f.stack_bottom, f.sequence); }
 auto fields(Module& f) { return std::tie(f.path, f.build_id, f.load_bias, f.begin, f.end, f.ticks, f.copy); }
-auto fields(CallName& f) { return std::tie(f.id, f.name, f.is_driver, f.issues_work, f.paradigm, f.role); }
+auto fields(CallName& f) {
+  return std::tie(f.id, f.name, f.is_driver, f.issues_work, f.paradigm, f.role, f.address, f.ticks,
+                  f.is_body);
+}
 auto fields(AttributeName& f) {
   return std::tie(f.id, f.attribute.name, f.attribute.description, f.attribute.type, f.attribute.use);
 }
@@ -47,6 +50,8 @@ auto fields(RunFolder& f) { return std::tie(f.path); }
 auto fields(Communicator& f) {
   return std::tie(f.index, f.key, f.parent_key, f.name, f.group, f.other_group);
 }
+auto fields(Window& f) { return std::tie(f.index, f.key, f.communicator, f.name); }
+auto fields(RankGroup& f) { return std::tie(f.index, f.ranks); }
 auto fields(ClockOffset& f) { return std::tie(f.ticks, f.nanoseconds, f.offset, f.error); }
 auto fields(RankProgress& f) { return std::tie(f.stage); }
 auto fields(events::MemoryChange& f) { return std::tie(f.ticks, f.device, f.context, f.bytes, f.is_release); }

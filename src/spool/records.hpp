@@ -10,7 +10,9 @@
 #include "events/definitions.hpp"
 #include "events/gpu_work.hpp"
 #include "events/measurements.hpp"
+#include "events/threads.hpp"
 #include "spool/mpi_records.hpp"
+#include "spool/team_records.hpp"
 
 namespace gpuprof::spool {
 
@@ -48,6 +50,15 @@ enum class RecordKind : uint8_t {
   stack_base = 23,   // subject: how many of its outermost frames stay; detail: 1 if a call's is incomplete
   stack_frame = 24,  // subject: a StackFrame, which lies inside those
   sample = 25,       // subject: the flags of Sample; detail: the thread's CPU time in nanoseconds
+
+  // It enters the region's call too. The master's has the time of the fork. See TeamRecord.
+  team_begin = 57,
+  last_barrier = 58,     // subject: the CallName id of the barrier that lasts until the team's end
+  team_end = 59,         // subject: see TeamRecord
+  construct_leave = 60,  // subject: a CallName id. It leaves that call if it is open
+  lock = 61,        // subject: its id above bit 1, and 1 if it is acquired; detail: the acquisition's number
+  task = 62,        // subject: its creator above bit 8, and a Task::Step; detail: its generation
+  thread_tie = 63,  // subject: 1 for a creation and 0 for a join; detail: that Thread's sequence
 };
 
 // A thread's samples are a list of records of their own, whose index is the thread's with this bit.
@@ -137,6 +148,8 @@ struct Thread {
   // Frames outside these lie on another stack. The bottom is 0 if it is not known.
   uint64_t stack_top = 0;
   uint64_t stack_bottom = 0;
+  // The number of the pthread_create that made it, or 0.
+  uint64_t sequence = 0;
 };
 
 struct Module {
@@ -159,6 +172,10 @@ struct CallName {
   bool issues_work = false;
   events::Paradigm paradigm = events::Paradigm::cuda;
   events::RegionRole role = events::RegionRole::function;
+  // Of a construct of OpenMP or OpenACC: where its call returned to at that time, or where its body began.
+  uint64_t address = 0;
+  uint64_t ticks = 0;
+  bool is_body = false;
 };
 
 // An attribute that is not among the standard ones.
@@ -223,7 +240,17 @@ struct Pause {
   bool begins = false;
 };
 
-enum class LabelKind : uint8_t { region = 0, phase = 1, nvtx = 2, counter = 3, tool = 4, text = 5 };
+enum class LabelKind : uint8_t {
+  region = 0,
+  phase = 1,
+  nvtx = 2,
+  counter = 3,
+  tool = 4,
+  text = 5,
+  kokkos_region = 6,
+  kokkos_kernel = 7,
+  kokkos_call = 8
+};
 
 // A name that the program gave.
 struct Label {
@@ -297,11 +324,12 @@ struct PythonCode {
 };
 
 // A packet's place in this list is its stored type, so only add at the end.
-using Packet = std::variant<Process, ClockSample, Thread, Module, CallName, CallStack, KernelName, KernelStub,
-                            Loss, Note, Serialisation, Exit, events::Gpu, events::GpuContext, events::GpuWork,
-                            events::MemoryChange, Pause, Label, RangeEdge, Metadata, LocationName, CpuEvent,
-                            Throttled, Rank, RunFolder, Communicator, ClockOffset, RankProgress,
-                            events::GpuMetric, events::KernelCounts, events::TrackSample, events::LineCounts,
-                            SaveRequest, events::ThreadBlocks, Death, AttributeName, Sampling, PythonCode>;
+using Packet =
+    std::variant<Process, ClockSample, Thread, Module, CallName, CallStack, KernelName, KernelStub, Loss,
+                 Note, Serialisation, Exit, events::Gpu, events::GpuContext, events::GpuWork,
+                 events::MemoryChange, Pause, Label, RangeEdge, Metadata, LocationName, CpuEvent, Throttled,
+                 Rank, RunFolder, Communicator, ClockOffset, RankProgress, events::GpuMetric,
+                 events::KernelCounts, events::TrackSample, events::LineCounts, SaveRequest,
+                 events::ThreadBlocks, Death, AttributeName, Sampling, PythonCode, Window, RankGroup>;
 
 }  // namespace gpuprof::spool

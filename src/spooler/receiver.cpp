@@ -153,6 +153,9 @@ void Receiver::drain_held_back(spool::Writer& spool) const {
   for (const Ring* const ring : all_rings()) {
     std::vector<spool::Record> run;
     ring->shared.run.for_each_record([&](const spool::Record& record) { run.push_back(record); });
+    if (const uint64_t time = ring->shared.team_joined; time != 0 && ring->shared.state == RingState::filling)
+      run.push_back(
+          {time, spool::Record::pack(spool::RecordKind::team_end, spool::TeamRecord::kOfWorker), 0});
     if (!run.empty()) spool.write_records(ring->shared.thread.index, run);
     const size_t count = std::min<size_t>(ring->shared.deferred_count, UINT32_MAX);
     const auto* const records = translate<spool::Record>(ring->shared.deferred, count);

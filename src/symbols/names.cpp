@@ -33,6 +33,10 @@ FunctionName name_of_function(std::string_view symbol) {
   return name;
 }
 
+bool is_body_of_construct(std::string_view mangled) {
+  return contains_any(mangled, {"._omp_fn.", "omp_outlined", ".omp_task_entry", "__omp_offloading_"});
+}
+
 bool is_generated_function(std::string_view name) {
   return contains_any(
       name, {"__device_stub_", "__sti__", "__nv_", "__cudaRegister", "__cudaUnregister", "__cudaLaunch",
@@ -49,14 +53,16 @@ bool is_foreign_function(std::string_view mangled) {
   const std::string_view scope =
       mangled.substr(std::min(mangled.find_first_not_of("_ZNKVRO"), mangled.size()));
   return starts_with_any(
-      scope, {"St", "Sa", "Sb", "Ss", "Si", "So", "Sd", "9__gnu_cxx", "6thrust", "3cub", "4cuda"});
+      scope, {"St", "Sa", "Sb", "Ss", "Si", "So", "Sd", "9__gnu_cxx", "6thrust", "3cub", "4cuda", "6Kokkos"});
 }
 
 bool is_plumbing(std::string_view mangled) {
   if (!mangled.starts_with("_Z")) return false;
-  const std::string_view scope = mangled.substr(std::min(mangled.find_first_not_of("_ZNKVRO"), mangled.size()));
-  return starts_with_any(scope, {"St17_Function_handler", "St8function", "St6thread11_State_impl", "8pybind11", "3c104impl",
-                                 "3c1010Dispatcher", "3c1012function_ref", "3c1014KernelFunction"}) ||
+  const std::string_view scope =
+      mangled.substr(std::min(mangled.find_first_not_of("_ZNKVRO"), mangled.size()));
+  return starts_with_any(scope,
+                         {"St17_Function_handler", "St8function", "St6thread11_State_impl", "8pybind11",
+                          "3c104impl", "3c1010Dispatcher", "3c1012function_ref", "3c1014KernelFunction"}) ||
          (scope.starts_with("2at") && contains_any(scope, {"10redispatch", "wrapper_C"}));
 }
 

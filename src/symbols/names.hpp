@@ -18,6 +18,8 @@ struct FunctionName {
 
 FunctionName name_of_function(std::string_view symbol);
 
+// The compiler has made it of a construct of OpenMP or OpenACC.
+bool is_body_of_construct(std::string_view mangled);
 // Written by nvcc or the host compiler.
 bool is_generated_function(std::string_view name);
 // The innermost of the functions that nvcc writes between a launch and the CUDA runtime.

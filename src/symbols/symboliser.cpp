@@ -121,6 +121,10 @@ CodePlace Symboliser::look_up_place(Module& module, uint64_t address) {
   const std::string file = file_name(module.description.path);
   if (starts_with_any(file, {"libcuda.", "libcudart.", "libcudart-", "libcupti.", "libnvidia-"}))
     return {recorded};
+  // Constructs stand for these.
+  if (starts_with_any(file, {"libgpuprof.", "libgomp.", "libgomp-", "libomp.", "libomp-", "libiomp5.",
+                             "libomptarget.", "libkokkoscore.", "libtrilinos_kokkoscore."}))
+    return {};
   const bool is_system = starts_with_any(file, {"libc.", "libc-2", "libm.", "libm-2", "libpthread.",
                                                 "libpthread-2", "ld-linux", "ld-2", "linux-vdso"});
   ModuleSymbols& symbols = symbols_of(module);
@@ -153,6 +157,9 @@ CodePlace Symboliser::look_up_place(Module& module, uint64_t address) {
       place.functions.push_back({name_of_function(inlined), first, frame->source});
     }
   }
+  // So do Kokkos's labels.
+  if (is_foreign_function(name) && contains(name.substr(0, 16), "6Kokkos"))
+    place.functions.erase(place.functions.begin());
   return place;
 }
 
@@ -163,6 +170,27 @@ std::optional<FunctionName> Symboliser::import_called_at(uint64_t address, uint6
   const std::optional<Jumps::Target> target = symbols_of(*module).target_of(address + 1 - kDirectCallBytes);
   if (!target || target->import.empty() || target->address != 0) return {};
   return name_of_function(target->import);
+}
+
+Symboliser::Site Symboliser::site_at(uint64_t address, bool is_start, uint64_t ticks) {
+  const std::lock_guard lock(mutex_);
+  const uint64_t inside = is_start ? address : address - 1;
+  Module* module = module_at(inside, ticks);
+  if (module == nullptr) return {.offset = address};
+  Site site{.module = file_name(module->description.path), .offset = address - module->description.load_bias};
+  ModuleSymbols& symbols = symbols_of(*module);
+  const Symbol* symbol = symbols.symbol_at(inside);
+  if (symbol == nullptr) return site;
+  site.function = name_of_function(symbol->name).readable;
+  if (is_tool_or_vendor(site.module)) return site;
+  const std::vector<SourceFrame> frames = symbols.debug_info().frames_at(inside);
+  if (frames.empty()) return site;
+  site.source = (is_start ? frames.back() : frames.front()).source;
+  const SourceFrame& inlined = frames.front();
+  if (const std::string& name = inlined.linkage_name.empty() ? inlined.function : inlined.linkage_name;
+      !is_start && frames.size() > 1 && !name.empty() && !is_body_of_construct(name))
+    site.function = name_of_function(name).readable;
+  return site;
 }
 
 bool Symboliser::jumps_to_launch_stub(uint64_t tail_call, uint64_t ticks) {

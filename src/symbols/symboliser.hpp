@@ -60,6 +60,17 @@ class Symboliser {
   CodePlace place_at(uint64_t address, uint64_t ticks);
   // Of the call that ends with this byte, if it goes to another module.
   std::optional<FunctionName> import_called_at(uint64_t address, uint64_t ticks);
+
+  struct Site {
+    std::string function{};
+    events::SourceLine source{};
+    // For one that has no line.
+    std::string module{};
+    uint64_t offset = 0;
+  };
+  // Of the call that returns to an address, or of the function that begins there.
+  Site site_at(uint64_t address, bool is_start, uint64_t ticks);
+
   // Whether the tail call there goes to the function that nvcc writes to launch a kernel.
   bool jumps_to_launch_stub(uint64_t tail_call, uint64_t ticks);
 

@@ -85,7 +85,8 @@ class Trace:
             remote = event.win.comm.group.members[event.remote]
             is_put = isinstance(event, otf2.events.RmaPut)
             self.copies.append(Copy(location, is_put, remote, event.bytes, event.time, attributes))
-            self._open_copies[location, event.matching_id] = self.copies[-1]
+            if location.type != otf2.LocationType.CPU_THREAD:
+                self._open_copies[location, event.matching_id] = self.copies[-1]
         elif isinstance(event, otf2.events.RmaOpCompleteBlocking):
             self._open_copies.pop((location, event.matching_id)).end = event.time
         elif isinstance(event, otf2.events.Metric) and location.type == otf2.LocationType.ACCELERATOR_STREAM:

@@ -17,6 +17,7 @@ struct Known {
   Shape shape{};
   spool::Communicator fact{};
   Births children{};
+  uint64_t windows = 0;
 };
 
 struct Registry {
@@ -47,13 +48,13 @@ class Group {
   MPI_Group handle = MPI_GROUP_NULL;
 };
 
-// Empty if a member is not of this job.
-events::RankRuns world_ranks(const Group& group, int size) {
+events::RankRuns world_ranks(MPI_Group group, int size) {
+  if (size == 0) return {};
   std::vector<int> own(size);
   std::iota(own.begin(), own.end(), 0);
   std::vector<int> translated(size);
-  GPUPROF_MPI(Group_translate_ranks, group.handle, size, own.data(),
-              Group(PMPI_Comm_group, MPI_COMM_WORLD).handle, translated.data());
+  GPUPROF_MPI(Group_translate_ranks, group, size, own.data(), Group(PMPI_Comm_group, MPI_COMM_WORLD).handle,
+              translated.data());
   events::RankRuns runs;
   for (const int rank : translated) {
     if (rank == MPI_UNDEFINED) return {};
@@ -71,10 +72,10 @@ std::optional<Known> examine(MPI_Comm comm) {
   GPUPROF_MPI(Comm_test_inter, comm, &joins_groups);
   shape.peers = shape.size;
   shape.joins_groups = joins_groups != 0;
-  known.fact.group = world_ranks(Group(PMPI_Comm_group, comm), shape.size);
+  known.fact.group = world_ranks(Group(PMPI_Comm_group, comm).handle, shape.size);
   if (shape.joins_groups) {
     GPUPROF_MPI(Comm_remote_size, comm, &shape.peers);
-    known.fact.other_group = world_ranks(Group(PMPI_Comm_remote_group, comm), shape.peers);
+    known.fact.other_group = world_ranks(Group(PMPI_Comm_remote_group, comm).handle, shape.peers);
     if (known.fact.other_group < known.fact.group) std::swap(known.fact.group, known.fact.other_group);
   }
   return known.fact.group.empty() ? std::nullopt : std::optional(std::move(known));
@@ -160,6 +161,23 @@ void rename_communicator(MPI_Comm comm, const char* name) noexcept {
       rank::describe(known->fact);
     }
   });
+}
+
+std::optional<spool::Window> next_window_of(MPI_Comm comm) {
+  if (!shape_of(comm)) return {};
+  const auto lock = lock_if_needed(registry.mutex);
+  Known& known = registry.by_handle.at(comm);
+  const uint64_t number = ++known.windows;
+  const std::string owner =
+      known.fact.name.empty() ? "a communicator of " + std::to_string(known.shape.size) : known.fact.name;
+  return spool::Window{0, hash_of_numbers(std::array{known.fact.key, number}, 1), known.fact.key,
+                       "window " + std::to_string(number) + " of " + owner};
+}
+
+events::RankRuns world_ranks_of(MPI_Group group) {
+  int size = 0;
+  GPUPROF_MPI(Group_size, group, &size);
+  return world_ranks(group, size);
 }
 
 int free_communicator(Function& function, int (*real)(MPI_Comm*), MPI_Comm* comm) {

@@ -27,6 +27,11 @@ void note_communicator(MPI_Comm parent, MPI_Comm made, int tag = 0) noexcept;
 // It asks nothing of `made`, which after MPI_Comm_idup is not yet usable.
 void note_duplicate(MPI_Comm parent, MPI_Comm made) noexcept;
 void rename_communicator(MPI_Comm comm, const char* name) noexcept;
+// Its key and a name, but no index. It counts a loss as shape_of() does.
+std::optional<spool::Window> next_window_of(MPI_Comm comm);
+// Empty if a member is not of this job.
+events::RankRuns world_ranks_of(MPI_Group group);
+
 // Libraries free theirs from callbacks too, inside other calls.
 int free_communicator(Function& function, int (*real)(MPI_Comm*), MPI_Comm* comm);
 

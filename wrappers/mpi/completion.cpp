@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "mpi/bundles.hpp"
 #include "mpi/messages.hpp"
 
 namespace gpuprof::mpi {
@@ -26,6 +27,7 @@ void record_as(MpiAction action, spool::MpiEvent& event) noexcept {
 
 void complete(Operation operation, const MPI_Status& status) noexcept {
   if (!operation) return;
+  if (is_bundle(*operation)) return complete_bundle(*operation);
   if (operation->action == MpiAction::start_collective)
     return record_as(MpiAction::complete_collective, *operation);
   if (was_cancelled(status)) return record_as(MpiAction::cancel, *operation);
@@ -72,7 +74,7 @@ void Completion::of_some(int count, const int* indexes) const noexcept {
 void Completion::note_test_in_vain() const noexcept {
   if (!rank::note_fruitless_poll()) return;
   for (const MPI_Request request : requests_) {
-    if (Operation operation = find_operation(request, moment_))
+    if (Operation operation = find_operation(request, moment_); operation && !is_bundle(*operation))
       record_as(MpiAction::test_in_vain, *operation);
   }
 }
@@ -88,7 +90,7 @@ void release(const MPI_Request* request) noexcept {
     int is_done = 0;
     MPI_Status status{};
     GPUPROF_MPI(Request_get_status, *request, &is_done, &status);
-    if (is_done != 0) return complete(operation, status);
+    if (is_done != 0 || is_bundle(*operation)) return complete(operation, status);
     // OTF2 counts a send as complete once its request is given up.
     if (operation->action == MpiAction::start_send) return record_as(MpiAction::complete_send, *operation);
     rank::count_loss("receives whose request was freed before they completed");

@@ -29,6 +29,12 @@ function define_collective(name, expression, described, nonblocking) {
   define(name "_init", entry_parameters " info request", "", "  remember(*request, as" described ");\n")
 }
 
+function define_exchange(name, expression) {
+  define(name, entry_parameters, "", "  record_exchange(" expression ");\n")
+  define("I" tolower(name), entry_parameters " request", "", "  start_and_track(*request, as_operation(" expression "));\n")
+  define(name "_init", entry_parameters " info request", "", "  remember(*request, as_operation(" expression "));\n")
+}
+
 function read_entry(text, halves) {
   text = rest_of_line()
   if (split(text, halves, /[()]/) != 3) fail("line " FNR " of the table is not understood")
@@ -47,6 +53,7 @@ function read_table_line(i, name) {
     if ($1 == "before") define(name, entry_parameters, "  " rest_of_line() ";\n", "")
     else if ($1 == "after") define(name, entry_parameters, "", "  " rest_of_line() ";\n")
     else if ($1 == "collective") define_collective(name, rest_of_line())
+    else if ($1 == "exchange") define_exchange(name, rest_of_line())
     else if ($1 == "instead") { define(name, entry_parameters, "", ""); instead[name] = $2 }
     else fail("line " FNR " of the table is not understood")
   }
@@ -138,6 +145,7 @@ END {
   if (!("Send" in arity)) fail("the header does not declare PMPI_Send")
   print "// Written by generate.awk from calls.table and mpi.h.\n"
   print "#include \"mpi/collectives.hpp\"\n#include \"mpi/completion.hpp\"\n#include \"mpi/interposition.hpp\"\n#include \"mpi/job.hpp\""
+  print "#include \"mpi/bundles.hpp\"\n#include \"mpi/files.hpp\"\n#include \"mpi/windows.hpp\""
   print "#include \"mpi/messages.hpp\"\n\n#pragma GCC diagnostic ignored \"-Wdeprecated-declarations\"\n"
   print "using namespace gpuprof;\nusing namespace gpuprof::mpi;\n\nextern \"C\" {"
   for (n = 1; n <= functions; ++n) write_wrapper(names[n], n)

@@ -18,6 +18,8 @@ struct Matches {
 // Never destroyed, as exit handlers may call MPI.
 Matches& matches = *new Matches;
 
+}  // namespace
+
 uint64_t bytes_received(const MPI_Status& status) noexcept {
   return guarded([&]() -> uint64_t {
     int bytes = 0;
@@ -28,8 +30,6 @@ uint64_t bytes_received(const MPI_Status& status) noexcept {
     return many_bytes;
   });
 }
-
-}  // namespace
 
 uint64_t bytes_of(MPI_Count count, MPI_Datatype type) noexcept {
   if (count <= 0 || type == MPI_DATATYPE_NULL) return 0;

@@ -8,6 +8,8 @@ namespace gpuprof::mpi {
 // A type is not looked at if the count is 0.
 uint64_t bytes_of(MPI_Count count, MPI_Datatype type) noexcept;
 
+uint64_t bytes_received(const MPI_Status& status) noexcept;
+
 // These are empty for MPI_PROC_NULL, and for arguments that MPI will refuse.
 Operation outgoing(MPI_Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm) noexcept;
 Operation incoming(int peer, MPI_Comm comm) noexcept;

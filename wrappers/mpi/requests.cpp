@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "mpi/bundles.hpp"
+
 namespace gpuprof::mpi {
 namespace {
 
@@ -93,6 +95,7 @@ Requests& table = *new Requests;
 
 void start(Operation& operation) noexcept {
   if (!operation) return;
+  if (is_bundle(*operation)) return start_bundle(*operation);
   operation->request = table.next_id();
   rank::record(*operation);
 }
@@ -111,6 +114,7 @@ void start_and_track(MPI_Request request, Operation operation) noexcept {
 void remember(MPI_Request request, const Operation& operation) noexcept {
   const auto lock = lock_if_needed(table.mutex);
   guarded([&] { table.find_or_make(request).persistent = operation; });
+  if (operation && is_bundle(*operation)) make_persistent(*operation, true);
 }
 
 void restart(int count, const MPI_Request* requests) noexcept {
@@ -125,7 +129,10 @@ void restart(int count, const MPI_Request* requests) noexcept {
 
 void forget(MPI_Request request) noexcept {
   const auto lock = lock_if_needed(table.mutex);
-  if (Handle* handle = table.find(request)) handle->persistent.reset();
+  Handle* const handle = table.find(request);
+  const Operation operation =
+      handle != nullptr ? std::exchange(handle->persistent, std::nullopt) : std::nullopt;
+  if (operation && is_bundle(*operation)) make_persistent(*operation, false);
 }
 
 uint64_t current_moment() noexcept { return table.moment.load(std::memory_order_relaxed); }

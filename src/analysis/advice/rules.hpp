@@ -37,6 +37,7 @@ struct KernelRule {
 std::span<const RunRule> host_rules();
 std::span<const RunRule> copy_rules();
 std::span<const RunRule> rank_rules();
+std::span<const RunRule> thread_rules();
 std::span<const KernelRule> memory_rules();
 std::span<const KernelRule> execution_rules();
 

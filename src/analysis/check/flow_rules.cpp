@@ -70,7 +70,10 @@ class MessageRule final : public Rule {
 
   void finish() override {
     messages_.match([this](const flows::MessageEnd* send, const flows::MessageEnd* receive, bool is_certain) {
-      if (send != nullptr && receive != nullptr && (!is_certain || send->bytes == receive->bytes)) return;
+      if (send != nullptr && receive != nullptr &&
+          (!is_certain || send->bytes == receive->bytes ||
+           (receive->has_room && send->bytes < receive->bytes)))
+        return;
       if (send != nullptr) report(*send, "to", "is never received");
       if (receive != nullptr) report(*receive, "from", "was never sent");
     });

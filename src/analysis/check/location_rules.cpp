@@ -76,7 +76,7 @@ class TransferRule final : public Rule {
   void add(const Event& event) override {
     if (const auto* begin = std::get_if<TransferBegin>(&event.what)) {
       check_rank(*begin, event.time);
-      open_.emplace(std::pair(begin->window, begin->matching_id), event.time);
+      open_.try_emplace({begin->window, begin->matching_id}, event.time);
     } else if (const auto* end = std::get_if<TransferEnd>(&event.what)) {
       // One completion may stand for several operations of one id.
       if (open_.erase({end->window, end->matching_id}) == 0) {
@@ -107,7 +107,7 @@ class TransferRule final : public Rule {
     }
   }
 
-  std::multimap<std::pair<uint32_t, uint64_t>, Ticks> open_;
+  std::map<std::pair<uint32_t, uint64_t>, Ticks> open_;
 };
 
 class MetricRule final : public Rule {

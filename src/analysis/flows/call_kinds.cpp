@@ -15,9 +15,23 @@ CallKind kind_of_call(const events::Region& region) {
   if (region.paradigm == events::Paradigm::mpi) {
     if (name == "MPI_Init" || name == "MPI_Init_thread") return mpi_init;
     if (name == "MPI_Finalize") return mpi_finalize;
+    if (name == "MPI_Win_post") return window_post;
+    if (name == "MPI_Win_start") return window_start;
+    if (name == "MPI_Win_complete") return window_complete;
+    if (name == "MPI_Win_wait" || name == "MPI_Win_test") return window_wait;
     if (name.starts_with("MPI_Test")) return mpi_test;
     return name == "MPI_Probe" || name.ends_with("probe") ? mpi_probe : mpi;
   }
+  if (is_team_barrier(region)) return region.role == events::RegionRole::task_wait ? task_wait : team_barrier;
+  if (is_team_lock(region)) return lock;
+  if (region.kind == events::RegionKind::construct)
+    return region.role == events::RegionRole::task ? task : annotation;
+  if (region.paradigm == events::Paradigm::pthread)
+    return region.role == events::RegionRole::thread_wait ? join : other_call;
+  if (region.kind == events::RegionKind::kernel)
+    return region.paradigm == events::Paradigm::nccl ? nccl_kernel : none;
+  if (region.paradigm == events::Paradigm::library && name.starts_with(events::kNcclPrefix))
+    return nccl_operation;
   if (region.kind == events::RegionKind::annotation || events::is_start_up(region)) return annotation;
   if (region.kind != events::RegionKind::api_call)
     return outline_label(name).empty() ? none : parallel_region;

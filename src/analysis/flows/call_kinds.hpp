@@ -7,8 +7,8 @@ namespace gpuprof::flows {
 
 enum class CallKind : uint8_t {
   none,
-  // These two are no calls: a region that the user has marked, and the function that a compiler makes of an
-  // OpenMP region.
+  // These two are no calls: a region that the user or a directive has marked, and the function that a
+  // compiler makes of an OpenMP region, in a trace that has no teams.
   annotation,
   parallel_region,
   // Nor are these, which are frames of a sampled stack.
@@ -17,11 +17,23 @@ enum class CallKind : uint8_t {
   blocked_on_thread,
   // Such as file I/O.
   other_call,
+  // Of OpenMP and POSIX threads.
+  task,
+  team_barrier,
+  task_wait,
+  lock,
+  join,
+  nccl_operation,
+  nccl_kernel,
   mpi,
   mpi_test,
   mpi_probe,
   mpi_init,
   mpi_finalize,
+  window_post,
+  window_start,
+  window_complete,
+  window_wait,
   gpu,
   waits_for_device,
   // Or for an event.
@@ -35,6 +47,7 @@ enum class CallKind : uint8_t {
 };
 
 inline bool is_frame(CallKind kind) { return kind >= CallKind::sampled && kind < CallKind::other_call; }
+inline bool is_of_threads(CallKind kind) { return kind >= CallKind::task && kind <= CallKind::join; }
 inline bool is_mpi(CallKind kind) { return kind >= CallKind::mpi && kind < CallKind::gpu; }
 inline bool is_gpu(CallKind kind) { return kind >= CallKind::gpu; }
 

@@ -2,6 +2,10 @@
 // It lies on disk. Locations and processes are numbered as in the run's profile.
 #pragma once
 
+#include <atomic>
+#include <map>
+#include <string>
+
 #include "analysis/flows/series.hpp"
 #include "analysis/flows/wait_kind.hpp"
 #include "common/external_sorter.hpp"
@@ -77,6 +81,14 @@ struct Edge {
   auto key() const { return std::pair(end, source >= kFirstMeeting); }
 };
 
+// The kernels' time in the operations of one kind on one communicator.
+struct NcclTimes {
+  double in_kernels = 0;
+  double waiting = 0;
+  // The calls of which another rank's part was found.
+  uint64_t matched = 0;
+};
+
 class Graph {
  public:
   struct Location {
@@ -112,6 +124,8 @@ class Graph {
   Graph(Ticks its_begin, uint64_t its_ticks_per_second, const std::filesystem::path& scratch);
 
   uint32_t add_location(events::LocationId id, uint32_t process);
+  // Any thread may call it.
+  uint32_t next_meeting() { return Edge::kFirstMeeting | ++meetings_; }
   // Once every log is flushed.
   void finish();
   // In the order of their keys, which the first call establishes.
@@ -129,6 +143,8 @@ class Graph {
   std::vector<Location> locations;
   // For each process, the run's number for each of its own paths.
   std::vector<std::vector<uint32_t>> paths;
+  // By the names of the communicator and of the call.
+  std::map<std::pair<std::string, std::string>, NcclTimes> nccl;
   // Larger messages are taken to wait for their receiver. The limit rises with what the run shows.
   static constexpr uint64_t kBufferedBytes = 8192;
   uint64_t buffered_bytes = kBufferedBytes;
@@ -150,6 +166,7 @@ class Graph {
   std::optional<ExternalSorter<Candidate>> candidates_;
   Edges edges_{file_};
   bool has_sorted_edges_ = false;
+  std::atomic<uint32_t> meetings_ = 0;
 };
 
 }  // namespace gpuprof::flows

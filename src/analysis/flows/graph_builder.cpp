@@ -17,7 +17,9 @@ constexpr events::RegionId kMaxRegion = 1U << 24U;
 
 GraphBuilder::GraphBuilder(const events::Definitions& definitions, const std::filesystem::path& scratch)
     : graph_(std::make_shared<Graph>(definitions.begin, definitions.ticks_per_second, scratch)),
-      messages_(std::in_place, definitions, scratch) {
+      messages_(std::in_place, definitions, scratch),
+      windows_(definitions, *graph_),
+      nccl_(definitions, *graph_) {
   for (const auto& [id, region] : definitions.regions) {
     const CallKind kind = kind_of_call(region);
     if (kind == CallKind::none || id >= kMaxRegion) continue;
@@ -34,6 +36,7 @@ void GraphBuilder::add_process(events::GroupId id, std::span<const events::Locat
   members_.push_back({id, static_cast<uint32_t>(graph_->locations.size()), is_rank});
   for (const events::Location& location : locations) {
     const uint32_t index = graph_->add_location(location.id, members_.size() - 1);
+    windows_.add_location(location.id, members_.back().first_location);
     visits_.returns.emplace_back(graph_->file());
     if (location.kind == events::LocationKind::stream)
       shared_gpus_.add_stream(messages_->definitions(), location, index);
@@ -42,6 +45,8 @@ void GraphBuilder::add_process(events::GroupId id, std::span<const events::Locat
 
 std::shared_ptr<Graph> GraphBuilder::finish(std::vector<std::vector<uint32_t>> paths) && {
   add_mpi_edges(*messages_, visits_, *graph_);
+  windows_.finish(visits_.returns);
+  nccl_.finish();
   visits_ = {};
   messages_.reset();
   threads_.finish();
@@ -62,7 +67,9 @@ GraphBuilder::Process::Process(GraphBuilder& builder, uint32_t index,
           std::ranges::count(locations, events::LocationKind::thread, &events::Location::kind) > 1 ||
           (!is_rank_ && builder.non_ranks_ > 1)),
       messages_(*builder.messages_, builder.members_[index].id),
-      gpu_(graph_, log_, builder.shared_gpus_, first_location_, locations) {
+      gpu_(graph_, log_, builder.shared_gpus_, first_location_, locations),
+      teams_(graph_, log_, first_location_, locations.size()),
+      windows_(builder.windows_, first_location_) {
   for (const events::Location& each : locations) states_.push_back({each.kind, graph_.begin});
 }
 
@@ -125,7 +132,8 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
   if (kind <= CallKind::sampled || state.is_instrumented) return true;
   if (entered != nullptr) {
     state.blocked_since = time;
-  } else if (has_other_threads_ && time - state.blocked_since >= least_silence_) {
+  } else if (has_other_threads_ && !teams_.is_in_team(index) &&
+             time - state.blocked_since >= least_silence_) {
     builder_.threads_.add({.team = is_rank_ ? first_location_ : Silence::kNoRank,
                            .location = first_location_ + index,
                            .main_thread = first_location_,
@@ -140,11 +148,12 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
 
 void GraphBuilder::Process::add_silence(uint32_t index, Ticks start, Ticks end) {
   const State& state = states_[index];
-  if (has_other_threads_)
+  const bool is_birth = state.position.path == Piece::kUnborn;
+  if (has_other_threads_ && !teams_.is_in_team(index) && !(is_birth && teams_.has_creator(index)))
     builder_.threads_.add({is_rank_ ? first_location_ : Silence::kNoRank, first_location_ + index,
                            first_location_, state.depth == 0 || end == UINT64_MAX, state.is_instrumented,
                            start, end, state.joins ? state.forked : UINT64_MAX,
- state.is_sampled && end == UINT64_MAX ? graph_.microseconds(kDoubtOfEnds) : 0});
+                           state.is_sampled && end == UINT64_MAX ? graph_.microseconds(kDoubtOfEnds) : 0});
 }
 
 void GraphBuilder::Process::move(uint32_t index, Ticks time, Position position) {
@@ -180,8 +189,24 @@ void GraphBuilder::Process::enter_call(uint32_t index, CallKind kind, const even
   }
 }
 
-void GraphBuilder::Process::leave_call(uint32_t index, const events::Event& event) {
+// Others may depend on this very moment, so the history is brought up to it.
+void GraphBuilder::Process::add_to_teams(uint32_t index, const events::Event& event, Position position) {
   State& state = states_[index];
+  const bool is_birth = state.position.path == Piece::kUnborn;
+  if (std::holds_alternative<events::Fork>(event.what)) pass(index, event.time);
+  const std::optional<Ticks> forked = teams_.add(index, event, state.now);
+  state.wakes = forked && !is_birth;
+  pass(index, state.wakes ? *forked : event.time);
+  write_sums(index);
+  state.position = position;
+}
+
+void GraphBuilder::Process::leave_call(uint32_t index, const events::Event& event, events::RegionId region) {
+  State& state = states_[index];
+  const CallKind left = builder_.kind_of(region);
+  if (is_of_threads(left)) teams_.leave(index, left, state.now);
+  if (left == CallKind::nccl_operation)
+    builder_.nccl_.add_operation(first_location_, region, event.attributes);
   const uint32_t depth = state.calls--;
   state.polled.until = state.now;
   if (state.in_gpu.depth == depth) {
@@ -190,6 +215,7 @@ void GraphBuilder::Process::leave_call(uint32_t index, const events::Event& even
     state.in_gpu = {};
   } else if (state.in_mpi.depth == depth) {
     messages_.add(location(index).id, event, [&] { return state.mpi; });
+    windows_.leave(state.mpi, state.now);
     const CallKind kind = std::exchange(state.in_mpi, {}).kind;
     state.left_mpi = state.now;
     if (kind == CallKind::mpi_probe) state.probed = {kind, state.mpi.asked_from, state.now};
@@ -206,6 +232,7 @@ void GraphBuilder::Process::add_to_messages(uint32_t index, const events::Event&
   State& state = states_[index];
   const bool is_in_call = state.in_mpi.kind != CallKind::none;
   Call call = is_in_call ? state.mpi : Call{.start = event.time, .location = first_location_ + index};
+  if (is_in_call) windows_.add(event, state.in_mpi.kind, call);
   const auto* const message = std::get_if<events::Message>(&event.what);
   const auto* const request = std::get_if<events::Request>(&event.what);
   if (message != nullptr && !message->is_send && state.probed.kind != CallKind::none && call.asked_until == 0)
@@ -229,6 +256,12 @@ void GraphBuilder::Process::add_to_stream(uint32_t index, const events::Event& e
                     std::holds_alternative<events::TransferEnd>(event.what);
   if (starts ? state.depth++ > 0 : !ends || state.depth == 0 || --state.depth > 0) return;
   if (starts) state.position.path = path;
+  if (const auto* const kernel = std::get_if<events::Enter>(&event.what);
+      kernel != nullptr && builder_.kind_of(kernel->region) == CallKind::nccl_kernel)
+    state.nccl_launch = event.attributes.find(events::kCorrelation);
+  if (const auto launch = starts ? std::nullopt : std::exchange(state.nccl_launch, std::nullopt))
+    builder_.nccl_.add_kernel(first_location_, *launch, first_location_ + index, state.now,
+                              std::max(state.now, event.time), state.position.path != Piece::kLeftOut);
   const bool is_changeover = starts && gpu_.start_work(index, event);
   if (event.time > state.now)
     location(index).history.add(

@@ -5,7 +5,10 @@
 
 #include "analysis/flows/gpu_edges.hpp"
 #include "analysis/flows/mpi_edges.hpp"
+#include "analysis/flows/nccl_edges.hpp"
+#include "analysis/flows/team_edges.hpp"
 #include "analysis/flows/thread_edges.hpp"
+#include "analysis/flows/window_edges.hpp"
 
 namespace gpuprof::flows {
 
@@ -22,17 +25,21 @@ class GraphBuilder {
       if (state.kind == events::LocationKind::stream) return add_to_stream(index, event, position.path);
       if (state.kind != events::LocationKind::thread) return;
       if (builder_.has_frames_ && add_frame(index, event, position)) return;
+      if (event.is_of_threads()) return add_to_teams(index, event, position);
+      // A worker's waking up is a part of its region.
+      if (std::exchange(state.wakes, false)) state.position = position;
       pass(index, event.time);
       state.position = position;
       if (const auto* entered = std::get_if<events::Enter>(&event.what)) {
         const CallKind kind = builder_.kind_of(entered->region);
         state.depth += state.depth > 0 || kind != CallKind::annotation ? 1 : 0;
+        if (is_of_threads(kind)) teams_.enter(index, kind, state.now);
         if (kind >= CallKind::other_call || state.calls > 0) return enter_call(index, kind, event);
         if (kind == CallKind::parallel_region) fork(index);
         state.is_instrumented |= kind != CallKind::annotation;
         state.polled.kind = CallKind::none;
       } else if (const auto* left = std::get_if<events::Leave>(&event.what)) {
-        if (state.calls > 0) leave_call(index, event);
+        if (state.calls > 0) leave_call(index, event, left->region);
         if (state.forked != 0 && builder_.kind_of(left->region) == CallKind::parallel_region)
           state.joins = true;
         state.depth -= state.depth > 0 ? 1 : 0;
@@ -74,6 +81,9 @@ class GraphBuilder {
       // When it last entered a parallel region, and whether it has just left that.
       Ticks forked = 0;
       bool joins = false;
+      bool wakes = false;
+      // Of the kernel of NCCL that runs on a stream.
+      std::optional<uint64_t> nccl_launch{};
       // The nodes with time that is not in the history yet.
       std::vector<Position> unwritten{};
       OpenCall in_mpi{};
@@ -104,7 +114,8 @@ class GraphBuilder {
     void add_silence(uint32_t index, Ticks start, Ticks end);
     Ticks go_on_asking(Asking& asking, CallKind kind, Ticks time) const;
     void enter_call(uint32_t index, CallKind kind, const events::Event& event);
-    void leave_call(uint32_t index, const events::Event& event);
+    void leave_call(uint32_t index, const events::Event& event, events::RegionId region);
+    void add_to_teams(uint32_t index, const events::Event& event, Position position);
     void add_to_messages(uint32_t index, const events::Event& event);
     void add_to_stream(uint32_t index, const events::Event& event, uint32_t path);
     Graph::Location& location(uint32_t index) { return graph_.locations[first_location_ + index]; }
@@ -119,6 +130,8 @@ class GraphBuilder {
     Graph::Log log_{graph_};
     MessageLog messages_;
     GpuEdges gpu_;
+    TeamEdges teams_;
+    WindowEdges::Log windows_;
     std::vector<State> states_;
     // By node.
     std::vector<Ticks> sums_;
@@ -150,6 +163,8 @@ class GraphBuilder {
   std::optional<MessageMatcher> messages_;
   ThreadEdges threads_{*graph_};
   SharedGpus shared_gpus_{*graph_};
+  WindowEdges windows_;
+  NcclEdges nccl_;
   std::mutex mutex_;
   MpiVisits visits_;
 };

@@ -25,6 +25,8 @@ struct Launch {
     bool stays_on_gpu;
   };
   std::optional<Work> work{};
+  // In a profile.
+  uint32_t path = 0;
 };
 
 // Pairs GPU work with the latest launches of its process, as both come in the order of time.

@@ -144,6 +144,7 @@ bool MessageLog::add_to_call(LocationId location, const Event& event, const Call
             end.side = message.is_send ? Side::sends : Side::receives;
             std::tie(end.communicator, end.peer, end.peer_rank, end.tag, end.bytes) =
                 std::tie(message.communicator, *peer, message.peer_rank, message.tag, message.bytes);
+            end.has_room = event.attributes.find(kBytesAtMost).has_value();
             if (message.is_send) return posting_.push_back({end, message.request});
             end_posting(location, event.time);
             message.request ? close_request(*message.request, {event.time, call, end}) : submit(end);

@@ -29,6 +29,8 @@ struct MessageEnd {
   events::CollectiveKind kind = events::CollectiveKind::other;
   // Messages may have gone unrecorded before it.
   bool follows_pause = false;
+  // A receive of which only the buffer's length is known.
+  bool has_room = false;
   uint32_t communicator = 0;
   events::GroupId process = 0;
   events::GroupId peer = 0;

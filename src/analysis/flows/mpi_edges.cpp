@@ -1,5 +1,7 @@
 #include "analysis/flows/mpi_edges.hpp"
 
+#include "analysis/flows/meeting.hpp"
+
 namespace gpuprof::flows {
 namespace {
 
@@ -50,20 +52,21 @@ class MpiEdges {
     }
     const MessageEnd& last =
         *std::ranges::max_element(members, {}, [](const MessageEnd& end) { return end.posted.start; });
-    open_meeting(arrival_of(last));
+    meeting_ = Meeting(graph_, arrival_of(last));
     for (const MessageEnd& member : members)
       attend(arrival_of(member),
-             need(member, last_, kind == CollectiveKind::barrier ? WaitKind::barrier : WaitKind::all_to_all),
+             need(member, meeting_.last,
+                  kind == CollectiveKind::barrier ? WaitKind::barrier : WaitKind::all_to_all),
              definitions_.has_gap || kind == CollectiveKind::handle);
   }
 
   void add_meeting(std::span<const Attendance> members, WaitKind kind) {
     if (members.size() < 2) return;
-    open_meeting(std::ranges::max_element(members, {}, [](const Attendance& each) {
-                   return each.arrival.time;
-                 })->arrival);
+    meeting_ = Meeting(graph_, std::ranges::max_element(members, {}, [](const Attendance& each) {
+                                 return each.arrival.time;
+                               })->arrival);
     for (const auto& [arrival, end] : members)
-      attend(arrival, {last_, arrival.location, arrival.time, end, kind}, true);
+      attend(arrival, {meeting_.last, arrival.location, arrival.time, end, kind}, true);
   }
 
   void flush() { log_.flush(); }
@@ -118,20 +121,9 @@ class MpiEdges {
     }
   }
 
-  // Through a meeting, N members need 2 N edges.
-  void open_meeting(Moment last) {
-    last_ = last;
-    meeting_ = Edge::kFirstMeeting | (meeting_ + 1);
-  }
-
-  void attend(Moment arrival, const Dependency& dependency, bool may_leave_early) {
-    log_.add_edge({arrival.time, last_.time, arrival.location, meeting_});
-    if (last_.time > dependency.end) {
-      if (!may_leave_early) log_.add(dependency);
-      return;
-    }
-    if (dependency.location != last_.location) log_.add_wait(dependency);
-    log_.add_edge({last_.time, dependency.start, meeting_, dependency.location});
+  void attend(Moment arrival, const Dependency& need, bool may_leave_early) {
+    meeting_.arrive(log_, arrival);
+    meeting_.leave(log_, need.location, need.start, need.end, need.kind, may_leave_early);
   }
 
   const events::Definitions& definitions_;
@@ -139,8 +131,7 @@ class MpiEdges {
   Graph& graph_;
   Graph::Log log_{graph_};
   std::unordered_map<events::LocationId, uint32_t> locations_;
-  uint32_t meeting_ = 0;
-  Moment last_;
+  Meeting meeting_;
 };
 
 }  // namespace

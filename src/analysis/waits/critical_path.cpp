@@ -33,6 +33,9 @@ Bound bound_of(const events::Region& region, bool on_gpu, Bound of_parent) {
   if (of_parent == Bound::start_up || of_parent == Bound::communication) return of_parent;
   if (region.paradigm == events::Paradigm::io || (is_mpi(kind) && region.name.starts_with("MPI_File_")))
     return Bound::file_io;
+  if ((is_of_threads(kind) && kind != CallKind::task) || region.paradigm == events::Paradigm::pthread)
+    return Bound::threading;
+  if (kind == CallKind::nccl_operation) return Bound::gpu_calls;
   return is_mpi(kind) ? Bound::communication : is_gpu(kind) ? Bound::gpu_calls : Bound::host;
 }
 

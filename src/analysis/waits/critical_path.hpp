@@ -26,10 +26,11 @@ enum class Bound : uint8_t {
   shared_gpu,
   communication,
   file_io,
+  threading,
   start_up,
   measurement
 };
-inline constexpr size_t kBounds = 9;
+inline constexpr size_t kBounds = 10;
 
 inline bool is_programs_own(Bound bound) { return bound < Bound::start_up; }
 

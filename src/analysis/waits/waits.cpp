@@ -16,6 +16,10 @@ using profile::PathId;
 using PathWaits = std::map<std::pair<PathId, WaitKind>, profile::PathWait>;
 
 Ticks Measures::*measure_of(WaitKind kind) {
+  // The other rank of a one-sided call is late as the sender or the receiver of a message is.
+  if (kind == WaitKind::late_complete) return &Measures::late_sender;
+  if (kind == WaitKind::late_post || kind == WaitKind::late_target || kind == WaitKind::window_lock)
+    return &Measures::late_receiver;
   if (kind == WaitKind::late_sender) return &Measures::late_sender;
   if (kind == WaitKind::late_receiver) return &Measures::late_receiver;
   return is_collective(kind) ? &Measures::collective_wait : &Measures::other_wait;

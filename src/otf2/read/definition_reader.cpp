@@ -26,7 +26,8 @@ RegionRole role_of(OTF2_RegionRole role, std::string_view file) {
   if (file.ends_with("_KERNEL")) return RegionRole::kernel;
   if (file == kMemsetFile) return RegionRole::memset;
   const auto known = static_cast<RegionRole>(std::ranges::find(kRoles, role) - kRoles.begin());
-  return known < RegionRole::memset ? known : RegionRole::function;
+  return known != RegionRole::memset && static_cast<size_t>(known) < kRoles.size() ? known
+                                                                                   : RegionRole::function;
 }
 
 Paradigm paradigm_of(OTF2_Paradigm paradigm, OTF2_RegionRole role) {
@@ -141,6 +142,7 @@ class Collector {
       std::vector<LocationId>& ranks = rank_groups_[id].ranks;
       for (const uint64_t index : std::span(members, count))
         ranks.push_back(index < all.size() ? all[index] : OTF2_UNDEFINED_LOCATION);
+      if (paradigm == OTF2_PARADIGM_MPI) definitions_.rank_groups[id] = ranks;
     }
   }
 

@@ -151,6 +151,45 @@ class Translator {
         static_cast<CollectiveOperation>(operation), communicator, root, sent, received, request};
   }
 
+  static What end_window_collective(OTF2_CollectiveOp operation, OTF2_RmaSyncLevel /*level*/,
+                                    OTF2_RmaWinRef window, uint32_t /*root*/, uint64_t /*sent*/,
+                                    uint64_t /*received*/) {
+    return WindowSync{
+        operation == OTF2_COLLECTIVE_OP_BARRIER ? WindowSync::Step::fence : WindowSync::Step::create, window};
+  }
+  static What sync_with_group(OTF2_RmaSyncLevel /*level*/, OTF2_RmaWinRef window, OTF2_GroupRef group) {
+    return WindowSync{WindowSync::Step::with_group, window, group};
+  }
+  static What lock_window(OTF2_RmaWinRef window, uint32_t target, uint64_t /*id*/, OTF2_LockType type) {
+    return WindowSync{type == OTF2_LOCK_EXCLUSIVE ? WindowSync::Step::lock : WindowSync::Step::lock_shared,
+                      window, target};
+  }
+  static What unlock_window(OTF2_RmaWinRef window, uint32_t target, uint64_t /*id*/) {
+    return WindowSync{WindowSync::Step::unlock, window, target};
+  }
+  static What flush_window(OTF2_RmaWinRef window, uint32_t target, OTF2_RmaSyncType /*type*/) {
+    return WindowSync{WindowSync::Step::flush, window, target};
+  }
+
+  static What fork(OTF2_Paradigm /*model*/, uint32_t threads) { return Fork{threads}; }
+  static What join(OTF2_Paradigm /*model*/) { return Join{}; }
+  template <bool kBegins>
+  static What team(OTF2_CommRef communicator) {
+    return Team{kBegins, communicator};
+  }
+  template <bool kIsAcquired>
+  static What lock(OTF2_Paradigm /*model*/, uint32_t id, uint32_t order) {
+    return Lock{kIsAcquired, id, order};
+  }
+  template <Task::Step kStep>
+  static What task(OTF2_CommRef team, uint32_t creator, uint32_t generation) {
+    return Task{kStep, team, creator, generation};
+  }
+  template <class Kind, bool kIsFirst>
+  static What of_thread(OTF2_CommRef /*threads*/, uint64_t sequence) {
+    return Kind{kIsFirst, sequence != OTF2_UNDEFINED_UINT64 ? sequence : 0};
+  }
+
   static What switch_recording(OTF2_MeasurementMode mode) { return Recording{mode != OTF2_MEASUREMENT_OFF}; }
 
   CallbackGuard guard;
@@ -248,6 +287,25 @@ void set_callbacks(OTF2_EvtReaderCallbacks* table) {
   GPUPROF_READ(CallingContextSample, &Translator::sample_context);
   GPUPROF_READ(IoOperationBegin, &Translator::begin_io);
   GPUPROF_READ(IoOperationComplete, &Translator::end_io);
+  GPUPROF_READ(RmaCollectiveEnd, &Translator::end_window_collective);
+  GPUPROF_READ(RmaGroupSync, &Translator::sync_with_group);
+  GPUPROF_READ(RmaRequestLock, &Translator::lock_window);
+  GPUPROF_READ(RmaAcquireLock, &Translator::lock_window);
+  GPUPROF_READ(RmaReleaseLock, &Translator::unlock_window);
+  GPUPROF_READ(RmaSync, &Translator::flush_window);
+  GPUPROF_READ(ThreadFork, &Translator::fork);
+  GPUPROF_READ(ThreadJoin, &Translator::join);
+  GPUPROF_READ(ThreadTeamBegin, &Translator::team<true>);
+  GPUPROF_READ(ThreadTeamEnd, &Translator::team<false>);
+  GPUPROF_READ(ThreadAcquireLock, &Translator::lock<true>);
+  GPUPROF_READ(ThreadReleaseLock, &Translator::lock<false>);
+  GPUPROF_READ(ThreadTaskCreate, &Translator::task<Task::Step::created>);
+  GPUPROF_READ(ThreadTaskSwitch, &Translator::task<Task::Step::resumed>);
+  GPUPROF_READ(ThreadTaskComplete, &Translator::task<Task::Step::completed>);
+  GPUPROF_READ(ThreadCreate, (&Translator::of_thread<ThreadTie, true>));
+  GPUPROF_READ(ThreadWait, (&Translator::of_thread<ThreadTie, false>));
+  GPUPROF_READ(ThreadBegin, (&Translator::of_thread<ThreadLife, true>));
+  GPUPROF_READ(ThreadEnd, (&Translator::of_thread<ThreadLife, false>));
   GPUPROF_READ(ProgramBegin, &Translator::program_begin);
   GPUPROF_READ(MeasurementOnOff, &Translator::switch_recording);
 }
@@ -265,11 +323,7 @@ void set_other_callbacks(OTF2_EvtReaderCallbacks* table) {
       table, ON(Unknown), ON(BufferFlush), ON(MpiRequestTest), ON(MpiCollectiveBegin), ON(OmpFork),
       ON(OmpJoin), ON(OmpAcquireLock), ON(OmpReleaseLock), ON(OmpTaskCreate), ON(OmpTaskSwitch),
       ON(OmpTaskComplete), ON(ParameterString), ON(RmaWinCreate), ON(RmaWinDestroy), ON(RmaCollectiveBegin),
-      ON(RmaCollectiveEnd), ON(RmaGroupSync), ON(RmaRequestLock), ON(RmaAcquireLock), ON(RmaTryLock),
-      ON(RmaReleaseLock), ON(RmaSync), ON(RmaWaitChange), ON(RmaOpTest), ON(RmaOpCompleteRemote),
-      ON(ThreadFork), ON(ThreadJoin), ON(ThreadTeamBegin), ON(ThreadTeamEnd), ON(ThreadAcquireLock),
-      ON(ThreadReleaseLock), ON(ThreadTaskCreate), ON(ThreadTaskSwitch), ON(ThreadTaskComplete),
-      ON(ThreadCreate), ON(ThreadBegin), ON(ThreadWait), ON(ThreadEnd),
+      ON(RmaTryLock), ON(RmaWaitChange), ON(RmaOpTest), ON(RmaOpCompleteRemote),
 
       ON(IoCreateHandle), ON(IoDestroyHandle), ON(IoDuplicateHandle), ON(IoSeek), ON(IoChangeStatusFlags),
       ON(IoDeleteFile), ON(IoOperationTest), ON(IoOperationIssued), ON(IoOperationCancelled),

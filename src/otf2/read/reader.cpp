@@ -119,9 +119,11 @@ struct Reader::State {
   ByTime by_time;
   std::vector<Process> processes{};
   size_t parallel_reads = 1;
+  // Then threads name each other, as streams name their launches.
+  bool ties_threads = false;
 
   bool reads_by_time(const Process& process) const {
-    return by_time == ByTime::all ||
+    return by_time == ByTime::all || (ties_threads && process.locations.size() > 1) ||
            std::ranges::count(process.locations, events::LocationKind::stream, &events::Location::kind) > 0;
   }
 };
@@ -137,6 +139,10 @@ Reader::Reader(const fs::path& folder_or_anchor, ByTime by_time)
     read_global_definitions(reader.get(), limit, source.definitions, source.vocabulary);
   });
   state_->processes = processes_of(source.definitions);
+  state_->ties_threads = std::ranges::any_of(source.definitions.regions, [](const auto& entry) {
+    return entry.second.paradigm == events::Paradigm::openmp ||
+           entry.second.paradigm == events::Paradigm::pthread;
+  });
   size_t widest = 1;
   for (const Process& process : state_->processes) {
     if (state_->reads_by_time(process)) widest = std::max(widest, process.locations.size());

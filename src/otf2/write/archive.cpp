@@ -124,7 +124,10 @@ std::unique_ptr<events::LocationSink> Archive::Process::open(events::LocationLay
 void Archive::add(events::ProcessSink&& process) {
   events::Tables& all = state_->tables;
   const events::Tables& own = process.tables;
-  const Mappings mappings = {{OTF2_MAPPING_STRING, all.strings.absorb(own.strings)},
+  std::vector<uint64_t> groups = all.rank_groups.absorb(own.rank_groups);
+  for (uint64_t& id : groups) id += kFirstRankGroup;
+  const Mappings mappings = {{OTF2_MAPPING_GROUP, groups},
+                             {OTF2_MAPPING_STRING, all.strings.absorb(own.strings)},
                              {OTF2_MAPPING_ATTRIBUTE, all.attributes.absorb(own.attributes)},
                              {OTF2_MAPPING_REGION, all.regions.absorb(own.regions)},
                              {OTF2_MAPPING_SOURCE_CODE_LOCATION, all.source_lines.absorb(own.source_lines)},

@@ -1,6 +1,7 @@
 #include "otf2/write/communicator_definitions.hpp"
 
 #include <numeric>
+#include <set>
 
 #include "spool/mpi_records.hpp"
 
@@ -41,6 +42,30 @@ std::map<uint32_t, OTF2_GroupRef> define_member_groups(
   return groups;
 }
 
+// By the process's rank and the team.
+std::map<std::pair<uint64_t, uint64_t>, OTF2_GroupRef> define_team_groups(DefinitionQueue& queue,
+                                                                          Processes processes) {
+  std::vector<LocationId> all;
+  std::map<LocationId, uint64_t> places;
+  std::map<std::pair<uint64_t, uint64_t>, std::vector<uint64_t>> teams;
+  for (const events::ProcessLayout& process : processes) {
+    for (auto [team, members] : process.teams) {
+      std::ranges::sort(members);
+      std::set<LocationId> taken;
+      for (const events::TeamMember& member : members) {
+        const auto [place, is_new] = places.try_emplace(member.location, all.size());
+        if (is_new) all.push_back(member.location);
+        if (taken.insert(member.location).second) teams[{process.rank, team}].push_back(place->second);
+      }
+    }
+  }
+  if (!all.empty()) queue.add_group("OpenMP", OTF2_GROUP_TYPE_COMM_LOCATIONS, OTF2_PARADIGM_OPENMP, all);
+  std::map<std::pair<uint64_t, uint64_t>, OTF2_GroupRef> groups;
+  for (const auto& [team, members] : teams)
+    groups[team] = queue.add_group("", OTF2_GROUP_TYPE_COMM_GROUP, OTF2_PARADIGM_OPENMP, members);
+  return groups;
+}
+
 // Communicators with the same members share a group.
 class MpiGroups {
  public:
@@ -73,6 +98,8 @@ class MpiGroups {
 void define_communicators(DefinitionQueue& queue, const events::Tables& tables, Processes processes,
                           uint32_t mpi_ranks) {
   MpiGroups mpi_groups(queue, mpi_ranks);
+  for (uint32_t id = 0; id < tables.rank_groups.size(); ++id) mpi_groups.of(tables.rank_groups[id]);
+  const auto team_groups = define_team_groups(queue, processes);
   const auto thread_groups =
       define_member_groups(queue, processes, OTF2_PARADIGM_PTHREAD, "PTHREAD", threads_of);
   const auto window_groups =
@@ -89,7 +116,8 @@ void define_communicators(DefinitionQueue& queue, const events::Tables& tables, 
     const OTF2_CommRef parent =
         parents.contains(comm.parent_key) ? parents.at(comm.parent_key) : OTF2_UNDEFINED_COMM;
     if (comm.is_of_threads) {
-      define(id, "", thread_groups.at(comm.key), OTF2_UNDEFINED_COMM);
+      define(id, "", comm.team != 0 ? team_groups.at({comm.key, comm.team}) : thread_groups.at(comm.key),
+             OTF2_UNDEFINED_COMM);
     } else if (comm.other_group.empty()) {
       const bool is_self = comm.key == events::CommunicatorDefinition::kSelfKey;
       define(id, comm.name, is_self ? mpi_groups.self() : mpi_groups.of(comm.group), parent);
@@ -100,11 +128,19 @@ void define_communicators(DefinitionQueue& queue, const events::Tables& tables, 
                 mpi_groups.of(comm.other_group), parent, OTF2_COMM_FLAG_NONE);
     }
   }
-  for (uint32_t window = 0; window < tables.windows.size(); ++window) {
-    const OTF2_CommRef id = tables.communicators.size() + window;
-    define(id, "", window_groups.at(tables.windows[window]), OTF2_UNDEFINED_COMM);
-    queue.add(OTF2_GlobalDefWriter_WriteRmaWin, window, queue.string("CUDA_WINDOW"), id,
-              OTF2_RMA_WIN_FLAG_NONE);
+  OTF2_CommRef next = tables.communicators.size();
+  for (uint32_t id = 0; id < tables.windows.size(); ++id) {
+    const events::WindowDefinition& window = tables.windows[id];
+    if (window.is_of_copies) {
+      define(next, "", window_groups.at(window.key), OTF2_UNDEFINED_COMM);
+      queue.add(OTF2_GlobalDefWriter_WriteRmaWin, id, queue.string("CUDA_WINDOW"), next++,
+                OTF2_RMA_WIN_FLAG_NONE);
+    } else {
+      queue.add(OTF2_GlobalDefWriter_WriteRmaWin, id, queue.string(window.name),
+                parents.contains(window.communicator_key) ? parents.at(window.communicator_key)
+                                                          : OTF2_UNDEFINED_COMM,
+                OTF2_RMA_WIN_FLAG_CREATE_DESTROY_EVENTS);
+    }
   }
 }
 

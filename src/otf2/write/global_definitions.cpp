@@ -46,6 +46,21 @@ void define_paradigms(DefinitionQueue& queue, const events::Tables& tables, Proc
     queue.add(OTF2_GlobalDefWriter_WriteParadigm, OTF2_PARADIGM_PTHREAD, queue.string("Pthread"),
               OTF2_PARADIGM_CLASS_THREAD_CREATE_WAIT);
   }
+  std::set<events::Paradigm> used;
+  for (uint32_t id = 0; id < tables.regions.size(); ++id) used.insert(tables.regions[id].paradigm);
+  if (used.contains(events::Paradigm::openmp)) {
+    queue.add(OTF2_GlobalDefWriter_WriteParadigm, OTF2_PARADIGM_OPENMP, queue.string("OpenMP"),
+              OTF2_PARADIGM_CLASS_THREAD_FORK_JOIN);
+    queue.add(OTF2_GlobalDefWriter_WriteParadigmProperty, OTF2_PARADIGM_OPENMP,
+              OTF2_PARADIGM_PROPERTY_COMM_NAME_TEMPLATE, OTF2_TYPE_STRING,
+              OTF2_AttributeValue{.stringRef = queue.string("Thread team ${id}")});
+  }
+  if (used.contains(events::Paradigm::openacc))
+    queue.add(OTF2_GlobalDefWriter_WriteParadigm, OTF2_PARADIGM_OPENACC, queue.string("OpenACC"),
+              OTF2_PARADIGM_CLASS_ACCELERATOR);
+  if (used.contains(events::Paradigm::kokkos))
+    queue.add(OTF2_GlobalDefWriter_WriteParadigm, OTF2_PARADIGM_KOKKOS, queue.string("Kokkos"),
+              OTF2_PARADIGM_CLASS_ACCELERATOR);
 }
 
 void define_mpi_paradigm(DefinitionQueue& queue) {
@@ -149,11 +164,17 @@ void define_files(DefinitionQueue& queue, const events::Tables& tables) {
   if (tables.files.size() == 0) return;
   queue.add(OTF2_GlobalDefWriter_WriteIoParadigm, kPosix, queue.string("POSIX"), queue.string("POSIX I/O"),
             OTF2_IO_PARADIGM_CLASS_SERIAL, OTF2_IO_PARADIGM_FLAG_OS, 0, nullptr, nullptr, nullptr);
+  constexpr OTF2_IoParadigmRef kMpi = 1;
+  bool has_mpi = false;
+  for (uint32_t id = 0; id < tables.files.size(); ++id) has_mpi |= tables.files[id].is_of_mpi;
+  if (has_mpi)
+    queue.add(OTF2_GlobalDefWriter_WriteIoParadigm, kMpi, queue.string("MPI-IO"), queue.string("MPI I/O"),
+              OTF2_IO_PARADIGM_CLASS_PARALLEL, OTF2_IO_PARADIGM_FLAG_NONE, 0, nullptr, nullptr, nullptr);
   for (uint32_t id = 0; id < tables.files.size(); ++id) {
-    const OTF2_StringRef path = queue.string(tables.files[id]);
+    const OTF2_StringRef path = queue.string(tables.files[id].path);
     queue.add(OTF2_GlobalDefWriter_WriteIoRegularFile, id, path, OTF2_SystemTreeNodeRef{0});
-    queue.add(OTF2_GlobalDefWriter_WriteIoHandle, id, path, id, kPosix, OTF2_IO_HANDLE_FLAG_PRE_CREATED,
-              OTF2_UNDEFINED_COMM, OTF2_UNDEFINED_IO_HANDLE);
+    queue.add(OTF2_GlobalDefWriter_WriteIoHandle, id, path, id, tables.files[id].is_of_mpi ? kMpi : kPosix,
+              OTF2_IO_HANDLE_FLAG_PRE_CREATED, OTF2_UNDEFINED_COMM, OTF2_UNDEFINED_IO_HANDLE);
     queue.add(OTF2_GlobalDefWriter_WriteIoPreCreatedHandleState, id, OTF2_IO_ACCESS_MODE_READ_WRITE,
               OTF2_IO_STATUS_FLAG_NONE);
   }
@@ -169,9 +190,10 @@ void write_global_definitions(OTF2_GlobalDefWriter* writer, events::Tables& tabl
   if (mpi_ranks > 0) define_mpi_paradigm(queue);
   define_system(queue, processes);
   define_regions(queue, tables);
+  // Its groups come first.
+  define_communicators(queue, tables, processes, mpi_ranks);
   define_region_groups(queue, tables);
   define_stream_group(queue, processes);
-  define_communicators(queue, tables, processes, mpi_ranks);
   define_metrics(queue, tables);
   define_attributes(queue, tables);
   define_files(queue, tables);

@@ -76,8 +76,11 @@ class LocationWriter final : public LocationSink {
     const std::optional<uint64_t> read = leave.attributes.find(kBytesRead);
     const std::optional<uint64_t> bytes = read ? read : leave.attributes.find(kBytesWritten);
     if (!path || !bytes) return;
-    const auto [handle, is_new] = handles_.try_emplace(*path);
-    if (is_new) handle->second = tables_.files.id_of(tables_.strings.copy_of(*path));
+    const RegionId call = std::get<Leave>(leave.what).region;
+    const auto [handle, is_new] = handles_.try_emplace(uint64_t{call} << 32U | *path);
+    if (is_new)
+      handle->second = tables_.files.id_of(
+          {tables_.strings.copy_of(*path), tables_.regions.copy_of(call).paradigm == Paradigm::mpi});
     put(OTF2_EvtWriter_IoOperationBegin, time_, handle->second,
         read ? OTF2_IO_OPERATION_MODE_READ : OTF2_IO_OPERATION_MODE_WRITE, OTF2_IO_OPERATION_FLAG_NONE,
         *bytes, ++operations_);
@@ -87,7 +90,19 @@ class LocationWriter final : public LocationSink {
   void record(const Enter& enter) { put(OTF2_EvtWriter_Enter, time_, enter.region); }
   void record(const Leave& leave) { put(OTF2_EvtWriter_Leave, time_, leave.region); }
 
+  void record_access(const TransferBegin& transfer) {
+    const auto& [window, target, bytes, id, kind, access, got] = transfer;
+    if (access == WindowAccess::put || access == WindowAccess::get)
+      return put(access == WindowAccess::put ? OTF2_EvtWriter_RmaPut : OTF2_EvtWriter_RmaGet, time_, window,
+                 target, bytes, id);
+    put(OTF2_EvtWriter_RmaAtomic, time_, window, target,
+        access == WindowAccess::accumulate       ? OTF2_RMA_ATOMIC_TYPE_ACCUMULATE
+        : access == WindowAccess::get_accumulate ? OTF2_RMA_ATOMIC_TYPE_FETCH_AND_ACCUMULATE
+                                                 : OTF2_RMA_ATOMIC_TYPE_COMPARE_AND_SWAP,
+        bytes - got, got, id);
+  }
   void record(const TransferBegin& copy) {
+    if (copy.access != WindowAccess::copy) return record_access(copy);
     const bool sends = copy.kind == CopyKind::device_to_host || copy.kind == CopyKind::peer_to_peer ||
                        copy.kind == CopyKind::migration_to_host;
     attach(kCopyKind(tables_.strings.id_of(std::string(name_of(copy.kind)))));
@@ -95,7 +110,9 @@ class LocationWriter final : public LocationSink {
         copy.bytes, copy.matching_id);
   }
   void record(const TransferEnd& end) {
-    put(OTF2_EvtWriter_RmaOpCompleteBlocking, time_, end.window, end.matching_id);
+    put(location_.kind == LocationKind::thread ? OTF2_EvtWriter_RmaOpCompleteNonBlocking
+                                               : OTF2_EvtWriter_RmaOpCompleteBlocking,
+        time_, end.window, end.matching_id);
   }
 
   void record(const MetricSample& sample) {
@@ -144,7 +161,59 @@ class LocationWriter final : public LocationSink {
   }
   void record(const ThreadLife& life) {
     put(life.begins ? OTF2_EvtWriter_ThreadBegin : OTF2_EvtWriter_ThreadEnd, time_,
-        ProcessLayout::kThreadCommunicator, OTF2_UNDEFINED_UINT64);
+        ProcessLayout::kThreadCommunicator, life.sequence != 0 ? life.sequence : OTF2_UNDEFINED_UINT64);
+  }
+  void record(const ThreadTie& tie) {
+    put(tie.is_creation ? OTF2_EvtWriter_ThreadCreate : OTF2_EvtWriter_ThreadWait, time_,
+        ProcessLayout::kThreadCommunicator, tie.sequence);
+  }
+  void record(const Fork& fork) {
+    put(OTF2_EvtWriter_ThreadFork, time_, OTF2_PARADIGM_OPENMP, fork.requested_threads);
+  }
+  void record(const Join& /*join*/) { put(OTF2_EvtWriter_ThreadJoin, time_, OTF2_PARADIGM_OPENMP); }
+  void record(const Team& team) {
+    put(team.begins ? OTF2_EvtWriter_ThreadTeamBegin : OTF2_EvtWriter_ThreadTeamEnd, time_,
+        team.communicator);
+  }
+  void record(const Lock& lock) {
+    put(lock.is_acquired ? OTF2_EvtWriter_ThreadAcquireLock : OTF2_EvtWriter_ThreadReleaseLock, time_,
+        OTF2_PARADIGM_OPENMP, lock.id, lock.order);
+  }
+  void record(const Task& task) {
+    constexpr std::array kBySteps = {OTF2_EvtWriter_ThreadTaskCreate, OTF2_EvtWriter_ThreadTaskSwitch,
+                                     OTF2_EvtWriter_ThreadTaskComplete};
+    put(kBySteps.at(static_cast<size_t>(task.step)), time_, task.team, task.creator, task.generation);
+  }
+
+  void record(const WindowSync& sync) {
+    using Step = WindowSync::Step;
+    constexpr OTF2_RmaSyncLevel kBothLevels = OTF2_RMA_SYNC_LEVEL_PROCESS | OTF2_RMA_SYNC_LEVEL_MEMORY;
+    const auto end_collective = [&](OTF2_CollectiveOp operation, OTF2_RmaSyncLevel level) {
+      put(OTF2_EvtWriter_RmaCollectiveEnd, time_, operation, level, sync.window, OTF2_COLLECTIVE_ROOT_NONE, 0,
+          0);
+    };
+    switch (sync.step) {
+      case Step::begin_collective:
+        return put(OTF2_EvtWriter_RmaCollectiveBegin, time_);
+      case Step::create:
+        put(OTF2_EvtWriter_RmaWinCreate, time_, sync.window);
+        return end_collective(OTF2_COLLECTIVE_OP_CREATE_HANDLE, OTF2_RMA_SYNC_LEVEL_NONE);
+      case Step::free:
+        put(OTF2_EvtWriter_RmaWinDestroy, time_, sync.window);
+        return end_collective(OTF2_COLLECTIVE_OP_DESTROY_HANDLE, OTF2_RMA_SYNC_LEVEL_PROCESS);
+      case Step::fence:
+        return end_collective(OTF2_COLLECTIVE_OP_BARRIER, kBothLevels);
+      case Step::lock:
+      case Step::lock_shared:
+        return put(OTF2_EvtWriter_RmaRequestLock, time_, sync.window, sync.target, 0,
+                   sync.step == Step::lock ? OTF2_LOCK_EXCLUSIVE : OTF2_LOCK_SHARED);
+      case Step::unlock:
+        return put(OTF2_EvtWriter_RmaReleaseLock, time_, sync.window, sync.target, 0);
+      case Step::flush:
+        return put(OTF2_EvtWriter_RmaSync, time_, sync.window, sync.target, OTF2_RMA_SYNC_TYPE_MEMORY);
+      case Step::with_group:
+        return put(OTF2_EvtWriter_RmaGroupSync, time_, kBothLevels, sync.window, sync.target);
+    }
   }
   void record(const SampledLine& at) { put(OTF2_EvtWriter_ParameterInt, time_, kLineParameter, at.line); }
 
@@ -160,8 +229,8 @@ class LocationWriter final : public LocationSink {
   Ticks time_ = 0;
   std::vector<OTF2_Type> types_;
   std::vector<OTF2_MetricValue> values_;
-  // By the string of the file's path.
-  std::unordered_map<uint32_t, OTF2_IoHandleRef> handles_;
+  // By the call and the string of the file's path.
+  std::unordered_map<uint64_t, OTF2_IoHandleRef> handles_;
   uint64_t operations_ = 0;
 };
 

@@ -31,6 +31,8 @@ function themeColour(name) {
 const KINDS = {
   function: ['Function', '#b9c2cc'],
   annotation: ['Region', '#e3b4cf'],
+  construct: ['OpenMP, OpenACC', '#9fd0c7'],
+  thread_wait: ['Barrier, lock, join', '#e8837f'],
   api_call: ['CUDA call', '#e69f00'],
   file_io: ['File I/O', '#d98f73'],
   communication: ['MPI, NCCL', '#8a8fe6'],

@@ -149,6 +149,8 @@ std::string page_kind(const events::Region& region, bool on_gpu) {
   if (on_gpu ? profile::is_communication_kernel(region) : profile::is_mpi_call(region))
     return "communication";
   if (region.paradigm == events::Paradigm::io) return "file_io";
+  if (is_team_barrier(region) || is_team_lock(region) || region.paradigm == events::Paradigm::pthread)
+    return "thread_wait";
   return analysis::is_kernel(region, on_gpu)
              ? "kernel"
              : std::string(events::kRegionKindNames.at(static_cast<size_t>(region.kind)));

@@ -35,7 +35,7 @@ function wholeName(name) {
 
 // Without a return type, template arguments or parameters, but with an OpenMP region's label.
 function bareName(whole) {
-  const [label] = whole.match(/ \[(OpenMP region|clone \._omp_fn)[^[]*\]$/) || [''];
+  const [label] = whole.match(/ \[(OpenMP |OpenACC |clone \._omp_fn)[^[]*\]$/) || [''];
   const name = whole.slice(0, whole.length - label.length);
   if (!/\)( const)?$/.test(name)) return whole;
   let kept = '';

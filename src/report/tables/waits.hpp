@@ -18,6 +18,7 @@ inline constexpr std::array<BoundName, analysis::kBounds> kBoundNames = {
      {"shared_gpu", "changing over on a shared GPU"},
      {"communication", "communication"},
      {"file_io", "file I/O"},
+     {"threading", "barriers, locks and joins"},
      {"start_up", "start-up and shutdown"},
      {"measurement", "the tool's own work"}}};
 

@@ -7,10 +7,10 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "common/floating_point.hpp"
 #include "common/message.hpp"
 #include "counters/probed/probed_counters.hpp"
 #include "gpuprof.h"
+#include "runtime/core/guest.hpp"
 #include "runtime/core/link_api.h"
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
@@ -21,19 +21,6 @@ namespace gpuprof::runtime {
 namespace {
 
 std::atomic<Session*> session = nullptr;
-
-// No exception reaches the program, and its errno and floating-point flags stay as they were.
-template <class Body>
-void as_guest(const char* failure, Body body) noexcept {
-  const int saved_errno = errno;
-  const FloatingPointHeld held;
-  try {
-    body();
-  } catch (const std::exception& error) {
-    tell_user(std::string(failure) + ": " + error.what());
-  }
-  errno = saved_errno;
-}
 
 template <class Body>
 void while_recording(Body body) noexcept {

@@ -4,6 +4,9 @@
 
 #include "common/text.hpp"
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the linker chose them.
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], __etext[];
+
 namespace gpuprof::runtime {
 namespace {
 
@@ -26,6 +29,8 @@ std::string_view name_of_library(std::string_view path) noexcept {
   const std::string_view file = last_part(path);
   return file.substr(0, file.find('.'));
 }
+
+bool is_own_code(const void* address) noexcept { return address >= __ehdr_start && address < __etext; }
 
 bool is_tool_or_system(std::string_view path) noexcept {
   const std::string_view name = name_of_library(path);

@@ -1,6 +1,8 @@
 // Tells the program's own libraries from those that work for it behind an interface.
 #pragma once
 
+#include <link.h>
+
 #include <string_view>
 
 namespace gpuprof::runtime {
@@ -13,10 +15,15 @@ struct Import {
   // These two are of the module that imports it.
   std::string_view library;
   bool is_programs;
+  // Null if it is too late to change it.
+  const dl_phdr_info* module = nullptr;
 };
 
 // Such as "libmpi" for "/usr/lib/libmpi.so.40".
 std::string_view name_of_library(std::string_view path) noexcept;
+// Whether it lies in the runtime's own library.
+bool is_own_code(const void* address) noexcept;
+
 // What gpuprof, CUDA, PAPI, MPI and the sanitizers do for themselves is not the program's.
 bool is_tool_or_system(std::string_view path) noexcept;
 

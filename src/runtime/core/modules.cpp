@@ -89,7 +89,7 @@ Imports intercept_imports(const dl_phdr_info& module, bool may_change) {
     return function != nullptr ? function : replacement_for_loader(import);
   };
   auto choose = [&](const char* name, void* const* slot) {
-    return replace({name, slot, library, is_programs});
+    return replace({name, slot, library, is_programs, may_change ? &module : nullptr});
   };
   const int error = elf_rebind_imports(
       &module,

@@ -193,9 +193,10 @@ void Session::adopt_forked_child() noexcept {
   errno = saved_errno;
 }
 
-void* Session::replacement_for(const Import& import) noexcept {
+void* Session::replacement_for(const Import& import, const Source* after) noexcept {
   for (const std::unique_ptr<Source>& source : sources_) {
-    if (void* const function = source->replacement_for(import)) return function;
+    if (void* const function = after == nullptr ? source->replacement_for(import) : nullptr) return function;
+    if (source.get() == after) after = nullptr;
   }
   return gpu() != nullptr ? gpu()->replacement_for(import) : nullptr;
 }

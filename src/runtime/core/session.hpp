@@ -36,6 +36,7 @@ class Session {
   void adopt_forked_child() noexcept;
 
   pid_t pid() const { return pid_; }
+  const Settings& settings() const { return settings_; }
   channel::Sender& spool() { return spool_; }
   bool clock_is_tsc() const { return clock_is_tsc_; }
   Annotations& annotations() { return annotations_; }
@@ -47,7 +48,8 @@ class Session {
     for (const std::unique_ptr<Source>& source : sources_) (*source.*method)(arguments...);
     if (Source* const gpu = gpu_) (*gpu.*method)(arguments...);
   }
-  void* replacement_for(const Import& import) noexcept;
+  // By the first source that has one, of those that come after `after`.
+  void* replacement_for(const Import& import, const Source* after = nullptr) noexcept;
   void note_kernel_stub(const void* function);
 
  private:

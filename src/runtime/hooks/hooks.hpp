@@ -100,4 +100,10 @@ inline void append(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame, 
                 reinterpret_cast<uintptr_t>(__builtin_frame_address(0)), since);
 }
 
+// See Ring::team_joined.
+inline void record_end_of_team(channel::Ring& own) noexcept {
+  if (const uint64_t time = own.team_joined.exchange(0, std::memory_order_relaxed))
+    append_even_if_paused(spool::RecordKind::team_end, spool::TeamRecord::kOfWorker, 0, time);
+}
+
 }  // namespace gpuprof::runtime

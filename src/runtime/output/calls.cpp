@@ -63,9 +63,13 @@ bool join(channel::CallRun& run, OpenCall::Part part, uint64_t start, bool is_po
 
 uint32_t declare_call(channel::Sender& spool, std::string name, events::Paradigm paradigm,
                       events::RegionRole role) {
+  return declare_call(spool, {.name = std::move(name), .paradigm = paradigm, .role = role});
+}
+
+uint32_t declare_call(channel::Sender& spool, spool::CallName call) {
   static std::atomic<uint32_t> next = kFirstDeclaredCall;
-  const uint32_t id = next++;
-  spool.add(spool::CallName{.id = id, .name = std::move(name), .paradigm = paradigm, .role = role});
+  const uint32_t id = call.id = next++;
+  spool.add(std::move(call));
   return id;
 }
 

@@ -10,6 +10,7 @@ namespace gpuprof::runtime {
 // Each returns the id that records use.
 uint32_t declare_call(channel::Sender& spool, std::string name, events::Paradigm paradigm,
                       events::RegionRole role);
+uint32_t declare_call(channel::Sender& spool, spool::CallName call);
 events::AttributeId declare_attribute(channel::Sender& spool, events::Attribute attribute);
 // For the value of an attribute that is a text. Later ones than the first 50,000 share one.
 uint32_t id_of_text(channel::Sender& spool, std::string_view text) noexcept;

@@ -30,6 +30,7 @@ constexpr int64_t kMaxSkipsBetweenTries = 1 << 20;
 [[gnu::tls_model("initial-exec")]] __thread bool ignore_this_thread = false;
 // Kept, since a later destructor of thread-local data may bring a retired thread back.
 [[gnu::tls_model("initial-exec")]] __thread uint32_t this_thread_index = kNoIndex;
+[[gnu::tls_model("initial-exec")]] __thread uint64_t this_thread_sequence = 0;
 [[gnu::tls_model("initial-exec")]] __thread const ThreadBuffer* retired_buffer = nullptr;
 
 Recorder* recorder_of_key = nullptr;
@@ -104,6 +105,8 @@ ThreadBuffer* Recorder::register_this_thread() noexcept {
   return buffer;
 }
 
+void Recorder::set_sequence_of_this_thread(uint64_t sequence) noexcept { this_thread_sequence = sequence; }
+
 spool::Thread Recorder::describe_this_thread() noexcept {
   const bool is_main = gettid() == getpid();
   if (this_thread_index == kNoIndex) this_thread_index = is_main ? 0 : next_index_++;
@@ -112,7 +115,7 @@ spool::Thread Recorder::describe_this_thread() noexcept {
   const uint64_t bottom = bottom_of_thread_stack();
   const bool has_main_stack = is_main && bottom == 0;
   return {this_thread_index, static_cast<uint64_t>(gettid()), has_main_stack ? UINTPTR_MAX : pthread_self(),
-          has_main_stack ? bottom_of_main_stack() : bottom};
+          has_main_stack ? bottom_of_main_stack() : bottom, this_thread_sequence};
 }
 
 std::byte* Recorder::allocate(size_t bytes) noexcept {
@@ -211,6 +214,7 @@ void Recorder::retire_this_thread(ThreadBuffer& buffer) noexcept {
   if (gettid() == getpid()) end_process_with_last_thread();
   if (!is_recording() || gpuprof_hook_state != &buffer) return;
   mark_busy(buffer, 0);
+  record_end_of_team(buffer.ring);
   append_even_if_paused(spool::RecordKind::thread_end);
   cpu_counters_.stop(buffer.cpu_event_set);
   gpuprof_hook_state = nullptr;
@@ -223,6 +227,7 @@ void Recorder::forget_threads() noexcept {
   pthread_setspecific(thread_exit_key_, nullptr);
   gpuprof_hook_state = nullptr;
   this_thread_index = kNoIndex;
+  this_thread_sequence = 0;
   retired_buffer = nullptr;
   new (&mutex_) std::mutex;
   newest_ = nullptr;

@@ -18,6 +18,8 @@ class Recorder {
   // The clock must have been chosen.
   Recorder(channel::Sender& spool, CpuCounters& cpu_counters, std::optional<ThrottleRule> throttle);
 
+  // Before it is registered. See spool::Thread.
+  static void set_sequence_of_this_thread(uint64_t sequence) noexcept;
   // Null if the thread is not to be recorded.
   ThreadBuffer* register_this_thread() noexcept;
   // It need have no buffer.

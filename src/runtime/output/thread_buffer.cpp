@@ -17,6 +17,7 @@ void ThreadBuffer::begin(const spool::Thread& thread) noexcept {
   const std::lock_guard lock(throttle_mutex_);
   if (ring.segments_filled > 0 && gpuprof_skips_sites) skipped.fill(0);
   busy = 0;
+  ring.team_joined = 0;
   has_missed_calls = hooks_were_paused();
   cpu_event_set = -1;
   segments_scanned_ = first_segment_ = ring.segments_filled;

@@ -5,7 +5,8 @@
 namespace gpuprof::runtime {
 
 // Each line names a source, whose folder defines make_NAME_source().
-#define GPUPROF_SOURCES(SOURCE) SOURCE(files)
+#define GPUPROF_SOURCES(SOURCE) \
+  SOURCE(files) SOURCE(openmp) SOURCE(openacc) SOURCE(kokkos) SOURCE(nccl) SOURCE(pthreads)
 
 #define GPUPROF_DECLARE(name) std::unique_ptr<Source> make_##name##_source(channel::Sender& spool);
 GPUPROF_SOURCES(GPUPROF_DECLARE)

@@ -22,7 +22,7 @@ constexpr uint64_t kOpenedWindow = 2;
 constexpr unsigned kRangeFlagBits = 2;
 
 struct OpenRegion {
-  // What an end must name: the domain of an NVTX range, and the name of any other region.
+  // What an end must name: the name of a region of ours, and the domain of any other.
   uint64_t key;
   // Empty if it began during a pause, or in the parent process.
   std::optional<uint32_t> label;
@@ -33,7 +33,7 @@ struct OpenRegion {
 struct OpenRegions : std::vector<OpenRegion> {};
 
 uint64_t key_of(LabelKind kind, std::string_view domain, std::string_view name) {
-  return hash_of((kind == LabelKind::nvtx ? domain : name).substr(0, Labels::kMaxNameBytes)) +
+  return hash_of((kind <= LabelKind::phase ? name : domain).substr(0, Labels::kMaxNameBytes)) +
          static_cast<uint64_t>(kind);
 }
 

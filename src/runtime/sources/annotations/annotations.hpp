@@ -15,6 +15,9 @@ class Annotations final : public cuda::NvtxListener {
 
   void begin_region(spool::LabelKind kind, std::string_view name) { open(kind, "", name); }
   void end_region(spool::LabelKind kind, std::string_view name);
+  // Of Kokkos, whose ends name nothing.
+  void push(spool::LabelKind kind, std::string_view name) { open(kind, "", name); }
+  void pop(spool::LabelKind kind) { end_region(kind, ""); }
   void count(std::string_view name, double value);
   void describe(std::string_view name, std::string_view value);
 

@@ -115,6 +115,22 @@ void record(const spool::MpiEvent& event) noexcept {
     fill([](const Record& record) { append(record.kind(), record.subject(), record.detail, record.time); });
 }
 
+void attach(events::AttributeValue attribute) noexcept {
+  if (call_times.start != 0) append_even_if_paused(RecordKind::attribute, attribute.id, attribute.value);
+}
+
+uint32_t id_of_text(const char* text) noexcept {
+  return is_recording() ? runtime::id_of_text(current_session()->spool(), text) : 0;
+}
+
+void describe(const spool::Window& window) noexcept {
+  add_packet([&] { return window; });
+}
+
+void describe(const spool::RankGroup& group) noexcept {
+  add_packet([&] { return group; });
+}
+
 void describe(const spool::Communicator& communicator) noexcept {
   add_packet([&] { return communicator; });
 }

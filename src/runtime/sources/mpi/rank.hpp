@@ -17,10 +17,15 @@ bool enter_poll(uint32_t id) noexcept;
 bool note_fruitless_poll() noexcept;
 void leave_call() noexcept;
 void record(const spool::MpiEvent& event) noexcept;
+// For the end of the call.
+void attach(events::AttributeValue attribute) noexcept;
+uint32_t id_of_text(const char* text) noexcept;
 // The events that end something share one reading of the clock. Those after this get a later one.
 void read_end_of_call_again() noexcept;
 
 void describe(const spool::Communicator& communicator) noexcept;
+void describe(const spool::Window& window) noexcept;
+void describe(const spool::RankGroup& group) noexcept;
 void describe(const spool::ClockOffset& offset) noexcept;
 // `what` must be a literal.
 void count_loss(const char* what) noexcept;

@@ -1,0 +1,188 @@
+// Rules on OpenMP's threads: how evenly they work, and what keeps them from working.
+
+#include "analysis/advice/rules.hpp"
+#include "analysis/threads.hpp"
+#include "common/text.hpp"
+
+namespace gpuprof::analysis::advice {
+namespace threads {
+namespace {
+
+using Findings = std::vector<Finding>;
+using profile::PathId;
+
+// Of a region's length.
+constexpr double kLeastLoss = 0.05;
+// In microseconds. In a shorter region, waiting is mostly that for the other threads to start.
+constexpr double kShortRegion = 20;
+
+std::string milliseconds(double seconds) {
+  return seconds < 1 ? fmt::format("{:.3g} ms", 1e3 * seconds) : fmt::format("{:.3g} s", seconds);
+}
+
+// Each region that had several threads, with the seconds of one process that a number of its ticks stand for.
+class Regions {
+ public:
+  explicit Regions(const Timeline& run)
+      : profile_(run.profile()), all(by_region(profile_, parallel_regions(profile_))) {
+    std::erase_if(all, [](const ParallelRegion& region) { return region.threads() < 1.5; });
+    if (!profile_.causality) return;
+    const std::vector<PathId> enclosing = enclosing_regions(profile_);
+    for (PathId path = 1; path < enclosing.size(); ++path) {
+      if (enclosing[path] != profile::kRoot)
+        critical_[profile_.paths[enclosing[path]].region] += profile_.causality->critical.in_path[path];
+    }
+  }
+
+  double seconds(const ParallelRegion& region, double ticks) const {
+    return profile_.seconds(ticks) / static_cast<double>(region.processes);
+  }
+  // Only the part of a region that lies on the critical path shortens the run.
+  double gain(const ParallelRegion& region, double ticks) const {
+    if (!profile_.causality) return seconds(region, ticks);
+    const auto critical = critical_.find(profile_.paths[region.path].region);
+    const double on_path = critical != critical_.end() ? profile_.seconds(critical->second) : 0;
+    return std::min(seconds(region, ticks), on_path * ticks / static_cast<double>(region.length));
+  }
+  bool is_short(const ParallelRegion& region) const {
+    return 1e6 * profile_.seconds(region.length) < kShortRegion * static_cast<double>(region.forks);
+  }
+
+ private:
+  const profile::Profile& profile_;
+  // By region.
+  std::map<uint32_t, events::Ticks> critical_;
+
+ public:
+  std::vector<ParallelRegion> all;
+};
+
+Findings thread_imbalance(const Timeline& run, const Kernels& /*kernels*/) {
+  const Regions regions(run);
+  Findings findings;
+  for (const ParallelRegion& region : regions.all) {
+    const double waited = region.of_mean_thread(region.imbalance);
+    const double share = waited / static_cast<double>(region.length);
+    if (!(share >= kLeastLoss) || regions.is_short(region)) continue;
+    const events::Region& barrier = run.profile().region_of(region.worst_barrier);
+    const bool is_at_end = barrier.source == run.profile().region_of(region.path).source;
+    findings.push_back(bounded_finding(
+        run.site(region.path), regions.gain(region, waited),
+        fmt::format("Its {:.0f} threads wait for each other for {} of its {}, most of all {}.",
+                    region.threads(), percent(share),
+                    milliseconds(regions.seconds(region, static_cast<double>(region.length))),
+                    is_at_end || barrier.source.line == 0 ? "at its end"
+                                                          : fmt::format("on line {}", barrier.source.line)),
+        "Give each thread the same amount of work, or let them take it as they go, with schedule(dynamic) or "
+        "schedule(guided). Check too that each thread has a core of its own."));
+  }
+  return findings;
+}
+
+Findings lock_contention(const Timeline& run, const Kernels& /*kernels*/) {
+  const Regions regions(run);
+  Findings findings;
+  for (const ParallelRegion& region : regions.all) {
+    const double waited = region.of_mean_thread(region.locks);
+    const double share = waited / static_cast<double>(region.length);
+    if (!(share >= kLeastLoss) || region.worst_lock == profile::kRoot) continue;
+    findings.push_back(bounded_finding(
+        run.site(region.worst_lock), regions.gain(region, waited),
+        fmt::format(
+            "The {:.0f} threads of its region spend {} of their time getting locks, and take this one {}.",
+            region.threads(), percent(share), counted(run.site(region.worst_lock).measures.calls, "time")),
+        "Hold it for less. Let each thread collect its own result and combine them once, as a reduction "
+        "does, or "
+        "use an atomic update."));
+  }
+  return findings;
+}
+
+Findings short_regions(const Timeline& run, const Kernels& /*kernels*/) {
+  const Regions regions(run);
+  std::optional<ParallelRegion> worst;
+  double worst_gain = 0;
+  double gain = 0;
+  uint64_t forks = 0;
+  size_t count = 0;
+  for (const ParallelRegion& region : regions.all) {
+    if (!regions.is_short(region)) continue;
+    const double lost = regions.gain(
+        region, static_cast<double>(region.length) - region.of_mean_thread(region.work + region.locks));
+    if (lost > worst_gain) worst = region, worst_gain = lost;
+    gain += lost;
+    forks += region.forks / region.processes;
+    ++count;
+  }
+  if (!worst) return {};
+  return {bounded_finding(
+      run.site(worst->path), gain,
+      fmt::format("{} of under {:.0f} us {} {}, and starting and joining the threads takes {}.{}",
+                  count == 1 ? "This region" : counted(count, "region"), kShortRegion,
+                  count == 1 ? "runs" : "run", counted(forks, "time"), milliseconds(gain),
+                  count == 1 ? "" : " This one loses the most."),
+      "Put one parallel region around several loops, with nowait where they are independent, or run small "
+      "loops "
+      "on one thread with an if clause.")};
+}
+
+Findings serial_code(const Timeline& run, const Kernels& /*kernels*/) {
+  // Of the time in which a process computes.
+  constexpr double kLeastSerial = 0.02;
+  constexpr size_t kMaxFindings = 3;
+  const profile::Profile& profile = run.profile();
+  const std::optional<ThreadUse> use = thread_use(profile);
+  if (!use) return {};
+  const std::vector<PathId> enclosing = enclosing_regions(profile);
+  // By region: the paths in which a thread that forks works alone.
+  std::map<uint32_t, std::map<PathId, events::Ticks>> serial;
+  std::set<uint32_t> processes;
+  for (const profile::LocationProfile& location : profile.locations) {
+    if (std::ranges::none_of(location.paths, [](const auto& each) { return each.measures.forks > 0; }))
+      continue;
+    processes.insert(location.process);
+    for (const auto& [path, measures] : location.paths) {
+      if (path != profile::kRoot && enclosing[path] == profile::kRoot &&
+          run.site(path).bound == Bound::host && !events::is_blocked(profile.region_of(path)))
+        serial[profile.paths[path].region][path] += measures.working();
+    }
+  }
+  const double spared = 1 - 1 / static_cast<double>(use->threads);
+  Findings findings;
+  for (const auto& [region, paths] : serial) {
+    double seconds = 0;
+    Cuts cuts;
+    for (const auto& [path, ticks] : paths) {
+      seconds += profile.seconds(ticks) / static_cast<double>(processes.size());
+      cuts[path] = spared;
+    }
+    const double share = seconds / (use->serial_seconds + use->parallel_seconds);
+    if (share < kLeastSerial) continue;
+    findings.push_back(bounded_finding(
+        run.site(std::ranges::max_element(paths, {}, [](const auto& each) { return each.second; })->first),
+        spared * seconds,
+        fmt::format(
+            "It runs for {} on one thread while {} idle. All serial code is {} of the computing time.",
+            milliseconds(seconds),
+            use->threads == 2 ? "the other is" : fmt::format("{} are", use->threads - 1),
+            percent(use->serial_seconds / (use->serial_seconds + use->parallel_seconds))),
+        "Share its loops among the threads too.", std::move(cuts)));
+  }
+  std::ranges::stable_sort(findings, std::greater(), &Finding::saved_seconds);
+  findings.resize(std::min(findings.size(), kMaxFindings));
+  return findings;
+}
+
+constexpr RunRule kRules[] = {
+    {"thread-imbalance", "Load balancing", thread_imbalance},
+    {"serial-code", "More parallelism", serial_code},
+    {"lock-contention", "Less synchronisation", lock_contention},
+    {"short-parallel-regions", "Less synchronisation", short_regions},
+};
+
+}  // namespace
+}  // namespace threads
+
+std::span<const RunRule> thread_rules() { return threads::kRules; }
+
+}  // namespace gpuprof::analysis::advice
