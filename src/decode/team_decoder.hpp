@@ -22,7 +22,7 @@ class TeamDecoder {
         stack_(stack) {}
 
   void decode(const spool::Record& record, uint64_t time);
-  // Once its regions have been left.
+  // A worker may end before it hears of the join.
   void finish(uint64_t time);
 
   bool is_worker() const { return is_worker_; }

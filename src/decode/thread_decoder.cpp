@@ -120,6 +120,7 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
       has_records_ = true;
       return mark_life(time, true);
     case RecordKind::thread_end:
+      teams_.finish(time);
       stack_.leave_all(time, true);
       return mark_life(time, false);
     default:
@@ -176,8 +177,8 @@ void ThreadDecoder::mark_life(uint64_t time, bool begins) {
 }
 
 std::string ThreadDecoder::finish(uint64_t time, Tally& tally) {
-  stack_.leave_all(time, false);
   teams_.finish(time);
+  stack_.leave_all(time, false);
   mpi_.finish(time, output_);
   mark_life(time, false);
   if (const auto& exit = process_.info.exit; thread_.index == 0)

@@ -22,8 +22,8 @@ struct Visit {
   uint32_t own_line = kNone;
   // See LineBuilder.
   NodeId part = kNone;
-  // Of a task, the place on the stack of an earlier visit with the same node.
-  uint32_t repeats = kNone;
+  // A task whose node lies above its caller's.
+  bool repeats = false;
 };
 
 // One process's profile as it grows, which the parts of a Builder share.

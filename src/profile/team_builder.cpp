@@ -66,13 +66,10 @@ std::optional<Visit> TeamBuilder::visit_of(LocationIndex thread, NodeId parent, 
   if (role == Role::parallel) return Visit{parallel_node(thread, parent, region), location.last_time};
   if (role != Role::task) return {};
   // Tasks that make and run each other would have a path for every way down.
-  for (size_t depth = location.stack.size(); depth-- > 0;) {
-    const Node& node = draft_.nodes[location.stack[depth].node];
-    if (node.role == Role::parallel) break;
-    if (node.region == region)
-      return Visit{.node = location.stack[depth].node,
-                   .start = location.last_time,
-                   .repeats = static_cast<uint32_t>(depth)};
+  for (NodeId above = parent; above != location.root && draft_.nodes[above].role != Role::parallel;
+       above = draft_.nodes[above].parent) {
+    if (draft_.nodes[above].region == region)
+      return Visit{.node = above, .start = location.last_time, .repeats = true};
   }
   return {};
 }
@@ -123,9 +120,12 @@ void TeamBuilder::leave(LocationIndex thread, const Visit& visit, Ticks time, ui
   const Draft::Location& location = draft_.locations[thread];
   Nodes& nodes = draft_.nodes;
   if (nodes[visit.node].role == Role::task) {
-    // Its time is in the first visit's node already, and is not in the nodes between the two.
-    for (size_t depth = visit.repeats; depth < location.stack.size(); ++depth)
-      nodes[location.stack[depth].node].measures.inclusive -= time;
+    // The visits from the first down to its caller will each count its time, which is in its own node
+    // already.
+    for (NodeId node = innermost_node(thread); visit.repeats; node = nodes[node].parent) {
+      nodes[node].measures.inclusive -= time;
+      if (node == visit.node) break;
+    }
   } else if (location.stack.empty() && is_in_team(thread) && !members_[thread].teams.front().is_master) {
     for (NodeId above = nodes[visit.node].parent; above != location.root; above = nodes[above].parent)
       nodes[above].measures.inclusive += time;

@@ -68,7 +68,7 @@ class Gcc(ModelCase):
 
     def assert_workers_under_callers(self):
         calls = Counter()
-        for row in self.table("call_paths"):
+        for row in self.table("paths"):
             if row["name"] == "work":
                 calls[tuple(map(plain, row["path"].split(" => ")[-4:]))] += row["calls"]
         expected = {("first_caller", "step", "OpenMP parallel", "work"): 2}
@@ -77,7 +77,7 @@ class Gcc(ModelCase):
     def test_workers_lie_under_the_path_that_forked_them(self):
         self.play("callers")
         self.assert_workers_under_callers()
-        rows = [row for row in self.table("call_paths", "--window", "second_caller") if row["name"] == "work"]
+        rows = [row for row in self.table("paths", "--window", "second_caller") if row["name"] == "work"]
         self.assertEqual({row["path"].split(" => ")[-4] for row in rows if row["calls"]}, {"second_caller"})
         self.output = self.folder / "profile"
         self.call(built("gpucc", *self.compiler), "callers", GPUPROF_MODE="profile", GPUPROF_OUTPUT=self.output)
@@ -87,7 +87,7 @@ class Gcc(ModelCase):
         self.record("gpuprof", "run", "--", built(*self.compiler), "uneven", OMP_WAIT_POLICY="passive")
         (region,) = self.table("parallel_regions")
         self.assertAlmostEqual(region["imbalance_s"] / float(self.result.stdout), 1, delta=0.05)
-        paths = {tuple(map(plain, row["path"].split(" => "))) for row in self.table("call_paths")}
+        paths = {tuple(map(plain, row["path"].split(" => "))) for row in self.table("paths")}
         self.assertEqual({path[-3:] for path in paths if path[-1] == "work"}, {("uneven", "OpenMP parallel", "work")})
 
     def test_the_trace_has_otf2s_records_of_teams(self):
@@ -134,7 +134,7 @@ class Gcc(ModelCase):
             for kind in ("ThreadTaskCreate", "ThreadTaskComplete")
         )
         self.assertEqual((made, len(made)), (ended, 176))
-        rows = self.table("call_paths")
+        rows = self.table("paths")
         self.assertLessEqual(max(row["path"].count("OpenMP task,") for row in rows), 2)
         for row in rows:
             inside = sum(each["exclusive_s"] for each in rows if f"{each['path']} ".startswith(f"{row['path']} "))
@@ -152,7 +152,7 @@ class Gcc(ModelCase):
 
     def test_nested_teams(self):
         self.play("nested")
-        rows = [row for row in self.table("call_paths") if row["name"] == "work"]
+        rows = [row for row in self.table("paths") if row["name"] == "work"]
         paths = {tuple(map(plain, row["path"].split(" => ")[-5:])) for row in rows}
         self.assertEqual(paths, {("nested", "OpenMP parallel", "step", "OpenMP parallel", "work")})
         self.assertEqual(sum(row["calls"] for row in rows), 8)
@@ -166,7 +166,7 @@ class Gcc(ModelCase):
             self.call("gpuprof", "check", self.output)
             self.assertLess(sum(file.stat().st_size for file in self.output.rglob("*.evt")), 8e6)
         self.output = self.folder / "flood_of_locks"
-        rows = [row for row in self.table("call_paths") if plain(row["name"]) == "OpenMP critical"]
+        rows = [row for row in self.table("paths") if plain(row["name"]) == "OpenMP critical"]
         self.assertEqual(sum(row["calls"] for row in rows), 1_000_000)
 
     def test_a_workers_last_barrier_ends_with_its_team_even_in_a_killed_run(self):

@@ -30,6 +30,14 @@ Words for_assembler(const Words& definitions, const Installation& installation) 
           "-specs=" + installation.part("prelude.specs").string()};
 }
 
+// GCC stores -Wa and -Xassembler with the code that it offloads, and would give them to the GPU's assembler.
+Words for_hosts_assembler(const Words& definitions, const Installation& installation) {
+  Words flags = {"-specs=" + installation.part("prelude.specs").string()};
+  for (const std::string& definition : definitions) flags.push_back("-Xgpuprof=--defsym=" + definition);
+  flags.push_back("-Xgpuprof=" + installation.part("prelude.s").string());
+  return flags;
+}
+
 Words for_preprocessor(const Words& definitions, const Installation& installation) {
   return {"-DGPUPROF_PATH=" + joined(definitions, ";"), "-include" + installation.part("prelude.h").string()};
 }
@@ -63,8 +71,8 @@ Words prelude_flags(const Compiler& compiler, const Request& request, Hooks hook
   if (!takes_prelude(compiler, request, installation)) return {};
   Words definitions = definitions_of(installation.part("late_link.so"));
   if (hooks == Hooks::clang_sleds) definitions.emplace_back(".Lgsleds=1");
-  Words flags =
-      (goes_by_assembler(compiler, request) ? for_assembler : for_preprocessor)(definitions, installation);
+  const auto assembled = request.has_flag("-fopenmp -fopenacc") ? for_hosts_assembler : for_assembler;
+  Words flags = (goes_by_assembler(compiler, request) ? assembled : for_preprocessor)(definitions, installation);
   // What link_object.c does with --wrap. Link-time optimisation cannot see a function written in assembly.
   if (compiler.dialect == Dialect::nvcc && request.has_input(Language::cuda) &&
       !request.optimises_at_link_time())

@@ -133,8 +133,12 @@ static void many_tasks(void) { recursion(27); }
 
 // Every way in which a task gets its data.
 OUTLINED void task_data(void) {
+#ifdef __clang__
+  int varying[3];
+#else
   int length = 3;
   int varying[length];
+#endif
   struct {
     _Alignas(64) char bytes[8192];
   } large = {{7}};
@@ -160,7 +164,7 @@ OUTLINED void task_data(void) {
     for (long i = 0; i < 10; ++i) reduced += i;
 #pragma omp taskgroup
     {
-#pragma omp task untied if (0)
+#pragma omp task if (0)
       sums[4] = 11;
     }
   }
