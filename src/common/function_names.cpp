@@ -1,8 +1,9 @@
 #include "common/function_names.hpp"
-#include "common/text.hpp"
 
 #include <algorithm>
 #include <cstdint>
+
+#include "common/text.hpp"
 
 namespace gpuprof {
 namespace {

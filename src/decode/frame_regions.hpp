@@ -1,13 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <unordered_map>
-#include <vector>
-#include <array>
 #include <string>
+#include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "decode/process.hpp"
 #include "symbols/symboliser.hpp"

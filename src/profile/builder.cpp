@@ -49,8 +49,7 @@ inline void Builder::pass_time(LocationIndex index, Ticks time) {
   if (time <= location.last_time) return;
   if (!location.stack.empty()) {
     const Visit& visit = location.stack.back();
-    const NodeId node =
-        visit.blamed_line == kNone ? visit.node : lines_.part_of_innermost(index);
+    const NodeId node = visit.blamed_line == kNone ? visit.node : lines_.part_of_innermost(index);
     draft_.nodes[node].measures.exclusive += time - location.last_time;
     gpu_.host_ran(index, node, location.last_time, time);
   }
@@ -63,8 +62,8 @@ inline void Builder::enter(LocationIndex index, RegionId region, Attributes attr
   const std::optional<uint32_t> line =
       !attributes.empty() && draft_.nodes[parent].is_sampled ? attributes.find(kSourceLine) : std::nullopt;
   const NodeId node = line ? draft_.call_from(parent, region, *line) : draft_.child(parent, region);
-  Visit& visit = location.stack.emplace_back(Visit{
-      node, location.last_time, 0, location.stack.empty() ? kNone : location.stack.back().blamed_line});
+  Visit& visit = location.stack.emplace_back(
+      Visit{node, location.last_time, 0, location.stack.empty() ? kNone : location.stack.back().blamed_line});
   if (!attributes.empty() || draft_.nodes[node].role != Role::other)
     gpu_.call_entered(index, visit, attributes);
 }

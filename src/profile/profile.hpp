@@ -174,7 +174,8 @@ struct HostLine {
   uint32_t region = 0;
   events::SourceLine source{};
   Ticks inclusive = 0;
-  // Each moment counts in these three for one line: the innermost of the program's own, or else the innermost.
+  // Each moment counts in these three for one line: the innermost of the program's own, or else the
+  // innermost.
   Ticks exclusive = 0;
   Ticks blocked = 0;
   Ticks gpu_idle = 0;

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <string_view>
 #include <tuple>
-#include <cstring>
 
 namespace gpuprof::symbols {
 namespace {

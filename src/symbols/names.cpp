@@ -54,9 +54,11 @@ bool is_foreign_function(std::string_view mangled) {
 
 bool is_plumbing(std::string_view mangled) {
   if (!mangled.starts_with("_Z")) return false;
-  const std::string_view scope = mangled.substr(std::min(mangled.find_first_not_of("_ZNKVRO"), mangled.size()));
-  return starts_with_any(scope, {"St17_Function_handler", "St8function", "St6thread11_State_impl", "8pybind11", "3c104impl",
-                                 "3c1010Dispatcher", "3c1012function_ref", "3c1014KernelFunction"}) ||
+  const std::string_view scope =
+      mangled.substr(std::min(mangled.find_first_not_of("_ZNKVRO"), mangled.size()));
+  return starts_with_any(scope,
+                         {"St17_Function_handler", "St8function", "St6thread11_State_impl", "8pybind11",
+                          "3c104impl", "3c1010Dispatcher", "3c1012function_ref", "3c1014KernelFunction"}) ||
          (scope.starts_with("2at") && contains_any(scope, {"10redispatch", "wrapper_C"}));
 }
 

@@ -307,6 +307,18 @@ class CudaCases:
         self.assertEqual(len(trace.copies), 1)
         self.assertEqual(sorted(event.exit_status for _, event in trace.events("ProgramEnd")), [0, 3, 6])
 
+    def test_calls_of_an_unmodified_program_lie_under_their_callers(self):
+        plain = self.program.with_name("plain_" + self.program.name)
+        trace = self.record("gpuprof", "run", "--", plain, "helper*3", "launch", "wait", **self.variables())
+        self.assert_tied(trace, 4)
+        helper = "(anonymous namespace)::launch_from_helper()"
+        launches = trace.named("cudaLaunchKernel")
+        self.assertEqual([(call.path[0], helper in call.path) for call in launches], [("main", True)] * 3 + [("main", False)])
+        self.assertEqual(launches[0].line, line_of(PROGRAMS / "steps.cpp", "void launch_from_helper"))
+        self.assertEqual([name for name in launches[0].path[:-1] if "cuda" in name or "kernel" in name], [])
+        lines = self.call("gpuprof", "report", self.output, "--format=folded", "--table=kernels").stdout.splitlines()
+        self.assertEqual(sorted(helper in line for line in lines if "fma_kernel" in line), [False, True])
+
     def test_the_report_puts_gpu_work_under_its_host_path(self):
         self.steps("helper*2", "copy_in")
         report = self.call("gpuprof", "report", self.output, "--all").stdout

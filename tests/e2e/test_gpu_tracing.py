@@ -15,6 +15,17 @@ from traces import CUDA_START_UP, MODULE_LOADING, SET_UP, START_UP, TracingCase,
 
 ROUTES = SOURCE / "tests" / "programs" / "routes.cu"
 JACOBI = SOURCE / "examples" / "jacobi.cu"
+TORCH_MODEL = """
+import torch
+class Model(torch.nn.Linear):
+    def forward(self, x):
+        x = torch.nn.functional.gelu(super().forward(x))
+        return torch.tanh(x)
+model = Model(64, 64).cuda()
+for _ in range(5):
+    model(torch.ones(8, 64, device="cuda")).sum().backward()
+torch.cuda.synchronize()
+"""
 WITH_TORCH_PROFILER = """
 import torch
 values = torch.empty(1000, device="cuda")
@@ -248,6 +259,20 @@ class OnGpu(CudaCases, PapiUserCases, ProfileCase, TracingCase):
         trace = self.record("gpuprof", "run", "--", sys.executable, "-c", WITH_TORCH_PROFILER)
         self.assertEqual(self.result.stdout, "30 30\n30\n" * 2)
         self.assert_tied(trace, 2 * (20 + 30))
+
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "no PyTorch")
+    def test_pytorchs_kernels_lie_under_the_lines_of_the_model(self):
+        script = self.write("model.py", TORCH_MODEL)
+        trace = self.record("gpuprof", "run", "--", sys.executable, script)
+        launches = trace.launches
+
+        def places(name):
+            calls = (launches[kernel.attributes["correlation id"]] for kernel in trace.kernels if name in kernel.name)
+            return Counter((call.path[0], call.line) if call.location.name == "Master thread" else "autograd" for call in calls)
+
+        self.assertEqual(places("GeluCUDAKernel"), {("<module> model", line_of(script, "functional.gelu")): 5})
+        self.assertEqual(places("tanh_kernel"), {("<module> model", line_of(script, "torch.tanh")): 5})
+        self.assertEqual(places("GeluBackward"), {"autograd": 5})
 
     def test_a_launch_after_a_caught_exception(self):
         (launch,) = self.record(BUILT / "routes_static", "catch").named("cudaLaunchKernel")

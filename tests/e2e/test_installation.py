@@ -60,7 +60,7 @@ class Installation(TracingCase):
     def test_bash_completes_commands_options_and_choices(self):
         for words, expected in (
             (("gpuprof", "r"), ["run", "report"]),
-            (("gpuprof", "report", "run", "--f"), ["--format", "--from"]),
+            (("gpuprof", "report", "run", "--f"), ["--format", "--from", "--function"]),
             (("gpuprof", "report", "--format", "t"), ["text", "tau"]),
             (("gpuprof", "report", "-o", ""), []),
             (("gpuprof", "run", "--", "ls", "--m"), []),

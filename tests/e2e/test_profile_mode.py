@@ -196,7 +196,9 @@ class ProfileMode(ProfileCase, TracingCase):
             "launch*4",
         )
         self.assertIn("wrote", self.call(*command, **on_replay()).stderr)
-        self.assertEqual(Profile(self.folder / "run").total("calls")["cudaLaunchKernel",], 4)
+        calls = Profile(self.folder / "run").total("calls")
+        launches = {path: count for path, count in calls.items() if path[-1:] == ("cudaLaunchKernel",)}
+        self.assertEqual((sum(launches.values()), {path[0] for path in launches}), (4, {"main"}))
 
 
 main()

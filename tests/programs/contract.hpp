@@ -61,8 +61,8 @@ inline void print_state() {
   const int after_call = errno;
   stack_t alternate{};
   sigaltstack(nullptr, &alternate);
-  std::printf("stack %d, descriptor %d, errno %d, child %d, blocked %d, flags %d\n", alternate.ss_flags, lowest_free, after_call,
-              waitpid(-1, nullptr, WNOHANG), sigismember(&blocked, SIGTERM),
+  std::printf("stack %d, descriptor %d, errno %d, child %d, blocked %d, flags %d\n", alternate.ss_flags,
+              lowest_free, after_call, waitpid(-1, nullptr, WNOHANG), sigismember(&blocked, SIGTERM),
               std::fetestexcept(FE_ALL_EXCEPT));
 }
 

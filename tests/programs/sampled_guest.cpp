@@ -61,7 +61,8 @@ static void never_interrupted() {
     epoll_event event{};
     cut_short += nanosleep(&pause, nullptr) != 0;
     cut_short += ppoll(nullptr, 0, &pause, &none) != 0;
-    for (int j = 0; j < 200; ++j) cut_short += epoll_wait(events, &event, 1, 0) != 0 || poll(nullptr, 0, 0) != 0;
+    for (int j = 0; j < 200; ++j)
+      cut_short += epoll_wait(events, &event, 1, 0) != 0 || poll(nullptr, 0, 0) != 0;
   }
   std::printf("%d cut short\n", cut_short);
 }
@@ -93,7 +94,8 @@ static void masks() {
   compute(50000);
   sigpending(&pending);
   const timespec no_wait{};
-  std::printf("none pending: %d, taken: %d\n", sigisemptyset(&pending), sigtimedwait(&all, nullptr, &no_wait));
+  std::printf("none pending: %d, taken: %d\n", sigisemptyset(&pending),
+              sigtimedwait(&all, nullptr, &no_wait));
   int handled = 0;
   for (int signal = 1; signal < NSIG; ++signal) {
     struct sigaction action {};
@@ -115,7 +117,8 @@ static void raw_mask() {
 }
 
 static char* guarded(size_t bytes) {
-  auto* const memory = static_cast<char*>(mmap(nullptr, 4096 + bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  auto* const memory = static_cast<char*>(
+      mmap(nullptr, 4096 + bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   mprotect(memory, 4096, PROT_NONE);
   return memory + 4096;
 }
@@ -125,7 +128,8 @@ static void on_tiny_fiber() {
   getcontext(&fiber);
   fiber.uc_stack = {guarded(4096), 0, 512};
   fiber.uc_link = &back;
-  makecontext(&fiber, [] { spin(50000000); }, 0);
+  makecontext(
+      &fiber, [] { spin(50000000); }, 0);
   swapcontext(&back, &fiber);
 }
 
@@ -166,7 +170,8 @@ static void locks() {
   };
   std::vector<std::thread> threads;
   threads.push_back(for_a_while([] { dlclose(dlopen("libz.so.1", RTLD_NOW)); }));
-  threads.push_back(for_a_while([] { dl_iterate_phdr([](dl_phdr_info*, size_t, void*) { return spin(3000), 0; }, nullptr); }));
+  threads.push_back(for_a_while(
+      [] { dl_iterate_phdr([](dl_phdr_info*, size_t, void*) { return spin(3000), 0; }, nullptr); }));
   threads.push_back(for_a_while([] {
     try {
       throw std::string(100, 'x');
@@ -189,9 +194,12 @@ static void locks() {
 // The C library signals every thread for this, and cancels one by a signal too.
 static void library_signals() {
   pthread_t thread{};
-  pthread_create(&thread, nullptr, [](void*) -> void* {
-    for (;;) compute(1000), pthread_testcancel();
-  }, nullptr);
+  pthread_create(
+      &thread, nullptr,
+      [](void*) -> void* {
+        for (;;) compute(1000), pthread_testcancel();
+      },
+      nullptr);
   int failed = 0;
   for (int i = 0; i < 20; ++i) compute(2000), failed += setuid(getuid()) != 0;
   void* result = nullptr;
@@ -218,7 +226,8 @@ static void execs() {
 static void without_perf() {
   sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
                          BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
-                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+                         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
   const sock_fprog filter{4, rules};
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0)
     execvp(words[2], words + 2);
@@ -226,11 +235,18 @@ static void without_perf() {
 }
 
 int main(int /*count*/, char** arguments) {
-  const std::map<std::string, void (*)()> scenes = {
-      {"never_interrupted", never_interrupted}, {"own_timers", own_timers}, {"masks", masks}, {"raw_mask", raw_mask},
-      {"small_stacks", small_stacks}, {"alternate_stack", alternate_stack}, {"locks", locks},
-      {"library_signals", library_signals}, {"many_threads", many_threads}, {"execs", execs},
-      {"without_perf", without_perf}, {"nothing", [] {}}};
+  const std::map<std::string, void (*)()> scenes = {{"never_interrupted", never_interrupted},
+                                                    {"own_timers", own_timers},
+                                                    {"masks", masks},
+                                                    {"raw_mask", raw_mask},
+                                                    {"small_stacks", small_stacks},
+                                                    {"alternate_stack", alternate_stack},
+                                                    {"locks", locks},
+                                                    {"library_signals", library_signals},
+                                                    {"many_threads", many_threads},
+                                                    {"execs", execs},
+                                                    {"without_perf", without_perf},
+                                                    {"nothing", [] {}}};
   words = arguments;
   scenes.at(arguments[1])();
   afterwards();

@@ -144,7 +144,7 @@ void GraphBuilder::Process::add_silence(uint32_t index, Ticks start, Ticks end) 
     builder_.threads_.add({is_rank_ ? first_location_ : Silence::kNoRank, first_location_ + index,
                            first_location_, state.depth == 0 || end == UINT64_MAX, state.is_instrumented,
                            start, end, state.joins ? state.forked : UINT64_MAX,
- state.is_sampled && end == UINT64_MAX ? graph_.microseconds(kDoubtOfEnds) : 0});
+                           state.is_sampled && end == UINT64_MAX ? graph_.microseconds(kDoubtOfEnds) : 0});
 }
 
 void GraphBuilder::Process::move(uint32_t index, Ticks time, Position position) {

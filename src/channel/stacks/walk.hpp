@@ -8,10 +8,10 @@
 //   uint32_t id_of_code(Address, key)    of a code object of Python's, or 0
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <utility>
-#include <algorithm>
 
 #include "channel/stacks/block.hpp"
 #include "channel/stacks/python.hpp"
@@ -37,7 +37,7 @@ class StackWalk {
         python_(process, block, start.python_thread),
         hides_interpreter_(python_.has_more()),
         frame_{start.instruction, start.stack_pointer, start.frame_pointer},
- frame_end_(start.frame_end) {}
+        frame_end_(start.frame_end) {}
 
   void run() noexcept {
     constexpr int kMaxSteps = 16384;
@@ -128,8 +128,8 @@ class StackWalk {
   }
 
   // Assembly and generated code have no rules, and of a blocked thread the kernel does not tell the frame
-  // pointer. The return address then lies somewhere above, maybe among older ones that were left behind. Those
-  // are most common in a large frame, so that is jumped over if a register tells where it ends.
+  // pointer. The return address then lies somewhere above, maybe among older ones that were left behind.
+  // Those are most common in a large frame, so that is jumped over if a register tells where it ends.
   [[gnu::noinline]] bool search(UnwindRule& rule) {
     const Address first = frame_.stack_pointer / 8 * 8;
     Frame found{};
@@ -150,15 +150,16 @@ class StackWalk {
     Frame found{};
     for (Address place = first; place < end; place += 8) {
       const Address address = real_return_address(process_.read(place));
-      const Call call = block_.is_in_module(address) ? call_before(address) : Call::none;
-      if (call == Call::none || (call == Call::to_another && (found.code != 0 || bytes == kSmallFrame))) continue;
+      const Address callee = block_.is_in_module(address) ? callee_before(address) : 0;
+      const bool calls_this = callee != 0 && may_begin_at(callee);
+      if (callee == 0 || (!calls_this && (found.code != 0 || bytes == kSmallFrame))) continue;
       // The function has either saved the frame pointer first of all, or left it alone.
       const Address saved = process_.read(place - 8);
       const bool is_saved = frame_.frame_pointer <= place && saved > place && saved - place < kLargestFrame;
       const Frame caller{address - 1, place + 8, is_saved ? saved : frame_.frame_pointer};
       if (!leads_on(caller)) continue;
       found = caller;
-      if (call == Call::maybe_to_this) break;
+      if (calls_this) break;
       // That one may have made a tail call.
       end = std::min(end, place + kFurtherThanDoubtful);
     }
@@ -174,31 +175,53 @@ class StackWalk {
       if (rule.top == unknown) return steps > 0;
       if (rule.top != from_stack_pointer && frame.frame_pointer <= frame.stack_pointer) return true;
       if (!step(frame, rule)) return false;
-      if (rule.top != signal && rule.top != none && call_before(frame.code + 1) == Call::none) return false;
+      if (rule.top != signal && rule.top != none && callee_before(frame.code + 1) == 0) return false;
     }
     return true;
   }
 
   uint8_t byte_at(Address address) { return process_.read(address / 8 * 8) >> (address % 8 * 8); }
 
-  enum class Call { none, to_another, maybe_to_this };
-  Call call_before(Address address) {
-    constexpr Address kLargestFunction = 128 << 10;
-    if (byte_at(address - 5) == 0xe8) {
-      uint32_t distance = 0;
-      for (Address i = 1; i <= 4; ++i) distance = distance << 8U | byte_at(address - i);
-      const Address target = address + static_cast<int32_t>(distance);
-      // An entry of the PLT begins with its jump, or has that after endbr64.
-      const Address jump = target + (byte_at(target) == 0xf3 ? 4 : 0);
-      const bool is_import = byte_at(jump) == 0xff || byte_at(jump) == 0xf2;
-      if (block_.is_in_module(target))
-        return is_import || frame_.code - target < kLargestFunction ? Call::maybe_to_this : Call::to_another;
+  // Where the 32-bit distance that ends before this address points.
+  Address relative_before(Address address) {
+    uint32_t distance = 0;
+    for (Address i = 1; i <= 4; ++i) distance = distance << 8U | byte_at(address - i);
+    return address + static_cast<int32_t>(distance);
+  }
+
+  // The function that the call before this address goes to: kSomewhere if that is not known, and 0 if there
+  // is no call.
+  static constexpr Address kSomewhere = 1;
+  Address callee_before(Address address) {
+    if (const Address target = byte_at(address - 5) == 0xe8 ? relative_before(address) : 0;
+        block_.is_in_module(target)) {
+      // An entry of the PLT jumps through a slot, maybe after endbr64 and a prefix.
+      Address jump = target + (byte_at(target) == 0xf3 ? 4 : 0);
+      jump += byte_at(jump) == 0xf2 ? 1 : 0;
+      const bool is_import = byte_at(jump) == 0xff && byte_at(jump + 1) == 0x25;
+      return is_import ? std::max(process_.read(relative_before(jump + 6)), kSomewhere) : target;
     }
+    if (byte_at(address - 6) == 0xff && byte_at(address - 5) == 0x15)
+      return std::max(process_.read(relative_before(address)), kSomewhere);
     for (const Address length : {2, 3, 4, 6, 7}) {
       if (byte_at(address - length) == 0xff && (byte_at(address - length + 1) & 0x38U) == 0x10)
-        return Call::maybe_to_this;
+        return kSomewhere;
     }
-    return Call::none;
+    return 0;
+  }
+
+  // Whether the current frame's function may begin there. The padding between two functions has no rules.
+  bool may_begin_at(Address entry) {
+    constexpr Address kLargestFunction = 32 << 10;
+    if (frame_.code - entry > kLargestFunction) return entry == kSomewhere;
+    const auto has_rule = [&](Address code) {
+      return process_.rule_at(code).top != UnwindRule::Top::unknown;
+    };
+    const bool own_has_rule = has_rule(frame_.code);
+    for (Address code = entry | 15U; code < frame_.code; code += 16) {
+      if (has_rule(code) != own_has_rule) return false;
+    }
+    return true;
   }
 
   Process& process_;

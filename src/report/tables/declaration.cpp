@@ -22,7 +22,8 @@ std::vector<std::string_view> names_from(const profile::Profile& profile, PathId
 }
 
 // A library may put dozens of sampled frames between the programmer's functions and a region.
-std::vector<std::string_view> callers_worth_naming(const profile::Profile& profile, PathId path, bool keeps_first) {
+std::vector<std::string_view> callers_worth_naming(const profile::Profile& profile, PathId path,
+                                                   bool keeps_first) {
   const auto is_librarys = [&](PathId each) {
     const events::Region& region = profile.region_of(each);
     return is_sampled(region) && (region.source.line == 0 || is_library_file(region.source.file));

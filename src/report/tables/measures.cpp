@@ -24,8 +24,7 @@ void add_region(Row& row, const Region& region, bool on_gpu) {
       .add("on_gpu", on_gpu)
       .add("is_communication",
            on_gpu ? profile::is_communication_kernel(region) : profile::is_mpi_call(region))
-      .add("is_throttled", region.is_throttled)
-      .add("is_sampled", is_sampled(region));
+      .add("is_throttled", region.is_throttled);
   add_source(row, "", region.source);
 }
 
@@ -126,6 +125,7 @@ Table paths(const RunTotals& run) {
     add_counts(row, run.profile, total.measures);
     add_waits(row, run.profile, total.measures, run.region_of(total.path));
     add_impact(row, run.profile, impacts[total.path]);
+    row.add("is_sampled", is_sampled(run.region_of(total.path)));
   });
 }
 
@@ -146,6 +146,7 @@ Table regions(const RunTotals& run) {
             std::string(events::kParadigmNames.at(static_cast<size_t>(run.region(total.region).paradigm))));
     add_waits(row, run.profile, total.measures, run.region(total.region));
     add_impact(row, run.profile, item_at(impacts, analysis::Flattener::key_of(total.region, total.on_gpu)));
+    row.add("is_sampled", is_sampled(run.region(total.region)));
   });
 }
 

@@ -24,11 +24,6 @@ Table processes(const RunTotals& run) {
                      .name({"host", is_job ? "Host" : ""}, {process.host})
                      .add("pid", cell_of(process.pid))
                      .add("is_cut_short", process.is_cut_short)
-                     .add("sampling_clock", cell_if(is_sampled, process.sampling.clock))
-                     .add("sampling_period_s",
-                          cell_if(is_sampled, 1e-9 * static_cast<double>(process.sampling.period_ns)))
-                     .add("samples", cell_if(is_sampled, process.sampling.samples))
-                     .add("incomplete_samples", cell_if(is_sampled, process.sampling.incomplete))
                      .add("length_s", run.seconds(process.length))
                      .show({"work_s", "Work", readable_seconds, "All but MPI calls and waits for NCCL"},
                            run.seconds(total.work))
@@ -47,7 +42,12 @@ Table processes(const RunTotals& run) {
                      .show({"critical_s", "Critical", readable_seconds, "Its part of the critical path"},
                            run.profile.causality
                                ? Cell(run.seconds(item_at(run.profile.causality->critical.in_process, i)))
-                               : Cell());
+                               : Cell())
+                     .add("sampling_clock", cell_if(is_sampled, process.sampling.clock))
+                     .add("sampling_period_s",
+                          cell_if(is_sampled, 1e-9 * static_cast<double>(process.sampling.period_ns)))
+                     .add("samples", cell_if(is_sampled, process.sampling.samples))
+                     .add("incomplete_samples", cell_if(is_sampled, process.sampling.incomplete));
                  return row;
                }}
       .titled("Time of each process");

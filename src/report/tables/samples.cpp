@@ -24,8 +24,7 @@ Table host_lines(const RunTotals& run) {
                          run.seconds(line.inclusive))
                    .show({"blocked_s", "Blocked", readable_seconds, "In the libraries that it calls"},
                          run.seconds(line.blocked))
-                   .show({"gpu_idle_s", has_gpus ? "GPU idle" : "", readable_seconds,
-                          "Blamed on it"},
+                   .show({"gpu_idle_s", has_gpus ? "GPU idle" : "", readable_seconds, "Blamed on it"},
                          run.seconds(line.gpu_idle))
                    .add("file", line.source.file)
                    .add("line", uint64_t{line.source.line})

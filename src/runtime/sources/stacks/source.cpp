@@ -54,7 +54,9 @@ class StackSource final : public Source {
       return spool_.add(spool::Loss{"stacks are not sampled: their signal cannot be handled"});
     instance = this;
     if (!look_up_for_walks())
-      spool_.add(spool::Note{"stacks have the interpreter's frames in place of Python's, which need CPython 3.10 to 3.13 with its global lock"});
+      spool_.add(
+          spool::Note{"stacks have the interpreter's frames in place of Python's, which need CPython 3.10 to "
+                      "3.13 with its global lock"});
     start_process();
   }
 

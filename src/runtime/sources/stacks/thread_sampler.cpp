@@ -46,7 +46,6 @@ bool ThreadSampler::begin(const channel::StackBlock& block, const spool::Thread&
   shared.begin_cpu_nanoseconds = last_cpu_nanoseconds_ = cpu_nanoseconds_of_thread();
   shared.has_perf_event = is_timer_slow_ = false;
   shared.written = shared.read = 0;
-  last_blocks_ = blocks_of_thread();
   this_sampler = this;
 
   sigevent event{};
@@ -123,7 +122,8 @@ void ThreadSampler::sample(channel::StackBlock& block, [[maybe_unused]] const uc
   }
 #endif
   const long blocks = blocks_of_thread();
-  const bool has_blocked = !has_waited_for_rules() && blocks != last_blocks_;
+  // Before its first sample it may have waited for the spooler too.
+  const bool has_blocked = !has_waited_for_rules() && shared.written != 0 && blocks != last_blocks_;
   channel::Stack found;
   walk_interrupted_stack(block, start, found);
   last_blocks_ = has_waited_for_rules() ? blocks_of_thread() : blocks;
