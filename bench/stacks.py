@@ -22,7 +22,7 @@ PROGRAMS = Path(__file__).parent / "sampled"
 PYTHON = os.environ.get("STACKS_PYTHON", sys.executable)
 LULESH = os.environ.get("LULESH")
 GPUPROF: tuple[Word, ...] = (INSTALLED / "gpuprof", "run", "--quiet=1", "--output=run", "--")
-PERF: tuple[Word, ...] = ("perf", "record", "-q", "-e", "task-clock:u", "-F", 1000)
+PERF: tuple[Word, ...] = ("perf", "record", "-q", "-e", "task-clock:u", "-F", 1000, "-o", "perf.data")
 LAMMPS: tuple[Word, ...] = ("lmp", "-in", PROGRAMS / "liquid.lammps", "-log", "none")
 LOOP: tuple[Word, ...] = ("sh", "-c", f'seq 150 | exec "{PYTHON}" "{PROGRAMS}/loop.py"')
 
