@@ -20,17 +20,25 @@ std::string milliseconds(double seconds) {
   return seconds < 1 ? fmt::format("{:.3g} ms", 1e3 * seconds) : fmt::format("{:.3g} s", seconds);
 }
 
+// A construct is named after the function that it is in, which need not be said twice.
+Site site_of(const Timeline& run, PathId path) {
+  Site site = run.site(path);
+  if (!site.caller.empty() && site.region->name.starts_with(site.caller)) site.caller = {};
+  return site;
+}
+
 // Each region that had several threads, with the seconds of one process that a number of its ticks stand for.
 class Regions {
  public:
   explicit Regions(const Timeline& run)
       : profile_(run.profile()), all(by_region(profile_, parallel_regions(profile_))) {
     std::erase_if(all, [](const ParallelRegion& region) { return region.threads() < 1.5; });
-    if (!profile_.causality) return;
     const std::vector<PathId> enclosing = enclosing_regions(profile_);
     for (PathId path = 1; path < enclosing.size(); ++path) {
-      if (enclosing[path] != profile::kRoot)
-        critical_[profile_.paths[enclosing[path]].region] += profile_.causality->critical.in_path[path];
+      if (enclosing[path] == profile::kRoot) continue;
+      const uint32_t region = profile_.paths[enclosing[path]].region;
+      if (profile_.region_of(path).role == events::RegionRole::task) with_tasks_.insert(region);
+      if (profile_.causality) critical_[region] += profile_.causality->critical.in_path[path];
     }
   }
 
@@ -44,6 +52,9 @@ class Regions {
     const double on_path = critical != critical_.end() ? profile_.seconds(critical->second) : 0;
     return std::min(seconds(region, ticks), on_path * ticks / static_cast<double>(region.length));
   }
+  bool has_tasks(const ParallelRegion& region) const {
+    return with_tasks_.contains(profile_.paths[region.path].region);
+  }
   bool is_short(const ParallelRegion& region) const {
     return 1e6 * profile_.seconds(region.length) < kShortRegion * static_cast<double>(region.forks);
   }
@@ -52,6 +63,7 @@ class Regions {
   const profile::Profile& profile_;
   // By region.
   std::map<uint32_t, events::Ticks> critical_;
+  std::set<uint32_t> with_tasks_;
 
  public:
   std::vector<ParallelRegion> all;
@@ -67,14 +79,16 @@ Findings thread_imbalance(const Timeline& run, const Kernels& /*kernels*/) {
     const events::Region& barrier = run.profile().region_of(region.worst_barrier);
     const bool is_at_end = barrier.source == run.profile().region_of(region.path).source;
     findings.push_back(bounded_finding(
-        run.site(region.path), regions.gain(region, waited),
+        site_of(run, region.path), regions.gain(region, waited),
         fmt::format("Its {:.0f} threads wait for each other for {} of its {}, most of all {}.",
                     region.threads(), percent(share),
                     milliseconds(regions.seconds(region, static_cast<double>(region.length))),
                     is_at_end || barrier.source.line == 0 ? "at its end"
                                                           : fmt::format("on line {}", barrier.source.line)),
-        "Give each thread the same amount of work, or let them take it as they go, with schedule(dynamic) or "
-        "schedule(guided). Check too that each thread has a core of its own."));
+        regions.has_tasks(region)
+            ? "Make more and shorter tasks, with fewer dependencies, so that each thread finds one to run."
+            : "Give each thread the same amount of work, or let them take it as they go, with schedule(dynamic) "
+              "or schedule(guided). Check too that each thread has a core of its own."));
   }
   return findings;
 }
@@ -87,13 +101,11 @@ Findings lock_contention(const Timeline& run, const Kernels& /*kernels*/) {
     const double share = waited / static_cast<double>(region.length);
     if (!(share >= kLeastLoss) || region.worst_lock == profile::kRoot) continue;
     findings.push_back(bounded_finding(
-        run.site(region.worst_lock), regions.gain(region, waited),
+        site_of(run, region.worst_lock), regions.gain(region, waited),
         fmt::format(
             "The {:.0f} threads of its region spend {} of their time getting locks, and take this one {}.",
             region.threads(), percent(share), counted(run.site(region.worst_lock).measures.calls, "time")),
-        "Hold it for less. Let each thread collect its own result and combine them once, as a reduction "
-        "does, or "
-        "use an atomic update."));
+        "Hold it for less. Let each thread collect its own result and combine them once, as a reduction does, or use an atomic update."));
   }
   return findings;
 }
@@ -116,14 +128,12 @@ Findings short_regions(const Timeline& run, const Kernels& /*kernels*/) {
   }
   if (!worst) return {};
   return {bounded_finding(
-      run.site(worst->path), gain,
+      site_of(run, worst->path), gain,
       fmt::format("{} of under {:.0f} us {} {}, and starting and joining the threads takes {}.{}",
                   count == 1 ? "This region" : counted(count, "region"), kShortRegion,
                   count == 1 ? "runs" : "run", counted(forks, "time"), milliseconds(gain),
                   count == 1 ? "" : " This one loses the most."),
-      "Put one parallel region around several loops, with nowait where they are independent, or run small "
-      "loops "
-      "on one thread with an if clause.")};
+      "Put one parallel region around several loops, with nowait where they are independent, or run small loops on one thread with an if clause.")};
 }
 
 Findings serial_code(const Timeline& run, const Kernels& /*kernels*/) {
