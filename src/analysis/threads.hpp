@@ -1,4 +1,4 @@
-// How well OpenMP's threads were used. docs/models.md defines each figure.
+// How well OpenMP's threads were used. docs/programming-models.md defines each figure.
 #pragma once
 
 #include <algorithm>

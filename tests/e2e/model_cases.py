@@ -1,14 +1,30 @@
 """What the tests of OpenMP, Kokkos, OpenACC, NCCL and one-sided MPI share."""
 
+import atexit
+import functools
 import json
 import re
+import shutil
+import subprocess
+import tempfile
 from collections import Counter
+from pathlib import Path
 
-from harness import PROGRAMS
+from harness import PROGRAMS, environment
 from traces import TracingCase
 
 MODELS = PROGRAMS / "models"
 KERNEL = 'advance <field>, "fast"'
+
+
+@functools.cache
+def built(*command):
+    """Once for all of a suite's tests."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    program = Path(folder) / "app"
+    subprocess.run([*command, "-o", program], env=environment(), check=True)
+    return program
 
 
 def plain(name):

@@ -4,30 +4,20 @@ A sleep lasts longer on a busy machine, so expected times come from the program'
 python3-otf2 reads it.
 """
 
-import atexit
-import functools
-import shutil
-import subprocess
-import tempfile
 import unittest
 from collections import Counter
 from pathlib import Path
 
 import otf2
-from harness import SANITIZE, environment, main, needs
-from model_cases import MODELS, ModelCase, constructs_of, plain, seconds_in
+from harness import SANITIZE, main, needs
+from model_cases import MODELS, ModelCase, built, constructs_of, plain, seconds_in
 from traces import line_of
 
 SOURCE = MODELS / "openmp.c"
 
 
-@functools.cache
-def built(*command):
-    folder = tempfile.mkdtemp()
-    atexit.register(shutil.rmtree, folder)
-    program = Path(folder) / "openmp"
-    subprocess.run([*command, "-O2", "-g", "-fopenmp", SOURCE, "-o", program], env=environment(), check=True)
-    return program
+def compiled(*command):
+    return built(*command, "-O2", "-g", "-fopenmp", SOURCE)
 
 
 @unittest.skipIf(SANITIZE, "OpenMP's runtimes are not built for the sanitizers")
@@ -35,7 +25,7 @@ class Gcc(ModelCase):
     compiler: tuple[str, ...] = ("gcc", "-foffload=disable")
 
     def play(self, *scenes, **variables):
-        program = built("gpucc", *self.compiler)
+        program = compiled("gpucc", *self.compiler)
         return self.record(program, *scenes, OMP_WAIT_POLICY="passive", **variables)
 
     def test_a_planted_imbalance_is_measured_and_advised_on(self):
@@ -80,11 +70,11 @@ class Gcc(ModelCase):
         rows = [row for row in self.table("paths", "--window", "second_caller") if row["name"] == "work"]
         self.assertEqual({row["path"].split(" => ")[-4] for row in rows if row["calls"]}, {"second_caller"})
         self.output = self.folder / "profile"
-        self.call(built("gpucc", *self.compiler), "callers", GPUPROF_MODE="profile", GPUPROF_OUTPUT=self.output)
+        self.call(compiled("gpucc", *self.compiler), "callers", GPUPROF_MODE="profile", GPUPROF_OUTPUT=self.output)
         self.assert_workers_under_callers()
 
     def test_an_unmodified_program_has_its_samples_under_the_fork(self):
-        self.record("gpuprof", "run", "--", built(*self.compiler), "uneven", OMP_WAIT_POLICY="passive")
+        self.record("gpuprof", "run", "--", compiled(*self.compiler), "uneven", OMP_WAIT_POLICY="passive")
         (region,) = self.table("parallel_regions")
         self.assertAlmostEqual(region["imbalance_s"] / float(self.result.stdout), 1, delta=0.05)
         paths = {tuple(map(plain, row["path"].split(" => "))) for row in self.table("paths")}
@@ -160,7 +150,7 @@ class Gcc(ModelCase):
     def test_floods_stay_small(self):
         for scene, output in (("flood_of_locks", "1000000\n"), ("many_tasks", "196418\n")):
             self.output = self.folder / scene
-            program = built("gpucc", *self.compiler)
+            program = compiled("gpucc", *self.compiler)
             result = self.call(program, scene, GPUPROF_OUTPUT=self.output, GPUPROF_THROTTLE_CALLS=1000)
             self.assertEqual(result.stdout, output)
             self.call("gpuprof", "check", self.output)
@@ -193,7 +183,7 @@ class Clang(Gcc):
     def test_gccs_code_on_llvms_runtime_is_recorded_once(self):
         library = self.call("clang", "-print-file-name=libomp.so").stdout.strip()
         (self.folder / "libgomp.so.1").symlink_to(library)
-        trace = self.record(built("gpucc", *Gcc.compiler), "callers", LD_LIBRARY_PATH=self.folder)
+        trace = self.record(compiled("gpucc", *Gcc.compiler), "callers", LD_LIBRARY_PATH=self.folder)
         self.assertEqual(constructs_of(trace)["OpenMP parallel"], 6)
 
 
@@ -209,9 +199,17 @@ class Others(ModelCase):
         self.assertEqual([constructs_of(trace)[f"OpenMP {name}"] for name in ("loop", "lock")], [2, 2])
 
     def test_target_constructs_on_the_host(self):
-        found = constructs_of(self.record(built("gpucc", *Gcc.compiler), "offloaded"))
+        found = constructs_of(self.record(compiled("gpucc", *Gcc.compiler), "offloaded"))
         names = ("target", "target data", "end target data", "target update")
         self.assertEqual((self.result.stdout, [found[f"OpenMP {name}"] for name in names]), ("3\n", [1, 1, 1, 1]))
+
+    def test_gpucc_leaves_the_gpus_assembler_alone(self):
+        self.call("gpucc", "gcc", "-fopenmp", "-c", SOURCE)
+        options = self.call("readelf", "-p", ".gnu.offload_lto_.opts", "openmp.o").stdout
+        if "-foffload-abi" not in options:
+            self.skipTest("this GCC cannot offload")
+        self.assertNotIn("-Xassembler", options)
+        self.assertIn("gpuprof_start", self.call("nm", "openmp.o").stdout)
 
     def test_each_copy_of_libgomp_keeps_its_callers(self):
         original = Path(self.call("gcc", "-print-file-name=libgomp.so.1").stdout.strip()).read_bytes()
@@ -229,7 +227,7 @@ class Others(ModelCase):
         self.assertEqual((self.result.stdout, constructs_of(trace)["OpenMP parallel"]), ("23", 5))
 
     def test_a_thread_has_its_creator_and_its_join_is_a_wait(self):
-        trace = self.record(built("gpucc", *Gcc.compiler), "spawn")
+        trace = self.record(compiled("gpucc", *Gcc.compiler), "spawn")
         kinds = ("ThreadCreate", "ThreadBegin", "ThreadEnd", "ThreadWait")
         self.assertEqual([[event.sequence_count for _, event in trace.events(kind)] for kind in kinds], [[1]] * 4)
         (thread,) = self.table("threads")

@@ -185,7 +185,7 @@ Findings serial_code(const Timeline& run, const Kernels& /*kernels*/) {
 
 constexpr RunRule kRules[] = {
     {"thread-imbalance", "Load balancing", thread_imbalance},
-    {"serial-code", "More parallelism", serial_code},
+    {"serial-code", "CPU/GPU work split", serial_code},
     {"lock-contention", "Less synchronisation", lock_contention},
     {"short-parallel-regions", "Less synchronisation", short_regions},
 };
