@@ -147,17 +147,23 @@ class Gcc(ModelCase):
         self.assertEqual(paths, {("nested", "OpenMP parallel", "step", "OpenMP parallel", "work")})
         self.assertEqual(sum(row["calls"] for row in rows), 8)
 
-    def test_floods_stay_small(self):
-        for scene, output in (("flood_of_locks", "1000000\n"), ("many_tasks", "196418\n")):
-            self.output = self.folder / scene
-            program = compiled("gpucc", *self.compiler)
-            result = self.call(program, scene, GPUPROF_OUTPUT=self.output, GPUPROF_THROTTLE_CALLS=1000)
-            self.assertEqual(result.stdout, output)
-            self.call("gpuprof", "check", self.output)
-            self.assertLess(sum(file.stat().st_size for file in self.output.rglob("*.evt")), 8e6)
-        self.output = self.folder / "flood_of_locks"
-        rows = [row for row in self.table("paths") if plain(row["name"]) == "OpenMP critical"]
-        self.assertEqual(sum(row["calls"] for row in rows), 1_000_000)
+    def calls_in_flood(self, scene, output):
+        self.output = self.folder / scene
+        program = compiled("gpucc", *self.compiler)
+        result = self.call(program, scene, GPUPROF_OUTPUT=self.output, GPUPROF_THROTTLE_CALLS=1000)
+        self.assertEqual(result.stdout, output)
+        self.call("gpuprof", "check", self.output)
+        calls = Counter()
+        for row in self.table("paths"):
+            calls[plain(row["name"])] += row["calls"]
+        return calls
+
+    def test_floods_are_summed(self):
+        calls = self.calls_in_flood("flood_of_locks", "1000000\n")
+        self.assertEqual(calls["OpenMP critical"], 1_000_000)
+        self.assertLess(calls["OpenMP critical body"], 500_000)
+        # It makes 635,620 tasks.
+        self.assertLess(self.calls_in_flood("many_tasks", "196418\n")["OpenMP task"], 400_000)
 
     def test_a_workers_last_barrier_ends_with_its_team_even_in_a_killed_run(self):
         trace = self.play("callers", "alone", "killed", status=-9, gaps=True)
@@ -183,8 +189,10 @@ class Clang(Gcc):
     def test_gccs_code_on_llvms_runtime_is_recorded_once(self):
         library = self.call("clang", "-print-file-name=libomp.so").stdout.strip()
         (self.folder / "libgomp.so.1").symlink_to(library)
-        trace = self.record(compiled("gpucc", *Gcc.compiler), "callers", LD_LIBRARY_PATH=self.folder)
-        self.assertEqual(constructs_of(trace)["OpenMP parallel"], 6)
+        self.write("app.c", "int main() { volatile int n;\n#pragma omp parallel num_threads(2)\nn = 1; }")
+        self.call("gpucc", "gcc", "-fopenmp", "app.c", "-o", "app")
+        trace = self.record("./app", LD_LIBRARY_PATH=self.folder)
+        self.assertEqual(constructs_of(trace)["OpenMP parallel"], 2)
 
 
 @unittest.skipIf(SANITIZE, "OpenMP's runtimes are not built for the sanitizers")
