@@ -75,11 +75,14 @@ def wholeness() -> None:
     for name, command in commands.items():
         with tempfile.TemporaryDirectory() as scratch:
             processes = sampled(command, Path(scratch))["processes"]
-            samples, broken = (sum(row[key] for row in processes) for key in ("samples", "incomplete_samples"))
+            samples, broken = (
+                sum(row[key] for row in processes) for key in ("samples", "incomplete_samples")
+            )
             events, whole = (
                 sum(file.stat().st_size for file in Path(scratch).rglob(files)) for files in ("*.evt", "*.*")
             )
-        print(f"  {name:<14}{samples:>7}{1 - broken / samples:>9.2%}{events / samples:>7.1f}{whole / samples:>7.1f}")
+        sizes = f"{events / samples:>7.1f}{whole / samples:>7.1f}"
+        print(f"  {name:<14}{samples:>7}{1 - broken / samples:>9.2%}{sizes}")
 
 
 def print_shares(title: str, ours: Counter[str], theirs: Counter[str]) -> None:
@@ -93,7 +96,7 @@ def print_shares(title: str, ours: Counter[str], theirs: Counter[str]) -> None:
 
 
 def beside_perf() -> None:
-    """Both watch the same process. LAMMPS has no debug information, so neither tells inlined functions apart."""
+    """Both watch the same process. LAMMPS has no debug information, so neither sees inlined functions."""
     if not (shutil.which("perf") and shutil.which("lmp")):
         print("\nbeside_perf: skipped, as it needs perf and LAMMPS")
         return
@@ -101,7 +104,9 @@ def beside_perf() -> None:
         folder = Path(scratch)
         run(*PERF, "--", *GPUPROF, *LAMMPS, folder=folder)
         report = json.loads(run(INSTALLED / "gpuprof", "report", folder / "run", "--format", "json").output)
-        listing = run("perf", "report", "--stdio", "-n", "--comms", "lmp", "--sort", "sym", folder=folder).output
+        listing = run(
+            "perf", "report", "--stdio", "-n", "--comms", "lmp", "--sort", "sym", folder=folder
+        ).output
     ours: Counter[str] = Counter()
     for row in report["regions"]:
         if row["is_sampled"] and not row["name"].startswith("(blocked"):

@@ -176,8 +176,8 @@ void WindowFilter::set_state(size_t index, bool is_inside, Ticks time) {
       frame.counts = true;
       emit(index, time, Enter{frame.region});
       const std::array file = {kSourceLine(frame.line_in_other_file.value_or(0))};
-      if (frame.line != 0)
-        emit(index, time, SampledLine{frame.line},
+      if (frame.line)
+        emit(index, time, SampledLine{*frame.line},
              frame.line_in_other_file ? Attributes(file) : Attributes());
     }
     return at_edge_(index, time);

@@ -62,7 +62,7 @@ class WindowFilter {
     // Some of it lies in the window.
     bool counts = false;
     // Of a sampled frame.
-    uint32_t line = 0;
+    std::optional<uint32_t> line{};
     std::optional<uint32_t> line_in_other_file{};
   };
 

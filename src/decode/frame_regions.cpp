@@ -125,6 +125,7 @@ SampledFrame FrameRegions::frame_in(const std::string& name, const std::string& 
   return {.region = tables.regions.id_of(region),
           .line = at.line,
           .source_line = at.line != 0 ? tables.source_lines.id_of(at) : SampledFrame::kNoLine,
+          .is_at_first_line = at == first,
           .is_in_other_file = at.line != 0 && at.file != first.file,
           .is_users_line = at.line != 0 && !is_library_file(at.file),
           .hash = hash_of(key)};

@@ -22,6 +22,7 @@ struct SampledFrame {
   // The line that it is at, or 0, and its id among the source lines.
   uint32_t line = 0;
   uint32_t source_line = kNoLine;
+  bool is_at_first_line = true;
   bool is_in_other_file = false;
   bool is_users_line = false;
   // Of the mangled name, as for a hooked function.

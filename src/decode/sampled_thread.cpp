@@ -174,7 +174,7 @@ void SampledThread::show(std::span<const SampledFrame> frames, uint64_t time) {
     const bool is_entered = has_moved && shown_.size() == same;
     if (!is_entered) output_.enter(time, frame.region);
     shown_.push_back(frame);
-    if (frame.line == 0 && !is_entered) continue;
+    if (frame.is_at_first_line && !is_entered) continue;
     const std::array file = {events::kSourceLine(frame.source_line)};
     output_.add({time, events::SampledLine{frame.line},
                  frame.is_in_other_file ? events::Attributes(file) : events::Attributes()});

@@ -70,7 +70,7 @@ struct ThreadLife {
 };
 
 // The innermost region, which is a sampled frame, has come to this line of its file, or to none if it is 0. A
-// line of another file has kSourceLine.
+// line of another file has kSourceLine. A frame begins at its region's first line.
 struct SampledLine {
   uint32_t line;
 };

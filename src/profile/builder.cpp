@@ -66,6 +66,7 @@ inline void Builder::enter(LocationIndex index, RegionId region, Attributes attr
       Visit{node, location.last_time, 0, location.stack.empty() ? kNone : location.stack.back().blamed_line});
   if (!attributes.empty() || draft_.nodes[node].role != Role::other)
     gpu_.call_entered(index, visit, attributes);
+  if (draft_.nodes[node].is_sampled) lines_.enter(index);
 }
 
 // A trace with a gap may leave a region that it never entered, or not leave an inner one.

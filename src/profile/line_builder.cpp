@@ -11,6 +11,11 @@ uint64_t pair_of(uint32_t high, uint32_t low) { return uint64_t{high} << 32U | l
 
 }  // namespace
 
+void LineBuilder::enter(LocationIndex thread) {
+  const uint32_t region = draft_.region_of(draft_.nodes[draft_.locations[thread].stack.back().node].region);
+  if (const uint32_t line = draft_.table.profile().regions[region].source.line) move(thread, line, {});
+}
+
 void LineBuilder::move(LocationIndex thread, uint32_t line, events::Attributes attributes) {
   Draft::Location& location = draft_.locations[thread];
   if (location.stack.empty()) return;
@@ -63,6 +68,7 @@ void LineBuilder::finish() {
     (draft_.nodes[part].role == Role::blocked ? line.blocked : line.exclusive) += measures.exclusive;
     line.gpu_idle += measures.gpu_idle;
   }
+  std::erase_if(lines_, [](const HostLine& line) { return line.inclusive == 0 && line.gpu_idle == 0; });
   draft_.table.profile().host_lines = std::move(lines_);
 }
 

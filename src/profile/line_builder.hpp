@@ -15,7 +15,9 @@ class LineBuilder {
  public:
   explicit LineBuilder(Draft& draft) : draft_(draft) {}
 
-  // The thread's innermost frame has come to another line.
+  // The thread has entered a sampled frame, which begins at its first line.
+  void enter(LocationIndex thread);
+  // That frame has come to another line.
   void move(LocationIndex thread, uint32_t line, events::Attributes attributes);
   // Before that frame is left.
   void leave(LocationIndex thread, Visit& visit);

@@ -313,10 +313,15 @@ class CudaCases:
         self.assert_tied(trace, 4)
         helper = "(anonymous namespace)::launch_from_helper()"
         launches = trace.named("cudaLaunchKernel")
-        self.assertEqual([(call.path[0], helper in call.path) for call in launches], [("main", True)] * 3 + [("main", False)])
+        self.assertEqual(
+            [(call.path[0], helper in call.path) for call in launches],
+            [("main", True)] * 3 + [("main", False)],
+        )
         self.assertEqual(launches[0].line, line_of(PROGRAMS / "steps.cpp", "void launch_from_helper"))
         self.assertEqual([name for name in launches[0].path[:-1] if "cuda" in name or "kernel" in name], [])
-        lines = self.call("gpuprof", "report", self.output, "--format=folded", "--table=kernels").stdout.splitlines()
+        lines = self.call(
+            "gpuprof", "report", self.output, "--format=folded", "--table=kernels"
+        ).stdout.splitlines()
         self.assertEqual(sorted(helper in line for line in lines if "fma_kernel" in line), [False, True])
 
     def test_the_report_puts_gpu_work_under_its_host_path(self):

@@ -54,7 +54,7 @@ class SampledCase(TracingCase):
         return self.call("gpuprof", "report", self.output, *words).stdout
 
     def assert_spent(self, report, seconds, *names):
-        """At least most of that time lies on the path, and next to none of its last function's on any other."""
+        """Most of that time lies on the path, and next to none of its last function's on any other."""
         here = report.seconds(*names)
         self.assertGreater(here, 0.7 * seconds, self.report("--table", "call_tree"))
         self.assertGreater(here, 0.9 * report.seconds(names[-1]), self.report("--table", "call_tree"))

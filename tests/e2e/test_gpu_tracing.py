@@ -267,10 +267,19 @@ class OnGpu(CudaCases, PapiUserCases, ProfileCase, TracingCase):
         launches = trace.launches
 
         def places(name):
-            calls = (launches[kernel.attributes["correlation id"]] for kernel in trace.kernels if name in kernel.name)
-            return Counter((call.path[0], call.line) if call.location.name == "Master thread" else "autograd" for call in calls)
+            calls = (
+                launches[kernel.attributes["correlation id"]]
+                for kernel in trace.kernels
+                if name in kernel.name
+            )
+            return Counter(
+                (call.path[0], call.line) if call.location.name == "Master thread" else "autograd"
+                for call in calls
+            )
 
-        self.assertEqual(places("GeluCUDAKernel"), {("<module> model", line_of(script, "functional.gelu")): 5})
+        self.assertEqual(
+            places("GeluCUDAKernel"), {("<module> model", line_of(script, "functional.gelu")): 5}
+        )
         self.assertEqual(places("tanh_kernel"), {("<module> model", line_of(script, "torch.tanh")): 5})
         self.assertEqual(places("GeluBackward"), {"autograd": 5})
 

@@ -57,7 +57,9 @@ class Stacks(SampledCase):
     def test_through_a_stripped_library_assembly_and_a_handler(self):
         self.call("gcc", "-O2", "-shared", "-fPIC", "-s", self.write("plugin.c", PLUGIN), "-o", "plugin.so")
         report = self.sample(PROGRAM, "library", "assembly", "handler", PLUGIN=self.folder / "plugin.so")
-        self.assert_spent(report, 0.1, *SCENE, "through_library", "plugin_entry", "[plugin.so]", "called_back")
+        self.assert_spent(
+            report, 0.1, *SCENE, "through_library", "plugin_entry", "[plugin.so]", "called_back"
+        )
         self.assert_spent(report, 0.1, *SCENE, "calls_assembly", "without_tables")
         self.assert_spent(report, 0.1, *SCENE, "interrupted", "raise", "in_handler")
 
@@ -91,9 +93,14 @@ class Stacks(SampledCase):
         outer = *SCENE, "between_calls"
         self.assertEqual(
             calls,
-            {(*outer, "saves_first", "pwrite"): (4000, 4000), (*outer, "saves_second", "pwrite"): (4000, 8000)},
+            {
+                (*outer, "saves_first", "pwrite"): (4000, 4000),
+                (*outer, "saves_second", "pwrite"): (4000, 8000),
+            },
         )
-        self.assertEqual(report.ending("saves_first", "pwrite")[0]["launch_line"], place("line of saves_first")[1])
+        self.assertEqual(
+            report.ending("saves_first", "pwrite")[0]["launch_line"], place("line of saves_first")[1]
+        )
         three, one = report.seconds("three_parts"), report.seconds("one_part")
         self.assertAlmostEqual(three / (three + one), 0.75, delta=0.2)
         self.assertGreater(three + one, 0.7 * (report.seconds("between_calls") - report.seconds("pwrite")))
@@ -149,7 +156,9 @@ class Processes(SampledCase):
         return [os.path.basename(event.program_name) for _, event in events]
 
     def test_shells_and_small_tools_are_left_out(self):
-        script = f"date; ls / | wc; for i in $(seq 100); do cat /etc/passwd; done; env {PROGRAM} light; sleep 0.1"
+        script = (
+            f"date; ls / | wc; for i in $(seq 100); do cat /etc/passwd; done; env {PROGRAM} light; sleep 0.1"
+        )
         self.sample("sh", "-c", script)
         self.assertEqual(self.programs(), ["sampled"])
 
@@ -172,7 +181,9 @@ class Processes(SampledCase):
         report = self.sample(PROGRAM, "light", GPUPROF_STACKS="off")
         self.assertEqual([row["name"] for row in report.paths], ["(outside every region)"])
         for bad in ("fast", "-1", "1MHz", "21kHz"):
-            self.assertIn("samples a second", self.call("gpuprof", "run", f"--stacks={bad}", "true", status=2).stderr)
+            self.assertIn(
+                "samples a second", self.call("gpuprof", "run", f"--stacks={bad}", "true", status=2).stderr
+            )
 
 
 @needs_samples
@@ -196,13 +207,19 @@ class Reports(SampledCase):
         self.assertAlmostEqual(in_trace / 1e9, heavy["inclusive_s"])
 
         folded = dict(line.rsplit(" ", 1) for line in self.report("--format", "folded").splitlines())
-        under_heavy = [int(time) for path, time in folded.items() if path.startswith(";".join((*SCENE, "heavy")))]
+        under_heavy = [
+            int(time) for path, time in folded.items() if path.startswith(";".join((*SCENE, "heavy")))
+        ]
         self.assertAlmostEqual(sum(under_heavy) / 1e6, heavy["inclusive_s"], places=4)
-        self.assertRegex(self.report("--function", "folded_in"), r"ms +\d+ +SPEND\(0\.1\);  // line of folded_in")
+        self.assertRegex(
+            self.report("--function", "folded_in"), r"ms +\d+ +SPEND\(0\.1\);  // line of folded_in"
+        )
         wrong = self.call("gpuprof", "report", self.output, "--function", "heavi", status=1)
         self.assertIn("did you mean heavy?", wrong.stderr)
         self.report("--format", "tau", "-o", "tau")
-        self.assertRegex((self.folder / "tau" / "profile.0.0.0").read_text(), r'"heavy[^=\n]*" 0 0 .*TAU_SAMPLE')
+        self.assertRegex(
+            (self.folder / "tau" / "profile.0.0.0").read_text(), r'"heavy[^=\n]*" 0 0 .*TAU_SAMPLE'
+        )
         self.assertIn('"heavy"', self.report("--format", "perfetto"))
         self.report("--format", "html", "-o", "page.html")
         self.assertIn("// line of folded_in", (self.folder / "page.html").read_text())
@@ -217,7 +234,9 @@ class Reports(SampledCase):
             [light] = (i for i, region in enumerate(profile["regions"]) if region["name"] == "light")
             for entry in profile["locations"][0]["paths"]:
                 if entry.get("path") and profile["paths"][entry["path"]].get("region", 0) == light:
-                    entry["measures"]["inclusive"] = int(factor * 10 * profile["processes"][0]["sampling"]["period_ns"])
+                    entry["measures"]["inclusive"] = int(
+                        factor * 10 * profile["processes"][0]["sampling"]["period_ns"]
+                    )
             return self.write(name, json.dumps(profile))
 
         gate = "gpuprof", "diff", "--fail-above", 10, "--ignore-below", 0, scaled("before.json", 1)

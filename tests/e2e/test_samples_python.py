@@ -11,7 +11,8 @@ PYTHONS = [sys.executable, *filter(None, os.environ.get("TEST_PYTHONS", "").spli
 LIBRARY = """
 #include <time.h>
 void native_work(void (*call)(void)) {
-  for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;) for (volatile int i = 0; i < 10000; ++i) {}
+  for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
+    for (volatile int i = 0; i < 10000; ++i) {}
   call();
   __asm__("");
 }
@@ -114,14 +115,20 @@ class Python(SampledCase):
 
         known = {*outer, "native_work", "called_back"}
         called = max(report.ending("called_back"), key=lambda row: row["inclusive_s"])
-        self.assertEqual([name for name in called["names"] if name in known], [*outer, "native_work", "called_back"])
+        self.assertEqual(
+            [name for name in called["names"] if name in known], [*outer, "native_work", "called_back"]
+        )
         self.assertGreater(report.seconds("native_work") - called["inclusive_s"], 0.07)
-        self.assertEqual([row["names"] for row in report.paths if "spend" in row["names"] and "PyEval" in row["path"]], [])
+        self.assertEqual(
+            [row["names"] for row in report.paths if "spend" in row["names"] and "PyEval" in row["path"]], []
+        )
 
         self.assertGreater(report.line(line_of(script, "it sleeps"), "blocked_s"), 0.25)
         [write] = report.ending("saves", "write")
         self.assertEqual((write["names"][:2], write["calls"]), (outer, 7))
-        self.assertEqual((write["launch_file"], write["launch_line"]), (str(script), line_of(script, "it saves")[1]))
+        self.assertEqual(
+            (write["launch_file"], write["launch_line"]), (str(script), line_of(script, "it saves")[1])
+        )
         self.assertIn("<module> script (script.py:1);main (script.py:", self.report("--format", "folded"))
 
     def test_frames_that_change_under_a_sample(self):
