@@ -112,9 +112,12 @@ class OnGpu(CudaCases, PapiUserCases, ProfileCase, TracingCase):
         for scenario in ("start_up", "start_up_on_threads"):
             for trace in self.routes(scenario):
                 self.assert_only_start_up_takes_long(trace)
-        self.assert_only_start_up_takes_long(
-            self.record("gpuprof", "run", "--", BUILT / "plain_steps_gpu", "launch")
-        )
+        plain = "--", BUILT / "plain_steps_gpu", "launch"
+        self.assert_only_start_up_takes_long(self.record("gpuprof", "run", "--stacks=off", *plain))
+        # Samples also see CUDA's runtime load the driver, and put that under the runtime's own function.
+        times = self.record("gpuprof", "run", *plain).own_times
+        self.assertGreater(times[CUDA_START_UP], 20e6)
+        self.assertLess(times["main"] + times["work_launch"], 20e6)
 
     def test_a_librarys_modules_are_loaded_under_its_caller(self):
         loads = self.record(BUILT / "routes_static", "launches").named(MODULE_LOADING)
