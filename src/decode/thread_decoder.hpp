@@ -1,9 +1,13 @@
 #pragma once
 
+#include <memory>
+
 #include "decode/host_regions.hpp"
 #include "decode/launches.hpp"
 #include "decode/mpi_decoder.hpp"
 #include "decode/range_decoder.hpp"
+#include "decode/sampled_thread.hpp"
+#include "decode/team_decoder.hpp"
 
 namespace gpuprof::decode {
 
@@ -26,6 +30,9 @@ class ThreadDecoder {
       decode_other(record, time);
     }
   }
+  // One of the thread's samples' records, which come in the order of time among its own.
+  void decode_sample(const spool::Record& record, uint64_t time);
+
   // A record inside a pause ends something that began before it, and is moved to its start.
   void decode_in_pause(const spool::Record& record, uint64_t start, uint64_t time);
   // Once it is over.
@@ -34,7 +41,10 @@ class ThreadDecoder {
   std::string finish(uint64_t time, Tally& tally);
 
   // For when the symboliser has learned of another module.
-  void forget_addresses() { regions_.forget_addresses(); }
+  void forget_addresses() {
+    regions_.forget_addresses();
+    if (sampled_) sampled_->forget_addresses();
+  }
   bool has_ended() const { return !is_alive_ && birth_ != 0; }
 
  private:
@@ -42,6 +52,8 @@ class ThreadDecoder {
   void begin_program();
   void enter_call(const spool::Record& record, uint64_t time);
   void leave_call(spool::CallOutcome outcome, uint64_t time);
+  void enter_label(const spool::Record& record, uint64_t time);
+  void close_label(const HostRegion& region);
   void note_wait(const spool::Record& record);
   void note_start_up(const spool::Record& record, uint64_t time);
   void note_open_function(const spool::Record& record, uint64_t time);
@@ -50,18 +62,27 @@ class ThreadDecoder {
   Process& process_;
   const spool::Thread thread_;
   const events::LocationId location_;
+  // Null unless the process is sampled. It is then the output.
+  const std::unique_ptr<SampledThread> sampled_;
   events::LocationSink& output_;
   LaunchLog& launches_;
   HostRegions regions_;
   RegionStack stack_;
   MpiDecoder mpi_;
+  TeamDecoder teams_;
+  // Those that are open and name their kernels.
+  std::vector<const HostRegion*> labels_;
 
   // For the next call that is entered or left.
   std::vector<events::AttributeValue> attributes_;
   std::optional<uint32_t> open_launch_;
+  // NCCL reports its operations after the launch of their kernel.
+  std::optional<uint32_t> last_launch_;
   std::vector<RegionStack::OpenFunction> open_functions_;
   std::optional<uint64_t> end_of_pause_;
   bool is_alive_;
+  // It has a buffer, whose records tell of its end.
+  bool has_records_ = false;
   uint64_t birth_ = 0;
 };
 

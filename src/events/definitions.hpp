@@ -29,17 +29,33 @@ struct SourceLine {
   auto operator<=>(const SourceLine&) const = default;
 };
 
-// An annotation is a region that the user named, with our API, TAU's or NVTX.
-enum class RegionKind { function, api_call, kernel, copy, memset, artificial, annotation };
+// An annotation is a region that the user named, with our API, TAU's, NVTX or Kokkos. A construct is one of
+// OpenMP or OpenACC.
+enum class RegionKind { function, api_call, kernel, copy, memset, artificial, annotation, construct };
 
-inline constexpr std::array<std::string_view, 7> kRegionKindNames = {
-    "function", "api_call", "kernel", "copy", "memset", "artificial", "annotation"};
+inline constexpr std::array<std::string_view, 8> kRegionKindNames = {
+    "function", "api_call", "kernel", "copy", "memset", "artificial", "annotation", "construct"};
 
 // What a region belongs to, and what it does there. Spools store both.
-enum class Paradigm : uint8_t { cuda, mpi, io, library, compiler, user, measurement, nccl };
+enum class Paradigm : uint8_t {
+  cuda,
+  mpi,
+  io,
+  library,
+  compiler,
+  user,
+  measurement,
+  nccl,
+  sampling,
+  openmp,
+  openacc,
+  pthread,
+  kokkos
+};
 
-inline constexpr std::array<std::string_view, 8> kParadigmNames = {
-    "cuda", "mpi", "io", "library", "compiler", "user", "measurement", "nccl"};
+inline constexpr std::array<std::string_view, 13> kParadigmNames = {
+    "cuda", "mpi",      "io",     "library", "compiler", "user",  "measurement",
+    "nccl", "sampling", "openmp", "openacc", "pthread",  "kokkos"};
 
 enum class RegionRole : uint8_t {
   function,
@@ -55,8 +71,29 @@ enum class RegionRole : uint8_t {
   phase,
   artificial,
   kernel,
-  memset
+  memset,
+  parallel,
+  loop,
+  sections,
+  single,
+  critical,
+  critical_body,
+  ordered,
+  ordered_body,
+  implicit_barrier,
+  task,
+  task_wait,
+  thread_create,
+  thread_wait
 };
+
+inline constexpr std::array<std::string_view, 27> kRegionRoleNames = {
+    "function",      "point_to_point",   "barrier",          "one_to_all", "all_to_one",
+    "all_to_all",    "other_collective", "one_sided",        "file_io",    "wrapper",
+    "phase",         "artificial",       "kernel",           "memset",     "parallel",
+    "loop",          "sections",         "single",           "critical",   "critical_body",
+    "ordered",       "ordered_body",     "implicit_barrier", "task",       "task_wait",
+    "thread_create", "thread_wait"};
 
 struct Region {
   std::string name;
@@ -76,6 +113,24 @@ struct Region {
                    SourceLine source = {});
   auto operator<=>(const Region&) const = default;
 };
+
+inline bool is_parallel_region(const Region& region) {
+  return region.paradigm == Paradigm::openmp && region.role == RegionRole::parallel;
+}
+// A thread's own time in these is spent waiting for others, or finding that it need not.
+inline bool is_team_barrier(const Region& region) {
+  using enum RegionRole;
+  return region.paradigm == Paradigm::openmp &&
+         (region.role == barrier || region.role == implicit_barrier || region.role == task_wait);
+}
+inline bool is_team_lock(const Region& region) {
+  using enum RegionRole;
+  return region.paradigm == Paradigm::openmp &&
+         (region.role == critical || region.role == ordered || region.role == wrapper);
+}
+
+// Before the name of an operation of NCCL, which is a call on the thread that launched its kernel.
+inline constexpr std::string_view kNcclPrefix = "NCCL ";
 
 // NCCL's kernels take one of its private types, which differs between its releases.
 Paradigm paradigm_of_kernel(std::string_view signature);
@@ -120,6 +175,13 @@ struct Communicator {
 
 // A process has this item of metadata if its recording ended before it did.
 inline constexpr const char* kCutShortProperty = "GPUPROF::CUT_SHORT";
+
+// A sampled process has these: what interrupted it, how often in nanoseconds, the number of its samples, and
+// how many of their stacks did not reach their thread's first function.
+inline constexpr const char* kSamplingClockProperty = "GPUPROF::SAMPLING_CLOCK";
+inline constexpr const char* kSamplingPeriodProperty = "GPUPROF::SAMPLING_PERIOD";
+inline constexpr const char* kSamplesProperty = "GPUPROF::SAMPLES";
+inline constexpr const char* kIncompleteSamplesProperty = "GPUPROF::INCOMPLETE_SAMPLES";
 
 // It is 1 while kernels run one at a time, and 0 afterwards.
 inline constexpr std::string_view kSerialisedMetric = "Kernels serialised for counting";
@@ -168,6 +230,8 @@ struct Definitions {
   std::unordered_map<uint32_t, SourceLine> source_lines;
   std::unordered_map<uint32_t, Communicator> communicators;
   std::unordered_map<uint32_t, uint32_t> communicator_of_window;
+  // The groups of ranks that one-sided calls name.
+  std::unordered_map<uint32_t, std::vector<LocationId>> rank_groups;
   std::unordered_map<uint32_t, Metric> metrics;
   // The rank in MPI_COMM_WORLD of each location that communicators name.
   std::unordered_map<LocationId, uint32_t> world_ranks;
@@ -211,6 +275,16 @@ inline constexpr std::string_view kPauseRegion = "MEASUREMENT OFF";
 inline constexpr std::string_view kCudaStartUpRegion = "CUDA start-up";
 inline constexpr std::string_view kModuleLoadingRegion = "CUDA module loading";
 inline constexpr std::string_view kSetUpRegion = "gpuprof set-up";
+
+// A frame of a stack. Its visits are no calls.
+inline bool is_sampled(const Region& region) { return region.paradigm == Paradigm::sampling; }
+// The innermost frame of a thread that sleeps in the kernel, and the outermost of a stack that has no root.
+inline constexpr std::string_view kBlockedRegion = "(blocked)";
+inline constexpr std::string_view kBlockedOnThreadRegion = "(blocked on a thread)";
+inline constexpr std::string_view kIncompleteRegion = "(incomplete stack)";
+inline bool is_blocked(const Region& region) {
+  return is_sampled(region) && (region.name == kBlockedRegion || region.name == kBlockedOnThreadRegion);
+}
 
 inline bool is_start_up(const Region& region) {
   return region.name == kCudaStartUpRegion || region.name == kModuleLoadingRegion ||

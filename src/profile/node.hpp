@@ -20,9 +20,17 @@ enum class Role : uint8_t {
   launches_graph,
   annotates,
   pauses,
+  blocked,
   computes,
-  moves_data
+  moves_data,
+  parallel,
+  task
 };
+
+inline Role role_in_team(const events::Region& region) {
+  if (is_parallel_region(region)) return Role::parallel;
+  return region.role == events::RegionRole::task ? Role::task : Role::other;
+}
 
 // One path on one location.
 struct Node {
@@ -33,6 +41,7 @@ struct Node {
   NodeId last_child = kNone;
   events::RegionId region = 0;
   Role role = Role::other;
+  bool is_sampled = false;
   Measures measures{};
 };
 

@@ -108,6 +108,9 @@ struct Measures {
   // For a GPU or a thread. GPU work has how long it waited for other streams.
   Ticks other_wait = 0;
 
+  // Of a parallel region, the calls of its master.
+  uint64_t forks = 0;
+
   // Kernels.
   Spread blocks{};
   Spread threads_per_block{};
@@ -139,7 +142,7 @@ struct Path {
   // An index of Profile::regions.
   uint32_t region = 0;
   bool on_gpu = false;
-  // Where GPU work was launched, if that is known.
+  // Where GPU work was launched, or a sampled frame made a call, if that is known.
   events::SourceLine launch_line{};
 };
 
@@ -158,6 +161,9 @@ struct LocationProfile {
   // region was open.
   std::vector<PathMeasures> paths{};
   std::map<std::string, Statistics> values{};
+  // The thread that made it, by its place among the process's locations, and the region in which it did.
+  std::optional<uint32_t> creator{};
+  std::string created_in{};
 };
 
 // What was counted on one source line of a kernel. A line may come more than once.
@@ -166,6 +172,27 @@ struct LineProfile {
   uint32_t kernel = 0;
   events::SourceLine source{};
   std::map<std::string, double> counts{};
+};
+
+// The sampled time of one source line of a function on the host. A line may come more than once.
+struct HostLine {
+  // An index of Profile::regions.
+  uint32_t region = 0;
+  events::SourceLine source{};
+  Ticks inclusive = 0;
+  // Each moment counts in these three for one line: the innermost of the program's own, or else the
+  // innermost.
+  Ticks exclusive = 0;
+  Ticks blocked = 0;
+  Ticks gpu_idle = 0;
+};
+
+// How a process's stacks were sampled. The period is 0 if they were not.
+struct Sampling {
+  std::string clock{};
+  uint64_t period_ns = 0;
+  uint64_t samples = 0;
+  uint64_t incomplete = 0;
 };
 
 struct MultiprocessorLoad {
@@ -226,6 +253,7 @@ struct Process {
   std::vector<Traffic> sent{};
   // The ticks that ranks waited because of its work.
   double caused_wait = 0;
+  Sampling sampling{};
 };
 
 struct Profile {
@@ -248,6 +276,7 @@ struct Profile {
   std::vector<LocationProfile> locations;
   std::vector<LineProfile> lines;
   std::vector<BlockProfile> blocks;
+  std::vector<HostLine> host_lines;
 
   const events::Region& region_of(PathId path) const { return regions[paths[path].region]; }
   double seconds(double ticks) const { return ticks / static_cast<double>(ticks_per_second); }

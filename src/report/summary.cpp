@@ -4,6 +4,7 @@
 
 #include "analysis/efficiencies.hpp"
 #include "analysis/runs.hpp"
+#include "analysis/threads.hpp"
 #include "common/function_names.hpp"
 #include "report/advice.hpp"
 #include "report/formats/text.hpp"
@@ -43,6 +44,7 @@ class Summary {
     if (profile_.causality) rankings_.emplace_back(table_named("critical_path", run), "critical_s");
     rankings_.emplace_back(table_named("host_profile", run), "exclusive_s");
     rankings_.emplace_back(table_named("kernels", run), "total_s");
+    if (!profile_.host_lines.empty()) rankings_.emplace_back(table_named("host_lines", run), "exclusive_s");
   }
 
   // `room` is the most rows of a ranking, and less of it also shortens the rest.
@@ -98,6 +100,12 @@ class Summary {
       terminal.say(fmt::format("MPI efficiency is {}: load balance {}, communication {}.",
                                whole_percent(mpi->parallel), whole_percent(mpi->load_balance),
                                whole_percent(mpi->communication)));
+    if (threads_)
+      terminal.say(fmt::format(
+          "OpenMP efficiency is {} on {} threads: serial code loses {}, imbalance {}, locks {}, overhead {}.",
+          whole_percent(threads_->efficiency), threads_->threads, whole_percent(threads_->serial),
+          whole_percent(threads_->imbalance), whole_percent(threads_->locks),
+          whole_percent(threads_->overhead)));
     if (const auto& gpu = efficiencies_.gpu)
       terminal.say(fmt::format("GPU efficiency is {}: load balance {}, communication {}, orchestration {}.",
                                whole_percent(gpu->parallel), whole_percent(gpu->load_balance),
@@ -165,6 +173,7 @@ class Summary {
     std::optional<PathId> found;
     for (PathId path = profile::kRoot + 1; path < ticks.size(); ++path) {
       if (is_programs_own(bounds_[path]) && bounds_[path] != Bound::gpu_calls &&
+          !is_blocked(profile_.region_of(path)) &&
           ticks[path] > (found ? ticks[*found] : profile_.length / 20))
         found = path;
     }
@@ -185,7 +194,7 @@ class Summary {
     if (!advice_.missing.empty() && 4 * in_kernels > profile_.length && !analysis::was_counted(profile_)) {
       steps.emplace_back(advice_.missing.front().command, "counters, for advice on kernels");
     } else if (lacks_regions && profile_.creator.starts_with("gpuprof")) {
-      steps.emplace_back("gpucc COMPILER ...", "a build that shows the host's functions");
+      steps.emplace_back("gpuprof run --stacks on -- COMMAND", "samples of the host's functions");
     }
     steps.emplace_back("gpuprof advise " + run_words_, "all findings");
     steps.emplace_back("gpuprof report " + run_words_ + " --all", "every table");
@@ -204,6 +213,7 @@ class Summary {
   const std::string& run_words_;
   const std::vector<Bound> bounds_;
   const analysis::Efficiencies efficiencies_;
+  const std::optional<analysis::ThreadUse> threads_ = analysis::thread_use(profile_);
   // With the field that has each row's seconds.
   std::vector<std::pair<Table, std::string_view>> rankings_;
 };

@@ -7,6 +7,9 @@ namespace {
 // hold a message up.
 constexpr double kMaxPollingPeriod = 2000;
 constexpr double kLeastAbsence = 50;
+// By how much the times of samples may be off, and how long a thread may live on after it has woken another.
+constexpr double kDoubtOfSamples = 1000;
+constexpr double kDoubtOfEnds = 5000;
 // Tools number their regions from 0.
 constexpr events::RegionId kMaxRegion = 1U << 24U;
 
@@ -14,12 +17,15 @@ constexpr events::RegionId kMaxRegion = 1U << 24U;
 
 GraphBuilder::GraphBuilder(const events::Definitions& definitions, const std::filesystem::path& scratch)
     : graph_(std::make_shared<Graph>(definitions.begin, definitions.ticks_per_second, scratch)),
-      messages_(std::in_place, definitions, scratch) {
+      messages_(std::in_place, definitions, scratch),
+      windows_(definitions, *graph_),
+      nccl_(definitions, *graph_) {
   for (const auto& [id, region] : definitions.regions) {
     const CallKind kind = kind_of_call(region);
     if (kind == CallKind::none || id >= kMaxRegion) continue;
     kinds_.resize(std::max<size_t>(kinds_.size(), id + 1));
     kinds_[id] = kind;
+    has_frames_ |= is_frame(kind);
   }
 }
 
@@ -30,6 +36,7 @@ void GraphBuilder::add_process(events::GroupId id, std::span<const events::Locat
   members_.push_back({id, static_cast<uint32_t>(graph_->locations.size()), is_rank});
   for (const events::Location& location : locations) {
     const uint32_t index = graph_->add_location(location.id, members_.size() - 1);
+    windows_.add_location(location.id, members_.back().first_location);
     visits_.returns.emplace_back(graph_->file());
     if (location.kind == events::LocationKind::stream)
       shared_gpus_.add_stream(messages_->definitions(), location, index);
@@ -38,6 +45,8 @@ void GraphBuilder::add_process(events::GroupId id, std::span<const events::Locat
 
 std::shared_ptr<Graph> GraphBuilder::finish(std::vector<std::vector<uint32_t>> paths) && {
   add_mpi_edges(*messages_, visits_, *graph_);
+  windows_.finish(visits_.returns);
+  nccl_.finish();
   visits_ = {};
   messages_.reset();
   threads_.finish();
@@ -58,7 +67,9 @@ GraphBuilder::Process::Process(GraphBuilder& builder, uint32_t index,
           std::ranges::count(locations, events::LocationKind::thread, &events::Location::kind) > 1 ||
           (!is_rank_ && builder.non_ranks_ > 1)),
       messages_(*builder.messages_, builder.members_[index].id),
-      gpu_(graph_, log_, builder.shared_gpus_, first_location_, locations) {
+      gpu_(graph_, log_, builder.shared_gpus_, first_location_, locations),
+      teams_(graph_, log_, first_location_, locations.size()),
+      windows_(builder.windows_, first_location_) {
   for (const events::Location& each : locations) states_.push_back({each.kind, graph_.begin});
 }
 
@@ -84,20 +95,65 @@ void GraphBuilder::Process::pass_exactly(uint32_t index, Ticks time) {
   sums_.resize(std::max<size_t>(sums_.size(), state.position.node + 1));
   if (state.position.path == Piece::kUnborn && index == 0) {
     begin_ = time;
-  } else if (state.calls == 0 &&
+  } else if (state.calls == 0 && !state.is_sampled &&
              (state.joins || time - state.now >= least_silence_ || state.position.path == Piece::kUnborn)) {
-    add_silence(index, time);
+    add_silence(index, state.now, time);
   }
   state.joins = false;
   state.now = time;
 }
 
-void GraphBuilder::Process::add_silence(uint32_t index, Ticks end) {
+// Frames say nothing of when a thread with hooks had work, so its silences go on through them. Any other is
+// silent while it is blocked. Returns whether the event is a frame's.
+bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event, Position position) {
+  State& state = states_[index];
+  const auto* const entered = std::get_if<events::Enter>(&event.what);
+  const auto* const left = std::get_if<events::Leave>(&event.what);
+  const CallKind kind = entered != nullptr ? builder_.kind_of(entered->region)
+                        : left != nullptr  ? builder_.kind_of(left->region)
+                                           : CallKind::none;
+  const bool is_of_frame = is_frame(kind) || std::holds_alternative<events::SampledLine>(event.what);
+  const Ticks time = std::max(event.time, state.now);
+  if (!is_of_frame) {
+    const Ticks since = std::exchange(state.recorded, time);
+    if (state.is_sampled && state.is_instrumented && state.calls == 0 && time > since &&
+        (state.joins || time - since >= least_silence_)) {
+      add_silence(index, since, time);
+      if (time > state.now) pass_exactly(index, time);
+      state.joins = false;
+    }
+    return false;
+  }
+  state.is_sampled = true;
+  const bool joins = state.joins;
+  pass(index, time);
+  state.joins = joins;
+  state.position = position;
+  if (kind <= CallKind::sampled || state.is_instrumented) return true;
+  if (entered != nullptr) {
+    state.blocked_since = time;
+  } else if (has_other_threads_ && !teams_.is_in_team(index) &&
+             time - state.blocked_since >= least_silence_) {
+    builder_.threads_.add({.team = is_rank_ ? first_location_ : Silence::kNoRank,
+                           .location = first_location_ + index,
+                           .main_thread = first_location_,
+                           .is_idle = true,
+                           .is_instrumented = kind == CallKind::blocked_on_thread,
+                           .start = state.blocked_since,
+                           .end = time,
+                           .doubt = graph_.microseconds(kDoubtOfSamples)});
+  }
+  return true;
+}
+
+void GraphBuilder::Process::add_silence(uint32_t index, Ticks start, Ticks end) {
   const State& state = states_[index];
-  if (has_other_threads_)
+  const bool is_birth = state.position.path == Piece::kUnborn;
+  if (has_other_threads_ && !teams_.is_in_team(index) && !(is_birth && teams_.has_creator(index)))
     builder_.threads_.add({is_rank_ ? first_location_ : Silence::kNoRank, first_location_ + index,
                            first_location_, state.depth == 0 || end == UINT64_MAX, state.is_instrumented,
-                           state.now, end, state.joins ? state.forked : UINT64_MAX});
+                           start, end, state.joins ? state.forked : UINT64_MAX,
+                           state.is_sampled && end == UINT64_MAX ? graph_.microseconds(kDoubtOfEnds) : 0});
 }
 
 void GraphBuilder::Process::move(uint32_t index, Ticks time, Position position) {
@@ -133,8 +189,24 @@ void GraphBuilder::Process::enter_call(uint32_t index, CallKind kind, const even
   }
 }
 
-void GraphBuilder::Process::leave_call(uint32_t index, const events::Event& event) {
+// Others may depend on this very moment, so the history is brought up to it.
+void GraphBuilder::Process::add_to_teams(uint32_t index, const events::Event& event, Position position) {
   State& state = states_[index];
+  const bool is_birth = state.position.path == Piece::kUnborn;
+  if (std::holds_alternative<events::Fork>(event.what)) pass(index, event.time);
+  const std::optional<Ticks> forked = teams_.add(index, event, state.now);
+  state.wakes = forked && !is_birth;
+  pass(index, state.wakes ? *forked : event.time);
+  write_sums(index);
+  state.position = position;
+}
+
+void GraphBuilder::Process::leave_call(uint32_t index, const events::Event& event, events::RegionId region) {
+  State& state = states_[index];
+  const CallKind left = builder_.kind_of(region);
+  if (is_of_threads(left)) teams_.leave(index, left, state.now);
+  if (left == CallKind::nccl_operation)
+    builder_.nccl_.add_operation(first_location_, region, event.attributes);
   const uint32_t depth = state.calls--;
   state.polled.until = state.now;
   if (state.in_gpu.depth == depth) {
@@ -143,6 +215,7 @@ void GraphBuilder::Process::leave_call(uint32_t index, const events::Event& even
     state.in_gpu = {};
   } else if (state.in_mpi.depth == depth) {
     messages_.add(location(index).id, event, [&] { return state.mpi; });
+    windows_.leave(state.mpi, state.now);
     const CallKind kind = std::exchange(state.in_mpi, {}).kind;
     state.left_mpi = state.now;
     if (kind == CallKind::mpi_probe) state.probed = {kind, state.mpi.asked_from, state.now};
@@ -159,6 +232,7 @@ void GraphBuilder::Process::add_to_messages(uint32_t index, const events::Event&
   State& state = states_[index];
   const bool is_in_call = state.in_mpi.kind != CallKind::none;
   Call call = is_in_call ? state.mpi : Call{.start = event.time, .location = first_location_ + index};
+  if (is_in_call) windows_.add(event, state.in_mpi.kind, call);
   const auto* const message = std::get_if<events::Message>(&event.what);
   const auto* const request = std::get_if<events::Request>(&event.what);
   if (message != nullptr && !message->is_send && state.probed.kind != CallKind::none && call.asked_until == 0)
@@ -182,6 +256,12 @@ void GraphBuilder::Process::add_to_stream(uint32_t index, const events::Event& e
                     std::holds_alternative<events::TransferEnd>(event.what);
   if (starts ? state.depth++ > 0 : !ends || state.depth == 0 || --state.depth > 0) return;
   if (starts) state.position.path = path;
+  if (const auto* const kernel = std::get_if<events::Enter>(&event.what);
+      kernel != nullptr && builder_.kind_of(kernel->region) == CallKind::nccl_kernel)
+    state.nccl_launch = event.attributes.find(events::kCorrelation);
+  if (const auto launch = starts ? std::nullopt : std::exchange(state.nccl_launch, std::nullopt))
+    builder_.nccl_.add_kernel(first_location_, *launch, first_location_ + index, state.now,
+                              std::max(state.now, event.time), state.position.path != Piece::kLeftOut);
   const bool is_changeover = starts && gpu_.start_work(index, event);
   if (event.time > state.now)
     location(index).history.add(
@@ -198,7 +278,7 @@ void GraphBuilder::Process::end_location(uint32_t index) {
   builder_.visits_.returns[first_location_ + index].close();
   ended.ends_run = state.kind == events::LocationKind::stream || (index == 0 && is_rank_);
   if (state.kind != events::LocationKind::thread || state.position.path == Piece::kUnborn) return;
-  add_silence(index, UINT64_MAX);
+  add_silence(index, state.now, UINT64_MAX);
   if (index == 0 && !is_rank_) builder_.threads_.add_process(first_location_, begin_);
   state.position = {};
 }

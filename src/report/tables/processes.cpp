@@ -17,6 +17,7 @@ Table processes(const RunTotals& run) {
                  const auto wait = [&](auto ticks) {
                    return cell_if(run.profile.causality && process.rank, run.seconds(ticks));
                  };
+                 const bool is_sampled = process.sampling.period_ns > 0;
                  Row row;
                  run.add_process(row, i)
                      .add("name", process.name)
@@ -41,7 +42,12 @@ Table processes(const RunTotals& run) {
                      .show({"critical_s", "Critical", readable_seconds, "Its part of the critical path"},
                            run.profile.causality
                                ? Cell(run.seconds(item_at(run.profile.causality->critical.in_process, i)))
-                               : Cell());
+                               : Cell())
+                     .add("sampling_clock", cell_if(is_sampled, process.sampling.clock))
+                     .add("sampling_period_s",
+                          cell_if(is_sampled, 1e-9 * static_cast<double>(process.sampling.period_ns)))
+                     .add("samples", cell_if(is_sampled, process.sampling.samples))
+                     .add("incomplete_samples", cell_if(is_sampled, process.sampling.incomplete));
                  return row;
                }}
       .titled("Time of each process");

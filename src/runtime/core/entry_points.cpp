@@ -13,6 +13,7 @@
 #include "counters/probed/probed_counters.hpp"
 #include "cuda/library.hpp"
 #include "gpuprof.h"
+#include "runtime/core/guest.hpp"
 #include "runtime/core/link_api.h"
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
@@ -23,19 +24,6 @@ namespace gpuprof::runtime {
 namespace {
 
 std::atomic<Session*> session = nullptr;
-
-// No exception reaches the program, and its errno and floating-point flags stay as they were.
-template <class Body>
-void as_guest(const char* failure, Body body) noexcept {
-  const int saved_errno = errno;
-  const FloatingPointHeld held;
-  try {
-    body();
-  } catch (const std::exception& error) {
-    tell_user(std::string(failure) + ": " + error.what());
-  }
-  errno = saved_errno;
-}
 
 template <class Body>
 void while_recording(Body body) noexcept {
@@ -167,21 +155,29 @@ void gpuprof_note_winner(const char* winner) {
 
 int gpuprof_call_cuda(gpuprof_cuda_function* function, const uintptr_t* words) {
   WrappedCall call(*function, words);
-  if (session != nullptr)
-    as_guest("a CUDA call was not recorded", [&] { session.load()->gpu().handle(call); });
+  if (GpuRecorder* const gpu = session != nullptr ? session.load()->gpu() : nullptr)
+    as_guest("a CUDA call was not recorded", [&] { gpu->handle(call); });
   return call.make();
 }
 
 int InitializeInjectionNvtx2(void* export_tables) {
   using gpuprof::cuda::NvtxListener;
+  while_recording([](Session& current) { current.spool().take_part(); });
   return static_cast<int>(gpuprof::cuda::attach_to_nvtx(
       export_tables,
       []() -> NvtxListener* { return is_recording() ? &session.load()->annotations() : nullptr; },
-      [](void* stream) { return session.load()->gpu().id_of_stream(stream); }));
+      [](void* stream) {
+        GpuRecorder* const gpu = session.load()->gpu();
+        return gpu != nullptr ? gpu->id_of_stream(stream) : 0;
+      }));
 }
 
 // The driver calls it early in cuInit, after loading us for CUDA_INJECTION64_PATH.
 int InitializeInjection() {
+  while_recording([](Session& current) {
+    const StartUpScope set_up(StartUp::set_up);
+    current.start_gpu();
+  });
   note_driver_starting();
   return 1;
 }

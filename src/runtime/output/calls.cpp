@@ -6,6 +6,7 @@
 #include "common/hash.hpp"
 #include "common/signals.hpp"
 #include "runtime/hooks/hooks.hpp"
+#include "runtime/sources/stacks/call_path.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -62,9 +63,13 @@ bool join(channel::CallRun& run, OpenCall::Part part, uint64_t start, bool is_po
 
 uint32_t declare_call(channel::Sender& spool, std::string name, events::Paradigm paradigm,
                       events::RegionRole role) {
+  return declare_call(spool, {.name = std::move(name), .paradigm = paradigm, .role = role});
+}
+
+uint32_t declare_call(channel::Sender& spool, spool::CallName call) {
   static std::atomic<uint32_t> next = kFirstDeclaredCall;
-  const uint32_t id = next++;
-  spool.add(spool::CallName{.id = id, .name = std::move(name), .paradigm = paradigm, .role = role});
+  const uint32_t id = call.id = next++;
+  spool.add(std::move(call));
   return id;
 }
 
@@ -113,7 +118,9 @@ OpenCall OpenCall::enter(uint32_t call) noexcept {
 }
 
 void OpenCall::write_enter() noexcept {
-  if (!std::exchange(is_written_, true)) append_even_if_paused(RecordKind::call_enter, call_, 0, start_);
+  if (std::exchange(is_written_, true)) return;
+  record_call_path(start_);
+  append_even_if_paused(RecordKind::call_enter, call_, 0, start_);
 }
 
 void OpenCall::leave(std::span<const events::AttributeValue> attributes) noexcept {

@@ -7,6 +7,7 @@
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/output/calls.hpp"
+#include "runtime/sources/stacks/call_path.hpp"
 #include "spool/run_folder.hpp"
 
 namespace gpuprof::runtime::rank {
@@ -74,6 +75,7 @@ bool enter_call(uint32_t id) noexcept {
   // An event of a call that began during a pause would have no call around it.
   call_times = {hooks_are_on() ? ticks() : 0, 0};
   if (call_times.start == 0) return false;
+  record_call_path(call_times.start);
   append_edge(call_times.start, RecordKind::call_enter, id);
   return true;
 }
@@ -111,6 +113,22 @@ void record(const spool::MpiEvent& event) noexcept {
   };
   if (!append_at_once<3>(fill))
     fill([](const Record& record) { append(record.kind(), record.subject(), record.detail, record.time); });
+}
+
+void attach(events::AttributeValue attribute) noexcept {
+  if (call_times.start != 0) append_even_if_paused(RecordKind::attribute, attribute.id, attribute.value);
+}
+
+uint32_t id_of_text(const char* text) noexcept {
+  return is_recording() ? runtime::id_of_text(current_session()->spool(), text) : 0;
+}
+
+void describe(const spool::Window& window) noexcept {
+  add_packet([&] { return window; });
+}
+
+void describe(const spool::RankGroup& group) noexcept {
+  add_packet([&] { return group; });
 }
 
 void describe(const spool::Communicator& communicator) noexcept {
