@@ -7,6 +7,7 @@
 #include "calibrate/latencies.cuh"
 #include "calibrate/launches.cuh"
 #include "calibrate/pipes.cuh"
+#include "calibrate/tensor_cores.cuh"
 
 namespace gpuprof::calibrate {
 namespace {
@@ -27,6 +28,7 @@ Machine measure(int device) {
   machine.registers_per_multiprocessor = properties.regsPerMultiprocessor;
   machine.shared_bytes_per_multiprocessor = static_cast<double>(properties.sharedMemPerMultiprocessor);
   machine.reserved_shared_bytes_per_block = static_cast<double>(properties.reservedSharedMemPerBlock);
+  machine.l2_bytes = properties.l2CacheSize;
   // First, as it brings the clock up and measures it.
   measure_pipes(machine);
   measure_latencies(machine, properties.l2CacheSize);
@@ -34,6 +36,8 @@ Machine measure(int device) {
   measure_dram(machine);
   measure_bus(machine);
   measure_launches(machine, properties.sharedMemPerBlockOptin);
+  // Last, as their power may bring the clock down.
+  measure_tensor_cores(machine, properties.major);
   return machine;
 }
 
@@ -41,6 +45,7 @@ void print(const Machine& machine) {
   std::printf("{\n  \"version\": %d,\n  \"name\": \"%s\"", events::kMachineFileVersion, machine.name.c_str());
 #define PRINT(field, range) std::printf(",\n  \"" #field "\": %.6g", machine.field);
   GPUPROF_MACHINE_FIELDS(PRINT)
+  GPUPROF_LATER_MACHINE_FIELDS(PRINT)
 #undef PRINT
   std::printf("\n}\n");
   if (std::fflush(stdout) != 0) throw std::runtime_error("its results could not be written");

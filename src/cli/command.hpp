@@ -30,6 +30,8 @@ struct Option {
   bool may_repeat = false;
   // Whatever follows its first word belongs to it, options included.
   bool ends_options = false;
+  // It begins only after `--`, as the command has other words without an option.
+  bool needs_dashes = false;
 
   bool is_positional() const { return !names.starts_with('-'); }
   std::string long_name() const { return names.substr(names.rfind(',') + 1); }

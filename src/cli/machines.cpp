@@ -35,7 +35,9 @@ std::filesystem::path own_machine_file(const std::string& gpu_name) {
   return {};
 }
 
-std::optional<events::Machine> saved_machine_of(std::span<const profile::Profile> runs) {
+std::optional<events::Machine> machine_of(const Arguments& arguments,
+                                          std::span<const profile::Profile> runs) {
+  if (arguments.has("--machine")) return analysis::model::load_machine(arguments.get("--machine"));
   const std::string name = analysis::metadata_of(analysis::run_with_times(runs), events::kGpuName);
   if (name.empty()) return {};
   for (const auto& file : {own_machine_file(name), machine_file_under(library_folder_from_program(), name)}) {
@@ -43,12 +45,6 @@ std::optional<events::Machine> saved_machine_of(std::span<const profile::Profile
       return analysis::model::load_machine(file);
   }
   return {};
-}
-
-std::optional<events::Machine> machine_of(const Arguments& arguments,
-                                          std::span<const profile::Profile> runs) {
-  return arguments.has("--machine") ? analysis::model::load_machine(arguments.get("--machine"))
-                                    : saved_machine_of(runs);
 }
 
 }  // namespace gpuprof::cli

@@ -16,9 +16,7 @@ Option machine_option();
 // The user's own file for GPUs of this name. Empty if the user has no home.
 std::filesystem::path own_machine_file(const std::string& gpu_name);
 
-// The user's own, or else the installation's.
-std::optional<events::Machine> saved_machine_of(std::span<const profile::Profile> runs);
-// That of --machine comes first.
+// That of --machine, or else the user's own, or else the installation's.
 std::optional<events::Machine> machine_of(const Arguments& arguments, std::span<const profile::Profile> runs);
 
 }  // namespace gpuprof::cli

@@ -19,7 +19,8 @@ void declare(CLI::App& parser, const Option& option, std::vector<std::string>& v
     return;
   }
   if (option.ends_options) {
-    parser.footer(option.names + "...: " + option.help + ", after the options or after --");
+    parser.footer(option.names + "...: " + option.help +
+                  (option.needs_dashes ? ", after --" : ", after the options or after --"));
     return;
   }
   CLI::Option* declared = parser.add_option(option.names, values, option.help);
@@ -44,7 +45,8 @@ void take_trailing_words(const Command& command, std::vector<std::string>& words
   const auto trailing = std::ranges::find(command.options, true, &Option::ends_options);
   if (trailing == command.options.end()) return;
   size_t first = 1;
-  while (first < words.size() && words[first].starts_with('-') && words[first] != "--") {
+  while (first < words.size() && (trailing->needs_dashes || words[first].starts_with('-')) &&
+         words[first] != "--") {
     const auto option = std::ranges::find(command.options, words[first], &Option::long_name);
     first += option != command.options.end() && !option->value.empty() ? 2 : 1;
   }

@@ -37,6 +37,8 @@ void refuse_mismatches(const Arguments& arguments, const std::string& format) {
       throw UsageError(std::string(option) +
                        " is for the text report, and goes with no --table, --kernel or --suggest-filter");
   }
+  if (arguments.has("--machine") && format != "html" && format != "text")
+    throw UsageError("--machine needs --format html or text");
   if (format == "tau" && !arguments.has("--output")) throw UsageError("--format tau needs -o FOLDER");
 }
 
@@ -67,8 +69,8 @@ void write_summary(const Profile& profile, const Arguments& arguments, const Pru
   // Whole names would bury the answers, also in a file.
   constexpr size_t kWidth = 120;
   const report::RunTotals run(profile);
-  const auto advice =
-      analysis::advice::advise({&profile, 1}, saved_machine_of({&profile, 1}), report::kReplayedForSummary);
+  const auto advice = analysis::advice::advise({&profile, 1}, machine_of(arguments, {&profile, 1}),
+                                               report::kReplayedForSummary);
   const std::string words =
       shell_word(arguments.get("DIR")) +
       (arguments.has("--window") ? " --window " + shell_word(arguments.get("--window")) : "");
@@ -153,6 +155,7 @@ Command report_command() {
         .value = "RUN",
         .help = "For html, a run of the same program with GPU counters",
         .may_repeat = true},
+       machine_option(),
        {"--table", "NAME", "For text, csv and json, the one table to write", tables},
        {"--kernel", "PATTERN", "Print these kernels' source, with what was counted on each line"},
        {"--suggest-filter", "", "Write a select file that leaves out short and frequent functions"},

@@ -64,7 +64,7 @@ void report_as_html(const Arguments& arguments) {
   runs.push_back(run::load_without_pauses(run, load_options_with_causality(arguments)));
   for (const std::string& counted_run : arguments.all("--counters"))
     runs.push_back(run::load_without_pauses(counted_run, load_options(arguments)));
-  const analysis::advice::Advice advice = analysis::advice::advise(runs, saved_machine_of(runs));
+  const analysis::advice::Advice advice = analysis::advice::advise(runs, machine_of(arguments, runs));
   report::PageContents contents{
       (std::filesystem::absolute(run) / "").lexically_normal().parent_path().filename(), runs, advice,
       nullptr, nullptr};

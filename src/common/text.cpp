@@ -156,6 +156,13 @@ std::string counted(uint64_t count, std::string_view noun) {
   return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
 }
 
+bool is_system_header(std::string_view path) {
+  return path.starts_with("/usr/include/") ||
+         (contains(path, "/include/") &&
+          contains_any(path, {"/targets/", "/bin/../", "/include/cccl/", "/include/cub/", "/include/thrust/",
+                              "/include/cuda/"}));
+}
+
 std::vector<char*> pointers_to(const std::vector<std::string>& words) {
   std::vector<char*> pointers(words.size() + 1);
   std::ranges::transform(words, pointers.begin(),

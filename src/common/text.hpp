@@ -44,6 +44,9 @@ std::string readable_bytes(uint64_t bytes);
 // Such as "1 kernel" and "2 kernels".
 std::string counted(uint64_t count, std::string_view noun);
 
+// Whether it is a file of the compiler, of the CUDA toolkit or of CCCL.
+bool is_system_header(std::string_view path);
+
 // For exec: they point into `words`, and end with a null.
 std::vector<char*> pointers_to(const std::vector<std::string>& words);
 

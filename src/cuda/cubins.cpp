@@ -1,8 +1,9 @@
 #include "cuda/cubins.hpp"
 
 #include <cupti_pcsampling.h>
+#include <elf.h>
 
-#include <filesystem>
+#include <array>
 #include <map>
 #include <mutex>
 
@@ -12,25 +13,34 @@
 namespace gpuprof::cuda {
 namespace {
 
-// A library's cubins are large, and have no lines to give.
-constexpr size_t kMaxBytesWithoutLines = 4U << 20U;
 constexpr size_t kMaxBytesInAll = 512U << 20U;
-
-// From Volta on an instruction has 16 bytes. Its low 9 bits are the operation, and the next 3 its operands'
-// form.
-constexpr uint16_t kOperationBits = 0x1ff;
-constexpr uint16_t kBarrier = 0x11d;
 
 struct CubinApi {
   Library library;
   GPUPROF_FUNCTION(cuptiGetCubinCrc);
-  GPUPROF_FUNCTION(cuptiGetSassToSourceCorrelation);
 };
+
+struct Cubin {
+  explicit Cubin(std::string_view bytes) : image(bytes) {}
+
+  const std::string image;
+  std::optional<LineTable> lines;
+  // The last function that was asked for.
+  std::string function;
+  std::string_view code;
+};
+
+// Such as 90 for sm_90. The ABI of CUDA 13 moved it.
+uint32_t architecture_of(std::string_view image) {
+  constexpr uint8_t kLastOldAbi = 7;
+  const Elf64_Ehdr header = read_at<Elf64_Ehdr>(image, 0).value_or(Elf64_Ehdr{});
+  return header.e_flags >> (header.e_ident[EI_ABIVERSION] > kLastOldAbi ? 8U : 0U) & 0xffU;
+}
 
 struct Cubins {
   CubinApi api{cupti().library};
   std::mutex mutex{};
-  std::map<uint32_t, std::string> images{};
+  std::map<uint32_t, Cubin> images{};
   size_t bytes = 0;
 };
 
@@ -47,7 +57,6 @@ uint32_t keep_cubin(std::span<const char> cubin) {
   GPUPROF_CALL(shared.api, cuptiGetCubinCrc, &request);
   const auto id = static_cast<uint32_t>(request.cubinCrc);
   const std::string_view image(cubin.data(), cubin.size());
-  if (image.size() > kMaxBytesWithoutLines && section_of(image, ".debug_line").empty()) return id;
   const std::lock_guard lock(shared.mutex);
   if (shared.bytes + image.size() <= kMaxBytesInAll && shared.images.try_emplace(id, image).second)
     shared.bytes += image.size();
@@ -59,26 +68,15 @@ Instruction describe_instruction(const InstructionAddress& address) {
   const std::lock_guard lock(shared.mutex);
   const auto found = shared.images.find(address.cubin);
   if (found == shared.images.end()) return {};
-  const std::string& image = found->second;
-  Instruction instruction;
-  const auto code = read_at<uint16_t>(section_of(image, ".text." + address.function), address.offset);
-  instruction.is_barrier = code && (*code & kOperationBits) == kBarrier;
-
-  CUpti_GetSassToSourceCorrelationParams request{};
-  request.size = CUpti_GetSassToSourceCorrelationParamsSize;
-  request.cubin = image.data();
-  request.cubinSize = image.size();
-  request.functionName = address.function.c_str();
-  request.pcOffset = address.offset;
-  // It fails for code that was built without -lineinfo.
-  if (shared.api.cuptiGetSassToSourceCorrelation(&request) != CUPTI_SUCCESS) return instruction;
-  if (request.fileName != nullptr) {
-    instruction.file =
-        std::filesystem::path(request.dirName != nullptr ? request.dirName : "") / request.fileName;
-    instruction.line = request.lineNumber;
+  Cubin& cubin = found->second;
+  if (!cubin.lines) cubin.lines.emplace(cubin.image);
+  if (cubin.function != address.function) {
+    cubin.function = address.function;
+    cubin.code = section_of(cubin.image, ".text." + address.function);
   }
-  std::free(request.fileName);
-  std::free(request.dirName);
+  Instruction instruction{cubin.lines->place_of(address.function, address.offset)};
+  if (const auto words = read_at<std::array<uint64_t, 2>>(cubin.code, address.offset))
+    instruction.code = {architecture_of(cubin.image), address.offset, (*words)[0], (*words)[1]};
   return instruction;
 }
 

@@ -1,9 +1,12 @@
-// The program's GPU code, for the source lines and the kinds of its instructions. Any thread may call these.
+// The program's GPU code, for its instructions and their source lines. Any thread may call these.
 #pragma once
 
 #include <cstdint>
 #include <span>
 #include <string>
+
+#include "cuda/line_table.hpp"
+#include "events/measurements.hpp"
 
 namespace gpuprof::cuda {
 
@@ -16,10 +19,8 @@ struct InstructionAddress {
 };
 
 struct Instruction {
-  // "" and 0 without line information.
-  std::string file;
-  uint32_t line = 0;
-  bool is_barrier = false;
+  CodePlace place{};
+  events::MachineInstruction code{};
 };
 
 // Copies it, up to a limit for all, and returns its InstructionAddress::cubin. Throws Error.

@@ -45,7 +45,8 @@ bool ProcessInfo::keep(spool::Packet& packet) {
       [](spool::SaveRequest& /*unused*/) {},
       [&](events::GpuMetric& metric) { info.gpu_metrics[metric.id] = metric; },
       [&](events::LineCounts& line) {
-        std::map<uint32_t, double>& sums = info.line_counts[{line.kernel, {line.file, line.line}}];
+        std::map<uint32_t, double>& sums =
+            info.line_counts[{line.kernel, line.instruction, {line.file, line.line}, line.routine}];
         for (size_t i = 0; i < line.counts.size(); ++i) sums[line.counts.metrics[i]] += line.counts.values[i];
       },
       [&](spool::AttributeName& named) { info.attributes[named.id] = named.attribute; },

@@ -46,8 +46,10 @@ struct ProcessInfo {
   std::vector<spool::ClockOffset> clock_offsets;
   std::string run_folder;
   std::map<uint32_t, events::GpuMetric> gpu_metrics;
-  // By kernel and line, and then by metric.
-  std::map<std::pair<std::string, events::SourceLine>, std::map<uint32_t, double>> line_counts;
+  // By kernel, instruction, line and routine, and then by metric.
+  std::map<std::tuple<std::string, events::MachineInstruction, events::SourceLine, std::string>,
+           std::map<uint32_t, double>>
+      line_counts;
   std::map<std::string, Count> losses;
   std::map<std::string, Count> notes;
 

@@ -44,12 +44,18 @@ void TrackDecoder::decode(const spool::Serialisation& change) {
 
 void TrackDecoder::decode_source_lines() {
   for (const auto& [place, counts] : process_.info.line_counts) {
-    const auto& [kernel, source] = place;
+    const auto& [kernel, instruction, source, routine] = place;
     events::LocationSink& output = track("Source lines of kernels");
     const MetricRow row = metrics_.row_of_line(counts);
     std::vector attributes = {events::kKernel(process_.tables.regions.id_of(kernel_region(kernel)))};
     if (source.line != 0)
       attributes.push_back(events::kSourceLine(process_.tables.source_lines.id_of(source)));
+    if (instruction.architecture != 0)
+      attributes.insert(
+          attributes.end(),
+          {events::kArchitecture(instruction.architecture), events::kInstructionOffset(instruction.offset),
+           events::kInstructionLow(instruction.low), events::kInstructionHigh(instruction.high)});
+    if (!routine.empty()) attributes.push_back(events::kRoutine(process_.tables.strings.id_of(routine)));
     if (!row.values.empty())
       output.add({process_.clock.nanoseconds(process_.info.last_ticks()), row.sample(), attributes});
   }

@@ -74,6 +74,11 @@ inline constexpr auto kStandardAttributes = [] {
       {"bytes read", "From the call's file", number, summed},
       {"bytes written", "To the call's file", number, summed},
       {"waiting stream", "The stream that a call made wait for the work of another", location},
+      {"architecture", "Of an instruction's code, such as 90 for sm_90"},
+      {"instruction offset", "In its function"},
+      {"instruction low", "The first 64 bits of an instruction"},
+      {"instruction high", "The other 64"},
+      {"routine", "The library function that an instruction is part of", text},
   });
 }();
 
@@ -109,6 +114,9 @@ inline constexpr AttributeKey<AttributeType::text> kCopyKind("copy kind"), kFile
 inline constexpr AttributeKey<AttributeType::source_line> kSourceLine("SOURCE_CODE_LOCATION");
 inline constexpr AttributeKey<AttributeType::location> kStream("CUDA_STREAM_REF"),
     kWaitingStream("waiting stream");
+inline constexpr AttributeKey<> kArchitecture("architecture"), kInstructionOffset("instruction offset"),
+    kInstructionLow("instruction low"), kInstructionHigh("instruction high");
+inline constexpr AttributeKey<AttributeType::text> kRoutine("routine");
 inline constexpr AttributeKey<AttributeType::region> kKernel("kernel");
 
 // Those of one event.

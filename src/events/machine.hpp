@@ -50,14 +50,25 @@
   FIELD(launch_us, positive)                               \
   FIELD(launch_and_wait_us, positive)
 
+// Version 2 added these. They are 0 in older files, and for a type that the tensor cores do not take.
+#define GPUPROF_LATER_MACHINE_FIELDS(FIELD)          \
+  FIELD(l2_bytes, zero_or_positive)                  \
+  FIELD(tensor_fp64_ops_per_cycle, zero_or_positive) \
+  FIELD(tensor_tf32_ops_per_cycle, zero_or_positive) \
+  FIELD(tensor_fp16_ops_per_cycle, zero_or_positive) \
+  FIELD(tensor_bf16_ops_per_cycle, zero_or_positive) \
+  FIELD(tensor_fp8_ops_per_cycle, zero_or_positive)  \
+  FIELD(tensor_int8_ops_per_cycle, zero_or_positive)
+
 namespace gpuprof::events {
 
-inline constexpr int kMachineFileVersion = 1;
+inline constexpr int kMachineFileVersion = 2;
 
 struct Machine {
   std::string name;
 #define GPUPROF_MEMBER(field, range) double field = 0;
   GPUPROF_MACHINE_FIELDS(GPUPROF_MEMBER)
+  GPUPROF_LATER_MACHINE_FIELDS(GPUPROF_MEMBER)
 #undef GPUPROF_MEMBER
 };
 

@@ -64,6 +64,21 @@ struct TrackSample {
   MetricValues readings{};
 };
 
+// From Volta on an instruction has 128 bits.
+struct MachineInstruction {
+  // Such as 90 for sm_90, or 0 if there is no instruction.
+  uint32_t architecture = 0;
+  // In its function.
+  uint64_t offset = 0;
+  uint64_t low = 0;
+  uint64_t high = 0;
+
+  // The next three bits are the form of its operands.
+  uint32_t operation() const { return low & 0x1ffU; }
+  bool is_barrier() const { return operation() == 0x11d; }
+  auto operator<=>(const MachineInstruction&) const = default;
+};
+
 // Counts of one line add up.
 struct LineCounts {
   // The mangled name of the kernel, or of a function that it calls.
@@ -72,6 +87,10 @@ struct LineCounts {
   std::string file;
   uint32_t line = 0;
   MetricValues counts{};
+  // If they are of one instruction of the line: that, and the symbol of the library routine that it is part
+  // of.
+  MachineInstruction instruction{};
+  std::string routine{};
 };
 
 // Some of the thread blocks of one launch. A launch's come in the order of their starts.

@@ -30,6 +30,8 @@ void check_indexes(const Profile& profile) {
   }
   for (const LineProfile& line : profile.lines)
     require(line.kernel < profile.regions.size(), "a line names a region that is not there");
+  for (const InstructionProfile& instruction : profile.instructions)
+    require(instruction.line < profile.lines.size(), "an instruction names a line that is not there");
   for (const BlockProfile& blocks : profile.blocks) {
     require(blocks.kernel < profile.regions.size() && blocks.process < profile.processes.size(),
             "thread blocks name a region or a process that is not there");
@@ -39,6 +41,8 @@ void check_indexes(const Profile& profile) {
     require(location.process < profile.processes.size(), "a location names a process that is not there");
     for (const auto& [path, measures] : location.paths) {
       require(path < profile.paths.size(), "a location names a path that is not there");
+      require(std::ranges::is_sorted(measures.geometries, {}, &LaunchGroup::geometry),
+              "a kernel's geometries are out of order");
       require(measures.counts.size() <= profile.counters.size(), "a path has more counts than counters");
     }
   }

@@ -1,5 +1,7 @@
 #include "profile/gpu_builder.hpp"
 
+#include <bit>
+
 #include "common/overloaded.hpp"
 
 namespace gpuprof::profile {
@@ -9,6 +11,9 @@ using namespace events;
 
 // A trace with a gap may never finish a copy.
 constexpr size_t kMaxOpenCopies = 1024;
+
+// Of one path. A kernel whose grid follows its data may have a new one in each launch.
+constexpr size_t kMaxGeometries = 1024;
 
 bool may_wait(Role role) { return role == Role::waits || role == Role::copies || role == Role::copies_async; }
 
@@ -57,17 +62,31 @@ void GpuBuilder::add(LocationIndex stream, const Event& event) {
 }
 
 void GpuBuilder::enter_region(LocationIndex index, const Event& event, RegionId id) {
-  Work& work = streams_[index].running.emplace_back(start_work(index, event, draft_.region_of(id)));
+  const uint32_t region = draft_.region_of(id);
+  Work& work = streams_[index].running.emplace_back(start_work(index, event, region));
   work.region = id;
   Measures& measures = draft_.nodes[work.visit.node].measures;
+  Geometry& geometry = work.geometry;
   for (const auto& [attribute, value] : event.attributes) {
-    if (attribute == kBlocksPerGrid.id) measures.blocks.include(value);
-    if (attribute == kThreadsPerBlock.id) measures.threads_per_block.include(value);
-    if (attribute == kRegistersPerThread.id) measures.registers.include(value);
-    if (attribute == kStaticSharedMemory.id) measures.static_shared_bytes.include(value);
-    if (attribute == kDynamicSharedMemory.id) measures.dynamic_shared_bytes.include(value);
+    if (attribute == kBlocksPerGrid.id) measures.blocks.include(geometry.blocks = value);
+    if (attribute == kThreadsPerBlock.id)
+      measures.threads_per_block.include(geometry.threads_per_block = value);
+    if (attribute == kRegistersPerThread.id) measures.registers.include(geometry.registers = value);
+    if (attribute == kStaticSharedMemory.id)
+      measures.static_shared_bytes.include(value), geometry.shared_bytes += value;
+    if (attribute == kDynamicSharedMemory.id)
+      measures.dynamic_shared_bytes.include(value), geometry.shared_bytes += value;
     if (attribute == kBytes.id) measures.bytes += value;
   }
+  if (geometry.blocks == 0 || work.is_in_graph) return;
+  if (region >= kernel_launches_.size()) kernel_launches_.resize(region + 1);
+  work.number = ++kernel_launches_[region];
+}
+
+LaunchGroup* GpuBuilder::group_of(const Work& work) {
+  return work.geometry.blocks > 0
+             ? draft_.nodes[work.visit.node].measures.group_of(work.geometry, kMaxGeometries)
+             : nullptr;
 }
 
 void GpuBuilder::leave_region(LocationIndex index, Ticks time, RegionId id) {
@@ -118,6 +137,7 @@ GpuBuilder::Work GpuBuilder::start_work(LocationIndex index, const Event& event,
 
   const auto [correlation, launch] = launches_.launch_of_work(event.attributes);
   work.visit.correlation = correlation;
+  work.is_in_graph = launch && launch->is_graph;
   if (launch) work.launch_delay = {1, static_cast<double>(elapsed(launch->time, time))};
   GpuTimeline& gpu = gpu_of(index);
   if (gpu.is_idle()) end_gap(gpu, time, launch ? launch->thread : draft_.main_thread);
@@ -134,6 +154,13 @@ void GpuBuilder::finish_work(LocationIndex index, Ticks time, const Work& work) 
   measures.exclusive += elapsed(work.in_children, duration);
   measures.duration.include(duration);
   measures.launch_delay.include(work.launch_delay);
+  if (LaunchGroup* group = group_of(work)) {
+    group->ticks += duration;
+    // Launches 1, 2, 3, 4, 6, 8, 12 and so on.
+    const uint64_t calls = ++group->calls;
+    if (calls >> std::countr_zero(calls) <= 3 && work.number > 0)
+      group->samples.push_back({work.number, duration});
+  }
   if (node.role == Role::other) return;
 
   const GpuTimeline::Reading reading = gpu_of(index).finish_work(time, node.role);

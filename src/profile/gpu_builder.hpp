@@ -19,6 +19,10 @@ class GpuBuilder {
   const Visit* running_on(LocationIndex stream) const {
     return streams_[stream].running.empty() ? nullptr : &streams_[stream].running.back().visit;
   }
+  // Null unless that is a kernel.
+  LaunchGroup* group_running_on(LocationIndex stream) {
+    return streams_[stream].running.empty() ? nullptr : group_of(streams_[stream].running.back());
+  }
   NodeId last_started(LocationIndex stream) const { return streams_[stream].last_started; }
 
   // What the threads do.
@@ -41,6 +45,10 @@ class GpuBuilder {
     // Regions.
     events::RegionId region = 0;
     Ticks in_children = 0;
+    // Kernels. One in a graph has no number.
+    Geometry geometry{};
+    bool is_in_graph = false;
+    uint64_t number = 0;
     // Copies.
     uint64_t bytes = 0;
     bool stays_on_gpu = false;
@@ -60,6 +68,7 @@ class GpuBuilder {
   void start_copy(LocationIndex index, const events::Event& event, const events::TransferBegin& copy);
   Work start_work(LocationIndex index, const events::Event& event, uint32_t region);
   void finish_work(LocationIndex index, Ticks time, const Work& work);
+  LaunchGroup* group_of(const Work& work);
   GpuTimeline& gpu_of(LocationIndex index);
   void end_gap(GpuTimeline& gpu, Ticks time, LocationIndex thread);
 
@@ -68,6 +77,8 @@ class GpuBuilder {
   std::vector<Stream> streams_;
   std::map<events::CopyKind, uint32_t> copy_regions_;
   std::unordered_map<uint64_t, PathId> paths_of_callsites_;
+  // By the profile's region.
+  std::vector<uint64_t> kernel_launches_;
   flows::LaunchWindow launches_;
   flows::GpuWaits waits_;
   std::vector<GpuTimeline> gpus_;

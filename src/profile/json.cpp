@@ -33,7 +33,18 @@ void for_each_field(Field field) {
     FIELD(gpu_idle), FIELD(blocks), FIELD(threads_per_block), FIELD(registers), FIELD(host_waited);
     FIELD(launch_delay), FIELD(notice_delay), FIELD(serialised), FIELD(overlapped), FIELD(pageable_bytes);
     FIELD(kernel_counts), FIELD(energy), FIELD(static_shared_bytes), FIELD(dynamic_shared_bytes);
-    FIELD(sums), FIELD(parts);
+    FIELD(sums), FIELD(parts), FIELD(geometries);
+  } else if constexpr (std::is_same_v<T, LaunchGroup>) {
+    FIELD(geometry), FIELD(calls), FIELD(ticks), FIELD(kernel_counts), FIELD(samples);
+  } else if constexpr (std::is_same_v<T, Geometry>) {
+    FIELD(blocks), FIELD(threads_per_block), FIELD(registers), FIELD(shared_bytes);
+  } else if constexpr (std::is_same_v<T, SampledLaunch>) {
+    FIELD(number), FIELD(ticks);
+  } else if constexpr (std::is_same_v<T, InstructionProfile>) {
+    FIELD(line), FIELD(code), FIELD(routine), FIELD(executions), FIELD(thread_executions);
+    FIELD(sectors), FIELD(ideal_sectors), FIELD(wavefronts), FIELD(ideal_wavefronts);
+  } else if constexpr (std::is_same_v<T, events::MachineInstruction>) {
+    FIELD(architecture), FIELD(offset), FIELD(low), FIELD(high);
   } else if constexpr (std::is_same_v<T, Part>) {
     FIELD(calls), FIELD(ticks), FIELD(sums);
   } else if constexpr (std::is_same_v<T, KernelCount>) {
@@ -71,6 +82,7 @@ void for_each_field(Field field) {
   } else {
     FIELD(creator), FIELD(ticks_per_second), FIELD(length), FIELD(gaps), FIELD(notes), FIELD(counters);
     FIELD(regions), FIELD(paths), FIELD(processes), FIELD(locations), FIELD(lines), FIELD(blocks);
+    FIELD(instructions);
   }
 #undef FIELD
 }

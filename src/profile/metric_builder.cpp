@@ -26,8 +26,7 @@ void MetricBuilder::add(LocationIndex index, Ticks time, const MetricSample& sam
   if (const auto kernel = attributes.find(kKernel)) {
     const bool is_block = !metric.members.empty() && metric.members.front().name == kBlockLaunchMetric;
     const uint32_t region = draft_.region_of(*kernel);
-    return is_block ? count_block(sample, region)
-                    : count_line(metric, sample, region, attributes.find(kSourceLine));
+    return is_block ? count_block(sample, region) : count_line(metric, sample, region, attributes);
   }
   Draft::Location& location = draft_.locations[index];
   std::vector<uint32_t>& counters = counters_[sample.metric];
@@ -95,14 +94,34 @@ void MetricBuilder::count_kernel(LocationIndex stream, Ticks time, const MetricM
                   .is_additive = member.accumulates};
   one.values.include(*count);
   draft_.nodes[kernel->node].measures.kernel_counts[member.name].include(one);
+  if (LaunchGroup* group = gpu_.group_running_on(stream)) group->kernel_counts[member.name].include(one);
 }
 
 void MetricBuilder::count_line(const Metric& metric, const MetricSample& sample, uint32_t kernel,
-                               std::optional<uint32_t> line) {
-  LineProfile& counted =
-      draft_.table.profile().lines.emplace_back(LineProfile{kernel, draft_.source_line(line)});
+                               Attributes attributes) {
+  Profile& profile = draft_.table.profile();
+  const std::optional<uint32_t> source = attributes.find(kSourceLine);
+  const auto [line, is_new] = lines_.try_emplace({kernel, source}, profile.lines.size());
+  if (is_new) profile.lines.push_back({kernel, draft_.source_line(source)});
+  std::map<std::string_view, double> counts;
   for (size_t i = 0; i < std::min(sample.values.size(), metric.members.size()); ++i)
-    counted.counts[metric.members[i].name] = as_double(sample.values[i]);
+    profile.lines[line->second].counts[metric.members[i].name] += counts[metric.members[i].name] =
+        as_double(sample.values[i]);
+  const std::optional<uint64_t> architecture = attributes.find(kArchitecture);
+  if (!architecture) return;
+  const std::optional<uint32_t> routine = attributes.find(kRoutine);
+  profile.instructions.push_back(
+      {line->second,
+       {static_cast<uint32_t>(*architecture), attributes.find(kInstructionOffset).value_or(0),
+        attributes.find(kInstructionLow).value_or(0), attributes.find(kInstructionHigh).value_or(0)},
+       routine && draft_.definitions.strings.contains(*routine) ? draft_.definitions.strings.at(*routine)
+                                                                : "",
+       counts["executions"],
+       counts["thread_executions"],
+       counts["global_sectors"],
+       counts["ideal_global_sectors"],
+       counts["shared_wavefronts"],
+       counts["ideal_shared_wavefronts"]});
 }
 
 void MetricBuilder::count_block(const MetricSample& sample, uint32_t kernel) {

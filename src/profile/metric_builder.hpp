@@ -21,7 +21,7 @@ class MetricBuilder {
   void count_kernel(LocationIndex stream, Ticks time, const events::MetricMember& member,
                     const events::MetricValue& value);
   void count_line(const events::Metric& metric, const events::MetricSample& sample, uint32_t kernel,
-                  std::optional<uint32_t> line);
+                  events::Attributes attributes);
   void count_block(const events::MetricSample& sample, uint32_t kernel);
 
   Draft& draft_;
@@ -31,6 +31,8 @@ class MetricBuilder {
   // The last value of each counter of a thread, and of each running total of a stream.
   std::unordered_map<LocationIndex, std::vector<Reading>> counts_;
   std::unordered_map<LocationIndex, std::map<std::string, Reading>> totals_;
+  // The index in Profile::lines, by kernel and source line.
+  std::map<std::pair<uint32_t, std::optional<uint32_t>>, uint32_t> lines_;
   BlockLaunches block_launches_;
 };
 

@@ -31,6 +31,7 @@ void Measures::include(const Measures& other) {
   static_shared_bytes.include(other.static_shared_bytes);
   dynamic_shared_bytes.include(other.dynamic_shared_bytes);
   for (const auto& [name, count] : other.kernel_counts) kernel_counts[name].include(count);
+  for (const LaunchGroup& group : other.geometries) group_of(group.geometry)->include(group);
   energy.joules += other.energy.joules;
   energy.ticks += other.energy.ticks;
   host_waited += other.host_waited;
@@ -38,6 +39,20 @@ void Measures::include(const Measures& other) {
   notice_delay.include(other.notice_delay);
   serialised += other.serialised;
   overlapped += other.overlapped;
+}
+
+LaunchGroup* Measures::group_of(const Geometry& geometry, size_t most) {
+  const auto found = std::ranges::lower_bound(geometries, geometry, {}, &LaunchGroup::geometry);
+  if (found != geometries.end() && found->geometry == geometry) return &*found;
+  return geometries.size() < most ? &*geometries.insert(found, {geometry}) : nullptr;
+}
+
+void LaunchGroup::include(const LaunchGroup& other) {
+  constexpr size_t kMaxSamples = 64;
+  calls += other.calls;
+  ticks += other.ticks;
+  for (const auto& [name, count] : other.kernel_counts) kernel_counts[name].include(count);
+  if (samples.size() < kMaxSamples) samples.insert(samples.end(), other.samples.begin(), other.samples.end());
 }
 
 void Part::include(const Part& other) {

@@ -11,6 +11,7 @@
 
 #include "analysis/flows/delay.hpp"
 #include "events/definitions.hpp"
+#include "events/measurements.hpp"
 #include "profile/causality.hpp"
 
 namespace gpuprof::profile {
@@ -69,6 +70,32 @@ struct KernelCount {
   double mean() const;
 };
 
+struct Geometry {
+  uint64_t blocks = 0;
+  uint64_t threads_per_block = 0;
+  uint64_t registers = 0;
+  uint64_t shared_bytes = 0;
+  auto operator<=>(const Geometry&) const = default;
+};
+
+struct SampledLaunch {
+  // Among its kernel's launches in its process, as GPUPROF_KERNELS numbers them.
+  uint64_t number = 0;
+  Ticks ticks = 0;
+};
+
+// The launches of a kernel that had one geometry.
+struct LaunchGroup {
+  Geometry geometry{};
+  uint64_t calls = 0;
+  Ticks ticks = 0;
+  std::map<std::string, KernelCount> kernel_counts{};
+  // A few, from which a later run picks one to count.
+  std::vector<SampledLaunch> samples{};
+
+  void include(const LaunchGroup& other);
+};
+
 struct Energy {
   double joules = 0;
   // The time for which it is known.
@@ -115,6 +142,8 @@ struct Measures {
   Spread static_shared_bytes{};
   Spread dynamic_shared_bytes{};
   std::map<std::string, KernelCount> kernel_counts{};
+  // In order. A path with very many has only those that came first, and a profile of an earlier release none.
+  std::vector<LaunchGroup> geometries{};
   // Kernels and annotations.
   Energy energy{};
 
@@ -128,6 +157,8 @@ struct Measures {
   Ticks overlapped = 0;
 
   void include(const Measures& other);
+  // Null if it is new, and there are `most` already.
+  LaunchGroup* group_of(const Geometry& geometry, size_t most = SIZE_MAX);
   Ticks waited_for_ranks() const { return late_sender + late_receiver + collective_wait; }
   // Of a host path.
   Ticks working() const { return elapsed(waited_for_ranks() + other_wait, exclusive); }
@@ -166,6 +197,22 @@ struct LineProfile {
   uint32_t kernel = 0;
   events::SourceLine source{};
   std::map<std::string, double> counts{};
+};
+
+// What was counted on one instruction. Its line has these counts too.
+struct InstructionProfile {
+  // An index of Profile::lines.
+  uint32_t line = 0;
+  events::MachineInstruction code{};
+  std::string routine{};
+  // For each warp, and for each active thread.
+  double executions = 0;
+  double thread_executions = 0;
+  // Sectors of global memory, or wavefronts of shared memory; and the fewest that would do.
+  double sectors = 0;
+  double ideal_sectors = 0;
+  double wavefronts = 0;
+  double ideal_wavefronts = 0;
 };
 
 struct MultiprocessorLoad {
@@ -247,6 +294,7 @@ struct Profile {
   std::vector<Process> processes;
   std::vector<LocationProfile> locations;
   std::vector<LineProfile> lines;
+  std::vector<InstructionProfile> instructions;
   std::vector<BlockProfile> blocks;
 
   const events::Region& region_of(PathId path) const { return regions[paths[path].region]; }

@@ -53,6 +53,10 @@ std::vector<PathId> Sum::add(Profile part, const std::string& source) {
     }
     sum.locations.push_back(std::move(location));
   }
+  for (InstructionProfile& instruction : part.instructions) {
+    instruction.line += sum.lines.size();
+    sum.instructions.push_back(std::move(instruction));
+  }
   for (LineProfile& line : part.lines) {
     line.kernel = regions[line.kernel];
     sum.lines.push_back(std::move(line));

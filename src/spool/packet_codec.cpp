@@ -63,7 +63,8 @@ auto fields(events::TrackSample& f) {
   return std::tie(f.ticks, f.device, f.readings.metrics, f.readings.values);
 }
 auto fields(events::LineCounts& f) {
-  return std::tie(f.kernel, f.file, f.line, f.counts.metrics, f.counts.values);
+  return std::tie(f.kernel, f.file, f.line, f.counts.metrics, f.counts.values, f.instruction.architecture,
+                  f.instruction.offset, f.instruction.low, f.instruction.high, f.routine);
 }
 auto fields(events::ThreadBlocks& f) {
   return std::tie(f.device, f.correlation, f.kernel, f.blocks_in_launch, f.first_ticks, f.indexes,

@@ -47,22 +47,24 @@ json parse_flat_object(const std::string& text) {
   }
 }
 
-void check_version(const json& object, int version) {
+int version_of(const json& object, int version) {
   if (!object.contains("version")) refuse(fmt::format("it lacks \"version\": {}", version));
   if (!object["version"].is_number()) refuse("version must be a number, and not " + object["version"].dump());
-  if (object["version"] != version)
-    refuse(fmt::format("its version is {}, and this gpuprof reads version {}", object["version"].dump(),
-                       version));
+  for (int known = 1; known <= version; ++known) {
+    if (object["version"] == known) return known;
+  }
+  refuse(fmt::format("its version is {}, and this gpuprof reads {}version {}", object["version"].dump(),
+                     version > 1 ? "up to " : "", version));
 }
 
-void check_names(const json& object, std::span<const NumberField> fields, bool has_name) {
+void check_names(const json& object, std::span<const NumberField> fields, int version, bool has_name) {
   std::vector<std::string_view> known = {"version", "description"};
   std::vector<std::string> missing;
   if (has_name) known.emplace_back("name");
   if (has_name && !object.contains("name")) missing.emplace_back("name");
   for (const NumberField& field : fields) {
     known.push_back(field.name);
-    if (!object.contains(field.name)) missing.emplace_back(field.name);
+    if (field.since <= version && !object.contains(field.name)) missing.emplace_back(field.name);
   }
   for (const auto& item : object.items()) {
     if (std::ranges::count(known, item.key()) == 0)
@@ -90,9 +92,10 @@ double number_of(const NumberField& field, const json& value) {
 void parse_flat_file(const std::string& text, int version, std::span<const NumberField> fields,
                      std::string* name) {
   const json object = parse_flat_object(text);
-  check_version(object, version);
-  check_names(object, fields, name != nullptr);
-  for (const NumberField& field : fields) *field.value = number_of(field, object[std::string(field.name)]);
+  check_names(object, fields, version_of(object, version), name != nullptr);
+  for (const NumberField& field : fields) {
+    if (object.contains(field.name)) *field.value = number_of(field, object[std::string(field.name)]);
+  }
   if (name == nullptr) return;
   if (!object["name"].is_string()) refuse("name must be text, and not " + object["name"].dump());
   *name = object["name"].get<std::string>();

@@ -13,10 +13,12 @@ struct NumberField {
   std::string_view name;
   double* value;
   Range range;
+  // The first version that has it.
+  int since = 1;
 };
 
-// Every field is required, and so is "name" if there is a place for it. Throws std::runtime_error, which
-// names the field.
+// It may have any version up to `version`. Every field of its version is required, and so is "name" if there
+// is a place for it. Throws std::runtime_error, which names the field.
 void parse_flat_file(const std::string& text, int version, std::span<const NumberField> fields,
                      std::string* name = nullptr);
 

@@ -84,8 +84,9 @@ Plan plan_kernel_counts(std::span<const RequestedEvent> wanted, const Catalogue&
     if (std::ranges::any_of(plan.turns, [&](Turn& turn) { return join(turn, column, catalogue); })) continue;
     if (join(plan.turns.emplace_back(), column, catalogue)) continue;
     plan.turns.pop_back();
-    plan.refusals.push_back(column.name +
-                            " is not counted: it needs several passes by itself, so set GPUPROF_REPLAY=1");
+    if (!std::ranges::find(wanted, column.name, &RequestedEvent::name)->is_from_group)
+      plan.refusals.push_back(column.name +
+                              " is not counted: it needs several passes by itself, so set GPUPROF_REPLAY=1");
   }
   if (plan.turns.size() > 1) plan.gathering = events::Gathering::in_turns;
   return plan;

@@ -8,16 +8,40 @@ namespace {
 #define THREAD_OP(op) "smsp__sass_thread_inst_executed_op_" op "_pred_on.sum"
 #define TENSOR_OP(types) "sm__ops_path_tensor_src_" types ".sum"
 
+#define FLOPS_FP32 "2*" THREAD_OP("ffma") "+" THREAD_OP("fadd") "+" THREAD_OP("fmul")
+#define FLOPS_FP64 "2*" THREAD_OP("dfma") "+" THREAD_OP("dadd") "+" THREAD_OP("dmul")
+#define FLOPS_FP16 "4*" THREAD_OP("hfma") "+2*" THREAD_OP("hadd") "+2*" THREAD_OP("hmul")
+
 constexpr ShortName kShortNames[] = {
-    {"flops_fp32", "flop", "2*" THREAD_OP("ffma") "+" THREAD_OP("fadd") "+" THREAD_OP("fmul"),
-     "Single-precision adds and multiplies, with a fused multiply-add as two. Tensor cores are not included"},
-    {"flops_fp64", "flop", "2*" THREAD_OP("dfma") "+" THREAD_OP("dadd") "+" THREAD_OP("dmul"),
-     "Double-precision adds and multiplies, with a fused multiply-add as two. Tensor cores are not included"},
-    {"flops_fp16", "flop", "4*" THREAD_OP("hfma") "+2*" THREAD_OP("hadd") "+2*" THREAD_OP("hmul"),
-     "Half-precision adds and multiplies, with a fused multiply-add as two. Each instruction counts both of "
-     "its lanes, used or not. "
-     "It also counts bfloat16, and the half-precision instructions that the compiler uses to load or convert "
-     "other values"},
+    {"flops_fp32", "flop", FLOPS_FP32,
+     "Single-precision adds and multiplies, with a fused multiply-add as two. It leaves out the tensor "
+     "cores' work in TF32: see all_flops_fp32"},
+    {"flops_fp64", "flop", FLOPS_FP64,
+     "Double-precision adds and multiplies, with a fused multiply-add as two. It leaves out the tensor "
+     "cores, which do nearly all the work of a DGEMM: see all_flops_fp64"},
+    {"flops_fp16", "flop", FLOPS_FP16,
+     "Half-precision adds and multiplies, with a fused multiply-add as two. It leaves out the tensor cores: "
+     "see all_flops_fp16. Each instruction counts both of "
+     "its lanes, used or not. It also counts bfloat16, and the half-precision instructions that the compiler "
+     "uses to load or convert other values"},
+    {"all_flops_fp32", "flop", FLOPS_FP32 "+" TENSOR_OP("tf32_dst_fp32") "|" FLOPS_FP32,
+     "flops_fp32 and the tensor cores' work in TF32. The hardware needs a pass for each, so through PAPI "
+     "give it :mode=probed, or count the two in turn"},
+    {"all_flops_fp64", "flop", FLOPS_FP64 "+" TENSOR_OP("fp64") "|" FLOPS_FP64,
+     "flops_fp64 and the tensor cores' work in double precision. The hardware needs a pass for each, so "
+     "through PAPI give it :mode=probed, or count max_flops_fp64"},
+    {"all_flops_fp16", "flop",
+     FLOPS_FP16 "+" TENSOR_OP("fp16") "+" TENSOR_OP(
+         "bf16_dst_fp32") "|" FLOPS_FP16
+                          "+" TENSOR_OP("fp16_dst_fp16") "+" TENSOR_OP("fp16_dst_fp32") "+" TENSOR_OP(
+                              "bf16_dst_fp32") "|" FLOPS_FP16
+                                               "+" TENSOR_OP("fp16_dst_fp16") "+" TENSOR_OP("fp16_dst_fp32"),
+     "flops_fp16 and the tensor cores' work in FP16 and bfloat16. The hardware needs a pass for each, so "
+     "through PAPI give it :mode=probed, or count them in turn"},
+    {"max_flops_fp64", "flop", "2*sm__thread_inst_executed_pipe_fp64_pred_on.sum+" TENSOR_OP("fp64"),
+     "All double-precision flops in one pass, tensor cores included. It takes each other instruction of the "
+     "FP64 pipe for a multiply-add, so it is exact for matrix products and "
+     "up to twice too high for lone adds and multiplies; comparisons count too"},
     {"fma_fp32", "instruction", THREAD_OP("ffma"),
      "Single-precision fused multiply-adds, counted for each thread"},
     {"fma_fp64", "instruction", THREAD_OP("dfma"),
@@ -36,6 +60,7 @@ constexpr ShortName kShortNames[] = {
     {"tensor_ops_fp64", "op", TENSOR_OP("fp64"),
      "Tensor core adds and multiplies of double-precision inputs"},
     {"tensor_ops_int8", "op", TENSOR_OP("int8"), "Tensor core adds and multiplies of 8-bit integers"},
+    {"tensor_ops_fp8", "op", TENSOR_OP("fp8"), "Tensor core adds and multiplies of 8-bit floats"},
     {"instructions", "instruction", "smsp__inst_executed.sum",
      "Instructions executed, counted for each warp"},
     {"thread_instructions", "instruction", "smsp__thread_inst_executed.sum",
@@ -53,6 +78,9 @@ constexpr ShortName kShortNames[] = {
      "Bytes that kernels wrote to the L2 cache, in whole 32-byte sectors"},
     {"l2_bytes", "byte", "32*lts__t_sectors_srcunit_tex.sum",
      "Bytes that kernels moved to and from the L2 cache, in whole 32-byte sectors"},
+    {"l1_bytes", "byte", "32*l1tex__t_sectors.sum",
+     "Bytes of global, local and texture memory that kernels asked of the L1 cache, in whole 32-byte "
+     "sectors"},
     {"l1_hit_rate", "percent", "l1tex__t_sector_hit_rate.pct",
      "The share of sectors that were found in the L1 cache"},
     {"l2_hit_rate", "percent", "lts__t_request_hit_rate.pct",
@@ -71,6 +99,9 @@ constexpr ShortName kShortNames[] = {
      "Extra passes that accesses to shared memory took because of bank conflicts"},
 };
 
+#undef FLOPS_FP16
+#undef FLOPS_FP64
+#undef FLOPS_FP32
 #undef THREAD_OP
 #undef TENSOR_OP
 

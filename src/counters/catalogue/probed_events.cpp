@@ -58,7 +58,8 @@ class ProbedEvents {
     for (const std::string precision : {"fp32", "fp64", "fp16"})
       add(CountLevel::threads, "flops_" + precision, "flop",
           "Adds and multiplies in " + precision +
-              ", with a fused multiply-add as two. Tensor cores are not included");
+              ", with a fused multiply-add as two. It leaves out the tensor cores: see all_flops_" +
+              precision);
     for (const std::string precision : {"fp32", "fp64", "fp16"})
       add(CountLevel::threads, "fma_" + precision, "instruction",
           "Fused multiply-adds in " + precision + " as the PTX has them, counted for each thread");
@@ -69,6 +70,14 @@ class ProbedEvents {
     for (const std::string inputs : {"fp16", "bf16", "tf32", "fp64", "int8", "fp8", "other"})
       add(CountLevel::threads, "tensor_ops_" + inputs, "op",
           "Tensor core adds and multiplies of " + inputs + " inputs");
+    add(CountLevel::threads, "all_flops_fp32", "flop", "flops_fp32 and the tensor cores' work in TF32",
+        {{1, "flops_fp32"}, {1, "tensor_ops_tf32"}});
+    add(CountLevel::threads, "all_flops_fp64", "flop",
+        "flops_fp64 and the tensor cores' work in double precision",
+        {{1, "flops_fp64"}, {1, "tensor_ops_fp64"}});
+    add(CountLevel::threads, "all_flops_fp16", "flop",
+        "flops_fp16 and the tensor cores' work in FP16 and bfloat16",
+        {{1, "flops_fp16"}, {1, "tensor_ops_fp16"}, {1, "tensor_ops_bf16"}});
     add(CountLevel::threads, "atomics", "instruction", "Atomic instructions, counted for each thread");
   }
 
@@ -171,7 +180,8 @@ std::vector<std::string> probed_event_names() {
 std::vector<std::string> probed_group(std::string_view name) {
   if (name == "all" || name == "probed") return probed_event_names();
   if (name == "roofline")
-    return {"flops_fp32", "flops_fp64", "flops_fp16", "global_read_bytes", "global_write_bytes"};
+    return {"flops_fp32",      "flops_fp64",      "flops_fp16",        "tensor_ops_fp64",   "tensor_ops_tf32",
+            "tensor_ops_fp16", "tensor_ops_bf16", "global_read_bytes", "global_write_bytes"};
   if (name == "lines")
     return {"instructions", "warp_efficiency",   "branch_efficiency",
             "barriers",     "memory_efficiency", "bank_conflicts"};

@@ -24,7 +24,18 @@ struct Member {
 #define STALL(reason) \
   Member { "stalls", "stall_" reason, "smsp__warp_issue_stalled_" reason "_per_warp_active.pct" }
 
-// On GH100 each needs one pass by itself, so that a group can be counted in turns.
+// GH100 needs two passes for FP16 and for 8-bit integers, so without replay it has only these parts of them.
+#define TENSOR_OPS(group)                                                                             \
+  Member{group, "tensor_ops_fp64"}, {group, "tensor_ops_tf32"}, {group, "tensor_ops_fp16"},           \
+      {group, "tensor_ops_bf16"}, {group, "tensor_ops_fp8"}, {group, "tensor_ops_int8"},              \
+      {group, "tensor_ops_fp16_of_wgmma", "sm__ops_path_tensor_op_hgmma_src_fp16.sum"},               \
+      {group, "tensor_ops_fp16_of_mma_to_fp32", "sm__ops_path_tensor_op_hmma_src_fp16_dst_fp32.sum"}, \
+      {group, "tensor_ops_fp16_of_mma_to_fp16", "sm__ops_path_tensor_op_hmma_src_fp16_dst_fp16.sum"}, \
+      {group, "tensor_ops_int8_of_wgmma", "sm__ops_path_tensor_op_igmma_src_int8.sum"}, {             \
+    group, "tensor_ops_int8_of_mma", "sm__ops_path_tensor_op_imma_src_int8.sum"                       \
+  }
+
+// A member that needs several passes by itself is counted only with replay.
 constexpr Member kMembers[] = {
     {"roofline", "flops_fp32"},
     {"roofline", "flops_fp64"},
@@ -34,6 +45,9 @@ constexpr Member kMembers[] = {
     {"roofline", "dram_read_bytes"},
     {"roofline", "dram_write_bytes"},
     {"roofline", "l2_bytes"},
+    {"roofline", "l1_bytes"},
+    {"roofline", "shared_wavefronts", "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"},
+    TENSOR_OPS("roofline"),
     {"memory", "dram_read_bytes"},
     {"memory", "dram_write_bytes"},
     {"memory", "l2_read_bytes"},
@@ -101,6 +115,49 @@ constexpr Member kMembers[] = {
     {"model", "mean_slice_reductions", "lts__t_requests_op_red.avg"},
     {"model", "dram_read_bytes"},
     {"model", "dram_write_bytes"},
+    {"model", "thread_instructions"},
+    {"model", "heavy_fma_pipe_instructions", "sm__inst_executed_pipe_fmaheavy.sum"},
+    {"model", "memory_pipe_instructions", "sm__inst_executed_pipe_lsu.sum"},
+    {"model", "texture_instructions", "smsp__inst_executed_op_texture.sum"},
+    {"model", "shared_atomic_instructions", "smsp__inst_executed_op_shared_atom.sum"},
+    {"model", "smsp__inst_executed_op_local_ld.sum"},
+    {"model", "smsp__inst_executed_op_local_st.sum"},
+    {"model", "local_load_sectors", "l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum"},
+    {"model", "local_store_sectors", "l1tex__t_sectors_pipe_lsu_mem_local_op_st.sum"},
+    {"model", "bank_conflicts"},
+    TENSOR_OPS("model"),
+    // STUDY
+    {"model", "sm__cycles_elapsed.max"},
+    {"model", "sm__cycles_active.avg"},
+    {"model", "sm__inst_executed.max"},
+    {"model", "lts__t_sectors.sum"},
+    {"model", "lts__t_sectors.max"},
+    {"model", "lts__t_sectors_srcunit_ltcfabric.sum"},
+    {"model", "lts__t_sectors_srcunit_tex_op_read_lookup_miss.sum"},
+    {"model", "lts__t_sectors_srcunit_tex_op_write_lookup_miss.sum"},
+    {"model", "lts__t_tag_requests.max"},
+    {"model", "lts__t_tag_requests.sum"},
+    {"model", "l1tex__lsu_writeback_active.sum"},
+    {"model", "l1tex__t_output_wavefronts_pipe_lsu.sum"},
+    {"model", "l1tex__lsuin_requests.sum"},
+    {"model", "l1tex__f_wavefronts.sum"},
+    {"model", "l1tex__data_pipe_tex_wavefronts.sum"},
+    {"model", "l1tex__m_l1tex2xbar_req_cycles_active.sum"},
+    {"model", "l1tex__m_xbar2l1tex_read_sectors.sum"},
+    {"model", "idc__requests.sum"},
+    {"model", "sm__inst_executed_pipe_uniform.sum"},
+    {"model", "sm__inst_executed_pipe_cbu.sum"},
+    {"model", "sm__pipe_fmaheavy_cycles_active.sum"},
+    {"model", "smsp__inst_executed_op_ldgsts.sum"},
+    {"model", "smsp__inst_issued.sum"},
+    {"model", "lts__d_atomic_input_cycles_active.max"},
+    {"model", "lts__d_atomic_input_cycles_active.sum"},
+    {"model", "l1tex__t_requests_pipe_lsu_mem_global_op_red.sum"},
+    {"model", "l1tex__t_requests_pipe_lsu_mem_global_op_atom.sum"},
+    {"model", "dram__bytes.max"},
+    {"model", "max_flops_fp64"},
+    {"model", "all_flops_fp64"},
+    // END
     STALL("barrier"),
     STALL("branch_resolving"),
     STALL("dispatch_stall"),
@@ -118,6 +175,7 @@ constexpr Member kMembers[] = {
     STALL("wait"),
 };
 
+#undef TENSOR_OPS
 #undef STALL
 
 constexpr Member kTracks[] = {

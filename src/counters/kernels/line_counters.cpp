@@ -1,9 +1,8 @@
-// Sums what is counted for each instruction by kernel and source line.
+// Reports what is counted for each instruction, with its code and its source line.
 
 #include <algorithm>
 #include <map>
 #include <optional>
-#include <tuple>
 
 #include "counters/kernels/inspector.hpp"
 #include "cuda/instruction_counter.hpp"
@@ -65,8 +64,6 @@ class LineCounters final : public Inspector {
   }
 
  private:
-  using Line = std::tuple<std::string, std::string, uint32_t>;
-
   void open(cuda::Context context) {
     std::vector<std::string> metrics;
     for (const LineQuantity& quantity : kSassQuantities) metrics.emplace_back(quantity.cupti_name);
@@ -98,24 +95,25 @@ class LineCounters final : public Inspector {
     return [this](const cuda::InstructionAddress& address, size_t quantity, uint64_t count) {
       const std::optional<uint32_t> id = ids_[quantity];
       if (!id || count == 0) return;
-      auto known = instructions_.find(address);
-      if (known == instructions_.end())
-        known = instructions_.emplace(address, cuda::describe_instruction(address)).first;
-      const cuda::Instruction& instruction = known->second;
-      std::map<uint32_t, uint64_t>& counts = lines_[{address.function, instruction.file, instruction.line}];
-      counts[*id] += count;
-      if (instruction.is_barrier && id == executions_)
-        counts[id_of(kBarriers.name, kBarriers.description)] += count;
+      counts_[address][*id] += count;
     };
   }
 
   void deliver() {
-    for (const auto& [line, counts] : lines_) {
-      events::LineCounts result{std::get<0>(line), std::get<1>(line), std::get<2>(line)};
-      for (const auto& [metric, count] : counts) result.counts.add(metric, static_cast<double>(count));
+    for (const auto& [address, counts] : counts_) {
+      auto [place, code] = cuda::describe_instruction(address);
+      events::LineCounts result{address.function, std::move(place.file), place.line};
+      for (const auto& [metric, count] : counts) {
+        result.counts.add(metric, static_cast<double>(count));
+        if (metric == executions_ && code.is_barrier())
+          result.counts.add(id_of(kBarriers.name, kBarriers.description), static_cast<double>(count));
+      }
+      // Samples miss too many instructions to stand for the code.
+      if (inspection_ == Inspection::lines)
+        result.instruction = code, result.routine = std::move(place.routine);
       sink_.add(result);
     }
-    lines_.clear();
+    counts_.clear();
   }
 
   const Inspection inspection_;
@@ -125,8 +123,7 @@ class LineCounters final : public Inspector {
   // By the counter's quantity.
   std::vector<std::optional<uint32_t>> ids_;
   std::optional<uint32_t> executions_;
-  std::map<cuda::InstructionAddress, cuda::Instruction> instructions_;
-  std::map<Line, std::map<uint32_t, uint64_t>> lines_;
+  std::map<cuda::InstructionAddress, std::map<uint32_t, uint64_t>> counts_;
 };
 
 }  // namespace

@@ -38,11 +38,6 @@ size_t length_through(std::string_view text, std::string_view end) {
   return found == kNowhere ? text.size() : found + end.size();
 }
 
-bool is_system_header(std::string_view path) {
-  return path.starts_with("/usr/include/") ||
-         (contains(path, "/include/") && contains_any(path, {"/targets/", "/bin/../"}));
-}
-
 }  // namespace
 
 std::vector<std::string_view> tokens_of(std::string_view text, std::vector<std::string_view>* locations) {

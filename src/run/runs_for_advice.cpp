@@ -1,0 +1,129 @@
+#include "run/runs_for_advice.hpp"
+
+#include <fcntl.h>
+#include <fmt/chrono.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "analysis/kernels/picks.hpp"
+#include "common/message.hpp"
+#include "common/text.hpp"
+#include "run/child.hpp"
+#include "run/load.hpp"
+
+namespace gpuprof::run {
+namespace {
+
+bool has_counts(const profile::Profile& run) {
+  for (const profile::LocationProfile& location : run.locations) {
+    for (const auto& [path, measures] : location.paths) {
+      if (!measures.kernel_counts.empty()) return true;
+    }
+  }
+  return !run.lines.empty();
+}
+
+std::filesystem::path new_folder_for(const AdviceRequest& request) {
+  std::filesystem::path folder = request.folder;
+  if (folder.empty())
+    folder = fmt::format("gpuprof-advice-{}-{:%Y%m%d-%H%M%S}",
+                         std::filesystem::path(request.command.front()).filename().string(),
+                         fmt::localtime(std::time(nullptr)));
+  if (!std::filesystem::create_directories(folder) && !std::filesystem::is_empty(folder))
+    throw std::runtime_error(folder.string() + " is not empty: name a new folder with --runs");
+  return folder;
+}
+
+class RunMaker {
+ public:
+  explicit RunMaker(const AdviceRequest& request)
+      : request_(request), made_{new_folder_for(request), {}, {}} {
+    for (const char* variable : {"GPUPROF_METRICS", "GPUPROF_KERNELS", "GPUPROF_SAMPLE", "GPUPROF_REPLAY"}) {
+      if (unsetenv(variable) != 0) throw std::system_error(errno, std::generic_category(), variable);
+    }
+  }
+
+  AdviceRuns make() && {
+    make_plain_run();
+    const analysis::Picks picks = analysis::pick_launches(made_.runs.front(), request_.least_share);
+    if (picks.kernels == 0) return std::move(made_);
+    const std::string which = fmt::format("{} with {:.0f}% of the kernels' time",
+                                          counted(picks.kernels, "kernel"), 100 * picks.share);
+    if (count("run 2 of 3: counters on " + which, "counted",
+              {"--metrics", "all", "--replay", "1", "--kernels", picks.counted})) {
+      if (!count("run 3 of 3: counts of each instruction", "lines",
+                 {"--metrics", "lines", "--kernels", picks.by_line}))
+        made_.notes.emplace_back("The run for the kernels' instructions counted none.");
+    } else if (!count("run 3 of 3: the hardware counted nothing, so the kernels' own probes are tried",
+                      "probed", {"--metrics", "probed", "--kernels", picks.counted})) {
+      made_.notes.emplace_back(
+          "Neither the hardware nor probes counted a kernel. gpuprof doctor says whether you may count; a "
+          "build with "
+          "gpucc --gpucc-probe=addresses needs no permission.");
+    }
+    return std::move(made_);
+  }
+
+ private:
+  void make_plain_run() {
+    // As a shell has them.
+    constexpr int kCannotRun = 126;
+    constexpr int kNotFound = 127;
+    plain_status_ = record("run 1 of 3: the times, into " + made_.folder.string(), "plain", {});
+    const int status = WEXITSTATUS(plain_status_);
+    if (WIFSIGNALED(plain_status_) || status == kCannotRun || status == kNotFound)
+      throw std::runtime_error("there is no advice, as the command " + ending(plain_status_));
+    if (status != 0) made_.notes.push_back("The command " + ending(plain_status_) + ".");
+    made_.runs.push_back(load_without_pauses(made_.folder / "plain", {.with_causality = true}));
+  }
+
+  // False if it counted nothing.
+  bool count(const std::string& step, const std::string& name, const std::vector<std::string>& options) {
+    if (const int status = record(step, name, options); status != plain_status_) {
+      if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGTERM))
+        throw std::runtime_error("there is no advice, as the command " + ending(status));
+      made_.notes.push_back(
+          fmt::format("In the run `{}` the command {}, unlike in the first.", name, ending(status)));
+    }
+    profile::Profile run = load_without_pauses(made_.folder / name);
+    if (!has_counts(run)) return false;
+    made_.runs.push_back(std::move(run));
+    return true;
+  }
+
+  // The command's own output goes to a file, as ours is the advice. Returns its wait status.
+  int record(const std::string& step, const std::string& name,
+             const std::vector<std::string>& options) const {
+    tell_user(step);
+    std::vector<std::string> words = {std::filesystem::read_symlink("/proc/self/exe"),
+                                      "run",
+                                      "--quiet",
+                                      "1",
+                                      "--output",
+                                      made_.folder / name};
+    if (!request_.window.empty()) words.insert(words.end(), {"--window", request_.window});
+    words.insert(words.end(), options.begin(), options.end());
+    words.emplace_back("--");
+    words.insert(words.end(), request_.command.begin(), request_.command.end());
+    if (input_start_ >= 0 && lseek(STDIN_FILENO, input_start_, SEEK_SET) < 0)
+      throw std::system_error(errno, std::generic_category(), "cannot read the standard input again");
+    return run_child(words, File(made_.folder / (name + ".out"), O_WRONLY | O_CREAT | O_EXCL));
+  }
+
+  static std::string ending(int wait_status) {
+    return WIFSIGNALED(wait_status) ? fmt::format("was ended by signal {}", WTERMSIG(wait_status))
+                                    : fmt::format("ended with status {}", WEXITSTATUS(wait_status));
+  }
+
+  const AdviceRequest& request_;
+  // Each run reads a file from the same place. A pipe or a terminal has none.
+  const off_t input_start_ = lseek(STDIN_FILENO, 0, SEEK_CUR);
+  AdviceRuns made_;
+  int plain_status_ = 0;
+};
+
+}  // namespace
+
+AdviceRuns make_runs_for_advice(const AdviceRequest& request) { return RunMaker(request).make(); }
+
+}  // namespace gpuprof::run
