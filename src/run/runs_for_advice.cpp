@@ -46,30 +46,50 @@ class RunMaker {
   AdviceRuns make() && {
     make_plain_run();
     const analysis::Picks picks = analysis::pick_launches(made_.runs.front(), request_.least_share);
-    if (picks.kernels == 0) return std::move(made_);
-    const std::string which = fmt::format("{} with {:.0f}% of the kernels' time",
-                                          counted(picks.kernels, "kernel"), 100 * picks.share);
-    if (count("run 2 of 3: counters on " + which, "counted",
-              {"--metrics", "all", "--replay", "1", "--kernels", picks.counted})) {
-      if (!count("run 3 of 3: counts of each instruction", "lines",
-                 {"--metrics", "lines", "--kernels", picks.by_line}))
-        made_.notes.emplace_back("The run for the kernels' instructions counted none.");
-    } else if (!count("run 3 of 3: the hardware counted nothing, so the kernels' own probes are tried",
-                      "probed", {"--metrics", "probed", "--kernels", picks.counted})) {
-      made_.notes.emplace_back(
-          "Neither the hardware nor probes counted a kernel. gpuprof doctor says whether you may count; a "
-          "build with "
-          "gpucc --gpucc-probe=addresses needs no permission.");
-    }
+    const auto& [patched, too_long] = picks;
+    planned_ = 1 + (patched.kernels > 0 ? 2 : 0) + (too_long.kernels > 0 ? 2 : 0);
+    if (planned_ == 1) return std::move(made_);
+    if (!count_by_hardware(picks)) count_by_probes(patched.counted + too_long.counted);
     return std::move(made_);
   }
 
  private:
+  // False if the counters are refused.
+  bool count_by_hardware(const analysis::Picks& picks) {
+    const auto described = [](const analysis::PickedKernels& some) {
+      return fmt::format("{} with {:.0f}% of the kernels' time", counted(some.kernels, "kernel"), 100 * some.share);
+    };
+    if (const analysis::PickedKernels& some = picks.patched; some.kernels > 0) {
+      const double seconds = some.seconds * analysis::kPatchedSlowdown;
+      const std::string wait = seconds >= 5 ? fmt::format(", which may add {:.0f} s", seconds) : "";
+      if (!count("counters on " + described(some) + wait, "counted", {"--metrics", "all", "--replay", "1", "--kernels", some.counted})) return false;
+      if (!count("counts of each instruction" + wait, "lines", {"--metrics", "lines", "--kernels", some.by_line}))
+        made_.notes.emplace_back("The run for the kernels' instructions counted none.");
+    }
+    if (const analysis::PickedKernels& some = picks.too_long; some.kernels > 0) {
+      if (!count("counters on " + described(some), "counted-long", {"--metrics", "unpatched", "--replay", "1", "--kernels", some.counted}))
+        return made_.runs.size() > 1;
+      count("samples of their instructions", "samples", {"--metrics", "pcsampling", "--kernels", some.by_line});
+      made_.notes.push_back(fmt::format(
+          "Counting the flops and instructions of {} could take {:.0f} s, so lines were only sampled there. A smaller input would show more.",
+          described(some), some.seconds * analysis::kPatchedSlowdown));
+    }
+    return true;
+  }
+
+  void count_by_probes(const std::string& launches) {
+    planned_ = started_ + 1;
+    if (!count("the hardware counted nothing, so the kernels' own probes are tried", "probed", {"--metrics", "probed", "--kernels", launches}))
+      made_.notes.emplace_back(
+          "Neither the hardware nor probes counted a kernel. gpuprof doctor says whether you may count; a build with "
+          "gpucc --gpucc-probe=addresses needs no permission.");
+  }
+
   void make_plain_run() {
     // As a shell has them.
     constexpr int kCannotRun = 126;
     constexpr int kNotFound = 127;
-    plain_status_ = record("run 1 of 3: the times, into " + made_.folder.string(), "plain", {});
+    plain_status_ = record("the times, into " + made_.folder.string(), "plain", {});
     const int status = WEXITSTATUS(plain_status_);
     if (WIFSIGNALED(plain_status_) || status == kCannotRun || status == kNotFound)
       throw std::runtime_error("there is no advice, as the command " + ending(plain_status_));
@@ -93,8 +113,9 @@ class RunMaker {
 
   // The command's own output goes to a file, as ours is the advice. Returns its wait status.
   int record(const std::string& step, const std::string& name,
-             const std::vector<std::string>& options) const {
-    tell_user(step);
+             const std::vector<std::string>& options) {
+    ++started_;
+    tell_user(planned_ > 0 ? fmt::format("run {} of {}: {}", started_, planned_, step) : "run 1: " + step);
     std::vector<std::string> words = {std::filesystem::read_symlink("/proc/self/exe"),
                                       "run",
                                       "--quiet",
@@ -120,6 +141,9 @@ class RunMaker {
   const off_t input_start_ = lseek(STDIN_FILENO, 0, SEEK_CUR);
   AdviceRuns made_;
   int plain_status_ = 0;
+  int started_ = 0;
+  // Known after the first.
+  int planned_ = 0;
 };
 
 }  // namespace

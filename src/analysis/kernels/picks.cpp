@@ -13,6 +13,7 @@ using profile::LaunchGroup;
 
 constexpr size_t kMaxPickedKernels = 32;
 constexpr size_t kMaxPickedGeometries = 3;
+constexpr double kMaxPatchedSeconds = 75;
 
 // A wildcard stands for what would upset the list.
 std::string pattern_of(const std::string& name) {
@@ -71,16 +72,21 @@ Picks pick_launches(const profile::Profile& run, double least_share) {
   Picks picks;
   for (const RegionTotal& kernel : kernels) {
     const double share = static_cast<double>(kernel.measures.inclusive) / std::max(all, 1.0);
-    if (picks.kernels == kMaxPickedKernels || (picks.kernels > 0 && share < least_share)) break;
+    const size_t picked = picks.patched.kernels + picks.too_long.kernels;
+    if (picked == kMaxPickedKernels || (picked > 0 && share < least_share)) break;
     const std::vector<const LaunchGroup*> groups = chief_geometries(kernel.measures);
+    if (groups.empty()) continue;
+    double seconds = 0;
+    for (const LaunchGroup* group : groups) seconds += run.seconds(group->ticks) / static_cast<double>(std::max<uint64_t>(group->calls, 1));
+    PickedKernels& some = (picks.patched.seconds + seconds) * kPatchedSlowdown <= kMaxPatchedSeconds ? picks.patched : picks.too_long;
     for (const LaunchGroup* group : groups) {
-      const std::string item =
-          fmt::format("{0}:{1}-{1},", pattern_of(run.regions[kernel.region].name), typical_launch(*group));
-      picks.counted += item;
-      if (group == groups.front()) picks.by_line += item;
+      const std::string item = fmt::format("{0}:{1}-{1},", pattern_of(run.regions[kernel.region].name), typical_launch(*group));
+      some.counted += item;
+      if (group == groups.front()) some.by_line += item;
     }
-    picks.kernels += groups.empty() ? 0 : 1;
-    picks.share += groups.empty() ? 0 : share;
+    ++some.kernels;
+    some.share += share;
+    some.seconds += seconds;
   }
   return picks;
 }

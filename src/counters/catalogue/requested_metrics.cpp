@@ -115,49 +115,15 @@ constexpr Member kMembers[] = {
     {"model", "mean_slice_reductions", "lts__t_requests_op_red.avg"},
     {"model", "dram_read_bytes"},
     {"model", "dram_write_bytes"},
-    {"model", "thread_instructions"},
     {"model", "heavy_fma_pipe_instructions", "sm__inst_executed_pipe_fmaheavy.sum"},
-    {"model", "memory_pipe_instructions", "sm__inst_executed_pipe_lsu.sum"},
     {"model", "texture_instructions", "smsp__inst_executed_op_texture.sum"},
-    {"model", "shared_atomic_instructions", "smsp__inst_executed_op_shared_atom.sum"},
     {"model", "smsp__inst_executed_op_local_ld.sum"},
     {"model", "smsp__inst_executed_op_local_st.sum"},
     {"model", "local_load_sectors", "l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum"},
     {"model", "local_store_sectors", "l1tex__t_sectors_pipe_lsu_mem_local_op_st.sum"},
     {"model", "bank_conflicts"},
     TENSOR_OPS("model"),
-    // STUDY
-    {"model", "sm__cycles_elapsed.max"},
-    {"model", "sm__cycles_active.avg"},
-    {"model", "sm__inst_executed.max"},
-    {"model", "lts__t_sectors.sum"},
-    {"model", "lts__t_sectors.max"},
-    {"model", "lts__t_sectors_srcunit_ltcfabric.sum"},
-    {"model", "lts__t_sectors_srcunit_tex_op_read_lookup_miss.sum"},
-    {"model", "lts__t_sectors_srcunit_tex_op_write_lookup_miss.sum"},
-    {"model", "lts__t_tag_requests.max"},
-    {"model", "lts__t_tag_requests.sum"},
-    {"model", "l1tex__lsu_writeback_active.sum"},
-    {"model", "l1tex__t_output_wavefronts_pipe_lsu.sum"},
-    {"model", "l1tex__lsuin_requests.sum"},
-    {"model", "l1tex__f_wavefronts.sum"},
-    {"model", "l1tex__data_pipe_tex_wavefronts.sum"},
-    {"model", "l1tex__m_l1tex2xbar_req_cycles_active.sum"},
-    {"model", "l1tex__m_xbar2l1tex_read_sectors.sum"},
-    {"model", "idc__requests.sum"},
-    {"model", "sm__inst_executed_pipe_uniform.sum"},
-    {"model", "sm__inst_executed_pipe_cbu.sum"},
-    {"model", "sm__pipe_fmaheavy_cycles_active.sum"},
-    {"model", "smsp__inst_executed_op_ldgsts.sum"},
-    {"model", "smsp__inst_issued.sum"},
-    {"model", "lts__d_atomic_input_cycles_active.max"},
-    {"model", "lts__d_atomic_input_cycles_active.sum"},
-    {"model", "l1tex__t_requests_pipe_lsu_mem_global_op_red.sum"},
-    {"model", "l1tex__t_requests_pipe_lsu_mem_global_op_atom.sum"},
-    {"model", "dram__bytes.max"},
-    {"model", "max_flops_fp64"},
-    {"model", "all_flops_fp64"},
-    // END
+    {"model", "asynchronous_copy_instructions", "smsp__inst_executed_op_ldgsts.sum"},
     STALL("barrier"),
     STALL("branch_resolving"),
     STALL("dispatch_stall"),
@@ -196,12 +162,18 @@ constexpr std::pair<std::string_view, Sensor> kSensors[] = {
 constexpr auto kShortestPeriod = std::chrono::microseconds(50);
 constexpr auto kLongestPeriod = std::chrono::seconds(1);
 
+// CUPTI counts these by adding code to the kernel, which makes it some hundred times slower.
+bool needs_patching(const Member& member) {
+  const auto known = std::ranges::find(short_names(), member.name, &ShortName::name);
+  return contains(known != short_names().end() ? known->formulas : member.name, "__sass_");
+}
+
 // False if there is no such group.
 bool add_group(std::span<const Member> members, const std::string& group,
                std::vector<RequestedEvent>& events) {
   bool exists = false;
   for (const Member& member : members) {
-    if (member.group != group && group != "all") continue;
+    if (member.group != group && group != "all" && (group != "unpatched" || needs_patching(member))) continue;
     exists = true;
     if (std::ranges::count(events, member.name, &RequestedEvent::name) == 0)
       events.push_back(
@@ -266,7 +238,7 @@ void request_track(const std::string& item, RequestedMetrics& requested) {
       requested.refusals.push_back("the period " + item + " is not used: it must be from 50us to 1s");
     return;
   }
-  bool is_known = add_group(kTracks, word, requested.sampled_events);
+  bool is_known = word != "unpatched" && add_group(kTracks, word, requested.sampled_events);
   for (const auto& [name, sensor] : kSensors) {
     if (word != "all" && word != name && word != std::string(kPrefix) + std::string(name)) continue;
     is_known = true;
@@ -285,7 +257,7 @@ void request_track(const std::string& item, RequestedMetrics& requested) {
 
 bool is_gpu_metric(std::string_view item) {
   const std::string word = lower_case(item);
-  return is_probed(item) || item.starts_with(kPrefix) || contains(item, "__") || word == "all" ||
+  return is_probed(item) || item.starts_with(kPrefix) || contains(item, "__") || word == "all" || word == "unpatched" ||
          word == "lines" || word == "pcsampling" || std::ranges::count(kMembers, word, &Member::group) > 0 ||
          std::ranges::count(short_names(), item, &ShortName::name) > 0;
 }
