@@ -60,6 +60,14 @@ std::string LineMeasures::main_stall() const {
   return most.second;
 }
 
+void KernelLines::include(const KernelLines& other) {
+  for (const LineMeasures& line : other.lines) {
+    auto place = std::ranges::lower_bound(lines, line.source, {}, &LineMeasures::source);
+    if (place == lines.end() || place->source != line.source) place = lines.insert(place, {line.source});
+    for (const auto& [name, value] : line.counts) place->counts[name] += value, total.counts[name] += value;
+  }
+}
+
 std::vector<LineFault> KernelLines::faults() const {
   using Kind = LineFault::Kind;
   // The slots that idle threads left empty are blamed on the branches that split their warps.

@@ -38,6 +38,7 @@ struct KernelLines {
   // By file and line. One with no source comes first.
   std::vector<LineMeasures> lines{};
 
+  void include(const KernelLines& other);
   // The greatest waste first.
   std::vector<LineFault> faults() const;
 };

@@ -43,7 +43,7 @@ Machine measure(int device) {
 
 void print(const Machine& machine) {
   std::printf("{\n  \"version\": %d,\n  \"name\": \"%s\"", events::kMachineFileVersion, machine.name.c_str());
-#define PRINT(field, range) std::printf(",\n  \"" #field "\": %.6g", machine.field);
+#define PRINT(field, range) std::printf(",\n  \"" #field "\": %.9g", machine.field);
   GPUPROF_MACHINE_FIELDS(PRINT)
   GPUPROF_LATER_MACHINE_FIELDS(PRINT)
 #undef PRINT

@@ -39,10 +39,10 @@ std::optional<double> whole_number(const Arguments& arguments, const std::string
 }
 
 model::WhatIf what_if_of(const Arguments& arguments) {
-  model::WhatIf what_if{{whole_number(arguments, "--block-size", 1024),
-                         whole_number(arguments, "--registers", 255),
-                         whole_number(arguments, "--occupancy", 100), arguments.has("--coalesced")}};
-  if (what_if.change.occupancy) *what_if.change.occupancy /= 100;
+  model::WhatIf what_if{whole_number(arguments, "--block-size", 1024),
+                        whole_number(arguments, "--registers", 255),
+                        whole_number(arguments, "--occupancy", 100), arguments.has("--coalesced")};
+  if (what_if.occupancy) *what_if.occupancy /= 100;
   if (arguments.has("--on")) what_if.machine = model::load_machine(arguments.get("--on"));
   return what_if;
 }

@@ -46,7 +46,8 @@ struct Activity {
   std::mutex queue_mutex;
   std::deque<Completed> completed;
   std::mutex delivery_mutex;
-  std::shared_mutex flush_bar;
+  std::shared_mutex flush_mutex;
+  std::atomic<int> flush_bars = 0;
   std::array<std::atomic<ActivitySink*>, 2> sinks{};
 };
 
@@ -346,8 +347,8 @@ void forget_activity_settings() {
 
 bool flush_activity(Flush what) {
   if (!activity().registered) return false;
-  const std::shared_lock unbarred(activity().flush_bar, std::try_to_lock);
-  if (!unbarred && what == Flush::finished_work) return true;
+  const std::shared_lock flushing(activity().flush_mutex);
+  if (activity().flush_bars > 0 && what == Flush::finished_work) return true;
   const ToolCall ours;
   GPUPROF_CALL(cupti(), cuptiActivityFlushAll,
                what == Flush::everything ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
@@ -363,7 +364,12 @@ bool flush_activity(Flush what) {
   return !kept.empty();
 }
 
-std::unique_lock<std::shared_mutex> bar_flushes() { return std::unique_lock(activity().flush_bar); }
+FlushBar::FlushBar() {
+  const std::unique_lock lock(activity().flush_mutex);
+  ++activity().flush_bars;
+}
+
+FlushBar::~FlushBar() { --activity().flush_bars; }
 
 bool kernel_records_are_serial() { return activity().serialised; }
 

@@ -55,9 +55,18 @@ enum class Flush {
 };
 // Returns whether CUPTI may still hold records.
 bool flush_activity(Flush what);
-// CUPTI deadlocks if it is flushed while it patches a kernel. Flushes of finished work do nothing while this
-// is held.
-[[nodiscard]] std::unique_lock<std::shared_mutex> bar_flushes();
+
+// While CUPTI counts instructions, it deadlocks if it is flushed as a kernel is launched or a module is
+// loaded, and any thread may do the latter at any time. Flushes of finished work do nothing while one of
+// these lives.
+class FlushBar {
+ public:
+  // Waits for the flushes that have begun.
+  FlushBar();
+  FlushBar(const FlushBar&) = delete;
+  FlushBar& operator=(const FlushBar&) = delete;
+  ~FlushBar();
+};
 
 // Timing kernels concurrently adds instructions to them, which the counters would count. Nothing may be
 // launched during the switch.

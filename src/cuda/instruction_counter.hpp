@@ -19,9 +19,8 @@ class InstructionCounter {
   virtual ~InstructionCounter() = default;
   // CUPTI's names.
   virtual const std::vector<std::string>& quantities() const = 0;
-  // One thread calls these two around each launch.
+  // Before each launch.
   virtual void start() = 0;
-  virtual void launched() {}
   // These wait for the context's work, and hand over what has been counted since the last of them.
   virtual void stop(const Receiver& receive) = 0;
   // After it only the destructor may be called. Returns how many records or samples were dropped in all.

@@ -1,6 +1,7 @@
 #include <cupti_sass_metrics.h>
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "common/message.hpp"
@@ -62,9 +63,8 @@ class SassCounter final : public InstructionCounter {
   const std::vector<std::string>& quantities() const override { return names_; }
 
   void start() override {
-    // The launch itself patches the kernel.
-    patching_ = bar_flushes();
     if (is_started_) return;
+    flush_bar_.emplace();
     const ContextScope scope(context_);
     GPUPROF_PARAMS(CUpti_SassMetricsEnable_Params, request);
     request.ctx = reinterpret_cast<CUcontext>(context_);
@@ -73,13 +73,10 @@ class SassCounter final : public InstructionCounter {
     is_started_ = true;
   }
 
-  void launched() override { patching_ = {}; }
-
   void stop(const Receiver& receive) override {
     if (!is_started_) return;
     synchronise(context_);
     const ContextScope scope(context_);
-    const auto unpatching = bar_flushes();
     flush(receive);
     disable();
   }
@@ -125,6 +122,7 @@ class SassCounter final : public InstructionCounter {
     request.ctx = reinterpret_cast<CUcontext>(context_);
     GPUPROF_CALL(api_, cuptiSassMetricsDisable, &request);
     dropped_ += request.numOfDroppedRecords;
+    flush_bar_.reset();
   }
 
   const SassApi api_{cupti().library};
@@ -134,7 +132,7 @@ class SassCounter final : public InstructionCounter {
   std::vector<CUpti_SassMetrics_Config> configs_;
   bool is_started_ = false;
   uint64_t dropped_ = 0;
-  std::unique_lock<std::shared_mutex> patching_;
+  std::optional<FlushBar> flush_bar_;
 };
 
 }  // namespace

@@ -4,11 +4,13 @@
 
 #include <array>
 #include <filesystem>
+#include <set>
 #include <sstream>
 
 #include "common/text.hpp"
 #include "report/formats/data.hpp"
 #include "report/formats/text.hpp"
+#include "report/kernel_limits.hpp"
 #include "report/tables/short_names.hpp"
 
 namespace gpuprof::report {
@@ -28,17 +30,40 @@ void say_indented(const Terminal& terminal, const std::string& text) {
   for (std::string line; std::getline(wrapped, line);) terminal.out << kIndent << line << '\n';
 }
 
-std::string place_of(const Finding& finding, Detail detail, const Terminal& terminal) {
-  const auto form_of = [&](const std::string& name) {
-    return printable(detail == Detail::full ? name : without_parameters(name));
-  };
-  std::map<std::string, size_t> widths;
-  for (const std::string& name : finding.subjects) widths[form_of(name)] = terminal.width / 2;
-  const std::map<std::string, std::string> names = short_names(widths);
+// Forms of the findings' subjects that fit, and that no two subjects share.
+class SubjectNames {
+ public:
+  SubjectNames(const Advice& advice, Detail detail, const Terminal& terminal) {
+    std::set<std::string> subjects;
+    for (const Finding& finding :
+         std::span(advice.findings).first(std::min(advice.findings.size(), kMaxAdviceRows)))
+      subjects.insert(finding.subjects.begin(), finding.subjects.end());
+    for (const KernelLimit& limit :
+         detail == Detail::full ? std::span(advice.limits) : std::span<const KernelLimit>())
+      subjects.insert(limit.name);
+    std::multiset<std::string> bare;
+    for (const std::string& subject : subjects) bare.insert(without_parameters(subject));
+    std::map<std::string, size_t> widths;
+    for (const std::string& subject : subjects) {
+      const bool is_whole = detail == Detail::full || bare.count(without_parameters(subject)) > 1;
+      widths[forms_[subject] = printable(is_whole ? subject : without_parameters(subject))] =
+          terminal.width / 2;
+    }
+    const std::map<std::string, std::string> names = short_names(widths);
+    for (auto& [subject, form] : forms_) form = names.at(form);
+  }
+
+  const std::string& of(const std::string& subject) const { return forms_.at(subject); }
+
+ private:
+  std::map<std::string, std::string> forms_;
+};
+
+std::string place_of(const Finding& finding, const SubjectNames& names) {
   std::string place;
-  for (const std::string& name : finding.subjects)
-    place += (place.empty() ? "" : " and ") + names.at(form_of(name));
+  for (const std::string& name : finding.subjects) place += (place.empty() ? "" : " and ") + names.of(name);
   if (!finding.caller.empty()) place += " < " + bare_name(printable(finding.caller));
+  if (!finding.context.empty()) place += ", " + printable(finding.context);
   if (finding.source.line > 0)
     place += fmt::format("  {}:{}", std::filesystem::path(finding.source.file).filename().string(),
                          finding.source.line);
@@ -54,15 +79,13 @@ std::string gain_of(const Finding& finding) {
   return gain;
 }
 
-std::string figure(double value) { return fmt::format("{:.{}f}", value, value < 100 ? 2 : 0); }
-std::string in_billions(double value) { return figure(value / 1e9); }
-
 Row row_of(const Finding& finding) {
   return Row()
       .add("rule", finding.rule)
       .add("technique", finding.technique)
       .add("subject", joined(finding.subjects, " and "))
       .add("caller", cell_if(!finding.caller.empty(), finding.caller))
+      .add("context", cell_if(!finding.context.empty(), finding.context))
       .add("file", cell_if(finding.source.line > 0, finding.source.file))
       .add("line", cell_if(finding.source.line > 0, uint64_t{finding.source.line}))
       .add("evidence", finding.evidence)
@@ -73,11 +96,19 @@ Row row_of(const Finding& finding) {
       .add("is_upper_bound", finding.is_upper_bound);
 }
 
-Row row_of(const analysis::advice::Ceilings& most) {
-  return Row()
-      .add("dram_bytes_per_second", most.dram_bytes_per_second)
-      .add("fp32_flops_per_second", most.fp32_flops_per_second)
-      .add("fp64_flops_per_second", most.fp64_flops_per_second);
+void write_verdicts(const Advice& advice, const Terminal& terminal) {
+  constexpr size_t kMaxVerdicts = 8;
+  constexpr double kMinShare = 0.02;
+  const SubjectNames names(advice, Detail::full, terminal);
+  size_t shown = 0;
+  for (const KernelLimit& limit : advice.limits) {
+    if (limit.verdict.empty() || limit.share_of_kernels < kMinShare || shown == kMaxVerdicts) continue;
+    if (shown++ == 0) terminal.title("What limits each kernel");
+    say_indented(terminal,
+                 names.of(limit.name) +
+                     (limit.has_other_geometries ? " in " + analysis::describe(limit.geometry) : "") + ": " +
+                     limit.verdict);
+  }
 }
 
 Row row_of(const analysis::advice::Missing& missing) {
@@ -86,41 +117,13 @@ Row row_of(const analysis::advice::Missing& missing) {
 
 }  // namespace
 
-Table limits_table(const Advice& advice) {
-  Table table =
-      ranking_of(
-          advice.limits, [](const KernelLimit&) { return 1; },
-          [](Row& row, const KernelLimit& limit) {
-            row.name({"name", "Kernel"}, {limit.name})
-                .show({"share", "Share", percent}, limit.share_of_kernels)
-                .show({"busiest_unit", "Busiest unit"}, limit.busiest_unit)
-                .show({"utilisation", "Of peak", percent}, cell_of(limit.utilisation))
-                .show({"share_of_roof", "Of roof", percent}, cell_of(limit.share_of_roof))
-                .show({"dram_utilisation", "DRAM", percent}, cell_of(limit.dram_utilisation))
-                .show({"flops_per_byte", "Flop/B", figure}, cell_of(limit.flops_per_byte))
-                .show({"dram_bytes_per_second", "GB/s", in_billions}, cell_of(limit.dram_bytes_per_second))
-                .show({"flops_per_second", "Gflop/s", in_billions}, cell_of(limit.flops_per_second));
-          })
-          .titled("Kernels against the GPU's peaks");
-  if (const auto& most = advice.ceilings)
-    table.notes = {fmt::format("The measured roof is {} GB/s, {} Gflop/s in FP32 and {} in FP64.",
-                               in_billions(most->dram_bytes_per_second),
-                               in_billions(most->fp32_flops_per_second),
-                               in_billions(most->fp64_flops_per_second))};
-  if (std::ranges::count(advice.limits, "", &KernelLimit::busiest_unit) > 0)
-    table.notes.emplace_back(
-        "Kernels without a busiest unit counted themselves. Their bytes are those that threads asked of "
-        "global memory, of which caches keep a part from DRAM.");
-  return table;
-}
-
 void write_findings(const Advice& advice, double least_gain, size_t most, Detail detail,
                     const Terminal& terminal) {
+  const SubjectNames names(advice, detail, terminal);
   size_t shown = 0;
   for (const Finding& finding : advice.findings) {
-    if (finding.gain < least_gain || shown == most) break;
-    const std::string headline =
-        fmt::format("{}. {}: {}", ++shown, finding.rule, place_of(finding, detail, terminal));
+    if (finding.gain < least_gain || shown == std::min(most, kMaxAdviceRows)) break;
+    const std::string headline = fmt::format("{}. {}: {}", ++shown, finding.rule, place_of(finding, names));
     if (detail != Detail::full) {
       if (shown == 1) terminal.title("Findings");
       terminal.say(headline + ". It would save " + gain_of(finding) + ".");
@@ -163,7 +166,9 @@ void write_advice(const Advice& advice, double least_gain, const Terminal& termi
     terminal.say("Gains are estimates, and those of different findings do not add up.");
   for (const std::string& note : advice.notes) terminal.say(note);
   write_findings(advice, least_gain, kMaxAdviceRows, Detail::full, terminal);
+  write_verdicts(advice, terminal);
   write_table(limits_table(advice), terminal);
+  write_table(instructions_table(advice), terminal);
   if (advice.missing.empty()) return;
   terminal.title("To learn more, record these runs, and give them all to gpuprof advise together.");
   for (const auto& [what, command] : advice.missing) {
@@ -174,18 +179,16 @@ void write_advice(const Advice& advice, double least_gain, const Terminal& termi
 }
 
 void write_advice_json(const Advice& advice, std::ostream& out) {
-  const std::array tables = {
-      table_of_rows("run", {Row()
-                                .add("length_s", cell_of(advice.run_seconds))
-                                .add("tracing_s", cell_of(advice.tracing_seconds))}),
-      table_of("findings", advice.findings, row_of),
-      limits_table(advice).named("kernels"),
-      table_of("ceilings",
-               advice.ceilings ? std::vector{*advice.ceilings} : std::vector<analysis::advice::Ceilings>(),
-               row_of),
-      table_of("missing", advice.missing, row_of),
-      table_of_texts("unexamined", advice.unexamined),
-      table_of_texts("notes", advice.notes)};
+  const std::array tables = {table_of_rows("run", {Row()
+                                                       .add("length_s", cell_of(advice.run_seconds))
+                                                       .add("tracing_s", cell_of(advice.tracing_seconds))}),
+                             table_of("findings", advice.findings, row_of),
+                             limits_table(advice).named("kernels"),
+                             instructions_table(advice).named("instructions"),
+                             ceilings_table(advice).named("ceilings"),
+                             table_of("missing", advice.missing, row_of),
+                             table_of_texts("unexamined", advice.unexamined),
+                             table_of_texts("notes", advice.notes)};
   write_json("gpuprof advice", tables, out);
 }
 

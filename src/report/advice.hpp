@@ -5,8 +5,6 @@
 
 namespace gpuprof::report {
 
-Table limits_table(const analysis::advice::Advice& advice);
-
 enum class Detail : uint8_t { headline, brief, full };
 
 // Findings that gain less than the share `least_gain` are only counted.

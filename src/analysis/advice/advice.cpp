@@ -2,10 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <deque>
+
 #include "analysis/advice/gains.hpp"
-#include "analysis/advice/rules.hpp"
+#include "analysis/advice/kernel_findings.hpp"
+#include "analysis/advice/limits.hpp"
+#include "analysis/model/assumed_machine.hpp"
 #include "analysis/runs.hpp"
 #include "analysis/totals.hpp"
+#include "common/function_names.hpp"
 #include "common/text.hpp"
 #include "events/gpu_work.hpp"
 #include "probes/abi/stamps.hpp"
@@ -23,62 +28,53 @@ std::optional<double> multiprocessors_of(const Profile& run) {
   return count > 0 ? std::optional(static_cast<double>(count)) : std::nullopt;
 }
 
-Kernels kernels_of(const Timeline& timeline) {
-  Kernels kernels;
-  const std::optional<double> multiprocessors = multiprocessors_of(timeline.profile());
-  Sites sites = timeline.all(&Caller::kernels);
-  std::ranges::stable_sort(sites, {}, [](const Site* site) { return site->measures.inclusive; });
-  for (const Site* site : sites) {
-    Kernel& kernel = kernels[site->region->name];
-    kernel.name = site->region->name;
-    // The launch with the most time comes last.
-    kernel.source = site->source;
-    kernel.paths.push_back(site->path);
-    kernel.measures.include(site->measures);
-    kernel.seconds = timeline.gpu_seconds(kernel.measures.inclusive);
-    if (kernel.measures.calls > 0)
-      kernel.launch_seconds =
-          timeline.profile().seconds(kernel.measures.inclusive) / static_cast<double>(kernel.measures.calls);
-    kernel.multiprocessors = multiprocessors;
+// Two findings of one rule may have the same subject and caller. Then the callers above tell them apart.
+void tell_apart(const Profile& run, std::vector<Finding>& findings) {
+  std::map<std::tuple<std::string, std::vector<std::string>, std::string, events::SourceLine>,
+           std::vector<Finding*>>
+      alike;
+  for (Finding& finding : findings)
+    alike[{finding.rule, finding.subjects, finding.caller, finding.source}].push_back(&finding);
+  for (const auto& [looks, group] : alike) {
+    std::vector<std::vector<std::string>> callers;
+    for (const Finding* finding : group.size() > 1 ? group : std::vector<Finding*>()) {
+      std::vector<std::string>& names = callers.emplace_back();
+      for (profile::PathId path = run.paths[finding->path].parent; path != profile::kRoot;
+           path = run.paths[path].parent)
+        names.push_back(bare_name(run.region_of(path).name));
+    }
+    for (size_t i = 0; i < callers.size(); ++i) {
+      size_t shared = 0;
+      for (size_t other = 0; other < callers.size(); ++other) {
+        if (other != i)
+          shared = std::max<size_t>(
+              shared, std::ranges::mismatch(callers[i], callers[other]).in1 - callers[i].begin());
+      }
+      const bool has_twin = std::ranges::count(callers, callers[i]) > 1;
+      group[i]->context = has_twin                     ? fmt::format("place {} of {}", i + 1, callers.size())
+                          : shared < callers[i].size() ? "under " + callers[i][shared]
+                                                       : "";
+    }
   }
-  return kernels;
-}
-
-// Returns how many of the run's counted kernels are not among `kernels`.
-size_t add_counts(const Profile& run, Kernels& kernels) {
-  size_t strangers = 0;
-  for (const RegionTotal& total : Flattener(run).flatten(run.locations)) {
-    if (total.measures.kernel_counts.empty()) continue;
-    const auto kernel = kernels.find(run.regions[total.region].name);
-    if (kernel != kernels.end()) kernel->second.add_counts(total.measures.kernel_counts);
-    strangers += kernel == kernels.end() ? 1 : 0;
-  }
-  for (const KernelLines& lines : kernel_lines(run)) {
-    const auto kernel = kernels.find(run.regions[lines.region].name);
-    if (kernel != kernels.end()) kernel->second.add_lines(lines);
-  }
-  for (const BlockLoad& load : block_loads(run)) {
-    const auto kernel = kernels.find(run.regions[load.sums->kernel].name);
-    if (kernel != kernels.end() && !kernel->second.block_load) kernel->second.block_load = load;
-  }
-  return strangers;
-}
-
-Ceilings ceilings_of(const events::Machine& machine) {
-  constexpr double kFlopsPerWarpInstruction = 64;
-  const double flops_at_one_per_cycle =
-      kFlopsPerWarpInstruction * machine.multiprocessors * machine.clock_ghz * 1e9;
-  return {
-      1e9 * std::max({machine.dram_read_gb_per_s, machine.dram_write_gb_per_s, machine.dram_copy_gb_per_s}),
-      machine.fp32_per_cycle * flops_at_one_per_cycle, machine.fp64_per_cycle * flops_at_one_per_cycle};
 }
 
 class Adviser {
  public:
   Adviser(std::span<const Profile> runs, const std::optional<events::Machine>& machine)
-      : timeline_(run_with_times(runs), machine), kernels_(kernels_of(timeline_)) {
+      : timeline_(run_with_times(runs), machine),
+        measured_(measure_kernels(runs)),
+        machine_(machine
+                     ? *machine
+                     : model::assumed_machine(multiprocessors_of(timeline_.profile()), measured_.kernels)) {
     if (machine) advice_.ceilings = ceilings_of(*machine);
     kernel_seconds_ = timeline_.gpu_seconds(timeline_.all(&Caller::kernels));
+    for (const Site* site : timeline_.all(&Caller::kernels)) sites_[site->region->name].push_back(site);
+    for (const MeasuredKernel& kernel : measured_.kernels) {
+      std::deque<Kernel>& views = geometries_[kernel.name];
+      for (const Launches& launches : kernel.geometries)
+        views.emplace_back(kernel, launches, machine_, multiprocessors_of(timeline_.profile()));
+      kernels_[kernel.name] = &chief_of(views);
+    }
     for (const Profile& run : runs) {
       if (std::ranges::count(run.notes, events::kSelfTimedNote) > 0)
         advice_.notes.push_back(std::string("In this run ") + events::kSelfTimedNote + ".");
@@ -86,10 +82,8 @@ class Adviser {
         const std::string note = "The run is incomplete: " + gap;
         if (std::ranges::count(advice_.notes, note) == 0) advice_.notes.push_back(note);
       }
-      if (const size_t strangers = add_counts(run, kernels_); strangers > 0)
-        advice_.notes.push_back(
-            "Counted, but not in the run that gives the times: " + counted(strangers, "kernel") + ".");
     }
+    advice_.notes.insert(advice_.notes.end(), measured_.notes.begin(), measured_.notes.end());
   }
 
   Advice advise(size_t max_replayed) && {
@@ -105,10 +99,8 @@ class Adviser {
       apply_run_rules();
       note_start_up();
     }
-    for (const auto& [name, kernel] : kernels_) {
-      if (kernel.seconds == 0) continue;
-      apply_kernel_rules(kernel);
-      place_on_roofline(kernel);
+    for (const MeasuredKernel& kernel : measured_.kernels) {
+      if (kernel.ticks > 0 && sites_.contains(kernel.name)) examine(kernel);
     }
     ask_for_what_is_missing();
     list_unexamined();
@@ -116,10 +108,23 @@ class Adviser {
     std::erase_if(advice_.findings, [](const Finding& finding) { return !(finding.gain > 0); });
     std::ranges::stable_sort(advice_.findings, std::greater(), &Finding::gain);
     std::ranges::stable_sort(advice_.limits, std::greater(), &KernelLimit::share_of_kernels);
+    tell_apart(timeline_.profile(), advice_.findings);
     return std::move(advice_);
   }
 
  private:
+  // The one with the most time, of those that were counted if any was.
+  static const Kernel& chief_of(const std::deque<Kernel>& geometries) {
+    const auto counted = std::ranges::find_if(geometries, is_counted);
+    return counted != geometries.end() ? *counted : geometries.front();
+  }
+
+  static bool is_counted(const Kernel& kernel) { return !kernel.launches.group.kernel_counts.empty(); }
+
+  double share_of_kernels(events::Ticks ticks) const {
+    return timeline_.gpu_seconds(ticks) / kernel_seconds_;
+  }
+
   // Threads may each lose the same moment, but no more than the whole run can be saved.
   void set_gains(size_t max_replayed) {
     if (timeline_.profile().causality)
@@ -145,57 +150,29 @@ class Adviser {
     }
   }
 
-  void apply_kernel_rules(const Kernel& kernel) {
-    for (const auto rules : {memory_rules(), execution_rules()}) {
-      for (const KernelRule& rule : rules) {
-        std::optional<KernelFault> fault = rule.apply(kernel);
-        if (!fault) continue;
-        fault->gain = std::min(fault->gain, kernel.reducible_share());
-        if (!(fault->gain > 0)) continue;
-        Finding& finding = advice_.findings.emplace_back(
-            Finding{.rule = rule.name,
-                    .technique = rule.technique,
-                    .subjects = {kernel.name},
-                    .source = fault->source.line > 0 ? fault->source : kernel.source,
-                    .evidence = std::move(fault->evidence),
-                    .change = std::move(fault->change),
-                    .kernel_gain = fault->gain,
-                    .is_upper_bound = fault->is_upper_bound,
-                    .gain = fault->gain * kernel.seconds / kernel_seconds_});
-        if (advice_.run_seconds) finding.saved_seconds = timeline_.saving_from(fault->gain * kernel.seconds);
-        for (const profile::PathId path : kernel.paths) finding.cuts[path] = fault->gain;
-      }
+  void examine(const MeasuredKernel& measured) {
+    const std::deque<Kernel>& geometries = geometries_.at(measured.name);
+    const size_t first_limit = advice_.limits.size();
+    for (const Kernel& kernel : geometries) {
+      if (!is_counted(kernel)) continue;
+      KernelLimit limit = limit_of(kernel, advice_.ceilings, advice_.run_seconds.has_value());
+      limit.share_of_kernels = share_of_kernels(kernel.launches.group.ticks);
+      limit.has_other_geometries = geometries.size() > 1;
+      if (limit.utilisation || limit.roofline.bytes.front()) advice_.limits.push_back(std::move(limit));
     }
-  }
+    const bool is_limited =
+        advice_.limits.size() > first_limit && is_bound_by_instructions(chief_of(geometries));
+    if (InstructionMix mix = instruction_mix(measured); !mix.kinds.empty() || !mix.lines.empty())
+      advice_.instructions.push_back({measured.name, share_of_kernels(measured.ticks),
+                                      is_limited && measured.library.empty(), std::move(mix)});
+    if (!measured.library.empty()) return;
 
-  void place_on_roofline(const Kernel& kernel) {
-    const auto sum = [&](Counter first, Counter second) {
-      const auto a = kernel.count(first);
-      const auto b = kernel.count(second);
-      return a && b ? std::optional(*a + *b) : std::nullopt;
-    };
-    const auto over = [](std::optional<double> part, std::optional<double> whole) {
-      return part && whole > 0 ? std::optional(*part / *whole) : std::nullopt;
-    };
-    const auto flops = sum(kFlopsFp32, kFlopsFp64);
-    const auto bytes = sum(kDramReadBytes, kDramWriteBytes);
-    const std::optional<Unit> unit = kernel.busiest_unit();
-    std::optional<double> launch_seconds;
-    if (advice_.run_seconds) launch_seconds = kernel.launch_seconds;
-    if (!unit && kernel.has(kReadBytes)) {
-      const auto intensity = over(flops, sum(kReadBytes, kWriteBytes));
-      const double share = kernel.seconds / kernel_seconds_;
-      advice_.limits.push_back({kernel.name, share, "", {}, intensity, over(flops, launch_seconds), {}, {}});
-    }
-    if (!unit) return;
-    advice_.limits.push_back({kernel.name, kernel.seconds / kernel_seconds_, std::string(name_of(*unit)),
-                              1 - kernel.headroom(), over(flops, bytes), over(flops, launch_seconds),
-                              over(bytes, launch_seconds), kernel.utilisation(Unit::dram).value_or(0)});
-    if (const std::optional<Ceilings>& most = advice_.ceilings; most && flops && bytes) {
-      const double least_seconds = std::max({*bytes / most->dram_bytes_per_second,
-                                             *kernel.count(kFlopsFp32) / most->fp32_flops_per_second,
-                                             *kernel.count(kFlopsFp64) / most->fp64_flops_per_second});
-      advice_.limits.back().share_of_roof = over(least_seconds, launch_seconds);
+    for (Finding& finding : kernel_findings(geometries, sites_.at(measured.name), advice_.ceilings)) {
+      const double gain = finding.kernel_gain.value_or(0);
+      finding.gain = gain * share_of_kernels(measured.ticks);
+      if (advice_.run_seconds)
+        finding.saved_seconds = timeline_.saving_from(gain * timeline_.gpu_seconds(measured.ticks));
+      advice_.findings.push_back(std::move(finding));
     }
   }
 
@@ -246,37 +223,40 @@ class Adviser {
   void ask_for_what_is_missing() {
     std::set<std::string> metrics;
     bool lacks_lines = false;
-    bool lacks_samples = false;
     for (const auto& [name, kernel] : kernels_) {
-      if (kernel.seconds == 0 || kernel.seconds < kMinShareToAskFor * kernel_seconds_) continue;
-      for (const std::string_view group : kernel.wanted()) metrics.emplace(group);
-      lacks_lines |= !kernel.line_totals().activity_factor();
-      lacks_samples |= kernel.line_totals().samples() == 0;
+      if (kernel->measured.ticks == 0 || share_of_kernels(kernel->measured.ticks) < kMinShareToAskFor)
+        continue;
+      // The rules stop at the first that they lack.
+      for (const Counter counter : {kOccupancy, kFlopsFp32, kDramReadBytes, kDramUse}) kernel->count(counter);
+      kernel->stalled({"barrier"});
+      for (const std::string_view group : kernel->wanted()) metrics.emplace(group);
+      lacks_counters_ |= !kernel->work;
+      lacks_lines |= kernel->code() == nullptr && kernel->measured.library.empty();
     }
-    lacks_counters_ = !metrics.empty();
-    if (lacks_counters_)
+    if (!metrics.empty())
       advice_.missing.push_back(
-          {"Most rules on kernels need counters. Add --replay 1 if a kernel has few launches. Kernels in "
-           "graphs get none of their own.",
+          {"Most rules on kernels need counters. gpuprof advise -- PROGRAM makes all runs itself.",
            "gpuprof run --metrics " + joined(std::vector(metrics.begin(), metrics.end()), ",") +
-               " -- PROGRAM"});
+               " --replay 1 --kernels 3 -- PROGRAM"});
     if (lacks_lines)
       advice_.missing.push_back(
-          {"The lines that diverge or waste memory traffic need a build with -lineinfo, and:",
-           "gpuprof run --metrics lines -- PROGRAM"});
-    if (lacks_samples)
-      advice_.missing.push_back({"The lines at which warps stall need a build with -lineinfo, and:",
-                                 "gpuprof run --metrics pcsampling -- PROGRAM"});
+          {"Where the instructions go, and the lines that waste them, need a build with -lineinfo, and:",
+           "gpuprof run --metrics lines --kernels 3 -- PROGRAM"});
     if (!advice_.ceilings && !advice_.limits.empty())
       advice_.missing.push_back(
-          {"The roofline's ceilings are measured once for each kind of GPU.", "gpuprof calibrate"});
-    if (!kernels_.empty() && !kernels_.begin()->second.multiprocessors)
+          {"Gains are predicted for an assumed GPU, and there is no roof, until this kind is measured once:",
+           "gpuprof calibrate"});
+    if (!kernels_.empty() && !kernels_.begin()->second->multiprocessors)
       advice_.notes.emplace_back(
           "The run does not say how many multiprocessors the GPU has. Without counters, only a grid of one "
           "block is judged too small.");
   }
 
   Timeline timeline_;
+  const MeasuredKernels measured_;
+  const events::Machine machine_;
+  std::map<std::string, std::deque<Kernel>> geometries_;
+  std::map<std::string, Sites> sites_;
   Kernels kernels_;
   double kernel_seconds_ = 0;
   bool lacks_counters_ = false;

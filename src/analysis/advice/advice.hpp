@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "analysis/advice/instruction_mix.hpp"
+#include "analysis/advice/roofline.hpp"
 #include "analysis/waits/replay.hpp"
 #include "events/machine.hpp"
 #include "profile/profile.hpp"
@@ -19,6 +21,8 @@ struct Finding {
   // Kernels, copies or calls, and the host function that issued them if there is just one.
   std::vector<std::string> subjects{};
   std::string caller{};
+  // What tells it from another finding that has all of these the same, or "".
+  std::string context{};
   events::SourceLine source{};
   std::string evidence{};
   std::string change{};
@@ -32,6 +36,8 @@ struct Finding {
   // all kernels' time.
   double gain = 0;
 
+  // Of the first subject, for a finding on the run.
+  profile::PathId path = profile::kRoot;
   // The change, for a replay: the share of each path's own time that goes, or else a scenario. With neither,
   // the rule's estimate stands.
   std::map<profile::PathId, double> cuts{};
@@ -40,28 +46,33 @@ struct Finding {
   double most_seconds = HUGE_VAL;
 };
 
-// A kernel's place on the roofline.
+// What limits a kernel in one geometry.
 struct KernelLimit {
   std::string name;
-  double share_of_kernels;
-  // These and the use of DRAM are unknown for a kernel that counted itself, whose bytes are those that its
-  // threads asked of global memory.
-  std::string busiest_unit;
-  std::optional<double> utilisation;
-  std::optional<double> flops_per_byte;
-  // These need a run that was not counted.
-  std::optional<double> flops_per_second;
-  std::optional<double> dram_bytes_per_second;
-  std::optional<double> dram_utilisation;
-  // The least time that the ceilings allow, over its time.
-  std::optional<double> share_of_roof{};
+  profile::Geometry geometry{};
+  // The kernel was counted in others too.
+  bool has_other_geometries = false;
+  std::string library{};
+  double share_of_kernels = 0;
+  // Of one launch. It needs a run that was not counted.
+  std::optional<double> seconds{};
+  // These three are unknown for a kernel that counted itself.
+  std::string busiest_unit{};
+  std::optional<double> utilisation{};
+  std::optional<double> dram_utilisation{};
+  RooflinePlace roofline{};
+  // By the model.
+  std::string limit{};
+  std::string occupancy_limit{};
+  std::string verdict{};
 };
 
-// As measured on the GPU.
-struct Ceilings {
-  double dram_bytes_per_second;
-  double fp32_flops_per_second;
-  double fp64_flops_per_second;
+struct KernelInstructions {
+  std::string name;
+  double share_of_kernels = 0;
+  // Fewer instructions would make it faster.
+  bool are_its_limit = false;
+  InstructionMix mix{};
 };
 
 struct Missing {
@@ -77,6 +88,7 @@ struct Advice {
   // The greatest gain first.
   std::vector<Finding> findings;
   std::vector<KernelLimit> limits;
+  std::vector<KernelInstructions> instructions;
   std::optional<Ceilings> ceilings;
   std::vector<Missing> missing;
   // What no rule has looked at, so that a lack of findings says nothing of it.
@@ -84,9 +96,9 @@ struct Advice {
   std::vector<std::string> notes;
 };
 
-// The runs are of one program, and their kernels are matched by name. Times come from the one that was not
-// counted; more than one such is a std::runtime_error. Each eight findings that are replayed, with the run as
-// it is among them, take a pass over its graph.
+// The runs are of one program, and their kernels are matched by name and geometry. Times come from the one
+// that was not counted. More than one such is a std::runtime_error, as are runs that do not belong together.
+// Each eight findings that are replayed, with the run as it is among them, take a pass over its graph.
 Advice advise(std::span<const profile::Profile> runs, const std::optional<events::Machine>& machine,
               size_t max_replayed = 31);
 

@@ -14,7 +14,7 @@ bool is_launched_singly(const Site& kernel) {
   return kernel.call != nullptr && !kernel.call->is_named({"GraphLaunch"});
 }
 
-struct Launches {
+struct CallersLaunches {
   Sites kernels{};
   double count = 0;
   // Of the calls that a graph would replace.
@@ -22,8 +22,8 @@ struct Launches {
   Cuts cuts{};
 };
 
-Launches launches_of(const Timeline& run, const Caller& caller) {
-  Launches launches;
+CallersLaunches launches_of(const Timeline& run, const Caller& caller) {
+  CallersLaunches launches;
   for (const Site* kernel : caller.kernels) {
     if (!is_launched_singly(*kernel)) continue;
     launches.kernels.push_back(kernel);
@@ -43,7 +43,7 @@ Findings launch_bound(const Timeline& run, const Kernels& /*kernels*/) {
   constexpr double kMinIdleOverKernelTime = 0.25;
   Findings findings;
   for (const auto& [path, caller] : run.callers()) {
-    const Launches launches = launches_of(run, caller);
+    const CallersLaunches launches = launches_of(run, caller);
     const double work = run.gpu_seconds(launches.kernels);
     if (launches.count < kMinLaunches * std::max(caller.self->processes, 1.0) ||
         launches.idle < kMinIdleOverKernelTime * work)
@@ -91,16 +91,18 @@ Findings fusible_kernels(const Timeline& run, const Kernels& kernels) {
   constexpr double kMaxMicroseconds = 20;
   Findings findings;
   for (const auto& [path, caller] : run.callers()) {
-    const Launches launches = launches_of(run, caller);
+    const CallersLaunches launches = launches_of(run, caller);
     for (size_t i = 1; i < caller.kernels.size(); ++i) {
       const Site& first = *caller.kernels[i - 1];
       const Site& second = *caller.kernels[i];
-      if (!could_fuse(first, second)) continue;
+      const auto writer = kernels.find(first.region->name);
+      const auto reader = kernels.find(second.region->name);
+      if (!could_fuse(first, second) || writer == kernels.end() || reader == kernels.end()) continue;
+      if (!writer->second->measured.library.empty() || !reader->second->measured.library.empty()) continue;
       const bool is_short =
           is_launched_singly(second) && second.calls_each() >= kMinLaunches &&
           std::max(run.mean_microseconds(first), run.mean_microseconds(second)) < kMaxMicroseconds;
-      const auto [stored, reread] =
-          passing_shares(kernels.at(first.region->name), kernels.at(second.region->name));
+      const auto [stored, reread] = passing_shares(*writer->second, *reader->second);
       if (!is_short && reread == 0) continue;
       Finding& finding = findings.emplace_back(bounded_finding(
           first,
@@ -137,7 +139,7 @@ Findings needless_waits(const Timeline& run, const Kernels& /*kernels*/) {
           results >= kMaxResultsPerWait * wait->calls())
         continue;
       // Without the waits the host would run ahead, until either it or the GPU had no time to spare.
-      Launches launches = launches_of(run, caller);
+      CallersLaunches launches = launches_of(run, caller);
       launches.cuts[wait->path] = 1;
       const double idle = run.idle(*wait) + launches.idle;
       findings.push_back(

@@ -34,21 +34,41 @@ double samples_of(const LineMeasures& line, Stalls reasons) {
 
 std::string_view name_of(Unit unit) { return kUnits[static_cast<size_t>(unit)].name; }
 
-void Kernel::add_counts(const std::map<std::string, profile::KernelCount>& counts) {
-  for (const auto& [counter, values] : counts) counts_[counter].include(values);
+Kernel::Kernel(const MeasuredKernel& its_kernel, const Launches& its_launches,
+               const events::Machine& its_machine, std::optional<double> known_multiprocessors)
+    : measured(its_kernel),
+      launches(its_launches),
+      machine(its_machine),
+      multiprocessors(known_multiprocessors),
+      work(model::work_of(measured, launches, machine)),
+      estimate(work ? model::estimate(*work, machine) : std::nullopt) {
+  if (!estimate) work.reset();
+  if (!work || !work->is_whole) wanted_.insert("model");
 }
 
-void Kernel::add_lines(const KernelLines& lines) {
-  lines_.lines.insert(lines_.lines.end(), lines.lines.begin(), lines.lines.end());
-  for (const auto& [counter, value] : lines.total.counts) lines_.total.counts[counter] += value;
+double Kernel::filled_lanes() const {
+  const auto threads = static_cast<double>(geometry().threads_per_block);
+  return threads == 0 || launches.is_mixed ? 1
+                                           : threads / (model::kLanes * std::ceil(threads / model::kLanes));
+}
+
+bool Kernel::has_short_threads() const {
+  constexpr double kMinWaves = 4;
+  constexpr double kMaxInstructions = 200;
+  constexpr double kMaxLoads = 8;
+  constexpr double kMaxSectorsPerLoad = 8;
+  if (!work || !estimate) return false;
+  const model::Residence& residence = estimate->residence;
+  const double needed_sectors = work->load_sectors * work->load_efficiency.value_or(1);
+  return residence.blocks >= kMinWaves * residence.resident_blocks &&
+         work->instructions <= kMaxInstructions * work->warps() && work->loads <= kMaxLoads * work->warps() &&
+         needed_sectors <= kMaxSectorsPerLoad * work->loads;
 }
 
 std::optional<double> Kernel::count(Counter counter) const {
-  if (const auto found = counts_.find(std::string(counter.name)); found != counts_.end()) {
-    if (const double mean = found->second.mean(); std::isfinite(mean) && mean >= 0) return mean;
-  }
-  if (std::ranges::count(wanted_, counter.group) == 0) wanted_.push_back(counter.group);
-  return {};
+  const std::optional<double> mean = launches.count(counter.name);
+  if (!mean) wanted_.insert(counter.group);
+  return mean;
 }
 
 std::optional<double> Kernel::share(Counter counter) const {
@@ -57,8 +77,8 @@ std::optional<double> Kernel::share(Counter counter) const {
 }
 
 std::optional<double> Kernel::stalled(Stalls reasons) const {
-  if (const double samples = lines_.total.samples(); samples > 0)
-    return samples_of(lines_.total, reasons) / samples;
+  if (const double samples = measured.lines.total.samples(); samples > 0)
+    return samples_of(measured.lines.total, reasons) / samples;
   double sum = 0;
   for (const std::string_view reason : reasons) {
     const std::optional<double> part = share({stall_name(reason), "stalls"});
@@ -81,54 +101,41 @@ std::optional<double> Kernel::utilisation(Unit unit) const {
   return use;
 }
 
-std::optional<double> Kernel::pressure(Unit unit) const {
-  // A kernel's start and end keep a unit from its peak.
-  constexpr double kFullUse = 0.9;
-  const std::optional<double> use = utilisation(unit);
-  return use ? std::optional(std::min(1.0, *use / kFullUse)) : std::nullopt;
-}
-
 std::optional<Unit> Kernel::busiest_unit() const {
   const auto use = [&](const UnitInfo& info) { return utilisation(info.unit); };
   if (std::ranges::count(kUnits, std::optional<double>(), use) > 0) return {};
   return std::ranges::max_element(kUnits, {}, use)->unit;
 }
 
-double Kernel::reducible_share() const {
-  // What a streaming copy takes beyond its bytes at DRAM's best rate.
-  constexpr double kStartAndEndSeconds = 4e-6;
-  return launch_seconds > kStartAndEndSeconds ? 1 - kStartAndEndSeconds / launch_seconds : 0;
+double Kernel::load_on(std::initializer_list<std::string_view> resources) const {
+  if (!estimate) return 0;
+  const auto longest = std::ranges::find_first_of(estimate->bounds, resources, {}, &model::Bound::resource);
+  return longest != estimate->bounds.end() ? longest->cycles / (1e9 * machine.clock_ghz * estimate->seconds)
+                                           : 0;
 }
 
-double Kernel::working_share() const { return std::min(share(kSmActivity).value_or(1), reducible_share()); }
-
-bool Kernel::is_latency_bound() const {
-  constexpr double kMinHeadroom = 0.4;
-  // Good code seldom fills a pipe, but with enough loads in flight it takes 85% of DRAM's peak or more.
-  constexpr double kMaxDramUse = 0.75;
-  if (!busiest_unit() || headroom({Unit::dram}) < kMinHeadroom) return false;
-  return headroom() >= kMinHeadroom || utilisation(Unit::dram).value_or(1) <= kMaxDramUse * working_share();
+double Kernel::load_on_pipes() const {
+  return load_on({"issue slots", "FP32 pipe", "integer pipe", "FP64 pipe", "special functions"});
 }
 
-double Kernel::headroom(std::initializer_list<Unit> relieved) const {
-  double busiest = 0;
-  for (const UnitInfo& info : kUnits) {
-    if (std::ranges::count(relieved, info.unit) == 0)
-      busiest = std::max(busiest, utilisation(info.unit).value_or(0));
-  }
-  return 1 - busiest;
+events::SourceLine Kernel::heaviest_line(const std::function<double(const code::Step&)>& weight) const {
+  if (code() == nullptr) return {};
+  std::map<events::SourceLine, double> lines;
+  for (const code::Step& step : code()->steps) lines[step.source] += step.executions * weight(step);
+  const auto heaviest = std::ranges::max_element(lines, {}, [](const auto& line) { return line.second; });
+  return heaviest->second > 0 ? heaviest->first : events::SourceLine{};
 }
 
 events::SourceLine Kernel::worst_line(LineFault::Kind kind) const {
-  const std::vector<LineFault> faults = lines_.faults();
+  const std::vector<LineFault> faults = measured.lines.faults();
   const auto worst = std::ranges::find(faults, kind, &LineFault::kind);
-  return worst != faults.end() ? lines_.lines[worst->line].source : events::SourceLine{};
+  return worst != faults.end() ? measured.lines.lines[worst->line].source : events::SourceLine{};
 }
 
 events::SourceLine Kernel::most_stalled_line(Stalls reasons) const {
   const auto samples = [&](const LineMeasures& line) { return samples_of(line, reasons); };
-  const auto worst = std::ranges::max_element(lines_.lines, {}, samples);
-  return worst != lines_.lines.end() && samples(*worst) > 0 ? worst->source : events::SourceLine{};
+  const auto worst = std::ranges::max_element(measured.lines.lines, {}, samples);
+  return worst != measured.lines.lines.end() && samples(*worst) > 0 ? worst->source : events::SourceLine{};
 }
 
 }  // namespace gpuprof::analysis::advice

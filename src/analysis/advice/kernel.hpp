@@ -1,11 +1,11 @@
-// A kernel as the rules see it: all that some runs of one program measured of it.
+// A kernel in one geometry, as the rules see it: what was measured, and what the model makes of it.
 #pragma once
 
+#include <functional>
 #include <optional>
-#include <span>
+#include <set>
 
-#include "analysis/block_loads.hpp"
-#include "analysis/source_lines.hpp"
+#include "analysis/model/extended.hpp"
 
 namespace gpuprof::analysis::advice {
 
@@ -15,8 +15,6 @@ struct Counter {
   std::string_view group;
 };
 
-inline constexpr Counter kInstructions{"instructions", "occupancy"};
-inline constexpr Counter kWarps{"warps_launched", "occupancy"};
 inline constexpr Counter kOccupancy{"occupancy", "occupancy"};
 inline constexpr Counter kWarpEfficiency{"warp_efficiency", "occupancy"};
 inline constexpr Counter kSmActivity{"sm_activity", "occupancy"};
@@ -25,15 +23,6 @@ inline constexpr Counter kFlopsFp32{"flops_fp32", "roofline"};
 inline constexpr Counter kFlopsFp64{"flops_fp64", "roofline"};
 inline constexpr Counter kDramReadBytes{"dram_read_bytes", "memory"};
 inline constexpr Counter kDramWriteBytes{"dram_write_bytes", "memory"};
-// Only probes count these.
-inline constexpr Counter kReadBytes{"global_read_bytes", "memory"};
-inline constexpr Counter kWriteBytes{"global_write_bytes", "memory"};
-inline constexpr Counter kL2ReadBytes{"l2_read_bytes", "memory"};
-inline constexpr Counter kLoadBytes{"global_load_bytes", "memory"};
-inline constexpr Counter kStoreBytes{"global_store_bytes", "memory"};
-inline constexpr Counter kLoadRequests{"global_load_requests", "memory"};
-inline constexpr Counter kStoreRequests{"global_store_requests", "memory"};
-inline constexpr Counter kSharedWavefronts{"shared_wavefronts", "memory"};
 inline constexpr Counter kBankConflicts{"bank_conflicts", "memory"};
 inline constexpr Counter kDramUse{"dram__throughput.avg.pct_of_peak_sustained_elapsed", "limits"};
 inline constexpr Counter kL2Use{"lts__t_sectors.avg.pct_of_peak_sustained_elapsed", "limits"};
@@ -50,12 +39,6 @@ inline constexpr Counter kAtomicUse{"lts__d_atomic_input_cycles_active.max.pct_o
 inline constexpr Counter kMeanAtomicUse{"lts__d_atomic_input_cycles_active.avg.pct_of_peak_sustained_elapsed",
                                         "limits"};
 inline constexpr Counter kBusiestSmActivity{"sm__cycles_active.max.pct_of_peak_sustained_elapsed", "limits"};
-inline constexpr Counter kLoadEfficiency{"smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct",
-                                         "limits"};
-inline constexpr Counter kStoreEfficiency{"smsp__sass_average_data_bytes_per_sector_mem_global_op_st.pct",
-                                          "limits"};
-inline constexpr Counter kLocalLoads{"smsp__inst_executed_op_local_ld.sum", "limits"};
-inline constexpr Counter kLocalStores{"smsp__inst_executed_op_local_st.sum", "limits"};
 
 // A part of the GPU whose share of its peak was measured.
 enum class Unit { dram, l2, l1, issue, integer, fp64, tensor, special, atomic };
@@ -66,54 +49,53 @@ using Stalls = std::initializer_list<std::string_view>;
 
 class Kernel {
  public:
-  std::string name;
-  events::SourceLine source{};
-  // These come from the run that gives the times.
-  std::vector<profile::PathId> paths{};
-  profile::Measures measures{};
-  double seconds = 0;
-  double launch_seconds = 0;
-  std::optional<double> multiprocessors{};
-  std::optional<BlockLoad> block_load{};
+  // It refers to the first three.
+  Kernel(const MeasuredKernel& its_kernel, const Launches& its_launches, const events::Machine& its_machine,
+         std::optional<double> known_multiprocessors);
 
-  void add_counts(const std::map<std::string, profile::KernelCount>& counts);
-  void add_lines(const KernelLines& lines);
+  const MeasuredKernel& measured;
+  const Launches& launches;
+  const events::Machine& machine;
+  // As the run gives them.
+  const std::optional<double> multiprocessors;
+  // Both are empty without counts.
+  std::optional<model::Work> work;
+  std::optional<model::Estimate> estimate;
 
-  bool has(Counter counter) const { return counts_.contains(std::string(counter.name)); }
+  const profile::Geometry& geometry() const { return launches.group.geometry; }
+  // Null unless its instructions were counted.
+  const code::Code* code() const { return measured.code.get(); }
+  const LineMeasures& line_totals() const { return measured.lines.total; }
+
+  // The share of its warps' lanes that a block fills.
+  double filled_lanes() const;
+  // Its threads load a few words each, and there are enough of them to fill the GPU several times.
+  bool has_short_threads() const;
+
   // For one launch. A counter that is not there is noted in wanted().
   std::optional<double> count(Counter counter) const;
   // A percentage, from 0 to 1.
   std::optional<double> share(Counter counter) const;
-  // The share of warps' time that goes to these reasons, by counters or else by samples.
+  // The share of warps' time that goes to these reasons, by samples or else by counters.
   std::optional<double> stalled(Stalls reasons) const;
   std::optional<double> utilisation(Unit unit) const;
-  // The share of its time that a unit decides.
-  std::optional<double> pressure(Unit unit) const;
   // Empty unless the use of every unit is known.
   std::optional<Unit> busiest_unit() const;
-  // The share of its time that could go before a unit reaches its peak. `relieved` are those that a change
-  // spares.
-  double headroom(std::initializer_list<Unit> relieved = {}) const;
-  // The share of its time that is not a launch's start and end, which no change to its code removes.
-  double reducible_share() const;
-  // The share of its time in which loads can be in flight.
-  double working_share() const;
+  // How much of the predicted time the model has these resources busy, at most. It is 0 without counts.
+  double load_on(std::initializer_list<std::string_view> resources) const;
+  double load_on_pipes() const;
 
-  // No unit is near its peak, so stalls cost time.
-  bool is_latency_bound() const;
-
-  const LineMeasures& line_totals() const { return lines_.total; }
   // No line, if none is known.
   events::SourceLine worst_line(LineFault::Kind kind) const;
   events::SourceLine most_stalled_line(Stalls reasons) const;
+  // The line whose instructions have the most weight.
+  events::SourceLine heaviest_line(const std::function<double(const code::Step&)>& weight) const;
 
   // The groups of the counters that rules looked for in vain.
-  const std::vector<std::string_view>& wanted() const { return wanted_; }
+  const std::set<std::string_view>& wanted() const { return wanted_; }
 
  private:
-  std::map<std::string, profile::KernelCount> counts_;
-  KernelLines lines_;
-  mutable std::vector<std::string_view> wanted_;
+  mutable std::set<std::string_view> wanted_;
 };
 
 }  // namespace gpuprof::analysis::advice

@@ -9,7 +9,8 @@
 
 namespace gpuprof::analysis::advice {
 
-using Kernels = std::map<std::string, Kernel>;
+// By name, in the geometry that has the most time.
+using Kernels = std::map<std::string, const Kernel*>;
 using Cuts = decltype(Finding::cuts);
 
 // It sees only a run that was not counted.
@@ -20,17 +21,26 @@ struct RunRule {
 };
 
 struct KernelFault {
-  // A share of the kernel's time.
-  double gain;
   std::string evidence;
   std::string change;
+  // What the change does to the kernel's work. The gain is the model's answer to that.
+  std::function<void(model::Work&)> remedy;
   events::SourceLine source{};
+  // The change may well remove less than the remedy does.
   bool is_upper_bound = false;
+  // The share of the kernel's time that it costs by measurement alone. It stands in if there are no counts
+  // for the model, or if the model falls that far short of the kernel's time.
+  double measured_share = 0;
 };
+
+// A cause is waste that was measured. Tuning helps most kernels, and so would hide their causes: it is
+// credited only with what it gains after the greatest cause is gone.
+enum class RuleKind : uint8_t { cause, tuning };
 
 struct KernelRule {
   const char* name;
   const char* technique;
+  RuleKind kind;
   std::optional<KernelFault> (*apply)(const Kernel&);
 };
 
@@ -38,7 +48,9 @@ std::span<const RunRule> host_rules();
 std::span<const RunRule> copy_rules();
 std::span<const RunRule> rank_rules();
 std::span<const KernelRule> memory_rules();
-std::span<const KernelRule> execution_rules();
+std::span<const KernelRule> launch_rules();
+std::span<const KernelRule> instruction_rules();
+std::span<const KernelRule> stall_rules();
 
 // Most of what a run shows is a cost, and not the part of it that a change would remove.
 inline Finding bounded_finding(const Site& site, double seconds, std::string evidence, std::string change,
@@ -52,6 +64,7 @@ inline Finding bounded_finding(const Site& site, double seconds, std::string evi
           .change = std::move(change),
           .saved_seconds = seconds,
           .is_upper_bound = true,
+          .path = site.path,
           .cuts = std::move(cuts)};
 }
 

@@ -2,74 +2,68 @@
 
 #include <stdexcept>
 
+#include "analysis/model/baselines.hpp"
+#include "analysis/model/changes.hpp"
 #include "analysis/runs.hpp"
-#include "analysis/totals.hpp"
 #include "common/text.hpp"
 #include "events/gpu_work.hpp"
 
 namespace gpuprof::analysis::model {
 namespace {
 
-using profile::Measures;
-using profile::Profile;
-
 constexpr const char* kHowToCount = "gpuprof run --metrics model --replay 1 --kernels 3 -- PROGRAM";
 
-// The times and geometry of the run that has the times, with the counts of all.
-std::map<std::string, Measures> kernels_of(std::span<const Profile> runs) {
-  const Profile& timed = run_with_times(runs);
-  std::map<std::string, Measures> kernels;
-  for (const RegionTotal& total : Flattener(timed).flatten(timed.locations)) {
-    const events::Region& region = timed.regions[total.region];
-    if (region.kind == events::RegionKind::kernel && total.measures.calls > 0)
-      kernels[region.name].include(total.measures);
-  }
-  for (const Profile& run : runs) {
-    if (&run == &timed) continue;
-    for (const RegionTotal& total : Flattener(run).flatten(run.locations)) {
-      const auto kernel = kernels.find(run.regions[total.region].name);
-      if (kernel == kernels.end()) continue;
-      for (const auto& [name, count] : total.measures.kernel_counts)
-        kernel->second.kernel_counts[name].include(count);
-    }
-  }
-  return kernels;
+Work changed(Work work, const WhatIf& what_if) {
+  if (what_if.coalesces) coalesce(work);
+  if (what_if.threads_per_block) resize_blocks(work, *what_if.threads_per_block);
+  work.registers = what_if.registers.value_or(work.registers);
+  work.forced_occupancy = what_if.occupancy;
+  return work;
 }
-
-bool varies(const profile::Spread& spread) { return spread.least < spread.greatest; }
 
 }  // namespace
 
-void require_counts(std::span<const Profile> runs) {
-  if (std::ranges::none_of(kernels_of(runs),
-                           [](const auto& kernel) { return work_of(kernel.second).has_value(); }))
-    throw std::runtime_error(
-        std::string("no kernel has the counts that the model needs; record them with: ") + kHowToCount);
+void require_counts(std::span<const profile::Profile> runs) {
+  for (const MeasuredKernel& kernel : measure_kernels(runs).kernels) {
+    if (std::ranges::any_of(kernel.geometries,
+                            [](const Launches& launches) { return launches.count("instructions") > 0; }))
+      return;
+  }
+  throw std::runtime_error(std::string("no kernel has the counts that the model needs; record them with: ") +
+                           kHowToCount);
 }
 
-Forecast forecast(std::span<const Profile> runs, const events::Machine& machine, const WhatIf& what_if) {
-  const Profile& timed = run_with_times(runs);
-  Forecast result{machine.name, what_if.is_asked()};
+Forecast forecast(std::span<const profile::Profile> runs, const events::Machine& machine,
+                  const WhatIf& what_if) {
+  const profile::Profile& timed = run_with_times(runs);
+  const MeasuredKernels measured = measure_kernels(runs);
+  Forecast result{machine.name, what_if.is_asked(), {}, measured.notes};
   size_t uncounted = 0;
-  size_t varying = 0;
+  size_t uncounted_geometries = 0;
   size_t too_large = 0;
+  size_t without_code = 0;
   bool guesses_efficiency = false;
-  for (const auto& [name, measures] : kernels_of(runs)) {
-    const std::optional<Work> work = work_of(measures);
-    if (!work || !residence_of(*work, machine)) {
-      ++(work ? too_large : uncounted);
-      continue;
+  for (const MeasuredKernel& kernel : measured.kernels) {
+    size_t left_out = 0;
+    for (const Launches& launches : kernel.geometries) {
+      const std::optional<Work> work = work_of(kernel, launches, machine);
+      const std::optional<Estimate> as_it_ran = work ? estimate(*work, machine) : std::nullopt;
+      if (!work || !as_it_ran) {
+        ++(work ? too_large : left_out);
+        continue;
+      }
+      guesses_efficiency |= what_if.coalesces && !work->load_efficiency && !kernel.code;
+      result.kernels.push_back(
+          {kernel.name, kernel.library, launches.group.geometry, launches.group.calls, launches.seconds,
+           *as_it_ran, confidence_in(*as_it_ran, *work, launches, machine), roofline_seconds(*work, machine),
+           paper_seconds(*work, machine),
+           what_if.is_asked() ? estimate(changed(*work, what_if), what_if.machine.value_or(machine))
+                              : std::nullopt});
     }
-    varying += varies(measures.blocks) || varies(measures.threads_per_block) ? 1 : 0;
-    guesses_efficiency |= what_if.change.coalesces && !work->load_efficiency;
-    const Habits habits = habits_of(*work, machine);
-    result.kernels.push_back(
-        {name, measures.calls, timed.seconds(measures.inclusive) / static_cast<double>(measures.calls),
-         estimate(*work, habits, machine).value(), roofline_seconds(*work, machine),
-         paper_seconds(*work, machine),
-         what_if.is_asked()
-             ? estimate(changed(*work, what_if.change), habits, what_if.machine.value_or(machine))
-             : std::nullopt});
+    const bool is_counted = left_out < kernel.geometries.size();
+    uncounted += is_counted ? 0 : 1;
+    uncounted_geometries += is_counted ? left_out : 0;
+    without_code += is_counted && !kernel.code ? 1 : 0;
   }
   std::ranges::stable_sort(result.kernels, std::greater(), [](const KernelForecast& kernel) {
     return kernel.measured_seconds * static_cast<double>(kernel.launches);
@@ -84,12 +78,15 @@ Forecast forecast(std::span<const Profile> runs, const events::Machine& machine,
   note(was_counted(timed), "The measured times are of a counted run. Give a run without counters too.");
   note(uncounted > 0,
        "Left out for lack of counts: " + counted(uncounted, "kernel") + ". Use: " + kHowToCount);
+  note(uncounted_geometries > 0, "Left out, as no launch of that size was counted: " +
+                                     counted(uncounted_geometries, "further size") + " of counted kernels.");
   note(too_large > 0, "Left out, as a block does not fit this GPU: " + counted(too_large, "kernel") + ".");
-  note(varying > 0, "Launched in several sizes, and taken at the mean of the counted ones: " +
-                        counted(varying, "kernel") + ".");
+  note(without_code > 0,
+       "How instructions wait for each other is guessed for " + counted(without_code, "kernel") +
+           ". To read it from their code, add: gpuprof run --metrics lines --kernels 3 -- PROGRAM");
   note(guesses_efficiency,
        "The bytes that accesses use were not counted, so a coalesced one is taken to need 128.");
-  note(what_if.change.registers.has_value(), "Spills that fewer registers may cause are not foreseen.");
+  note(what_if.registers.has_value(), "Spills that fewer registers may cause are not foreseen.");
   note(what_if.machine.has_value(),
        "The caches are taken to hit as often on " + what_if.machine.value_or(machine).name + ".");
   return result;

@@ -3,23 +3,29 @@
 
 #include <span>
 
-#include "analysis/model/extended.hpp"
+#include "analysis/model/confidence.hpp"
 
 namespace gpuprof::analysis::model {
 
 struct WhatIf {
-  Change change{};
+  std::optional<double> threads_per_block{};
+  std::optional<double> registers{};
+  std::optional<double> occupancy{};
+  bool coalesces = false;
   std::optional<events::Machine> machine{};
 
-  bool is_asked() const { return !change.is_none() || machine; }
+  bool is_asked() const { return threads_per_block || registers || occupancy || coalesces || machine; }
 };
 
-// Times are of one launch.
+// Of one geometry. Times are of one launch.
 struct KernelForecast {
   std::string name;
+  std::string library;
+  profile::Geometry geometry;
   uint64_t launches;
   double measured_seconds;
   Estimate estimate;
+  Confidence confidence;
   double roofline_seconds;
   double paper_seconds;
   // Empty if nothing was asked, or the changed kernel does not fit.
@@ -34,10 +40,8 @@ struct Forecast {
   std::vector<std::string> notes{};
 };
 
-// Kernels are matched by name, as for advice. Throws std::runtime_error if none has the counts that the model
-// needs.
+// Throws std::runtime_error if the runs do not belong together, or no kernel has the counts that the model needs.
 void require_counts(std::span<const profile::Profile> runs);
-Forecast forecast(std::span<const profile::Profile> runs, const events::Machine& machine,
-                  const WhatIf& what_if);
+Forecast forecast(std::span<const profile::Profile> runs, const events::Machine& machine, const WhatIf& what_if);
 
 }  // namespace gpuprof::analysis::model

@@ -2,118 +2,202 @@
 
 #include <cmath>
 
+#include "analysis/model/fitted.hpp"
+#include "analysis/model/residence.hpp"
+
 namespace gpuprof::analysis::model {
 namespace {
 
-// Counting the operations themselves would take several passes, so each is taken for the usual 16 x 8 x 16.
-constexpr double kOpsPerTensorInstruction = 2 * 16 * 8 * 16;
+// A word for each thread.
+constexpr double kUsualAccessBytes = kLanes * 4;
 
-// Without the efficiency, an access is taken to need one line: a word for each thread.
-double fewest_sectors(double sectors, double requests, std::optional<double> efficiency) {
-  return std::min(sectors,
-                  efficiency ? std::max(requests, sectors * *efficiency) : kSectorsPerLine * requests);
-}
+class WorkReader {
+ public:
+  explicit WorkReader(const Launches& launches) : launches_(launches) {}
 
-// No level then sees more than the needed bytes.
-void coalesce(Work& work) {
-  const double sectors_before = work.load_sectors + work.store_sectors;
-  const double loaded = fewest_sectors(work.load_sectors, work.loads, work.load_efficiency);
-  const double stored = fewest_sectors(work.store_sectors, work.stores, work.store_efficiency);
-  if (loaded + stored == sectors_before) return;
-  const auto cap = [](double& count, double most) { count = std::min(count, most); };
-  work.load_sectors = loaded;
-  work.store_sectors = stored;
-  cap(work.l1_wavefronts,
-      work.shared_wavefronts + std::max(work.loads + work.stores, (loaded + stored) / kSectorsPerLine));
-  cap(work.l2_read_sectors, loaded);
-  cap(work.l2_write_sectors, stored);
-  cap(work.l2_read_requests, work.l2_read_sectors / kSectorsPerLine);
-  cap(work.l2_write_requests, work.l2_write_sectors / kSectorsPerLine);
-  cap(work.dram_read_bytes, kSectorBytes * (loaded + work.atomic_sectors));
-  cap(work.dram_write_bytes, kSectorBytes * (stored + work.atomic_sectors));
-}
+  Work read() && {
+    read_geometry();
+    read_instructions();
+    read_accesses();
+    read_traffic();
+    return std::move(work_);
+  }
 
-// The same threads do the same work. A warp costs the same however many of its lanes are filled.
-void resize_blocks(Work& work, double threads) {
-  const auto warps = [&] { return work.blocks * std::ceil(work.threads_per_block / kLanes); };
-  const double warps_before = warps();
-  work.blocks = std::ceil(work.blocks * work.threads_per_block / threads);
-  work.shared_bytes *= threads / work.threads_per_block;
-  work.threads_per_block = threads;
-  for (double* count :
-       {&work.instructions, &work.fp32_instructions, &work.integer_instructions, &work.fp64_instructions,
-        &work.special_instructions, &work.branches, &work.barriers, &work.shared_loads, &work.loads,
-        &work.stores, &work.shared_wavefronts, &work.l1_wavefronts})
-    *count *= warps() / warps_before;
+ private:
+  double any(std::string_view name, double otherwise = 0) const {
+    return launches_.count(name).value_or(otherwise);
+  }
+
+  // One of the group `model`. The guess is from the other groups, or from probes.
+  double needed(std::string_view name, double guess) {
+    work_.is_whole &= launches_.count(name).has_value();
+    return any(name, guess);
+  }
+
+  // The counts of mixed geometries are means, so the geometry must be too.
+  void read_geometry() {
+    const profile::Geometry& geometry = launches_.group.geometry;
+    work_.blocks = static_cast<double>(geometry.blocks);
+    work_.threads_per_block = static_cast<double>(geometry.threads_per_block);
+    work_.registers = static_cast<double>(geometry.registers);
+    work_.shared_bytes = static_cast<double>(geometry.shared_bytes);
+    if (!launches_.is_mixed || any("blocks_launched") < 1) return;
+    work_.blocks = std::round(any("blocks_launched"));
+    work_.threads_per_block = std::round(kLanes * any("warps_launched") / work_.blocks);
+  }
+
+  // A unit's use against that of the issue slots gives its instructions, whatever the time.
+  double from_use(std::string_view use, double width) const {
+    constexpr double kIssueWidth = 4;
+    const double issuing = any("issue_activity") * any("sm_activity", 100) / 100;
+    return work_.instructions *
+           share_of(any(std::string(use) + ".avg.pct_of_peak_sustained_elapsed"), issuing) * width /
+           kIssueWidth;
+  }
+
+  void read_instructions() {
+    work_.instructions = any("instructions");
+    const double lanes = kLanes * std::max(any("warp_efficiency", 100) / 100, 1 / kLanes);
+    const auto of_flops = [&](const std::string& type) {
+      return (any("flops_" + type) - any("fma_" + type, any("flops_" + type) / 3)) / lanes;
+    };
+    work_.fp32_instructions = needed("fma_pipe_instructions", std::max(0.0, of_flops("fp32")));
+    // What the lighter of the two pipes did not take a half of was not for it.
+    work_.multiply_instructions =
+        std::max(0.0, 2 * any("heavy_fma_pipe_instructions") - work_.fp32_instructions);
+    work_.integer_instructions = needed(
+        "alu_pipe_instructions", any("instructions_integer", from_use("sm__pipe_alu_cycles_active", 2)));
+    work_.fp64_instructions = needed("fp64_pipe_instructions", std::max(0.0, of_flops("fp64")));
+    work_.special_instructions = needed(
+        "special_pipe_instructions", any("special_ops") / lanes + from_use("sm__inst_executed_pipe_xu", 0.5));
+    work_.constant_loads = needed("constant_loads", 0);
+    work_.branches = needed("branches", work_.warps() + any("instructions_branch", work_.instructions / 16));
+    work_.barriers =
+        std::max(0.0, needed("barrier_pipe_instructions", any("barriers")) - work_.constant_loads);
+    work_.textures = any("texture_instructions");
+    work_.asynchronous_copies =
+        any("asynchronous_copy_instructions", any("smsp__inst_executed_op_ldgsts.sum"));
+    // The first release counted only the instructions, and took each for 16 x 8 x 16 in FP16.
+    work_.tensor_ops =
+        tensor_ops_of(launches_).value_or(TensorOps{0, 0, 2 * 16 * 8 * 16 * any("tensor_instructions")});
+    work_.is_whole &= tensor_ops_of(launches_) || any("tensor_instructions") == 0;
+  }
+
+  void read_accesses() {
+    const double shared_bytes = any("shared_read_bytes") + any("shared_write_bytes");
+    work_.shared_wavefronts = needed("shared_wavefronts", shared_bytes / kUsualAccessBytes);
+    work_.shared_loads =
+        needed("shared_loads",
+               any("shared_read_bytes",
+                   kUsualAccessBytes * std::max(0.0, work_.shared_wavefronts - any("bank_conflicts"))) /
+                   kUsualAccessBytes);
+    work_.loads = needed("global_load_requests", any("global_read_bytes") / kUsualAccessBytes);
+    work_.stores = needed("global_store_requests", any("global_write_bytes") / kUsualAccessBytes);
+    work_.load_sectors = needed("global_load_bytes", any("global_read_bytes")) / kSectorBytes;
+    work_.store_sectors = needed("global_store_bytes", any("global_write_bytes")) / kSectorBytes;
+    work_.local_loads =
+        any("smsp__inst_executed_op_local_ld.sum", any("local_read_bytes") / kUsualAccessBytes);
+    work_.local_stores =
+        any("smsp__inst_executed_op_local_st.sum", any("local_write_bytes") / kUsualAccessBytes);
+    work_.local_load_sectors = any("local_load_sectors", kSectorsPerLine * work_.local_loads);
+    work_.local_store_sectors = any("local_store_sectors", kSectorsPerLine * work_.local_stores);
+    const auto efficiency = [&](const std::string& operation) {
+      std::optional<double> percent =
+          launches_.count("smsp__sass_average_data_bytes_per_sector_mem_global_op_" + operation + ".pct");
+      if (!percent) percent = launches_.count("memory_efficiency");
+      return percent ? std::optional(*percent / 100) : std::nullopt;
+    };
+    work_.load_efficiency = efficiency("ld");
+    work_.store_efficiency = efficiency("st");
+    const double accesses = work_.loads + work_.stores + work_.local_loads + work_.local_stores;
+    work_.l1_wavefronts = needed(
+        "l1_wavefronts",
+        std::max(from_use("l1tex__data_pipe_lsu_wavefronts", 1),
+                 work_.shared_wavefronts +
+                     std::max(accesses, requests_for(work_.load_sectors, work_.load_efficiency) +
+                                            requests_for(work_.store_sectors, work_.store_efficiency))));
+  }
+
+  // A sector that is not needed comes alone, and the others in whole lines.
+  static double requests_for(double sectors, std::optional<double> efficiency) {
+    const double needed_share = std::min(1.0, efficiency.value_or(1));
+    return sectors * (1 - needed_share + needed_share / kSectorsPerLine);
+  }
+
+  // Probes cannot see the caches. Then every sector is taken to reach L2, and every needed byte DRAM.
+  void read_traffic() {
+    work_.l2_read_sectors = needed("l2_read_bytes", kSectorBytes * work_.load_sectors) / kSectorBytes;
+    work_.l2_write_sectors = needed("l2_write_bytes", kSectorBytes * work_.store_sectors) / kSectorBytes;
+    work_.l2_read_requests =
+        needed("l2_read_requests", requests_for(work_.l2_read_sectors, work_.load_efficiency));
+    work_.l2_write_requests =
+        needed("l2_write_requests", requests_for(work_.l2_write_sectors, work_.store_efficiency));
+    work_.atomic_sectors = needed("l2_atomic_sectors", 0) + needed("l2_reduction_sectors", 0);
+    work_.contended_atomics =
+        std::max(0.0, needed("busiest_slice_atomics", 0) + needed("busiest_slice_reductions", 0) -
+                          needed("mean_slice_atomics", 0) - needed("mean_slice_reductions", 0));
+    const double read =
+        needed("dram_read_bytes", kSectorBytes * work_.load_sectors * work_.load_efficiency.value_or(1));
+    const double written =
+        needed("dram_write_bytes", kSectorBytes * work_.store_sectors * work_.store_efficiency.value_or(1));
+    // While a kernel is counted, L2 also writes back what came before it. DRAM is read two sectors at a time.
+    const double changed = work_.l2_write_sectors + work_.atomic_sectors;
+    work_.dram_write_bytes = std::min(written, kSectorBytes * changed);
+    work_.dram_read_bytes = std::min(read, 2 * kSectorBytes * (work_.l2_read_sectors + changed));
+  }
+
+  const Launches& launches_;
+  Work work_;
+};
+
+Habits habits_of(const Work& work, const Launches& launches, const events::Machine& machine) {
+  constexpr double kMostAtOnce = 16;
+  // A warp's last branch is its exit.
+  const double stretches = std::max(work.warps(), work.branches - work.warps());
+  const auto at_once = [&](double loads) {
+    return std::clamp(std::min(loads / stretches, work.registers / fitted::kRegistersPerLoad), 1.0,
+                      kMostAtOnce);
+  };
+  Habits habits{at_once(work.loads + work.local_loads), at_once(work.shared_loads),
+                std::pow(std::max(1.0, std::min(work.instructions / stretches, work.registers) / 8),
+                         fitted::kIndependence)};
+  if (const std::optional<Residence> residence = residence_of(work, machine)) {
+    const double fair_share = work.instructions * residence->share / residence->busy_schedulers();
+    const double of_multiprocessors = share_of(
+        launches.count("sm__cycles_active.max.pct_of_peak_sustained_elapsed").value_or(0) * work.blocks,
+        launches.count("sm_activity").value_or(0) * residence->blocks * machine.multiprocessors);
+    const std::optional<double> busiest = launches.count("busiest_scheduler_instructions");
+    habits.unevenness = std::max(1.0, busiest ? *busiest / fair_share : of_multiprocessors);
+  }
+  return habits;
 }
 
 }  // namespace
 
-std::optional<Work> work_of(const profile::Measures& measures) {
-  const auto find = [&](const char* name) -> std::optional<double> {
-    const auto found = measures.kernel_counts.find(name);
-    const double mean = found != measures.kernel_counts.end() ? found->second.mean() : NAN;
-    return std::isfinite(mean) && mean >= 0 ? std::optional(mean) : std::nullopt;
-  };
-  bool is_whole = true;
-  const auto count = [&](const char* name) {
-    is_whole &= find(name).has_value();
-    return find(name).value_or(0);
-  };
-  const auto share = [&](const char* name) {
-    return find(name) ? std::optional(*find(name) / 100) : std::nullopt;
-  };
-  // The counts are means over launches, so the geometry must be too.
-  const auto mean_of = [](const profile::Spread& spread, double counted) {
-    return spread.least == spread.greatest ? static_cast<double>(spread.least) : std::round(counted);
-  };
-  Work work{
-      .blocks = mean_of(measures.blocks, count("blocks_launched")),
-      .threads_per_block = mean_of(measures.threads_per_block, kLanes * count("warps_launched") /
-                                                                   std::max(1.0, count("blocks_launched"))),
-      .registers = static_cast<double>(measures.registers.greatest),
-      .shared_bytes = static_cast<double>(measures.static_shared_bytes.greatest) +
-                      static_cast<double>(measures.dynamic_shared_bytes.greatest),
-      .instructions = count("instructions"),
-      .busiest_scheduler_instructions = count("busiest_scheduler_instructions"),
-      .fp32_instructions = count("fma_pipe_instructions"),
-      .integer_instructions = count("alu_pipe_instructions"),
-      .fp64_instructions = count("fp64_pipe_instructions"),
-      .special_instructions = count("special_pipe_instructions"),
-      .branches = count("branches"),
-      .barriers = std::max(0.0, count("barrier_pipe_instructions") - count("constant_loads")),
-      .shared_loads = count("shared_loads"),
-      .loads = count("global_load_requests"),
-      .stores = count("global_store_requests"),
-      .tensor_ops = kOpsPerTensorInstruction * count("tensor_instructions"),
-      .shared_wavefronts = count("shared_wavefronts"),
-      .l1_wavefronts = count("l1_wavefronts"),
-      .load_sectors = count("global_load_bytes") / kSectorBytes,
-      .store_sectors = count("global_store_bytes") / kSectorBytes,
-      .l2_read_requests = count("l2_read_requests"),
-      .l2_write_requests = count("l2_write_requests"),
-      .l2_read_sectors = count("l2_read_bytes") / kSectorBytes,
-      .l2_write_sectors = count("l2_write_bytes") / kSectorBytes,
-      .atomic_sectors = count("l2_atomic_sectors") + count("l2_reduction_sectors"),
-      .contended_atomics = std::max(0.0, count("busiest_slice_atomics") + count("busiest_slice_reductions") -
-                                             count("mean_slice_atomics") - count("mean_slice_reductions")),
-      .dram_read_bytes = count("dram_read_bytes"),
-      .dram_write_bytes = count("dram_write_bytes"),
-      .load_efficiency = share("smsp__sass_average_data_bytes_per_sector_mem_global_op_ld.pct"),
-      .store_efficiency = share("smsp__sass_average_data_bytes_per_sector_mem_global_op_st.pct")};
-  // While a kernel is counted, L2 also writes back what came before it. DRAM is read two sectors at a time.
-  const double written = work.l2_write_sectors + work.atomic_sectors;
-  work.dram_write_bytes = std::min(work.dram_write_bytes, kSectorBytes * written);
-  work.dram_read_bytes = std::min(work.dram_read_bytes, 2 * kSectorBytes * (work.l2_read_sectors + written));
-  const bool is_launch = work.blocks >= 1 && work.threads_per_block >= 1 && work.instructions > 0;
-  return is_whole && is_launch ? std::optional(work) : std::nullopt;
+double Work::warps() const { return blocks * std::ceil(threads_per_block / kLanes); }
+
+std::optional<TensorOps> tensor_ops_of(const Launches& launches) {
+  std::optional<TensorOps> all;
+  for (size_t type = 0; type < kTensorTypes.size(); ++type) {
+    const std::string name = "tensor_ops_" + std::string(kTensorTypes.at(type).name);
+    std::optional<double> ops = launches.count(name);
+    for (const char* part : {"_of_wgmma", "_of_mma", "_of_mma_to_fp32", "_of_mma_to_fp16"}) {
+      if (const std::optional<double> some = launches.count(name + part); some && !launches.count(name))
+        ops = ops.value_or(0) + *some;
+    }
+    if (ops) (all ? *all : all.emplace()).at(type) = *ops;
+  }
+  return all;
 }
 
-Work changed(Work work, const Change& change) {
-  if (change.coalesces) coalesce(work);
-  if (change.threads_per_block) resize_blocks(work, *change.threads_per_block);
-  work.registers = change.registers.value_or(work.registers);
-  work.forced_occupancy = change.occupancy;
+std::optional<Work> work_of(const MeasuredKernel& kernel, const Launches& launches,
+                            const events::Machine& machine) {
+  Work work = WorkReader(launches).read();
+  if (work.blocks < 1 || work.threads_per_block < 1 || work.instructions <= 0) return {};
+  work.habits = habits_of(work, launches, machine);
+  // The code may be that of another geometry. Loops that wait for others also run longer while they are
+  // counted.
+  if (kernel.code) work.code = code::with_executions(*kernel.code, work.instructions / work.warps());
   return work;
 }
 

@@ -14,8 +14,6 @@ struct WatchedLaunch {
   uint32_t correlation;
   // Mangled, or "" for a graph.
   const std::string& kernel;
-  // The kernel's next launch is not picked.
-  bool is_last = false;
 
   bool is_graph() const { return kernel.empty(); }
 };

@@ -97,9 +97,7 @@ void KernelWatch::begin(const cuda::ApiCall& call, uint32_t device) {
     if (call.kernel_name != nullptr && !call.load_kernel())
       sink_.explain(
           "a kernel could not be loaded ahead, so its first launch may count work of the driver's too");
-    const auto& entry = kernel_of(call);
-    const bool is_last = std::ranges::none_of(entry.second.picked, [&](const auto& range) { return range.includes(entry.second.launches + 1); });
-    if (!gpu.inspector->begin({call.context, call.correlation, entry.first, is_last})) return;
+    if (!gpu.inspector->begin({call.context, call.correlation, kernel_of(call).first})) return;
     launching_ = &gpu;
     if (!std::exchange(has_measured_, true))
       sink_.note(

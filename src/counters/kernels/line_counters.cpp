@@ -45,16 +45,10 @@ class LineCounters final : public Inspector {
     if (launch.context != context_) release();
     if (counter_ == nullptr) open(launch.context);
     counter_->start();
-    is_last_ = launch.is_last;
     return true;
   }
 
-  // While it is started, CUPTI also works on each module that the program loads.
-  void end(bool /*was_launched*/) override {
-    counter_->launched();
-    if (is_last_ && inspection_ == Inspection::lines) rest();
-  }
-
+  void end(bool /*was_launched*/) override {}
   size_t max_passed_launches() const override { return 0; }
 
   void rest() override {
@@ -125,7 +119,6 @@ class LineCounters final : public Inspector {
   const Inspection inspection_;
   WatchSink& sink_;
   cuda::Context context_ = nullptr;
-  bool is_last_ = false;
   std::unique_ptr<cuda::InstructionCounter> counter_;
   // By the counter's quantity.
   std::vector<std::optional<uint32_t>> ids_;

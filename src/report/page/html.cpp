@@ -9,6 +9,7 @@
 #include "report/advice.hpp"
 #include "report/annotated_source.hpp"
 #include "report/formats/data.hpp"
+#include "report/kernel_limits.hpp"
 #include "report/page/html_tables.hpp"
 #include "report/page/html_timeline.hpp"
 
@@ -166,6 +167,7 @@ void write_html(const PageContents& contents, std::ostream& out) {
   analysis::advice::Advice advice = contents.advice;
   advice.findings.resize(std::min(advice.findings.size(), kMaxPageRows));
   advice.limits.resize(std::min(advice.limits.size(), kMaxPageRows));
+  advice.instructions.resize(std::min(advice.instructions.size(), kMaxPageRows));
   write_advice_json(advice, data);
   if (contents.overview != nullptr) {
     data << ",\"timeline\":";
