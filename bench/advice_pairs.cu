@@ -1,8 +1,9 @@
-// Programs with one planted fault, each before and after its fix, and three with none.
+// Programs with one planted fault, each before and after its fix, and four with none.
 //
 //   advice_pairs                        lists the rules that have a pair
 //   advice_pairs RULE before|after      runs one inside the NVTX range `work`, and prints its seconds
-//   advice_pairs tuned copy|cub|cublas
+//   advice_pairs kernels before|after   runs all whose fault is a kernel's
+//   advice_pairs tuned copy|cub|cublas|tensor
 
 #include <cublas_v2.h>
 #include <nvtx3/nvToolsExt.h>
@@ -153,6 +154,31 @@ __global__ void update(const float4* from, float4* to) {
   to[thread_index()] = {one(value.x), one(value.y), one(value.z), one(value.w)};
 }
 
+template <unsigned kRow>
+__global__ void sum_rows(const float* from, float* to, unsigned row) {
+  unsigned sum = 0;
+  for (unsigned i = thread_index(), step = 0; step < 100; ++step)
+    sum += (i = i * 5 + step) / (kRow > 0 ? kRow : row);
+  to[thread_index()] = from[thread_index()] + static_cast<float>(sum);
+}
+
+template <bool kInRegister>
+__global__ void multiply(const float* from, float* to, unsigned length) {
+  float sum = 0;
+  float& total = kInRegister ? sum : to[thread_index()];
+  for (unsigned i = 0; i < length; ++i) total += from[i] * from[i * kBlock + threadIdx.x];
+  if (kInRegister) to[thread_index()] += sum;
+}
+
+template <class Counter>
+__global__ void integrate(const float* from, float* to, int steps) {
+  const float start = from[thread_index()];
+  float sum = 0;
+  Counter count = 0;
+  for (int step = 0; step < steps; ++step) sum += start * static_cast<float>(++count);
+  to[thread_index()] = sum;
+}
+
 // The host.
 
 cudaStream_t new_stream() {
@@ -271,7 +297,7 @@ Work idle_gpu(bool fixed) {
   };
 }
 
-const std::map<std::string, Work (*)(bool)> kPairs = {
+const std::map<std::string, Work (*)(bool)> kKernelPairs = {
     {"uncoalesced-access",
      [](bool fixed) { return launches(sum_field, kBlocks / 32, kBlock, in, out, fixed ? 1U : 8U); }},
     {"bank-conflicts",
@@ -305,14 +331,34 @@ const std::map<std::string, Work (*)(bool)> kPairs = {
                                reinterpret_cast<float4*>(out))
                     : launches(scale, kBlocks * 2, kBlock / 2, in, out, kLength);
      }},
-    {"launch-bound", launch_bound},
-    {"fusible-kernels", fusible_kernels},
-    {"needless-waits", needless_waits},
-    {"repeated-allocation", repeated_allocation},
-    {"pageable-copies", pageable_copies},
-    {"missing-overlap", missing_overlap},
-    {"small-copies", small_copies},
-    {"idle-gpu", idle_gpu}};
+    {"integer-division",
+     [](bool fixed) {
+       return launches(fixed ? sum_rows<1000> : sum_rows<0>, kBlocks / 8, kBlock, in, out, 1000U);
+     }},
+    {"redundant-accesses",
+     [](bool fixed) {
+       return launches(fixed ? multiply<true> : multiply<false>, 4096, kBlock, in, out, 128U);
+     }},
+    {"conversions", [](bool fixed) {
+       return launches(fixed ? integrate<float> : integrate<long>, kBlocks / 8, kBlock, in, out, 200);
+     }}};
+
+const std::map<std::string, Work (*)(bool)> kHostPairs = {
+    {"launch-bound", launch_bound},       {"fusible-kernels", fusible_kernels},
+    {"needless-waits", needless_waits},   {"repeated-allocation", repeated_allocation},
+    {"pageable-copies", pageable_copies}, {"missing-overlap", missing_overlap},
+    {"small-copies", small_copies},       {"idle-gpu", idle_gpu}};
+
+// Each in an NVTX range of its rule's name.
+Work all_kernels(bool fixed) {
+  return [=] {
+    for (const auto& [rule, make] : kKernelPairs) {
+      nvtxRangePushA(rule.c_str());
+      make(fixed)();
+      nvtxRangePop();
+    }
+  };
+}
 
 Work cub_sum() {
   size_t bytes = 0;
@@ -335,21 +381,43 @@ Work cublas_product() {
   };
 }
 
+// Products of 2 x kSide^3 flops in FP64, and in BF16.
+Work tensor_products() {
+  cublasHandle_t handle = nullptr;
+  CHECK(cublasCreate(&handle));
+  double* const doubles = random_array<double>(2 * kSide * kSide);
+  return [=] {
+    const double one = 1;
+    const double zero = 0;
+    const float factors[] = {1, 0};
+    for (int i = 0; i < 3; ++i) {
+      CHECK(cublasDgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, kSide, kSide, kSide, &one, doubles, kSide, doubles,
+                        kSide, &zero, doubles + kSide * kSide, kSide));
+      CHECK(cublasGemmEx(handle, CUBLAS_OP_N, CUBLAS_OP_N, kSide, kSide, kSide, factors, in, CUDA_R_16BF,
+                         kSide, in, CUDA_R_16BF, kSide, factors + 1, out, CUDA_R_16BF, kSide,
+                         CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+    }
+  };
+}
+
 const std::map<std::string, Work (*)()> kTuned = {
-    {"copy", copy_all}, {"cub", cub_sum}, {"cublas", cublas_product}};
+    {"copy", copy_all}, {"cub", cub_sum}, {"cublas", cublas_product}, {"tensor", tensor_products}};
 
 }  // namespace
 
 int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
+  std::map pairs = kKernelPairs;
+  pairs.insert(kHostPairs.begin(), kHostPairs.end());
   if (words.empty()) {
-    for (const auto& [rule, make] : kPairs) std::puts(rule.c_str());
+    for (const auto& [rule, make] : pairs) std::puts(rule.c_str());
     return 0;
   }
+  pairs["kernels"] = all_kernels;
   in = random_array<float>(kLength);
   out = random_array<float>(kLength);
   const Work work =
-      words[0] == "tuned" ? kTuned.at(words.at(1))() : kPairs.at(words[0])(words.at(1) == "after");
+      words[0] == "tuned" ? kTuned.at(words.at(1))() : pairs.at(words[0])(words.at(1) == "after");
   work();
   finish_kernels();
   nvtxRangePushA("work");

@@ -1,4 +1,4 @@
-"""Judges the model and the advice: validate.py record|judge DIR [model|tuned|reduction|nbody|RULE...].
+"""Judges the model and the advice: validate.py record|judge DIR [model|kernels|tuned|reduction|nbody|RULE...].
 
 `record` needs a GPU. `judge` needs only the recordings, so the model and the rules can change without one.
 """
@@ -15,9 +15,8 @@ from measure import BIN, INSTALLED, Word, run
 
 GPUPROF = INSTALLED / "gpuprof"
 PAIRS = BIN / "advice_pairs"
-TUNED = ("copy", "cub", "cublas")
+TUNED = ("copy", "cub", "cublas", "tensor")
 STUDIES = {"reduction": ("1", "2", "3", "4", "5", "cub"), "nbody": ("1", "2", "3", "4")}
-ADVICE_GROUPS = "roofline,memory,occupancy,stalls,limits"
 MODELS = {"predicted_s": "gpuprof", "roofline_s": "roofline", "paper_s": "2009"}
 # A finding below this is not shown to users.
 LEAST_GAIN = 0.01
@@ -25,19 +24,19 @@ LEAST_GAIN = 0.01
 WHAT_IF_PAIR = "uncoalesced-access"
 
 
-def counting(metrics: str, launches: str) -> tuple[str, ...]:
-    return "--metrics", metrics, "--replay", "1", "--kernels", launches
-
-
-def record_runs(folder: Path, metrics: str, launches: str, *command: Word, **variables: Word) -> None:
+def record_runs(folder: Path, launches: str, *command: Word, **variables: Word) -> None:
     folder.mkdir(parents=True)
-    for name, options in ("plain", ()), ("counted", counting(metrics, launches)):
+    for name, options in (
+        ("plain", ()),
+        ("counted", ("--metrics", "all", "--replay", "1", "--kernels", launches)),
+        ("lines", ("--metrics", "lines", "--kernels", launches)),
+    ):
         words: list[Word] = [GPUPROF, "run", "--output", folder / name, *options, "--", *command]
         run(*words, folder=None, may_fail=False, **variables)
 
 
 def record_program(folder: Path, *command: Word) -> None:
-    record_runs(folder, ADVICE_GROUPS, "1", *command, GPUPROF_WINDOW="work")
+    record_runs(folder, "1", *command, GPUPROF_WINDOW="work")
     untraced = run(*command)
     step = re.search(r"step \w+: (\S+) ms", untraced.output)
     (folder / "untraced-seconds").write_text(f"{float(step[1]) / 1000 if step else untraced.result}\n")
@@ -50,23 +49,23 @@ def untraced_seconds(folder: Path) -> float:
 def record(folder: Path, part: str) -> None:
     if part == "model":
         run(GPUPROF, "calibrate", "-o", folder / "machine.json")
-        record_runs(folder / "model", "model", "*:3-3", BIN / "model_kernels")
+        record_runs(folder / "model", "*:3-3", BIN / "model_kernels")
+    elif part == "kernels":
+        options: list[Word] = ["--above", "0", "--window", "work", "--runs", folder / part / "before"]
+        run(GPUPROF, "advise", *options, "--", PAIRS, part, "before")
+        output = folder / part / "after" / "plain"
+        run(GPUPROF, "run", "--output", output, "--window", "work", "--", PAIRS, part, "after")
     elif part in STUDIES:
         for step in STUDIES[part]:
             record_program(folder / part / step, BIN / part, step)
     else:
         for version in TUNED if part == "tuned" else ("before", "after"):
             record_program(folder / part / version, PAIRS, part, version)
-    if part == WHAT_IF_PAIR:
-        options = counting("model", "1")
-        output = folder / part / "before" / "modelled"
-        run(GPUPROF, "run", "--output", output, *options, "--", PAIRS, part, "before", GPUPROF_WINDOW="work")
 
 
-def ask(command: str, folder: Path, *options: Word, counted: str = "counted") -> dict[str, Any]:
-    answer: dict[str, Any] = json.loads(
-        run(GPUPROF, command, folder / "plain", folder / counted, "--format", "json", *options).output
-    )
+def ask(command: str, folder: Path, *options: Word) -> dict[str, Any]:
+    runs = sorted(path for path in folder.iterdir() if path.is_dir())
+    answer: dict[str, Any] = json.loads(run(GPUPROF, command, *runs, "--format", "json", *options).output)
     return answer
 
 
@@ -93,7 +92,7 @@ def judge_model(folder: Path) -> None:
 def judge_what_if(folder: Path) -> None:
     before, after = folder / WHAT_IF_PAIR / "before", folder / WHAT_IF_PAIR / "after"
     options = "--machine", folder / "machine.json", "--coalesced"
-    (kernel,) = ask("model", before, *options, counted="modelled")["kernels"]
+    (kernel,) = ask("model", before, *options)["kernels"]
     foreseen = kernel["predicted_s"] / kernel["changed_s"]
     measured = untraced_seconds(before) / untraced_seconds(after)
     print(f"\nThe speed-up of --coalesced: foreseen {foreseen:.2f}, measured {measured:.2f}")
@@ -123,11 +122,40 @@ def judge_pairs(folder: Path, rules: list[str]) -> None:
     )
 
 
+def kernel_times(folder: Path) -> dict[str, tuple[str, float]]:
+    """The kernel of each rule's range, and its seconds."""
+    report = run(GPUPROF, "report", folder / "plain", "--format", "json", "--table", "paths").output
+    kernels = (row for row in json.loads(report)["paths"] if row["kind"] == "kernel")
+    return {row["path"].split(" => ")[1]: (row["name"], row["inclusive_s"]) for row in kernels}
+
+
+def judge_kernels(folder: Path) -> None:
+    """Two pairs share one kernel, in different geometries, so its findings are both's."""
+    print(f"\n{'planted':<22}{'first':<24}{'estimate':>9}{'measured':>9}{'error':>8}")
+    before, after = kernel_times(folder / "before"), kernel_times(folder / "after")
+    advice = ask("advise", folder / "before")["findings"]
+    firsts, errors = 0, []
+    for rule, (name, seconds) in sorted(before.items()):
+        others = [other for other in before if other != rule and before[other][0] == name]
+        whole = seconds + sum(before[other][1] for other in others)
+        gains = {
+            row["rule"]: row["kernel_gain"] * whole / seconds
+            for row in advice
+            if row["subject"] == name and row["kernel_gain"] and row["rule"] not in others
+        }
+        first = max(gains, key=lambda found: gains[found], default="none")
+        estimate, measured = 1 / (1 - gains.get(rule, 0)), seconds / after[rule][1]
+        firsts += first == rule
+        errors.append(abs(estimate / measured - 1))
+        print(f"{rule:<22}{first:<24}{estimate:>9.2f}{measured:>9.2f}{errors[-1]:>8.0%}")
+    print(f"Of {len(before)} kernels: first {firsts}; the median error is {statistics.median(errors):.1%}")
+
+
 def judge_tuned(folder: Path) -> None:
     print("\nThe greatest finding in tuned code")
-    for name in TUNED:
-        found = findings(folder / "tuned" / name)
-        print(f"{name:<22}", f"{found[0]['rule']} {found[0]['gain']:.1%}" if found else "none")
+    for program in sorted((folder / "tuned").iterdir()):
+        found = findings(program)
+        print(f"{program.name:<22}", f"{found[0]['rule']} {found[0]['gain']:.1%}" if found else "none")
 
 
 def judge_study(folder: Path) -> None:
@@ -146,7 +174,7 @@ def main(words: list[str]) -> None:
     folder = Path(words[1]).resolve()
     if words[0] == "record":
         folder.mkdir(parents=True, exist_ok=True)
-        for part in words[2:] or ["model", "tuned", *STUDIES, *run(PAIRS).output.split()]:
+        for part in words[2:] or ["model", "kernels", "tuned", *STUDIES, *run(PAIRS).output.split()]:
             record(folder, part)
         return
     parts = words[2:] or sorted(path.name for path in folder.iterdir() if path.is_dir())
@@ -154,8 +182,10 @@ def main(words: list[str]) -> None:
         judge_model(folder)
     if WHAT_IF_PAIR in parts:
         judge_what_if(folder)
-    if rules := [part for part in parts if part not in ("model", "tuned", *STUDIES)]:
+    if rules := [part for part in parts if part not in ("model", "kernels", "tuned", *STUDIES)]:
         judge_pairs(folder, rules)
+    if "kernels" in parts:
+        judge_kernels(folder / "kernels")
     if "tuned" in parts:
         judge_tuned(folder)
     for study in STUDIES:

@@ -21,6 +21,7 @@ using analysis::advice::Finding;
 using analysis::advice::KernelLimit;
 
 constexpr size_t kMaxAdviceRows = 20;
+constexpr double kKernelsToRun = 3;
 
 // Wrapped lines are indented further.
 void say_indented(const Terminal& terminal, const std::string& text) {
@@ -35,8 +36,7 @@ class SubjectNames {
  public:
   SubjectNames(const Advice& advice, Detail detail, const Terminal& terminal) {
     std::set<std::string> subjects;
-    for (const Finding& finding :
-         std::span(advice.findings).first(std::min(advice.findings.size(), kMaxAdviceRows)))
+    for (const Finding& finding : advice.findings)
       subjects.insert(finding.subjects.begin(), finding.subjects.end());
     for (const KernelLimit& limit :
          detail == Detail::full ? std::span(advice.limits) : std::span<const KernelLimit>())
@@ -93,6 +93,7 @@ Row row_of(const Finding& finding) {
       .add("gain", finding.gain)
       .add("saved_s", cell_of(finding.saved_seconds))
       .add("kernel_gain", cell_of(finding.kernel_gain))
+      .add("gain_of_kernels", cell_if(finding.kernel_gain.has_value(), finding.gain_of_kernels))
       .add("is_upper_bound", finding.is_upper_bound);
 }
 
@@ -121,8 +122,15 @@ void write_findings(const Advice& advice, double least_gain, size_t most, Detail
                     const Terminal& terminal) {
   const SubjectNames names(advice, detail, terminal);
   size_t shown = 0;
+  double most_hidden = 0;
   for (const Finding& finding : advice.findings) {
-    if (finding.gain < least_gain || shown == std::min(most, kMaxAdviceRows)) break;
+    // A short run is mostly start-up, beside which any gain of its kernels looks small.
+    const bool matters_to_kernels =
+        detail == Detail::full && finding.gain_of_kernels >= kKernelsToRun * least_gain;
+    if ((finding.gain < least_gain && !matters_to_kernels) || shown == most) {
+      most_hidden = std::max(most_hidden, finding.gain);
+      continue;
+    }
     const std::string headline = fmt::format("{}. {}: {}", ++shown, finding.rule, place_of(finding, names));
     if (detail != Detail::full) {
       if (shown == 1) terminal.title("Findings");
@@ -139,8 +147,7 @@ void write_findings(const Advice& advice, double least_gain, size_t most, Detail
   if (detail == Detail::full && shown < advice.findings.size())
     terminal.title(fmt::format("Not shown: {} of {} or less; see {}--format json.",
                                counted(advice.findings.size() - shown, "finding"),
-                               readable_share(advice.findings[shown].gain),
-                               shown < most ? "--above 0 or " : ""));
+                               readable_share(most_hidden), shown < most ? "--above 0 or " : ""));
   const std::string unexamined =
       advice.unexamined.empty() ? "" : "Not examined: " + joined(advice.unexamined, "; ") + ".";
   if (advice.findings.empty() || (shown == 0 && detail != Detail::full)) {

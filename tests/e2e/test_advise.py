@@ -124,6 +124,13 @@ class HostRules(AdviceCase):
         # One launch in 40 may have started CUDA, and keeps its 2 us.
         self.assertAlmostEqual(finding["gain"], (40 * 5 - 2) / 400)
 
+    def test_findings_with_one_caller_are_told_apart_by_the_callers_above(self):
+        run = one_kernel(time=100)
+        for phase in "forward", "backward":
+            run.add(run.add(run.main, phase, "function", 1, 0), "assemble", "function", 1, 30000, gpu_idle=30000)
+        self.assertEqual([row["context"] for row in self.advice(run)["findings"]], ["under forward", "under backward"])
+        self.assertRegex(self.call("gpuprof", "advise", *self.files([run])).stdout, "2. idle-gpu: assemble.*, under backward")
+
     def test_a_pause_is_neither_idle_time_nor_a_part_of_the_run(self):
         with self.made(ticks_per_second=10**6) as run:
             thread = run.thread()
@@ -176,128 +183,6 @@ class CopyRules(AdviceCase):
         self.assertEqual(self.savings(run), [])
 
 
-# The rule, what differs from CALM, the kernel's shape, and the share of its time that would go.
-FAULTS = [
-    ("uncoalesced-access", {"load_efficiency": 20, "dram": 90}, {}, (1 - (3 * 0.2 + 1) / 4)),
-    ("bank-conflicts", {"shared_wavefronts": 100, "bank_conflicts": 50, "l1": 80}, {}, 0.5 * 80 / 90),
-    ("local-memory", {"local_loads": 300, "local_stores": 100, "dram": 70}, {}, 0.5 * 70 / 90),
-    ("repeated-reads", {"l2": 80, "l2_read_bytes": 3e7}, {}, 0.8 * 0.9),
-    ("load-bound", {"l1": 90}, {}, 0.45),
-    ("narrow-accesses", {"stall_lg_throttle": 40}, {}, 0.4 * 0.75),
-    ("memory-latency", {"stall_long_scoreboard": 90}, {}, 1 - 0.2 / (1 - 4 / 50000)),
-    ("memory-latency", {"stall_long_scoreboard": 90, "dram": 74}, {}, 1 - 0.74 / (1 - 4 / 50000)),
-    ("contended-atomics", {"atomic": 70, "mean_atomic": 60}, {}, 0.7),
-    ("contended-atomics", {"atomic": 25, "mean_atomic": 1}, {}, 3 * 0.25),
-    ("partial-warps", {"warp_efficiency": 75}, {"threads": 48}, 16 / 64),
-    ("small-grid", {"sm_activity": 25, "occupancy": 12}, {"blocks": 25}, 0.75),
-    ("uneven-load", {"sm_activity": 60}, {}, 0.4),
-    ("uneven-load", {"sm_activity": 20}, {"blocks": 98}, 0.8),
-    ("many-registers", {"occupancy": 25}, {"registers": 128}, 0.75),
-    ("few-warps", {"occupancy": 50}, {"threads": 32}, 0.5),
-    ("few-warps", {"occupancy": 25, "dram": 70}, {}, 1 - 0.7),
-    ("short-threads", {"instructions": 16e6}, {}, 1 - 0.2),
-    ("short-threads", {"instructions": 16e6, "occupancy": 45, "dram": 70}, {"threads": 128}, 1 - 0.7),
-    ("divergence", {"warp_efficiency": 50}, {}, 0.5),
-    ("slow-functions", {"special": 90, "issue_activity": 40}, {}, 1 - 0.4),
-    ("mixed-precision", {"fp64": 50, "flops_fp64": 8e6}, {}, 0.5),
-    ("mixed-precision", {"fp64": 10, "special": 60, "flops_fp64": 4e6}, {}, 0.7),
-    ("barrier-waits", {"stall_barrier": 35, "stall_membar": 10}, {}, 0.45),
-    ("shared-memory-waits", {"stall_short_scoreboard": 35, "shared_wavefronts": 9}, {}, 0.35),
-    ("dependent-instructions", {"stall_wait": 30, "stall_branch_resolving": 20}, {}, 0.5),
-]
-
-
-class KernelRules(AdviceCase):
-    def test_each_fault_fires_its_rule_alone(self):
-        for rule, counts, shape, gain in FAULTS:
-            with self.subTest(rule):
-                found = self.savings(one_kernel(**shape), one_kernel(counts=CALM | counts, **shape))
-                self.assertEqual(found, [(rule, round(50000 * gain))])
-
-    def test_kernels_at_a_peak_get_no_finding(self):
-        streaming = {"dram": 92, "stall_long_scoreboard": 90, "instructions": 16e6}
-        matrix = {"tensor": 90, "occupancy": 12, "stall_wait": 45, "stall_barrier": 35}
-        for counts in (
-            {},
-            streaming,
-            streaming | {"dram": 76},
-            streaming | {"dram": 68, "sm_activity": 80, "busiest_sm": 80},
-            streaming | {"dram": 68, "issue_activity": 65},
-            matrix,
-            {"fp64": 90, "flops_fp64": 1e9},
-            {"integer": 95, "occupancy": 12},
-        ):
-            self.assertEqual(self.savings(one_kernel(registers=200), one_kernel(counts=CALM | counts)), [])
-
-    def test_short_threads_in_blocks_of_one_warp_are_also_told_of_the_block(self):
-        counted = one_kernel(counts=CALM | {"instructions": 16e6, "occupancy": 50}, threads=32)
-        found = self.savings(one_kernel(threads=32), counted)
-        self.assertEqual(found, [("short-threads", 40000), ("few-warps", 25000)])
-
-    def test_a_short_kernels_start_and_end_are_not_taken_for_latency(self):
-        for microseconds, dram, gains in (20, 40, [0.5]), (20, 64, []), (8, 55, []), (4, 20, []):
-            counted = one_kernel(counts=CALM | {"stall_long_scoreboard": 90, "dram": dram})
-            found = self.advice(one_kernel(calls=1000, time=1000 * microseconds), counted)["findings"]
-            self.assertEqual([round(row["kernel_gain"], 9) for row in found], gains)
-
-    def test_no_rule_promises_a_launchs_start_and_end(self):
-        # So short a kernel has too little working time for the others.
-        faults = [fault for fault in FAULTS if "dram" not in fault[1] and fault[0] != "memory-latency"]
-        for rule, counts, shape, gain in faults:
-            for microseconds, most in (3, 0), (5, 1 - 4 / 5):
-                with self.subTest(rule=rule, microseconds=microseconds):
-                    plain = one_kernel(calls=1000, time=1000 * microseconds, **shape)
-                    found = self.advice(plain, one_kernel(counts=CALM | counts, **shape))["findings"]
-                    promised = max((row["kernel_gain"] for row in found), default=0)
-                    self.assertAlmostEqual(promised, min(gain, most))
-
-    def test_a_broadcast_is_not_uncoalesced(self):
-        counts = CALM | {"load_efficiency": 12.5, "global_load_requests": 3e6 / 32, "dram": 90}
-        self.assertEqual(self.savings(one_kernel(), one_kernel(counts=counts)), [])
-
-    def test_a_kernel_is_latency_bound_only_if_every_unit_was_measured(self):
-        counts = {name: value for name, value in CALM.items() if name != "tensor"} | {"occupancy": 12}
-        advice = self.advice(one_kernel(), one_kernel(counts=counts))
-        self.assertEqual((advice["findings"], advice["kernels"]), ([], []))
-
-    def test_a_small_grid_without_counters(self):
-        run = one_kernel(blocks=20)
-        self.assertEqual(self.savings(run), [("small-grid", 40000)])
-        run.metadata = []
-        self.assertEqual(self.savings(run), [])
-        self.assertIn("how many multiprocessors", self.advice(run)["notes"][0]["text"])
-        run.gpu[0]["measures"]["blocks"] = exactly(1)
-        self.assertEqual(self.savings(run), [("small-grid", 50000 - 4)])
-
-    def test_the_program_gains_only_what_held_it_up(self):
-        self.assertEqual(self.savings(one_kernel(blocks=20, waited=3000)), [("small-grid", 3000)])
-        self.assertEqual(self.savings(one_kernel(blocks=20).text(busy=25000)), [("small-grid", 20000)])
-
-    def test_faults_are_placed_on_their_lines(self):
-        lines = one_kernel()
-        lines.line(3, executions=10, thread_executions=320, global_sectors=100, ideal_global_sectors=100)
-        lines.line(4, executions=10, thread_executions=320, global_sectors=700, ideal_global_sectors=100)
-        lines.line(5, executions=20, thread_executions=160, divergent_branch_targets=8)
-        lines.line(6, shared_wavefronts=10, ideal_shared_wavefronts=9)
-        samples = one_kernel().line(8, stall_barrier=5, stall_selected=55).line(9, stall_barrier=40)
-        found = self.advice(one_kernel(), lines, samples, one_kernel(counts=CALM | {"l1": 36}))
-        self.assertEqual(
-            [(row["rule"], row["line"], round(row["kernel_gain"], 9)) for row in found["findings"]],
-            [
-                ("barrier-waits", 9, 0.45),
-                ("divergence", 5, 1 - 800 / 1280),
-                ("uncoalesced-access", 4, 0.3),
-                ("bank-conflicts", 6, 0.04),
-            ],
-        )
-        self.assertEqual([row["command"] for row in found["missing"]], ["gpuprof calibrate"])
-
-    def test_the_roofline_takes_its_time_from_the_plain_run(self):
-        [row] = self.advice(one_kernel(calls=50), one_kernel(time=9, counts=CALM | {"dram": 90}))["kernels"]
-        self.assertEqual((row["busiest_unit"], row["utilisation"], row["flops_per_byte"]), ("DRAM", 0.9, 2))
-        self.assertAlmostEqual(row["dram_bytes_per_second"], 4e6 / 0.001, delta=1)
-
-
 class Command(AdviceCase):
     def test_a_counted_run_gives_no_times(self):
         run = one_kernel(time=30000, counts=CALM | {"atomic": 70, "mean_atomic": 60})
@@ -305,7 +190,7 @@ class Command(AdviceCase):
         run.copy(run.call("cudaMemcpy", 1, 30000), UPLOAD, 1, 30000, 10**8)
         advice = self.advice(run)
         [finding] = advice["findings"]
-        self.assertAlmostEqual(finding["gain"], 0.7 * 0.75)
+        self.assertAlmostEqual(finding["gain"], finding["kernel_gain"] * 0.75)
         self.assertEqual((finding["saved_s"], advice["run"][0]["length_s"]), (None, None))
         self.assertIsNone(advice["kernels"][0]["flops_per_second"])
         self.assertEqual(advice["missing"][0]["command"], "gpuprof run -- PROGRAM")
@@ -318,13 +203,13 @@ class Command(AdviceCase):
 
     def test_only_what_is_missing_is_asked_for(self):
         self.assertIn(
-            " limits,memory,occupancy,roofline,stalls ", self.advice(one_kernel())["missing"][0]["command"]
+            " limits,memory,model,occupancy,roofline,stalls ", self.advice(one_kernel())["missing"][0]["command"]
         )
         counts = {name: value for name, value in CALM.items() if not name.startswith("stall")}
         missing = self.advice(one_kernel(), one_kernel(counts=counts))["missing"]
         self.assertEqual(
             [row["command"] for row in missing],
-            [f"gpuprof run --metrics {item} -- PROGRAM" for item in ("stalls", "lines", "pcsampling")]
+            [f"gpuprof run --metrics {item} --kernels 3 -- PROGRAM" for item in ("model,stalls --replay 1", "lines")]
             + ["gpuprof calibrate"],
         )
 
@@ -345,7 +230,8 @@ class Command(AdviceCase):
         self.assertIn("percentage", self.call("gpuprof", "advise", files[0], "--above", "x", status=2).stderr)
         empty = self.advice('{"format": "gpuprof profile", "version": 1}')
         self.assertEqual(empty["notes"], [{"text": "The run has no GPU work."}])
-        other = self.advice(one_kernel(), one_kernel(name="other", counts=CALM))
+        counted = one_kernel(name="other", counts=CALM)
+        other = self.advice(one_kernel(), counted.kernel(counted.paths[-1]["parent"]))
         self.assertIn("not in the run that gives the times: 1 kernel", other["notes"][0]["text"])
         self.assertEqual(self.savings(one_kernel(), one_kernel(counts=dict.fromkeys(CALM, "nan"))), [])
 

@@ -5,7 +5,7 @@ import unittest
 
 from harness import Case, attribute, has_gpu, main
 
-CLOCK_KHZ, MULTIPROCESSORS, MEMORY_CLOCK_KHZ, BUS_BITS = 13, 16, 36, 37
+CLOCK_KHZ, MULTIPROCESSORS, MEMORY_CLOCK_KHZ, BUS_BITS, MAJOR_VERSION = 13, 16, 36, 37, 75
 
 
 @unittest.skipUnless(has_gpu(), "no GPU")
@@ -24,6 +24,13 @@ class OnGpu(Case):
         ):
             with self.subTest(field):
                 self.assertTrue(least <= machine[field] / peak <= 1.02, (machine[field], peak))
+        # Each halving of the inputs' width doubles the rate.
+        rates = [machine[f"tensor_{name}_ops_per_cycle"] for name in ("tf32", "bf16", "int8")]
+        if attribute(MAJOR_VERSION) in (8, 9):
+            self.assertAlmostEqual(rates[1] / rates[0], 2, delta=0.2)
+            self.assertAlmostEqual(rates[2] / rates[1], 2, delta=0.2)
+        if attribute(MAJOR_VERSION) == 9:
+            self.assertTrue(0.8 <= rates[1] / 4096 <= 1.02, rates)
         latencies = [
             machine[f"{level}_latency_cycles"] for level in ("instruction", "special", "l1", "l2", "dram")
         ]

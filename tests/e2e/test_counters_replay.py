@@ -99,9 +99,9 @@ class Replayed(CounterCases, ProfileCase, TracingCase):
         )
         self.assertEqual(len(trace.named("resting")), 1)
 
-    def test_records_are_not_flushed_while_a_kernel_is_patched(self):
+    def test_records_are_not_flushed_while_cupti_patches_kernels_and_modules(self):
         trace = self.steps(
-            "launch*2", GPUPROF_METRICS="lines", REPLAY_CUBIN=self.cubin(), REPLAY_SLOW_PATCHING=1
+            "launch*2", "sleep*5", GPUPROF_METRICS="lines", REPLAY_CUBIN=self.cubin(), REPLAY_SLOW_PATCHING=1
         )
         self.assertEqual(lines_of(trace, "fma_kernel")[None]["barriers"], 2 * WARPS)
 

@@ -1,88 +1,12 @@
 """`gpuprof model DIR`, and what `calibrate` does without a GPU. The machine's figures are made up."""
 
 import json
-import math
-import re
 import shutil
 import unittest
 
 from harness import BINDIR, LIBDIR, SOURCE, Case, has_gpu, main
+from made_kernels import FITTED, MACHINE, WARPS, counted, reading
 from made_profiles import one_kernel
-
-# 100 multiprocessors at 1 GHz, so a cycle is a nanosecond and 1 GB/s is a byte a cycle.
-MACHINE = {
-    "version": 1,
-    "name": "Round GPU",
-    "multiprocessors": 100,
-    "warps_per_multiprocessor": 64,
-    "blocks_per_multiprocessor": 32,
-    "registers_per_multiprocessor": 65536,
-    "shared_bytes_per_multiprocessor": 102400,
-    "reserved_shared_bytes_per_block": 1024,
-    "clock_ghz": 1,
-    "instruction_latency_cycles": 3,
-    "fp64_latency_cycles": 8,
-    "special_latency_cycles": 18,
-    "barrier_latency_cycles": 40,
-    "shared_latency_cycles": 20,
-    "l1_latency_cycles": 30,
-    "l2_latency_cycles": 200,
-    "dram_latency_cycles": 600,
-    "shared_gb_per_s": 12800,
-    "l1_gb_per_s": 12800,
-    "l2_read_gb_per_s": 4000,
-    "l2_write_gb_per_s": 2000,
-    "dram_read_gb_per_s": 1250,
-    "dram_write_gb_per_s": 800,
-    "dram_copy_gb_per_s": 1000,
-    "pinned_copy_gb_per_s": 40,
-    "l2_scattered_reads_per_ns": 100,
-    "l2_scattered_writes_per_ns": 25,
-    "dram_scattered_reads_per_ns": 10,
-    "dram_scattered_writes_per_ns": 4,
-    "coalesced_departure_cycles": 2.5,
-    "uncoalesced_departure_cycles": 1,
-    "atomic_sectors_per_ns": 50,
-    "contended_atomic_cycles": 2,
-    "issue_per_cycle": 4,
-    "fp32_per_cycle": 4,
-    "integer_per_cycle": 2,
-    "fp64_per_cycle": 1,
-    "special_per_cycle": 0.5,
-    "tensor_ops_per_cycle": 2048,
-    "block_starts_per_ns": 10,
-    "warp_starts_per_cycle": 1,
-    "block_turnaround_cycles": 100,
-    "empty_kernel_us": 1,
-    "launch_us": 3,
-    "launch_and_wait_us": 7,
-}
-GROUP = re.findall(
-    r'\{"model", "(\w+)"', (SOURCE / "src" / "counters" / "catalogue" / "requested_metrics.cpp").read_text()
-)
-WARPS = 80_000 * 8
-
-
-def counted(blocks=80_000, threads=256, registers=16, shared=0, time=1000, **counts):
-    warps = blocks * -(-threads // 32)
-    usual = {"blocks_launched": blocks, "warps_launched": warps, "instructions": 10 * warps}
-    counts = dict.fromkeys(GROUP, 0) | usual | counts
-    run = one_kernel(
-        blocks=blocks, threads=threads, registers=registers, shared=shared, time=time, counts=counts
-    )
-    run.metadata.append(["GPU name", MACHINE["name"]])
-    return run
-
-
-def reading(warps=WARPS, loads=4, sectors=4, **more):
-    """Each warp makes `loads` loads, all of whose sectors come from DRAM."""
-    requests = warps * loads
-    size = 32 * sectors * requests
-    lines = requests * (1 if sectors == 4 else sectors)
-    counts = dict.fromkeys(["global_load_bytes", "l2_read_bytes", "dram_read_bytes"], size)
-    return counted(
-        global_load_requests=requests, l2_read_requests=lines, l1_wavefronts=lines, **counts | more
-    )
 
 
 class ModelCase(Case):
@@ -107,49 +31,52 @@ class ModelCase(Case):
 
 class Predictions(ModelCase):
     def test_each_resource_limits_the_kernel_that_fills_it(self):
-        many = {"instructions": 1e9}
+        many = {"instructions": 1e9, "fma_pipe_instructions": 1e9}
+        mixed = {"instructions": 1e9}
+        pipe, l1, l2 = FITTED["PipeCost"], FITTED["L1Cost"], FITTED["L2Cost"]
+        read = {"dram_read_bytes": 2e9, "l2_read_bytes": 2e9}
         for counts, limit, cycles in (
-            (many, "issue slots", 1e9 / 100 / 4),
-            (many | {"alu_pipe_instructions": 8e8}, "integer pipe", 8e8 / 100 / 2),
-            (many | {"fp64_pipe_instructions": 5e8}, "FP64 pipe", 5e8 / 100),
-            (many | {"special_pipe_instructions": 2e8}, "special functions", 2e8 / 100 / 0.5),
-            ({"tensor_instructions": 0.5e8}, "tensor cores", 1e6),
-            ({"shared_wavefronts": 1e8, "l1_wavefronts": 1e8}, "L1 and shared memory", 1e6),
-            ({"l2_read_bytes": 4e9, "l2_write_bytes": 4e9}, "L2 cache", 1e6 + 2e6),
-            ({"l2_write_bytes": 32e8, "l2_write_requests": 1e8}, "L2 cache", 1e8 / 25),
-            (
-                {
-                    "dram_read_bytes": 2e9,
-                    "dram_write_bytes": 1e9,
-                    "l2_read_bytes": 2e9,
-                    "l2_write_bytes": 1e9,
-                },
-                "DRAM",
-                2e9 / 1000 + 1e9 / 1250,
-            ),
-            (
-                {"l2_reduction_sectors": 1e6, "busiest_slice_reductions": 1e6},
-                "atomics",
-                1e6 / 50 + 2e6,
-            ),
+            (many, "issue slots", pipe * 1e9 / 100 / 4),
+            (mixed | {"alu_pipe_instructions": 8e8}, "integer pipe", pipe * 8e8 / 100 / 2),
+            (mixed | {"fp64_pipe_instructions": 5e8}, "FP64 pipe", pipe * 5e8 / 100),
+            (mixed | {"special_pipe_instructions": 2e8}, "special functions", pipe * 2e8 / 100 / 0.5),
+            ({"tensor_ops_fp16": 2048e8}, "tensor cores", 1e6),
+            ({"shared_wavefronts": 1e8, "l1_wavefronts": 1e8}, "L1 and shared memory", l1 * 1e6),
+            ({"l2_read_bytes": 4e9, "l2_write_bytes": 4e9}, "L2 cache", l2 * (1e6 + 2e6)),
+            ({"l2_write_bytes": 32e8, "l2_write_requests": 1e8}, "L2 cache", l2 * 1e8 / 25),
+            (read | {"dram_write_bytes": 1e9, "l2_write_bytes": 1e9}, "DRAM", 2e9 / 1000 + 1e9 / 1250),
+            ({"l2_reduction_sectors": 1e6, "busiest_slice_reductions": 1e6}, "atomics", 1e6 / 50 + 2e6),
         ):
             with self.subTest(limit):
-                self.expect(self.kernel(counted(**counts)), limit, cycles)
+                row = self.kernel(counted(**counts))
+                self.expect(row, limit, cycles)
+                self.assertTrue(cycles < 1e9 * row["predicted_s"] < 1.15 * cycles, row["predicted_s"])
 
     def test_a_stream_is_bound_by_dram_and_its_warps_outnumber_those_that_memory_serves(self):
         row = self.kernel(reading(registers=24))
-        wait = 600 * (1 + 0.15 * math.log(4))
         dram = WARPS * 4 * 128 / 1250
-        latency = 100 * (wait + 10 * 3 + 100)
         self.expect(row, "DRAM", dram)
-        self.assertAlmostEqual(row["memory latency"], latency)
-        issue, l1, starts = 10 * WARPS / 100 / 4, 4 * WARPS / 100, 80_000 / 10
-        overlapped = sum(bound**3 for bound in (issue, l1, dram, starts, latency)) ** (1 / 3)
-        self.assertAlmostEqual(1e9 * row["predicted_s"], 1000 + overlapped)
-        self.assertAlmostEqual(row["mwp"], wait / (dram / (WARPS / 100)))
+        self.assertAlmostEqual(1e9 * row["predicted_s"] / dram, 1.05, delta=0.05)
+        self.assertLess(row["mwp"], 32)
         self.assertEqual((row["cwp"], row["resident_warps"]), (64, 64))
         self.assertAlmostEqual(1e9 * row["roofline_s"], WARPS * 4 * 128 / 1000)
         self.assertAlmostEqual(row["error"], row["predicted_s"] / 1e-3 - 1)
+
+    def test_few_warps_with_independent_work_run_at_the_rate_of_their_pipe(self):
+        product = {"instructions": 1e9, "fma_pipe_instructions": 1e9, "branches": 1e6}
+        row = self.kernel(counted(blocks=100, registers=250, **product))
+        self.assertEqual((row["limit"], row["resident_warps"]), ("issue slots", 8))
+        self.assertAlmostEqual(1e9 * row["predicted_s"] / row["issue slots"], 1, delta=0.05)
+
+    def test_a_prediction_has_a_range_which_is_wide_outside_what_was_validated(self):
+        options = "--machine", self.machine("hopper.json", name="A round H100"), "--format", "json"
+        (inside,) = json.loads(self.model(reading(), *options).stdout)["kernels"]
+        outside = self.kernel(reading())
+        self.assertEqual((inside["outside"], outside["outside"]), (None, "its GPU is no H100 or H200"))
+        ends = [outside["least_s"], inside["least_s"], inside["predicted_s"], inside["most_s"], outside["most_s"]]
+        self.assertEqual(ends, sorted(set(ends)))
+        self.assertIn("For 1 row: its GPU is no", self.model(reading(), "--machine", self.machine()).stdout)
+        self.assertIn("shorter than 5 us", self.kernel(counted(blocks=1))["outside"])
 
     def test_scattered_sectors_cost_more_than_their_bytes(self):
         sectors = WARPS * 32
@@ -163,44 +90,48 @@ class Predictions(ModelCase):
         self.assertEqual(self.kernel(reading(dram_write_bytes=1e12))["DRAM"], self.kernel(reading())["DRAM"])
 
     def test_one_warp_waits_for_each_level_that_it_reaches(self):
-        for misses, latency in (
-            ({}, 600),
-            ({"dram_read_bytes": 0}, 200),
-            ({"dram_read_bytes": 0, "l2_read_bytes": 0}, 30),
-        ):
-            run = reading(warps=1, loads=1000, blocks=1, threads=32, branches=1001, **misses)
-            self.expect(self.kernel(run), "memory latency", 1000 * latency + 30 + 1001 * 20 + 100)
+        def cycles(**misses):
+            row = self.kernel(reading(warps=1, loads=1000, blocks=1, threads=32, branches=1001, **misses))
+            self.assertEqual(row["limit"], "memory latency")
+            return row["memory latency"] / 1000 / FITTED["GuessedWaits"]
+
+        dram, l2, l1 = cycles(), cycles(dram_read_bytes=0), cycles(dram_read_bytes=0, l2_read_bytes=0)
+        self.assertAlmostEqual(dram - l2, FITTED["LoadLatency"] * (600 - 200))
+        self.assertAlmostEqual(l2 - l1, FITTED["LoadLatency"] * 200 - 30)
 
     def test_a_lone_warp_waits_for_each_instruction(self):
-        counts = {"instructions": 9e4, "fp64_pipe_instructions": 2e4, "special_pipe_instructions": 1e4}
-        row = self.kernel(
-            counted(blocks=1, threads=32, barrier_pipe_instructions=30, constant_loads=20, **counts)
-        )
-        self.expect(row, "instruction latency", 6e4 * 3 + 2e4 * 8 + 1e4 * 18 + 10 * 40 + 100)
+        def cycles(**counts):
+            run = counted(blocks=1, threads=32, registers=8, instructions=9e4, **counts)
+            return self.kernel(run)["instruction latency"]
+
+        slow = cycles(fp64_pipe_instructions=2e4, special_pipe_instructions=1e4)
+        self.assertAlmostEqual(slow - cycles(), FITTED["ChainLatency"] * (2e4 * (8 - 3) + 1e4 * (18 - 3)))
+        self.assertAlmostEqual(cycles(barrier_pipe_instructions=30, constant_loads=20) - cycles(), 10 * 40)
 
     def test_a_last_wave_of_one_block_costs_a_whole_one(self):
-        def waves(blocks):
-            return self.kernel(counted(blocks=blocks))["instruction latency"] / (30 + 100)
-
-        self.assertEqual([waves(blocks) for blocks in (1, 800, 801, 1600)], [1, 1, 2, 2])
+        latencies = [self.kernel(counted(blocks=blocks))["instruction latency"] for blocks in (1, 800, 801, 1600)]
+        self.assertEqual([cycles / latencies[0] for cycles in latencies], [1, 1, 2, 2])
 
     def test_the_busiest_scheduler_sets_the_pace(self):
-        run = counted(instructions=4e8, busiest_scheduler_instructions=3e6)
-        self.expect(self.kernel(run), "issue slots", 3e6)
+        run = counted(instructions=4e8, fma_pipe_instructions=4e8, busiest_scheduler_instructions=3e6)
+        self.expect(self.kernel(run), "issue slots", FITTED["PipeCost"] * 3e6)
 
     def test_occupancy_follows_each_resource(self):
-        for shape, warps in (
-            ({"threads": 32}, 32),
-            ({"threads": 96}, 63),
-            ({"threads": 1024, "registers": 33}, 32),
-            ({"registers": 128}, 16),
-            ({"threads": 32, "registers": 88}, 20),
-            ({"shared": 24576}, 32),
-            ({"shared": 24577}, 24),
-            ({"blocks": 150}, 16),
+        for shape, warps, limit in (
+            ({}, 64, "nothing"),
+            ({"threads": 32}, 32, "block size"),
+            ({"threads": 96}, 63, "nothing"),
+            ({"threads": 1024, "registers": 33}, 32, "registers"),
+            ({"registers": 128}, 16, "registers"),
+            ({"threads": 32, "registers": 88}, 20, "registers"),
+            ({"shared": 24576}, 32, "shared memory"),
+            ({"shared": 24577}, 24, "shared memory"),
+            ({"blocks": 150}, 16, "grid"),
+            ({"blocks": 100, "registers": 128}, 8, "grid"),
         ):
             with self.subTest(shape):
-                self.assertEqual(self.kernel(counted(**shape))["resident_warps"], warps)
+                row = self.kernel(counted(**shape))
+                self.assertEqual((row["resident_warps"], row["occupancy_limit"]), (warps, limit))
 
     def test_times_stalls_and_utilisation_change_no_prediction(self):
         measured = {
@@ -215,7 +146,7 @@ class Predictions(ModelCase):
         )
 
     def test_the_measured_time_is_that_of_the_run_without_counters(self):
-        plain = self.write("plain.json", one_kernel(blocks=80_000, calls=4, time=1200).text())
+        plain = self.write("plain.json", one_kernel(blocks=80_000, registers=16, calls=4, time=1200).text())
         self.assertEqual(self.kernel(reading(), plain)["measured_s"], 300e-6)
         self.assertNotIn("counted run", str(self.forecast(reading(), plain)["notes"]))
         self.assertIn("counted run", str(self.forecast(reading())["notes"]))
@@ -272,7 +203,7 @@ class WhatIf(ModelCase):
         row = self.kernel(reading(sectors=32), "--coalesced")
         text = self.model(reading(sectors=32), "--machine", self.machine(), "--coalesced").stdout
         self.assertRegex(
-            text, rf"With the change\n.*\n +{row['predicted_s'] / row['changed_s']:.2f} .* DRAM +64 +k\n"
+            text, rf"With the change\n.*\n +{row['predicted_s'] / row['changed_s']:.2f} .* DRAM +64 +80000 +k\n"
         )
 
     def test_wrong_usage(self):
@@ -299,7 +230,8 @@ class MachineFiles(ModelCase):
             self.write("m", "\ufeff" + json.dumps(MACHINE, indent=1).replace("\n", "\r\n")),
         )
         for changes, cause in (
-            ({"version": 2}, "its version is 2"),
+            ({"version": 3}, "its version is 3"),
+            ({"version": 2}, "it lacks l2_bytes"),
             ({"clock_ghz": 0}, "clock_ghz must be"),
             ({"name": 5}, "name must be text"),
             ({"clock": 1}, "did you mean clock_ghz"),
@@ -309,21 +241,6 @@ class MachineFiles(ModelCase):
 
     def test_a_run_without_the_counts_gets_the_command(self):
         self.assertIn("--metrics model", self.model(one_kernel(), status=1).stderr)
-
-    def test_advice_places_a_kernel_under_the_measured_roof(self):
-        use = dict.fromkeys(
-            ["dram", "l2", "l1", "integer", "fp64", "tensor", "special", "atomic", "issue_activity"], 10
-        )
-        work = {"dram_read_bytes": 5e8, "dram_write_bytes": 0, "flops_fp32": 1e9, "flops_fp64": 0}
-        runs = [
-            self.write(f"{i}.json", one_kernel(time=1000, counts=c).text())
-            for i, c in enumerate([{}, use | work])
-        ]
-        advice = json.loads(
-            self.call("gpuprof", "advise", *runs, "--machine", self.machine(), "--format", "json").stdout
-        )
-        self.assertAlmostEqual(advice["kernels"][0]["share_of_roof"], 5e8 / 1250e9 / 1e-3)
-        self.assertEqual(advice["ceilings"][0]["fp32_flops_per_second"], 100 * 4 * 64 * 1e9)
 
     def test_pinning_gains_up_to_the_measured_rate(self):
         run = one_kernel(time=10)

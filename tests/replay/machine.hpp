@@ -6,7 +6,8 @@
 //   REPLAY_CAPABILITY=NN        their compute capability, as 80 for 8.0
 //   REPLAY_CUPTI_12=1           CUPTI has the version of CUDA 12.9's, and like it takes no base metric's name
 //   REPLAY_TELL_PERIOD=1        the period of PM sampling is printed, in nanoseconds
-//   REPLAY_SLOW_PATCHING=1      a launch under SASS metrics takes 0.6 s, in which a flush is fatal
+//   REPLAY_SLOW_PATCHING=1      a launch under SASS metrics takes 0.6 s, and a flush is fatal until they end
+//   REPLAY_KERNEL_MS=N          each piece of GPU work takes this long
 //   REPLAY_RECORDS=dropped | vanished | zero | reversed | early | overlapping | unfinished
 //                               what becomes of GPU work
 #pragma once

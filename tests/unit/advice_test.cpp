@@ -2,6 +2,7 @@
 
 #include "analysis/advice/advice.hpp"
 
+#include "analysis/model/baselines.hpp"
 #include "analysis/model/extended.hpp"
 #include "analysis/model/hong_kim.hpp"
 #include "support.hpp"
@@ -105,7 +106,6 @@ TEST(Model, AKernelThatOnlyStreamsTakesItsBytesOverTheBandwidth) {
                          .threads_per_block = 256,
                          .registers = 16,
                          .instructions = sectors,
-                         .busiest_scheduler_instructions = sectors / 40,
                          .loads = sectors / 4,
                          .load_sectors = sectors,
                          .l2_read_requests = sectors / 4,
@@ -113,7 +113,7 @@ TEST(Model, AKernelThatOnlyStreamsTakesItsBytesOverTheBandwidth) {
                          .dram_read_bytes = 1e9};
   const events::Machine machine = plain_machine();
   const model::Estimate estimate =
-      model::estimate(work, model::habits_of(work, machine), machine).value_or(model::Estimate());
+      model::estimate(work, machine).value_or(model::Estimate());
   EXPECT_DOUBLE_EQ(model::roofline_seconds(work, machine), 0.01);
   EXPECT_NEAR(estimate.seconds, 0.01, 1e-4);
   EXPECT_EQ(estimate.bounds.at(0).resource, "DRAM");

@@ -105,8 +105,12 @@ class Adviser {
     ask_for_what_is_missing();
     list_unexamined();
     if (advice_.run_seconds) set_gains(max_replayed);
-    std::erase_if(advice_.findings, [](const Finding& finding) { return !(finding.gain > 0); });
-    std::ranges::stable_sort(advice_.findings, std::greater(), &Finding::gain);
+    // A kernel's fault stays one though the host hides it.
+    std::erase_if(advice_.findings,
+                  [](const Finding& finding) { return !(finding.gain > 0 || finding.gain_of_kernels > 0); });
+    std::ranges::stable_sort(advice_.findings, std::greater(), [](const Finding& finding) {
+      return std::pair(finding.gain, finding.gain_of_kernels);
+    });
     std::ranges::stable_sort(advice_.limits, std::greater(), &KernelLimit::share_of_kernels);
     tell_apart(timeline_.profile(), advice_.findings);
     return std::move(advice_);
@@ -131,7 +135,7 @@ class Adviser {
       advice_.tracing_seconds = replay_findings(timeline_.profile(), advice_.findings, max_replayed);
     const double length = timeline_.length() - advice_.tracing_seconds.value_or(0);
     for (Finding& finding : advice_.findings) {
-      finding.saved_seconds = std::min(finding.saved_seconds.value_or(0), length);
+      finding.saved_seconds = std::clamp(finding.saved_seconds.value_or(0), 0.0, std::max(0.0, length));
       finding.gain = *finding.saved_seconds / length;
     }
   }
@@ -169,7 +173,7 @@ class Adviser {
 
     for (Finding& finding : kernel_findings(geometries, sites_.at(measured.name), advice_.ceilings)) {
       const double gain = finding.kernel_gain.value_or(0);
-      finding.gain = gain * share_of_kernels(measured.ticks);
+      finding.gain = finding.gain_of_kernels = gain * share_of_kernels(measured.ticks);
       if (advice_.run_seconds)
         finding.saved_seconds = timeline_.saving_from(gain * timeline_.gpu_seconds(measured.ticks));
       advice_.findings.push_back(std::move(finding));

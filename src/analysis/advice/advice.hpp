@@ -30,6 +30,8 @@ struct Finding {
   std::optional<double> saved_seconds{};
   // Of one kernel's time.
   std::optional<double> kernel_gain{};
+  // Of all kernels' time, for a finding on a kernel.
+  double gain_of_kernels = 0;
   // The gain is all of the cost that was seen, of which the change removes a part.
   bool is_upper_bound = false;
   // What findings are ranked by: a share of the run's length without tracing or, if every run was counted, of

@@ -108,9 +108,8 @@ Fault mixed_precision(const Kernel& kernel) {
           work.instructions = std::max(work.warps(), work.instructions - conversions);
         }
         // A routine for floats is about a third as long.
-        model::remove_instructions(work, [&](const Step& step) {
-          return step.kind == Kind::costly_maths && step.avoidable == 0.5 ? 2.0 / 3 : converts(step);
-        });
+        model::remove_instructions(
+            work, [&](const Step& step) { return step.is_of_double_routine ? 2.0 / 3 : converts(step); });
         work.fp32_instructions += std::exchange(work.fp64_instructions, 0);
       },
       code != nullptr ? kernel.heaviest_line(converts)
@@ -129,7 +128,10 @@ Fault slow_functions(const Kernel& kernel) {
     return KernelFault{fmt::format("{} of its instructions go to costly maths: {}.",
                                    percent(share_of_code(*code, Kind::costly_maths)),
                                    routines_of(*code, Kind::costly_maths)),
-                       kChange, remove_avoidable(Kind::costly_maths), line_of(kernel, Kind::costly_maths)};
+                       kChange, remove_avoidable(Kind::costly_maths), line_of(kernel, Kind::costly_maths),
+                       // Doubles have no intrinsics.
+                       code->sum([](const Step& step) { return step.is_of_double_routine ? 2 : 0; }) >
+                           share_of_code(*code, Kind::costly_maths) * code->executions()};
   const auto is_special = [](const Step& step) {
     return step.operation() == Operation::special && step.kind == Kind::arithmetic ? 1 : 0;
   };

@@ -67,7 +67,10 @@ Fault small_grid(const Kernel& kernel) {
     const model::Residence& residence = kernel.estimate->residence;
     evidence += fmt::format(" {}, with room for {:.0f}.", occupancy_of(kernel),
                             residence.blocks_that_fit * residence.warps_per_block);
-    room = residence.blocks_that_fit * kernel.machine.multiprocessors;
+    // Few problems have much more parallel work to give than reaches every multiprocessor.
+    constexpr double kMostSplit = 4;
+    room = std::min(residence.blocks_that_fit * kernel.machine.multiprocessors,
+                    std::max(kernel.machine.multiprocessors, kMostSplit * static_cast<double>(blocks)));
   }
   return KernelFault{
       std::move(evidence),

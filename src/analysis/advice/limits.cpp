@@ -20,7 +20,7 @@ std::string verdict_on(const Kernel& kernel, const KernelLimit& limit) {
                                                  : "less arithmetic or a lower precision");
   if (!kernel.estimate) return std::string(trimmed(verdict));
   const model::Residence& residence = kernel.estimate->residence;
-  verdict += "Its limit is " + limit.limit;
+  verdict += "It is limited by " + limit.limit;
   if (place.share_of_roof)
     verdict +=
         fmt::format(", and it reaches {} of the {} ceiling", percent(*place.share_of_roof), place.roof);

@@ -223,6 +223,8 @@ Fault load_bound(const Kernel& kernel) {
   constexpr double kMinLoad = 0.7;
   // With fewer, results share no inputs.
   constexpr double kMinLoadsPerStore = 3;
+  // Four products in a row load five values, and not eight.
+  constexpr double kLeft = 5.0 / 8;
   if (!kernel.work || kernel.load_on({"L1 and shared memory"}) < kMinLoad) return {};
   const Work& work = *kernel.work;
   const double stores = kernel.code() != nullptr ? work.warps() * kernel.code()->sum([](const Step& step) {
@@ -235,8 +237,8 @@ Fault load_bound(const Kernel& kernel) {
                   percent(kernel.utilisation(Unit::l1).value_or(kernel.load_on({"L1 and shared memory"}))),
                   percent((work.loads + work.shared_loads) / work.instructions)),
       "Let each thread compute several neighbouring results, and keep the inputs that they share in "
-      "registers. The gain is that of half as many loads.",
-      [](Work& changed) { model::scale_loads(changed, 0.5, 0.5); },
+      "registers. The gain is that of four results in a row.",
+      [](Work& changed) { model::scale_loads(changed, kLeft, kLeft); },
       kernel.heaviest_line([](const Step& step) { return is_load(step) ? 1 : 0; })};
 }
 

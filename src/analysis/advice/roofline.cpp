@@ -71,11 +71,11 @@ RooflinePlace place_on_roofline(const Launches& launches, const std::optional<Ce
   }
   const std::vector<Arithmetic> arithmetic = arithmetic_of(launches, ceilings.value_or(Ceilings()));
   // Its flops would be far too few.
+  constexpr double kLeastTensorPercent = 10;
   const bool lacks_tensor_ops =
-      launches.count("tensor_instructions") > 0 &&
-      launches.count("sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed") >= 1 &&
-      std::ranges::none_of(arithmetic,
-                           [](const Arithmetic& each) { return each.precision.ends_with("tensor"); });
+      !model::tensor_ops_of(launches) &&
+      launches.count("sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_elapsed") >=
+          kLeastTensorPercent;
   if (!arithmetic.empty() && !lacks_tensor_ops) {
     for (const Arithmetic& each : arithmetic) {
       place.flops = place.flops.value_or(0) + each.flops;

@@ -33,6 +33,7 @@ struct Step {
   Kind kind = Kind::other;
   // The library's routine that it is part of, or "".
   std::string routine{};
+  bool is_of_double_routine = false;
   // By the mean warp.
   double executions = 0;
   // These are of one execution. A pass is a sector of global memory or a wavefront of shared memory.
@@ -71,7 +72,9 @@ struct Code {
     for (const Step& step : steps) all += step.executions * step.kept * weight(step);
     return all;
   }
-  double executions() const { return sum([](const Step&) { return 1; }); }
+  double executions() const {
+    return sum([](const Step&) { return 1; });
+  }
   bool has(Operation operation) const { return std::ranges::count(steps, operation, &Step::operation) > 0; }
 };
 

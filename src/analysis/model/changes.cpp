@@ -161,18 +161,26 @@ void split_work(Work& work, double factor) {
 // What finds a thread's place is done once for all its elements. So is the tree of a reduction.
 void coarsen(Work& work, double factor) {
   const bool reduces = work.shared_wavefronts > 0 && factor * work.stores < work.loads;
+  // Instructions. More of these kinds belong to the elements.
+  constexpr double kMostOnce = 24;
   const double saved = 1 - 1 / factor;
   if (work.code.steps.empty()) {
-    scale_instructions(work, reduces ? 1 / factor : 1 - saved / 2);
+    scale_instructions(
+        work, reduces ? 1 / factor : 1 - saved * std::min(0.5, kMostOnce * work.warps() / work.instructions));
     if (reduces) scale_loads(work, 1, 1 / factor);
     work.habits.loads_at_once *= factor;
     work.habits.independent_instructions *= std::sqrt(factor);
   }
+  const auto finds_place = [](const Step& step) {
+    return step.kind == code::Kind::index_arithmetic || step.kind == code::Kind::move ||
+           step.kind == code::Kind::control;
+  };
+  const double once = std::min(1.0, share_of(kMostOnce, work.code.sum(finds_place)));
   remove_instructions(work, [&](const Step& step) {
-    using enum code::Kind;
-    const bool is_once = step.kind == index_arithmetic || step.kind == move || step.kind == control ||
-                         step.kind == integer_division;
-    return step.kind != global_access && (reduces || is_once) ? saved : 0;
+    return step.kind == code::Kind::global_access ? 0
+           : reduces                              ? saved
+           : finds_place(step)                    ? saved * once
+                                                  : 0;
   });
   for (Step& step : work.code.steps) step.kept *= factor;
   work.blocks = std::ceil(work.blocks / factor);

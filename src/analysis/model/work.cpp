@@ -154,8 +154,10 @@ Habits habits_of(const Work& work, const Launches& launches, const events::Machi
   constexpr double kMostAtOnce = 16;
   // A warp's last branch is its exit.
   const double stretches = std::max(work.warps(), work.branches - work.warps());
+  // Many registers are a sign of loads that are issued an iteration ahead.
+  const double ahead = std::pow(std::max(1.0, work.registers / kLanes), fitted::kLoadsAhead);
   const auto at_once = [&](double loads) {
-    return std::clamp(std::min(loads / stretches, work.registers / fitted::kRegistersPerLoad), 1.0,
+    return std::clamp(std::min(loads / stretches * ahead, work.registers / fitted::kRegistersPerLoad), 1.0,
                       kMostAtOnce);
   };
   Habits habits{at_once(work.loads + work.local_loads), at_once(work.shared_loads),

@@ -1,6 +1,6 @@
 // All that is known of one kernel, which a row of the table of kernels opens.
 /* exported kernelPanel */
-/* global button, d3, element, findingDetails, placeOf, shortName, sortableTable, sourceTable, wholeName */
+/* global button, d3, element, findingDetails, placeOf, readableShare, shortName, sortableTable, sourceTable, wholeName */
 
 function kernelCounters(name, declared) {
   const groups = declared.filter((table) => table.subject === name);
@@ -17,6 +17,14 @@ function kernelFindings(name, advice) {
   return found.map((finding, place) => findingDetails(finding, place === 0, advice));
 }
 
+function kernelLimits(name, advice) {
+  const rows = advice.kernels.filter((row) => row.name === wholeName(name) && row.verdict);
+  const parts = advice.instructions.filter((row) => row.kernel === wholeName(name) && row.by !== 'line' && row.share >= 0.02);
+  const list = (by) => parts.filter((row) => row.by === by).map((row) => `${row.name} ${readableShare(row.share)}`).join(', ');
+  return [...rows.map((row) => element('p', {}, rows.length > 1 ? `In ${row.blocks} blocks of ${row.threads_per_block} threads: ` : '', row.verdict)),
+    ...['kind', 'routine'].filter(list).map((by) => element('p', {}, `Instructions by ${by}: ${list(by)}.`))];
+}
+
 function kernelSource(name, { source, regions }) {
   const files = d3.nest().key((line) => line.file).entries(source.filter((line) => line.kernel === name));
   if (files.length > 0) return files.flatMap(({ key, values }) => [element('h4', {}, key), sourceTable(values)]);
@@ -29,6 +37,7 @@ function kernelPanel(name, { declared, advice, tables }, close) {
   return element('div', { className: 'kernel', role: 'region', ariaLabel: shortName(name) },
     element('div', { className: 'controls' }, element('b', {}, shortName(name)), button('Close', 'Close this kernel', close)),
     element('p', { className: 'whole' }, wholeName(name)),
+    ...kernelLimits(name, advice),
     element('h3', {}, 'Findings'), ...kernelFindings(name, advice),
     element('h3', {}, 'Counters'), ...kernelCounters(name, declared),
     element('h3', {}, 'Source'), ...kernelSource(name, tables));

@@ -43,13 +43,14 @@ function bars(title, all) {
 function findingDetails(finding, open, advice) {
   const whole = advice.run[0].length_s === null ? 'the kernels\' time' : 'the run';
   return element('details', { className: 'finding', open },
-    element('summary', {}, element('b', {}, finding.rule), ` ${shortName(finding.subject)} ${placeOf(finding)}`.trimEnd(), ': ',
-      `${finding.is_upper_bound ? 'up to' : 'about'} ${readableShare(finding.gain)} of ${whole}`),
+    element('summary', {}, element('b', {}, finding.rule), ` ${[shortName(finding.subject), finding.caller && `< ${shortName(finding.caller)}`, finding.context, placeOf(finding)].filter(Boolean).join(' ')}`, ': ',
+      `${finding.is_upper_bound ? 'up to' : 'about'} ${readableShare(finding.gain)} of ${whole}`,
+      finding.kernel_gain ? ` (${readableShare(finding.kernel_gain)} of this kernel)` : ''),
     element('p', {}, finding.evidence), element('p', {}, finding.change));
 }
 
 function findings(advice) {
-  const shown = advice.findings.filter((finding) => finding.gain >= LEAST_GAIN).slice(0, SHOWN_FINDINGS);
+  const shown = advice.findings.filter((finding) => finding.gain >= LEAST_GAIN || finding.gain_of_kernels >= 3 * LEAST_GAIN).slice(0, SHOWN_FINDINGS);
   return element('div', {}, element('h3', {}, 'What to change'),
     ...shown.map((finding, place) => findingDetails(finding, place === 0, advice)),
     element('p', { className: 'faint' }, shown.length > 0 ? 'Gains are estimates, and do not add up. gpuprof advise has more.'
