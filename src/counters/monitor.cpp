@@ -1,5 +1,9 @@
 #include "counters/monitor.hpp"
 
+#include <algorithm>
+
+#include "common/text.hpp"
+
 namespace gpuprof::counters {
 namespace {
 
@@ -16,6 +20,13 @@ void Monitor::start(const RequestedMetrics& requested, const KernelSelection& se
     kernels_ = std::make_unique<KernelWatch>(requested, selection, allow_replay, sink);
 }
 
+// The instructions that time a kernel use no tensor core.
+bool Monitor::samples_instructions() const {
+  return std::ranges::any_of(requested_.sampled_events, [](const RequestedEvent& requested) {
+    return contains(requested.event, "inst") && !contains(requested.event, "tensor");
+  });
+}
+
 void Monitor::watch_gpu(uint32_t device) {
   const LaunchGate::Lock lock = gate_.lock();
   if (has_stopped_ || !tracks_.try_emplace(device).second) return;
@@ -26,7 +37,8 @@ void Monitor::watch_gpu(uint32_t device) {
 }
 
 void Monitor::begin_launch(const cuda::ApiCall& call, uint32_t device) {
-  if (watches_kernels() && call.kernel_name != nullptr && events::TwinName::parse(call.kernel_name))
+  if (watches_kernels() && call.kernel_name != nullptr &&
+      events::TwinName::parse(call.kernel_name).value_or(events::TwinName()).level)
     return kernels_->miss("the program's own event sets counted them by probes");
   const KernelWatch::Choice choice =
       watches_kernels() ? kernels_->choose(call, device) : KernelWatch::Choice::pass;

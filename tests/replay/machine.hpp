@@ -8,6 +8,8 @@
 //   REPLAY_TELL_PERIOD=1        the period of PM sampling is printed, in nanoseconds
 //   REPLAY_SLOW_PATCHING=1      a launch under SASS metrics takes 0.6 s, and a flush is fatal until they end
 //   REPLAY_KERNEL_MS=N          each piece of GPU work takes this long
+//   REPLAY_LAZY_LOADING=1       the driver runs a kernel of its own as it loads the module
+//   REPLAY_TIMING_IS_SAMPLED=1  concurrent records double what is sampled
 //   REPLAY_RECORDS=dropped | vanished | zero | reversed | early | overlapping | unfinished
 //                               what becomes of GPU work
 #pragma once

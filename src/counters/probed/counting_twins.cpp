@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "common/demangle.hpp"
+#include "cuda/jit.hpp"
 
 namespace gpuprof::counters {
 namespace {
@@ -69,8 +70,7 @@ CountingTwins::Kernel& CountingTwins::kernel_of(const void* handle) {
   if (const auto found = known_.find(handle); found != known_.end()) return *found->second;
   lock.unlock();
   auto kernel = std::make_unique<Kernel>();
-  kernel->function = cuda::function_of_kernel(handle);
-  if (kernel->function == nullptr) kernel->function = const_cast<void*>(handle);
+  kernel->function = cuda::function_of(const_cast<void*>(handle));
   kernel->name = demangled(cuda::name_of_function(kernel->function));
   lock.lock();
   return *known_.try_emplace(handle, owned_kernels_.emplace_back(std::move(kernel)).get()).first->second;
@@ -91,6 +91,17 @@ const CountingTwin& CountingTwins::twin_of(Kernel& kernel, CountLevel level) {
     twin.attribute_changes = now;
   }
   return twin;
+}
+
+void CountingTwins::load_twins_of(const std::vector<void*>& handles, CountLevel level) {
+  for (const void* handle : handles) {
+    try {
+      twin_of(kernel_of(handle), level);
+    } catch (const NotCounted&) {
+      // That matters only if it is launched again.
+      continue;
+    }
+  }
 }
 
 CountingTwin* CountingTwins::load(const Kernel& kernel, CountLevel level) {
