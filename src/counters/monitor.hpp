@@ -25,7 +25,7 @@ class Monitor {
   bool watches_kernels() const { return kernels_ != nullptr; }
   bool samples_instructions() const;
   bool needs_callbacks() const { return watches_kernels() || samples_instructions(); }
-  bool counts_kernels() const { return watches_kernels() && kernels_->is_awake(); }
+  bool counts_kernels() const { return watches_kernels() && kernels_->needs_serial_records(); }
   bool is_inside_launch() const { return watches_kernels() && kernels_->is_inside_launch(); }
   void begin_launch(const cuda::ApiCall& call, uint32_t device);
   void give_way_to_program(uint32_t device);

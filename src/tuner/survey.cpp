@@ -188,8 +188,8 @@ class Survey final : cuda::Listener, cuda::ActivitySink {
   void describe(tune::SurveyedKernel& surveyed) const {
     const WatchedKernel& kernel = kernels_.at(surveyed.symbol);
     KernelTexts::Found found = texts_.find(surveyed.symbol);
-    surveyed.result.file = found.first_line.file;
-    surveyed.result.line = found.first_line.line;
+    surveyed.result.file = found.first_line.place.file;
+    surveyed.result.line = found.first_line.place.line;
     if (kernel.series.empty())
       throw std::runtime_error(
           kernel.had_special_launch

@@ -37,7 +37,9 @@ def lines_of(trace, kernel):
         if "kernel" in attributes and attributes["kernel"].name.startswith(kernel):
             source = attributes.get("SOURCE_CODE_LOCATION")
             key = (source.file.rpartition("/")[2], source.line_number) if source else None
-            lines[key] = dict(members_of(event))
+            line = lines.setdefault(key, {})
+            for name, value in members_of(event):
+                line[name] = line.get(name, 0) + value
     return lines
 
 

@@ -127,7 +127,8 @@ class HostRules(AdviceCase):
     def test_findings_with_one_caller_are_told_apart_by_the_callers_above(self):
         run = one_kernel(time=100)
         for phase in "forward", "backward":
-            run.add(run.add(run.main, phase, "function", 1, 0), "assemble", "function", 1, 30000, gpu_idle=30000)
+            step = run.add(run.add(run.main, phase, "function", 1, 0), "step", "function", 1, 0)
+            run.add(step, "assemble", "function", 1, 30000, gpu_idle=30000)
         self.assertEqual([row["context"] for row in self.advice(run)["findings"]], ["under forward", "under backward"])
         self.assertRegex(self.call("gpuprof", "advise", *self.files([run])).stdout, "2. idle-gpu: assemble.*, under backward")
 
@@ -247,7 +248,7 @@ class Command(AdviceCase):
         manual = (SOURCE / "docs" / "advice.md").read_text()
         self.assertEqual(
             set(re.findall(r'\{"([a-z-]+)", "[A-Z]', code)),
-            set(re.findall(r"(?m)^\| `([a-z-]+)` \| [A-Z]", manual)),
+            set(re.findall(r"(?m)^\| `([a-z-]+)` \| [A-Z]", manual.partition("## JSON")[0])),
         )
 
 

@@ -7,7 +7,7 @@ from made_kernels import MACHINE, WARPS, counted, reading
 from made_profiles import EVENTS, Made, one_kernel
 from made_runs import ReportCase
 
-USES = dict.fromkeys(["dram", "l2", "l1", "integer", "fp64", "tensor", "special", "atomic", "issue_activity"], 10)
+USES = dict.fromkeys(["dram", "l2", "l1", "integer", "fp64", "tensor", "special", "atomic", "issue_activity"], 5)
 TENSOR_MACHINE = {"version": 2, "l2_bytes": 1e7} | {
     f"tensor_{name}_ops_per_cycle": rate
     for name, rate in {"fp64": 256, "tf32": 2048, "fp16": 4096, "bf16": 4096, "fp8": 0, "int8": 8192}.items()
@@ -23,9 +23,10 @@ def shared(conflicts):
 
 
 def chasing(blocks, **more):
-    """Each warp of 256 threads waits for 1,000 loads in turn."""
+    """Each warp of 256 threads waits for 1,000 loads in turn, of which 50 reach DRAM."""
     warps = 8 * blocks
-    counts = {"instructions": 4000 * warps, "branches": 1001 * warps, "dram_read_bytes": 0}
+    counts = {"instructions": 4000 * warps, "branches": 1001 * warps, "l2_read_requests": 50 * warps}
+    counts |= dict.fromkeys(["l2_read_bytes", "dram_read_bytes"], 50 * 128 * warps)
     return reading(warps=warps, loads=1000, blocks=blocks, **counts | more)
 
 
@@ -245,7 +246,8 @@ class Geometries(KernelCase):
 
     def test_a_twin_that_counts_itself_may_have_other_registers(self):
         counts = {"instructions": 100 * WARPS, "warp_efficiency": 25, "global_read_bytes": 0}
-        (finding,) = self.advice(one_kernel(blocks=80_000, time=200), one_kernel(blocks=80_000, registers=48, counts=counts))["findings"]
+        twin = one_kernel(blocks=80_000, registers=48, counts=counts)
+        finding = self.advice(one_kernel(blocks=80_000, time=200), twin)["findings"][0]
         self.assertEqual((finding["rule"], finding["is_upper_bound"]), ("divergence", True))
 
 

@@ -134,6 +134,12 @@ class Replayed(CounterCases, ProfileCase, TracingCase):
         self.profile(self.program, "launch*3", **on_replay(), **variables)
         self.assertEqual(self.table("lines"), from_trace)
 
+    def test_launches_after_the_sampled_ones_are_still_traced(self):
+        variables = {"GPUPROF_METRICS": "pcsampling", "REPLAY_CUBIN": self.cubin("-lineinfo")}
+        trace = self.steps("launch*40", GPUPROF_KERNELS="1", **variables)
+        self.assertEqual(lines_of(trace, "fma_kernel")["kernel.cu", 4], {"stall_wait": 1})
+        self.assertEqual([row["calls"] for row in self.table("kernels")], [40])
+
     def test_without_line_information_the_kernel_still_has_its_totals(self):
         trace = self.steps("launch", GPUPROF_METRICS="lines", REPLAY_CUBIN=self.cubin())
         self.assertEqual(lines_of(trace, "fma_kernel")[None]["barriers"], WARPS)

@@ -69,7 +69,7 @@ class Predictions(ModelCase):
         self.assertAlmostEqual(1e9 * row["predicted_s"] / row["issue slots"], 1, delta=0.05)
 
     def test_a_prediction_has_a_range_which_is_wide_outside_what_was_validated(self):
-        options = "--machine", self.machine("hopper.json", name="A round H100"), "--format", "json"
+        options = "--machine", self.write("hopper.json", json.dumps(MACHINE | {"name": "A round H100"})), "--format", "json"
         (inside,) = json.loads(self.model(reading(), *options).stdout)["kernels"]
         outside = self.kernel(reading())
         self.assertEqual((inside["outside"], outside["outside"]), (None, "its GPU is no H100 or H200"))

@@ -238,6 +238,7 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   if (is_kernel && !kinds.contains(kind) &&
       (kinds.contains(CUPTI_ACTIVITY_KIND_KERNEL) || kinds.contains(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)))
     return CUPTI_ERROR_NOT_COMPATIBLE;
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && machine().has_pc_sampling) return CUPTI_ERROR_NOT_COMPATIBLE;
   kinds.insert(kind);
   return CUPTI_SUCCESS;
 }

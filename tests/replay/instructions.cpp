@@ -111,9 +111,16 @@ CUptiResult cuptiSassMetricsFlushData(CUpti_SassMetricsFlushData_Params* params)
 }
 
 CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams* /*params*/) {
-  return static_cast<CUptiResult>(injected_failure(__func__));
+  FAIL_IF_INJECTED(CUptiResult);
+  const auto lock = lock_machine();
+  machine().has_pc_sampling = true;
+  return CUPTI_SUCCESS;
 }
-CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams* /*params*/) { return CUPTI_SUCCESS; }
+CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams* /*params*/) {
+  const auto lock = lock_machine();
+  machine().has_pc_sampling = false;
+  return CUPTI_SUCCESS;
+}
 CUptiResult cuptiPCSamplingStart(CUpti_PCSamplingStartParams* params) {
   return set_counting(params->ctx, true);
 }

@@ -97,6 +97,7 @@ struct Machine {
   std::set<std::pair<uint32_t, uint32_t>> enabled_callbacks;
 
   std::set<CUpti_ActivityKind> enabled_kinds;
+  bool has_pc_sampling = false;
   std::deque<PendingRecord> pending;
   size_t dropped = 0;
 };

@@ -206,7 +206,7 @@ Fault index_arithmetic(const Kernel& kernel) {
 // With the code, the rules above say more.
 Fault instruction_bound(const Kernel& kernel) {
   constexpr double kMinLoad = 0.8;
-  if (kernel.code() != nullptr || !kernel.work || kernel.load_on_pipes() < kMinLoad) return {};
+  if (kernel.code() != nullptr || !kernel.work || kernel.load_on_pipes() < kMinLoad || mixed_precision(kernel) || slow_functions(kernel)) return {};
   const Work& work = *kernel.work;
   const auto share = [&](double count) { return percent(std::min(1.0, count / work.instructions)); };
   const InstructionMix mix = instruction_mix(kernel.measured);

@@ -76,7 +76,7 @@ class Diagnoser {
   double unexplained(const KernelFault& fault) const {
     // What a streaming copy takes beyond its bytes at DRAM's best rate.
     constexpr double kStartAndEndSeconds = 4e-6;
-    constexpr double kMostExplained = 0.75;
+    constexpr double kMostExplained = 0.9;
     const double measured = kernel_.launches.seconds;
     if (fault.measured_share <= 0 || measured <= 0 ||
         (kernel_.estimate && kernel_.estimate->seconds > kMostExplained * measured))

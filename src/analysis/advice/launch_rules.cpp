@@ -114,7 +114,10 @@ Fault uneven_load(const Kernel& kernel) {
   constexpr double kMinGap = 0.2;
   const auto mean = kernel.share(kSmActivity);
   const auto busiest = kernel.share(kBusiestSmActivity);
-  if (!mean || !busiest || *busiest - *mean < kMinGap || long_tail(kernel) || small_grid(kernel)) return {};
+  if (!mean || !busiest || long_tail(kernel)) return {};
+  // Those that get no block are another rule's.
+  const double used = std::min(1.0, static_cast<double>(kernel.geometry().blocks) / kernel.machine.multiprocessors);
+  if (used * *busiest - *mean < kMinGap) return {};
   return KernelFault{
       fmt::format("The busiest multiprocessor has work for {} of the time, and the mean one for {}.",
                   percent(*busiest), percent(*mean)),
@@ -172,7 +175,7 @@ Fault short_threads(const Kernel& kernel) {
                   model::kSectorBytes * (work.load_sectors + work.store_sectors) / work.warps()),
       "Give each thread four elements or more, and load them before it uses the first: as a float4, or in an "
       "unrolled grid-stride loop.",
-      [](Work& changed) { model::coarsen(changed, kElements); }};
+      [](Work& changed) { model::coarsen(changed, kElements); }, {}, false, kernel.stalled({"long_scoreboard"}).value_or(0)};
 }
 
 constexpr KernelRule kLaunchRules[] = {

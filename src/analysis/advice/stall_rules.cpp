@@ -21,7 +21,7 @@ Fault stalled_on(const Kernel& kernel, Stalls reasons, double min_share, Operati
   if (source.line == 0)
     source = kernel.heaviest_line([&](const Step& step) { return step.operation() == operation ? 1 : 0; });
   return KernelFault{fmt::format("Warps wait {} of their time {}.", percent(stall), what), change,
-                     std::move(remedy), source, true};
+                     std::move(remedy), source, true, stall};
 }
 
 // Of a warp's waits for global memory, what is left if it makes four loads at a time. One wait always is.
@@ -62,14 +62,10 @@ Fault memory_latency(const Kernel& kernel) {
 
 Fault barrier_waits(const Kernel& kernel) {
   constexpr double kMinStall = 0.3;
-  Fault fault =
-      stalled_on(kernel, {"barrier", "membar"}, kMinStall, Operation::barrier, "at barriers and fences",
+  return stalled_on(kernel, {"barrier", "membar"}, kMinStall, Operation::barrier, "at barriers and fences",
                  "Do more between barriers, spread that work over all of the block's warps, and use "
                  "__syncwarp where only one warp shares the data.",
                  [](Work& work) { work.habits.barriers = 0; });
-  // Without the code, the model cannot see that few warps work between two barriers.
-  if (fault) fault->measured_share = kernel.stalled({"barrier", "membar"}).value_or(0);
-  return fault;
 }
 
 Fault shared_memory_waits(const Kernel& kernel) {

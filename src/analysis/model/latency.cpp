@@ -241,6 +241,8 @@ Latency guessed_latency(const Work& work, const Machine& machine) {
   const Habits& habits = work.habits;
   const double warps = work.warps();
   const double lines = std::max(1.0, share_of(work.load_sectors, work.loads) / kSectorsPerLine);
+  // Scattered loads in a row are taken to follow pointers.
+  const double at_once = std::max(1.0, habits.loads_at_once / std::max(1.0, lines / kSectorsPerLine));
   const double plain = std::max(0.0, work.instructions - work.fp64_instructions - work.special_instructions);
   const double chain = plain * machine.instruction_latency_cycles +
                        work.fp64_instructions * machine.fp64_latency_cycles +
@@ -250,8 +252,7 @@ Latency guessed_latency(const Work& work, const Machine& machine) {
        work.branches * fitted::kGuessedBranchCycles) /
           warps,
       waits((std::max(0.0, work.loads - work.asynchronous_copies) + work.local_loads + work.textures) / warps,
-            habits.loads_at_once) *
-          LoadLatency(work, machine).cycles(habits.loads_at_once, lines * habits.loads_at_once),
+            at_once) * LoadLatency(work, machine).cycles(at_once, lines * at_once),
       waits(work.shared_loads / warps, habits.shared_loads_at_once) * machine.shared_latency_cycles,
       work.barriers / warps * barrier_cycles(work, machine)};
 }

@@ -38,7 +38,8 @@ constexpr ShortName kShortNames[] = {
                                                "+" TENSOR_OP("fp16_dst_fp16") "+" TENSOR_OP("fp16_dst_fp32"),
      "flops_fp16 and the tensor cores' work in FP16 and bfloat16. The hardware needs a pass for each, so "
      "through PAPI give it :mode=probed, or count them in turn"},
-    {"max_flops_fp64", "flop", "2*sm__thread_inst_executed_pipe_fp64_pred_on.sum+" TENSOR_OP("fp64"),
+    // The pipe also counts each tensor instruction, for all 32 threads.
+    {"max_flops_fp64", "flop", "2*sm__thread_inst_executed_pipe_fp64_pred_on.sum+-64*sm__inst_executed_pipe_tensor_op_dmma.sum+" TENSOR_OP("fp64"),
      "All double-precision flops in one pass, tensor cores included. It takes each other instruction of the "
      "FP64 pipe for a multiply-add, so it is exact for matrix products and "
      "up to twice too high for lone adds and multiplies; comparisons count too"},
@@ -128,8 +129,9 @@ std::vector<Term> terms_of(std::string_view formula) {
   std::vector<Term> terms;
   for (const std::string_view term : split(formula, '+')) {
     const std::vector<std::string_view> factors = split(term, '*');
-    terms.push_back(
-        {static_cast<double>(parse_unsigned(factors.front()).value_or(1)), std::string(factors.back())});
+    const bool is_negative = term.starts_with('-');
+    const auto weight = static_cast<double>(parse_unsigned(factors.front().substr(is_negative ? 1 : 0)).value_or(1));
+    terms.push_back({is_negative ? -weight : weight, std::string(factors.back())});
   }
   return terms;
 }

@@ -12,7 +12,7 @@ namespace gpuprof::counters {
 struct ShortName {
   std::string_view name;
   std::string_view unit;
-  // Sums such as "2*a.sum+b.sum", separated by '|'. The first whose metrics a chip has is used.
+  // Sums such as "2*a.sum+b.sum+-4*c.sum", separated by '|'. The first whose metrics a chip has is used.
   std::string_view formulas;
   std::string_view description;
 };

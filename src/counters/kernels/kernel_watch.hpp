@@ -23,7 +23,7 @@ class KernelWatch {
   enum class Choice { pass, rest, measure };
   Choice choose(const cuda::ApiCall& call, uint32_t device);
 
-  // Call wake() first, and then see to the serial records that is_awake() asks for.
+  // Call wake() first, and then see to the serial records that needs_serial_records() asks for.
   void wake(uint32_t device);
   void begin(const cuda::ApiCall& call, uint32_t device);
   bool is_inside_launch() const { return launching_ != nullptr; }
@@ -32,6 +32,7 @@ class KernelWatch {
   void miss(const std::string& why) { sink_.note("launches that were not counted, as " + why, 1); }
 
   bool is_awake() const;
+  bool needs_serial_records() const;
   void rest(uint32_t device);
   // Whether results have waited so long that a kill would lose too much.
   bool is_overdue(uint32_t device) const;
