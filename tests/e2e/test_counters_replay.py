@@ -99,9 +99,9 @@ class Replayed(CounterCases, ProfileCase, TracingCase):
         )
         self.assertEqual(len(trace.named("resting")), 1)
 
-    def test_records_are_not_flushed_while_a_kernel_is_patched(self):
+    def test_records_are_not_flushed_while_cupti_patches_kernels_and_modules(self):
         trace = self.steps(
-            "launch*2", GPUPROF_METRICS="lines", REPLAY_CUBIN=self.cubin(), REPLAY_SLOW_PATCHING=1
+            "launch*2", "sleep*5", GPUPROF_METRICS="lines", REPLAY_CUBIN=self.cubin(), REPLAY_SLOW_PATCHING=1
         )
         self.assertEqual(lines_of(trace, "fma_kernel")[None]["barriers"], 2 * WARPS)
 
@@ -133,6 +133,12 @@ class Replayed(CounterCases, ProfileCase, TracingCase):
         from_trace = self.table("lines")
         self.profile(self.program, "launch*3", **on_replay(), **variables)
         self.assertEqual(self.table("lines"), from_trace)
+
+    def test_launches_after_the_sampled_ones_are_still_traced(self):
+        variables = {"GPUPROF_METRICS": "pcsampling", "REPLAY_CUBIN": self.cubin("-lineinfo")}
+        trace = self.steps("launch*40", GPUPROF_KERNELS="1", **variables)
+        self.assertEqual(lines_of(trace, "fma_kernel")["kernel.cu", 4], {"stall_wait": 1})
+        self.assertEqual([row["calls"] for row in self.table("kernels")], [40])
 
     def test_without_line_information_the_kernel_still_has_its_totals(self):
         trace = self.steps("launch", GPUPROF_METRICS="lines", REPLAY_CUBIN=self.cubin())

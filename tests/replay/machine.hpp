@@ -6,7 +6,8 @@
 //   REPLAY_CAPABILITY=NN        their compute capability, as 80 for 8.0
 //   REPLAY_CUPTI_12=1           CUPTI has the version of CUDA 12.9's, and like it takes no base metric's name
 //   REPLAY_TELL_PERIOD=1        the period of PM sampling is printed, in nanoseconds
-//   REPLAY_SLOW_PATCHING=1      a launch under SASS metrics takes 0.6 s, in which a flush is fatal
+//   REPLAY_SLOW_PATCHING=1      a launch under SASS metrics takes 0.6 s, and a flush is fatal until they end
+//   REPLAY_KERNEL_MS=N          each piece of GPU work takes this long
 //   REPLAY_LAZY_LOADING=1       the driver runs a kernel of its own as it loads the module
 //   REPLAY_TIMING_IS_SAMPLED=1  concurrent records double what is sampled
 //   REPLAY_RECORDS=dropped | vanished | zero | reversed | early | overlapping | unfinished
@@ -96,6 +97,7 @@ struct Machine {
   std::set<std::pair<uint32_t, uint32_t>> enabled_callbacks;
 
   std::set<CUpti_ActivityKind> enabled_kinds;
+  bool has_pc_sampling = false;
   std::deque<PendingRecord> pending;
   size_t dropped = 0;
 };
