@@ -1,6 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -I$(srcdir)/wrappers $(FMT_CFLAGS) $(DW_CFLAGS) $(OTF2_CFLAGS) $(CUDA_CPPFLAGS)
+AM_CPPFLAGS = -I$(srcdir)/include -I$(srcdir)/src -I$(srcdir)/wrappers $(FMT_CFLAGS) $(DW_CFLAGS) $(SQLITE_CFLAGS) \
+  $(OTF2_CFLAGS) $(CUDA_CPPFLAGS)
 AM_CFLAGS = $(WARNINGS)
 AM_CXXFLAGS = $(WARNINGS) -pthread -fno-semantic-interposition
 
@@ -69,7 +70,7 @@ endif
 libgpuprof_tune_la_LIBADD = libtune.la libcommon.la libgpuprof-gpu.la
 libgpuprof_tune_la_LDFLAGS = $(GUEST_LDFLAGS) -Wl,--version-script=$(srcdir)/src/tuner/exports.map
 
-libtools_la_LIBADD = libspool.la $(DW_LIBS) $(OTF2_LIBS)
+libtools_la_LIBADD = libspool.la $(DW_LIBS) $(SQLITE_LIBS) $(OTF2_LIBS)
 gpuprof_LDADD = libtools.la libtune.la libcommon.la libgpuprof-gpu.la
 # Tables declare themselves, so nothing refers to their objects.
 gpuprof_LDFLAGS = $(RUN_PATH_FLAGS) -Wl,--whole-archive,.libs/libtools.a,--no-whole-archive

@@ -49,15 +49,9 @@ AC_PREPROC_IFELSE([AC_LANG_SOURCE([[#include <CLI/Version.hpp>]])], [],
 AC_PREPROC_IFELSE([AC_LANG_SOURCE([[#include <nlohmann/json_fwd.hpp>]])], [],
   [AC_MSG_ERROR([nlohmann-json is missing (Debian: nlohmann-json3-dev)])])
 
-AC_ARG_WITH([d3], [AS_HELP_STRING([--with-d3=FILE], [d3.min.js of version 3, for HTML reports @<:@Debian's@:>@])])
-AS_CASE([$with_d3],
-  [no], [D3=],
-  ['' | yes], [D3=/usr/share/javascript/d3/d3.min.js; test -f "$D3" || D3=],
-  [D3=`readlink -e "$with_d3"` || AC_MSG_ERROR([$with_d3 does not exist])])
-AS_IF([test -z "$D3"],
-  [AC_MSG_WARN([there will be no HTML reports, as d3 is missing (Debian: libjs-d3)])],
-  [grep -q 'version *: *"3\.' "$D3" || AC_MSG_ERROR([$D3 is not d3 of version 3])])
-AC_SUBST([D3])
+AC_PREPROC_IFELSE([AC_LANG_SOURCE([[#include <protozero/version.hpp>]])], [],
+  [AC_MSG_ERROR([protozero is missing (Debian: libprotozero-dev)])])
+PKG_CHECK_MODULES([SQLITE], [sqlite3], [], [AC_MSG_ERROR([SQLite is missing (Debian: libsqlite3-dev)])])
 
 GPUPROF_OTF2
 GPUPROF_CUDA

@@ -19,6 +19,10 @@ namespace {
 
 using profile::Profile;
 
+bool has_timeline(const std::string& format) {
+  return format == "html" || format == "perfetto" || format == "pftrace" || format == "sqlite";
+}
+
 // Before the run is read, which may take minutes.
 void refuse_mismatches(const Arguments& arguments, const std::string& format) {
   if (arguments.has("--suggest-filter") && arguments.has("--format"))
@@ -33,10 +37,11 @@ void refuse_mismatches(const Arguments& arguments, const std::string& format) {
   if (arguments.has("--table") && format != "csv" && format != "json" && format != "text" &&
       format != "folded")
     throw UsageError("--table needs --format text, csv or json");
-  if ((arguments.has("--from") || arguments.has("--to")) && format != "html" && format != "perfetto")
-    throw UsageError("--from and --to need --format html or perfetto");
+  if ((arguments.has("--from") || arguments.has("--to")) && !has_timeline(format))
+    throw UsageError("--from and --to need --format html, perfetto, pftrace or sqlite");
   if (arguments.has("--counters") && format != "html") throw UsageError("--counters needs --format html");
-  if ((format == "html" || format == "perfetto") && !arguments.has("--output") && isatty(STDOUT_FILENO) != 0)
+  if (format == "sqlite" && !arguments.has("--output")) throw UsageError("--format sqlite needs -o FILE");
+  if (has_timeline(format) && !arguments.has("--output") && isatty(STDOUT_FILENO) != 0)
     throw UsageError("--format " + format + " is not for a terminal; give -o FILE");
   for (const char* option : {"--all", "--depth", "--threshold"}) {
     if (arguments.has(option) && (format != "text" || arguments.has("--table") || arguments.has("--kernel") ||
@@ -113,8 +118,10 @@ void write_tables(const Profile& profile, const Arguments& arguments, const std:
 int run_report(const Arguments& arguments) {
   const std::string format = arguments.get("--format", "text");
   refuse_mismatches(arguments, format);
-  if (format == "html" || format == "perfetto") {
-    (format == "html" ? report_as_html : report_for_perfetto)(arguments);
+  if (has_timeline(format)) {
+    (format == "html"     ? report_as_html
+     : format == "sqlite" ? report_as_database
+                          : report_for_perfetto)(arguments);
     return 0;
   }
   const size_t width = terminal_width(arguments);
@@ -164,13 +171,13 @@ Command report_command() {
        {"--format",
         "FORMAT",
         "The form of the report",
-        {"text", "csv", "json", "tau", "html", "perfetto", "folded"}},
+        {"text", "csv", "json", "tau", "html", "perfetto", "pftrace", "sqlite", "folded"}},
        {"--all", "", "Print every table and row, and not the summary"},
        {"--depth", "N", "Add the call tree down to this depth"},
        {"--threshold", "PERCENT", "Add the call tree and the rows that take at least this much of the run"},
        window_option(),
-       {"--from", "TIME", "For html and perfetto, begin the timeline this long after the run's start"},
-       {"--to", "TIME", "For html and perfetto, end the timeline this long after the run's start"},
+       {"--from", "TIME", "Begin the timeline this long after the run's start"},
+       {"--to", "TIME", "End the timeline this long after the run's start"},
        {.names = "--counters",
         .value = "RUN",
         .help = "For html, a run of the same program with GPU counters",

@@ -9,8 +9,11 @@
 #include "common/settings.hpp"
 #include "common/text.hpp"
 #include "otf2/read/reader.hpp"
-#include "report/formats/perfetto.hpp"
+#include "report/formats/database.hpp"
+#include "report/formats/trace_events.hpp"
+#include "report/formats/track_events.hpp"
 #include "report/page/html.hpp"
+#include "report/tables/declaration.hpp"
 
 namespace gpuprof::cli {
 namespace {
@@ -44,6 +47,13 @@ void refuse_empty_window(const otf2::Reader& reader, Interval window, const Argu
                              report::readable_seconds(definitions.seconds(definitions.length)));
 }
 
+// A run of profiles alone has none, which is a fault only if a part of it is asked for.
+void open_any_trace(std::optional<otf2::Reader>& reader, Interval window, const Arguments& arguments) {
+  const std::filesystem::path run = arguments.get("DIR");
+  if (!run::holds_only_profiles(run) || arguments.has("--from") || arguments.has("--to"))
+    refuse_empty_window(reader.emplace(run), window, arguments);
+}
+
 void read_slices(const otf2::Reader& reader, Interval window, analysis::SliceSink& sink) {
   const Progress progress("making the timeline", reader.event_count());
   analysis::Slicer slicer(reader.definitions(), window, sink, temporary_folder());
@@ -54,12 +64,10 @@ void read_slices(const otf2::Reader& reader, Interval window, analysis::SliceSin
 }  // namespace
 
 void report_as_html(const Arguments& arguments) {
-  report::require_page();
   const Interval window = window_of(arguments);
   const std::filesystem::path run = arguments.get("DIR");
   std::optional<otf2::Reader> reader;
-  if (!run::holds_only_profiles(run) || arguments.has("--from") || arguments.has("--to"))
-    refuse_empty_window(reader.emplace(run), window, arguments);
+  open_any_trace(reader, window, arguments);
   std::vector<profile::Profile> runs;
   runs.push_back(run::load_without_pauses(run, load_options_with_causality(arguments)));
   for (const std::string& counted_run : arguments.all("--counters"))
@@ -93,15 +101,37 @@ void report_as_html(const Arguments& arguments) {
 
 void report_for_perfetto(const Arguments& arguments) {
   if (!load_options(arguments).window.value_or(Window()).region.empty())
-    throw UsageError("--format perfetto takes a span for --window, such as 10s:12.5s, and not a region");
+    throw UsageError("Perfetto's formats take a span for --window, such as 10s:12.5s, and not a region");
   const Interval window = window_of(arguments);
   const otf2::Reader reader(arguments.get("DIR"));
   refuse_empty_window(reader, window, arguments);
   write_output(arguments, [&](std::ostream& out) {
-    report::PerfettoWriter writer(reader.definitions(), out);
+    if (arguments.get("--format") == "pftrace") {
+      report::TrackEventWriter writer(reader.definitions(), out);
+      return read_slices(reader, window, writer);
+    }
+    report::TraceEventWriter writer(reader.definitions(), out);
     read_slices(reader, window, writer);
     writer.finish();
   });
+}
+
+void report_as_database(const Arguments& arguments) {
+  const Interval window = window_of(arguments);
+  std::optional<otf2::Reader> reader;
+  open_any_trace(reader, window, arguments);
+  report::Database database(arguments.get("--output"));
+  const profile::Profile profile =
+      run::load_run(arguments.get("DIR"), load_options_with_causality(arguments));
+  const report::RunTotals run(profile);
+  for (const report::Declaration& declared : report::declarations()) {
+    if ((declared.shown & report::kInJson) != 0) database.add(declared.table(run));
+  }
+  if (reader) {
+    report::TimelineTables timeline(reader->definitions(), database);
+    read_slices(*reader, window, timeline);
+  }
+  database.commit();
 }
 
 }  // namespace gpuprof::cli

@@ -77,7 +77,7 @@ class Perfetto(ReportCase, TracingCase):
             ("perfetto --from soon", 2, "--from must be a time"),
             ("perfetto --from 2s --to 1s", 2, "before --to"),
             ("html --from 1min", 1, "after the end of the trace"),
-            ("csv --to 1s", 2, "need --format html or perfetto"),
+            ("csv --to 1s", 2, "need --format html, perfetto"),
             ("text --counters run", 2, "needs --format html"),
         ):
             self.assertIn(

@@ -98,7 +98,9 @@ Slice Slicer::begin(const Region* region, Attributes attributes) const {
 
 void Slicer::end(Slice& slice) {
   slice.end = now_;
-  if (window_.meets(slice.start, slice.end)) sink_.add(slice);
+  if (!window_.meets(slice.start, slice.end)) return;
+  while (slice.is_nested && opened_ < stack_.size()) sink_.open(stack_[opened_++].slice);
+  sink_.add(slice);
 }
 
 void Slicer::leave(Attributes attributes) {
@@ -114,6 +116,7 @@ void Slicer::leave(Attributes attributes) {
   slice.details.bytes += attributes.find(kBytesRead).value_or(0) + attributes.find(kBytesWritten).value_or(0);
   end(slice);
   stack_.pop_back();
+  opened_ = std::min(opened_, stack_.size());
 }
 
 // On a thread, one-sided communication lies inside a call that is a slice already.
@@ -121,6 +124,7 @@ void Slicer::begin_copy(const TransferBegin& copy, Attributes attributes) {
   if (!is_stream_) return;
   Slice slice = begin(&region_of_copy(copy.kind), attributes);
   slice.details.bytes = copy.bytes;
+  slice.is_nested = false;
   copies_.insert_or_assign({copy.window, copy.matching_id}, slice);
 }
 

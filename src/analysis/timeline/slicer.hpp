@@ -42,6 +42,8 @@ struct Slice {
   std::optional<uint64_t> flow{};
   SliceDetails details{};
   std::vector<std::pair<const std::string*, double>> counts{};
+  // A copy is not, and may overlap other slices.
+  bool is_nested = true;
 };
 
 // One end may be missing, or lie outside the window. If it cannot be known which ends MPI matched, each comes
@@ -62,6 +64,9 @@ class SliceSink {
  public:
   virtual ~SliceSink() = default;
   virtual void begin_location(const events::Location& location) = 0;
+  // A nested slice also comes here first, after those around it and before those inside. Its end is not known
+  // yet.
+  virtual void open(const Slice& /*slice*/) {}
   virtual void add(const Slice& slice) = 0;
   virtual void add(const MessageFlow& message) = 0;
   virtual void add_reading(const std::string& track, Nanoseconds time, double value) = 0;
@@ -106,6 +111,8 @@ class Slicer final : public events::Sink {
   events::GroupId process_ = 0;
   Nanoseconds now_ = 0;
   std::vector<OpenSlice> stack_;
+  // How many of these the sink has had. It gets one when that is known to meet the window.
+  size_t opened_ = 0;
   std::map<std::pair<uint32_t, uint64_t>, Slice> copies_;
   // For the Enter or Leave that follows.
   std::vector<Count> counts_;

@@ -1,6 +1,5 @@
 // The page's common parts. A string only ever becomes text, and never markup.
 /* exported element, section, button, themeColour, colourOf, legend, showTip, hideTip, withTip */
-/* global d3 */
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -46,9 +45,8 @@ const KINDS = {
 function colourOf(kind, name = '') {
   let hash = 0;
   for (let i = 0; i < name.length; ++i) hash = (hash * 31 + name.charCodeAt(i)) % 1009;
-  const colour = d3.hsl(KINDS[kind][1]);
-  colour.l += 0.04 * (hash % 4);
-  return colour.toString();
+  const lighter = (digits) => Math.round(255 - (255 - parseInt(digits, 16)) * (1 - 0.1 * (hash % 4))).toString(16).padStart(2, '0');
+  return KINDS[kind][1].replace(/\w\w/g, lighter);
 }
 
 function legend(kinds) {

@@ -1,7 +1,7 @@
 // Call paths as a flame graph, with GPU work under the path that launched it.
 /* exported showFlames */
-/* global d3, colourOf, element, legend, markedName, readableNumber, readableSeconds, section, shortName */
-/* global outsideRegions, withTip, hideTip */
+/* global colourOf, element, greatest, hideTip, legend, markedName, outsideRegions, readableNumber, readableSeconds */
+/* global section, shortName, sum, withTip */
 
 const FLAME_HEIGHT = 20;
 const NARROWEST_FLAME = 0.001;
@@ -19,7 +19,7 @@ function pathTree(rows, outside) {
     byId.get(id).above = byId.get(parent);
     byId.get(parent).children.push(byId.get(id));
   }
-  for (const field of ['host_s', 'gpu_s']) root[field] = d3.sum(root.children, (child) => child[field]);
+  for (const field of ['host_s', 'gpu_s']) root[field] = sum(root.children, (child) => child[field]);
   return root;
 }
 
@@ -49,7 +49,7 @@ function showFlames({ tables }) {
   function draw(focus) {
     const flames = flamesUnder(focus, WEIGHTS[choice.value]);
     hideTip();
-    graph.style.height = `${(d3.max(flames, (flame) => flame[1]) + 1) * FLAME_HEIGHT}px`;
+    graph.style.height = `${(greatest(flames, (flame) => flame[1]) + 1) * FLAME_HEIGHT}px`;
     graph.replaceChildren(...flames.map(([path, depth, left, width]) => withTip(element('button', {
       type: 'button',
       style: `top: ${depth * FLAME_HEIGHT}px; left: ${100 * left}%; width: ${100 * width}%; background: ${colourOf(path.kind, path.name)}`,

@@ -13,7 +13,7 @@
 #include "report/page/html_tables.hpp"
 #include "report/page/html_timeline.hpp"
 
-// The build puts the page together from its sources. It is empty if there was no d3.
+// The build puts the page together from its sources.
 asm(R"(
   .pushsection .rodata
 gpuprof_page:
@@ -148,13 +148,6 @@ void write_data(std::span<const RunTotals> runs, std::ostream& out) {
 }
 
 }  // namespace
-
-void require_page() {
-  if (!contains(gpuprof_page, kDataMark))
-    throw std::runtime_error(
-        "this gpuprof was built without d3, which the page needs: install libjs-d3, or give configure "
-        "--with-d3=FILE");
-}
 
 void write_html(const PageContents& contents, std::ostream& out) {
   std::ostringstream data;

@@ -19,9 +19,6 @@ struct PageContents {
   std::vector<analysis::CriticalSpan> critical{};
 };
 
-// Throws if this build has no page.
-void require_page();
-
 // One file that needs no network: src/report/page, with the run as JSON in it.
 void write_html(const PageContents& contents, std::ostream& out);
 

@@ -1,6 +1,7 @@
 // All that is known of one kernel, which a row of the table of kernels opens.
 /* exported kernelPanel */
-/* global button, d3, element, findingDetails, placeOf, readableShare, shortName, sortableTable, sourceTable, wholeName */
+/* global button, element, findingDetails, groupsOf, placeOf, readableShare, shortName, sortableTable, sourceTable */
+/* global wholeName */
 
 function kernelCounters(name, declared) {
   const groups = declared.filter((table) => table.subject === name);
@@ -26,8 +27,8 @@ function kernelLimits(name, advice) {
 }
 
 function kernelSource(name, { source, regions }) {
-  const files = d3.nest().key((line) => line.file).entries(source.filter((line) => line.kernel === name));
-  if (files.length > 0) return files.flatMap(({ key, values }) => [element('h4', {}, key), sourceTable(values)]);
+  const files = groupsOf(source.filter((line) => line.kernel === name), (line) => line.file);
+  if (files.length > 0) return files.flatMap(([file, lines]) => [element('h4', {}, file), sourceTable(lines)]);
   const place = placeOf(regions.find((region) => region.on_gpu && region.name === name) || {});
   return [element('p', { className: 'faint' }, place && `It is at ${place}. `,
     'For its lines, build with -lineinfo, record a run with GPUPROF_METRICS=lines, and give it with --counters.')];

@@ -1,6 +1,7 @@
 // The timeline's data, laid out in rows. Times are nanoseconds since the run began.
 /* exported Lanes, AXIS_HEIGHT, ROW_HEIGHT */
-/* global d3, colourOf, markedName, readableBytes, readableNumber, readableSeconds, shortName */
+/* global colourOf, countWhile, greatest, least, markedName, readableBytes, readableNumber, readableSeconds */
+/* global shortName */
 
 const AXIS_HEIGHT = 24;
 const ROW_HEIGHT = 17;
@@ -55,7 +56,7 @@ class Lanes {
     for (const { name, levels } of lane.tracks) {
       this.addRow({
         label: name, height: TRACK_HEIGHT, levels,
-        least: Math.min(0, d3.min(levels, (level) => level[1])), greatest: d3.max(levels, (level) => level[2]),
+        least: Math.min(0, least(levels, (level) => level[1])), greatest: greatest(levels, (level) => level[2]),
       });
     }
     if (this.height > top) this.height += LANE_GAP;
@@ -84,7 +85,7 @@ class Lanes {
   }
 
   static firstEndingAfter(row, time) {
-    return d3.bisector((block) => block.end).left(row.blocks, time);
+    return countWhile(row.blocks, (block) => block.end < time);
   }
 
   static blockAt(row, time, slack) {
@@ -95,7 +96,7 @@ class Lanes {
   }
 
   static levelBefore(row, time) {
-    return d3.bisector((level) => level[0]).right(row.levels, time) - 1;
+    return countWhile(row.levels, (level) => level[0] <= time) - 1;
   }
 
   rowAt(y) {

@@ -1,6 +1,6 @@
 // Draws the part of the timeline that is in view.
 /* exported paintTimeline, LABEL_WIDTH */
-/* global d3, AXIS_HEIGHT, ROW_HEIGHT, Lanes, readableNumber, themeColour */
+/* global AXIS_HEIGHT, Lanes, ROW_HEIGHT, linearScale, readableNumber, themeColour */
 
 const LABEL_WIDTH = 170;
 // More lines than these would hide what they join.
@@ -18,14 +18,14 @@ function paintText(pen, text, x, y, width) {
 
 // Returns the blocks in view that are tied to a launch, or enough of them to show that there are too many.
 function paintBlocks(pen, row, view) {
-  const [from, to] = view.x.domain();
+  const [from, to] = view.x.domain;
   const linked = [];
   let paintedTo = -1;
   for (let i = Lanes.firstEndingAfter(row, from); i < row.blocks.length && row.blocks[i].start <= to; ++i) {
     const block = row.blocks[i];
     if (block.link && row.onGpu && linked.length <= MAX_LINKS) linked.push(block);
     const left = Math.max(view.x(block.start), 0);
-    const right = Math.min(view.x(block.end), view.x.range()[1]);
+    const right = Math.min(view.x(block.end), view.x.range[1]);
     const isSought = view.sought !== '' && block.region.name.toLowerCase().includes(view.sought);
     if (right < paintedTo && !isSought) continue;
     const width = Math.max(right - left, 1);
@@ -41,9 +41,9 @@ function paintBlocks(pen, row, view) {
 }
 
 function paintLevels(pen, row, view, theme) {
-  const [from, to] = view.x.domain();
-  const y = d3.scale.linear().domain([row.least, row.greatest > row.least ? row.greatest : row.least + 1])
-    .range([row.top + row.height - 3, row.top + 3]);
+  const [from, to] = view.x.domain;
+  const y = linearScale([row.least, row.greatest > row.least ? row.greatest : row.least + 1],
+    [row.top + row.height - 3, row.top + 3]);
   const first = Math.max(Lanes.levelBefore(row, from), 0);
   const x = (i) => (i < row.levels.length ? Math.max(0, view.x(Math.min(row.levels[i][0], to))) : view.x(to));
   let last = first;
@@ -74,7 +74,7 @@ function paintArrow(pen, x1, y1, x2, y2) {
 }
 
 function paintLinks(pen, lanes, linked, view, theme) {
-  const [from, to] = view.x.domain();
+  const [from, to] = view.x.domain;
   const middle = (block) => block.row.top + ROW_HEIGHT / 2;
   const fromLaunch = (work) => {
     const { launch } = work.link;
@@ -101,7 +101,7 @@ function paintLinks(pen, lanes, linked, view, theme) {
 
 // A bar under each part of it, joined where it goes straight on in another lane.
 function paintCriticalPath(pen, spans, view, theme) {
-  const [from, to] = view.x.domain();
+  const [from, to] = view.x.domain;
   const x = (time) => view.x(Math.max(from, Math.min(time, to)));
   const shown = spans.filter(({ start, end }) => end >= from && start <= to);
   pen.fillStyle = theme.critical;

@@ -1,6 +1,6 @@
 // Source lines, with what was counted or sampled on them.
 /* exported showSource, sourceTable */
-/* global d3, element, section, shortName */
+/* global element, groupsOf, section, shortName */
 
 function sourceTable(lines) {
   const figures = Object.keys(lines[0]).filter((field) => field.startsWith('figure:'));
@@ -15,7 +15,7 @@ function sourceTable(lines) {
 function showSource({ tables }) {
   if (tables.source.length === 0) return;
   const part = section('source', 'Source');
-  for (const { key, values } of d3.nest().key((line) => `${shortName(line.kernel)} in ${line.file}`).entries(tables.source)) {
-    part.append(element('h3', {}, key), sourceTable(values));
+  for (const [title, lines] of groupsOf(tables.source, (line) => `${shortName(line.kernel)} in ${line.file}`)) {
+    part.append(element('h3', {}, title), sourceTable(lines));
   }
 }

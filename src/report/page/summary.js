@@ -1,6 +1,6 @@
 // Where the time went, and what to change.
 /* exported showSummary, findingDetails, outsideRegions */
-/* global d3, element, section, colourOf, markedName, placeOf, readableSeconds, readableShare, shortName */
+/* global colourOf, element, markedName, placeOf, readableSeconds, readableShare, section, shortName, sum */
 
 const SHOWN_BARS = 7;
 const SHOWN_FINDINGS = 5;
@@ -10,11 +10,11 @@ function headlineFigures({ run: [run], bounds, gpus, processes }) {
   const figures = [['Run', readableSeconds(run.length_s)]];
   const bound = bounds.find((each) => each.bound !== 'start_up');
   if (bound) figures.push(['Bound by', `${bound.name}, ${readableShare(bound.share)}`]);
-  const busy = d3.sum(gpus, (gpu) => gpu.busy_s);
-  if (busy > 0) figures.push(['GPU busy', readableShare(busy / (busy + d3.sum(gpus, (gpu) => gpu.idle_s)))]);
+  const busy = sum(gpus, (gpu) => gpu.busy_s);
+  if (busy > 0) figures.push(['GPU busy', readableShare(busy / (busy + sum(gpus, (gpu) => gpu.idle_s)))]);
   if (run.ranks > 1) {
     figures.push(['Ranks', run.ranks],
-      ['In MPI', readableShare(d3.sum(processes, (each) => each.mpi_s) / d3.sum(processes, (each) => each.length_s))]);
+      ['In MPI', readableShare(sum(processes, (each) => each.mpi_s) / sum(processes, (each) => each.length_s))]);
   }
   if (run.slowest_rank !== undefined) figures.push(['Imbalance', readableShare(run.imbalance)], ['Slowest', `Rank ${run.slowest_rank}`]);
   return element('div', { className: 'figures' }, ...figures.map(([label, value]) =>
@@ -28,7 +28,7 @@ function outsideRegions({ run: [run] }) {
 
 function bars(title, all) {
   const regions = all.filter((region) => region.exclusive_s > 0).sort((a, b) => b.exclusive_s - a.exclusive_s);
-  const total = d3.sum(regions, (region) => region.exclusive_s);
+  const total = sum(regions, (region) => region.exclusive_s);
   if (total === 0) return null;
   return element('div', {}, element('h3', {}, title), ...regions.slice(0, SHOWN_BARS).map((region) => {
     const colour = colourOf(region.is_communication ? 'communication' : region.paradigm === 'io' ? 'file_io' : region.kind);
@@ -50,7 +50,9 @@ function findingDetails(finding, open, advice) {
 }
 
 function findings(advice) {
-  const shown = advice.findings.filter((finding) => finding.gain >= LEAST_GAIN || finding.gain_of_kernels >= 3 * LEAST_GAIN).slice(0, SHOWN_FINDINGS);
+  const shown = advice.findings
+    .filter((finding) => finding.gain >= LEAST_GAIN || finding.gain_of_kernels >= 3 * LEAST_GAIN)
+    .slice(0, SHOWN_FINDINGS);
   return element('div', {}, element('h3', {}, 'What to change'),
     ...shown.map((finding, place) => findingDetails(finding, place === 0, advice)),
     element('p', { className: 'faint' }, shown.length > 0 ? 'Gains are estimates, and do not add up. gpuprof advise has more.'

@@ -1,6 +1,6 @@
 // Draws any table that a report declares.
 /* exported showTables, sortableTable */
-/* global button, d3, element, kernelPanel, section, shortName, wholeName */
+/* global button, element, kernelPanel, section, shortName, wholeName */
 
 function labelCell([text, name]) {
   const spelled = (spell) => (name ? text.replace(name, spell) : text);
@@ -29,7 +29,7 @@ function sortableTable({ columns, rows }, onOpen) {
       for (const each of headings) each.removeAttribute('aria-sort');
       cell.setAttribute('aria-sort', descends ? 'descending' : 'ascending');
       const known = rows.filter((row) => valueOf(row) !== null);
-      known.sort((a, b) => (descends ? d3.descending : d3.ascending)(valueOf(a), valueOf(b)));
+      known.sort((a, b) => (descends ? -1 : 1) * ((valueOf(a) > valueOf(b)) - (valueOf(a) < valueOf(b))));
       fill(known.concat(rows.filter((row) => valueOf(row) === null)));
     }));
     return cell;

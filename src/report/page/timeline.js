@@ -1,14 +1,14 @@
 // The timeline's controls: zooming, panning, searching and selecting.
 /* exported showTimeline */
-/* global d3, LABEL_WIDTH, Lanes, button, element, hideTip, legend, paintTimeline, readableNumber */
-/* global readableSeconds, section, showTip */
+/* global LABEL_WIDTH, Lanes, button, element, greatest, hideTip, least, legend, linearScale, mean, paintTimeline */
+/* global readableNumber, readableSeconds, section, showTip */
 
 const SHORTEST_VIEW = 50;
 
 class TimelineView {
   constructor(timeline, lanes) {
     Object.assign(this, { lanes, whole: [timeline.from, Math.max(timeline.to, timeline.from + SHORTEST_VIEW)] });
-    Object.assign(this, { x: d3.scale.linear().domain(this.whole), top: 0, selected: null, sought: '', showsLinks: true, showsCritical: true });
+    Object.assign(this, { x: linearScale(this.whole, [0, 1]), top: 0, selected: null, sought: '', showsLinks: true, showsCritical: true });
     this.canvas = element('canvas', { tabIndex: 0, ariaLabel: 'Timeline. The keys + and - zoom, and the arrows pan.' });
     this.frame = element('div', { className: 'timeline scroll' }, element('div', { style: `height: ${lanes.height}px` }, this.canvas));
     this.selection = element('p', { className: 'selection' });
@@ -19,9 +19,9 @@ class TimelineView {
   paint() {
     this.canvas.style.width = `${this.frame.clientWidth}px`;
     this.canvas.style.height = `${this.frame.clientHeight}px`;
-    this.x.range([0, Math.max(this.frame.clientWidth - LABEL_WIDTH, 1)]);
+    this.x.range = [0, Math.max(this.frame.clientWidth - LABEL_WIDTH, 1)];
     this.top = this.frame.scrollTop;
-    const [from, to] = this.x.domain();
+    const [from, to] = this.x.domain;
     this.span.textContent = `${readableSeconds((to - from) / 1e9)} from ${(from / 1e9).toFixed(6)} s`;
     paintTimeline(this.canvas, this.lanes, this);
   }
@@ -29,7 +29,7 @@ class TimelineView {
   show(from, to) {
     const length = Math.min(Math.max(to - from, SHORTEST_VIEW), this.whole[1] - this.whole[0]);
     const start = Math.max(this.whole[0], Math.min(from, this.whole[1] - length));
-    this.x.domain([start, start + length]);
+    this.x.domain = [start, start + length];
     this.paint();
   }
 
@@ -37,12 +37,12 @@ class TimelineView {
     this.show(from - (to - from) / 20, to + (to - from) / 20);
   }
 
-  zoom(factor, centre = d3.mean(this.x.domain())) {
-    this.show(...this.x.domain().map((time) => centre + (time - centre) / factor));
+  zoom(factor, centre = mean(this.x.domain)) {
+    this.show(...this.x.domain.map((time) => centre + (time - centre) / factor));
   }
 
   pan(pixels) {
-    this.show(...this.x.range().map((edge) => this.x.invert(edge + pixels)));
+    this.show(...this.x.range.map((edge) => this.x.invert(edge + pixels)));
   }
 
   // The row and the time under the pointer, and the block there if any.
@@ -123,8 +123,8 @@ function timelineControls(view) {
     button('All', 'Show the whole timeline', () => view.show(...view.whole)),
     work.length === 0 ? null : button('GPU work', 'Show from the first GPU work to the last', () =>
       view.showAround(
-        d3.min(work, (row) => row.blocks[0].start),
-        d3.max(work, (row) => row.blocks[row.blocks.length - 1].end))),
+        least(work, (row) => row.blocks[0].start),
+        greatest(work, (row) => row.blocks[row.blocks.length - 1].end))),
     element('input', { type: 'search', placeholder: 'Highlight a name', oninput: (event) => set('sought', event.target.value.toLowerCase()) }),
     element('label', {}, element('input', { type: 'checkbox', checked: true, onchange: (event) => set('showsLinks', event.target.checked) }),
       ' Launches and messages, once few are in view'),

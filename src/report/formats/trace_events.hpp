@@ -8,9 +8,9 @@
 namespace gpuprof::report {
 
 // Writes the JSON trace events that Perfetto and Chrome read, as they come.
-class PerfettoWriter final : public analysis::SliceSink {
+class TraceEventWriter final : public analysis::SliceSink {
  public:
-  PerfettoWriter(const events::Definitions& definitions, std::ostream& out);
+  TraceEventWriter(const events::Definitions& definitions, std::ostream& out);
   void finish();
 
   void begin_location(const events::Location& location) override;
@@ -22,7 +22,7 @@ class PerfettoWriter final : public analysis::SliceSink {
   // `fields` are those that events of this phase do not all have.
   void write(char phase, const std::string& quoted_name, analysis::Nanoseconds time,
              const std::string& fields);
-  std::string arguments_of(const analysis::Slice& slice) const;
+  std::string argument_fields(const analysis::Slice& slice) const;
 
   const events::Definitions& definitions_;
   std::ostream& out_;

@@ -1,4 +1,4 @@
-#include "report/formats/perfetto.hpp"
+#include "report/formats/trace_events.hpp"
 
 #include <fmt/core.h>
 
@@ -6,6 +6,7 @@
 
 #include "common/text.hpp"
 #include "report/formats/data.hpp"
+#include "report/formats/slice_arguments.hpp"
 
 namespace gpuprof::report {
 namespace {
@@ -16,17 +17,17 @@ std::string in_microseconds(Nanoseconds time) { return fmt::format("{}.{:03}", t
 
 }  // namespace
 
-PerfettoWriter::PerfettoWriter(const events::Definitions& definitions, std::ostream& out)
+TraceEventWriter::TraceEventWriter(const events::Definitions& definitions, std::ostream& out)
     : definitions_(definitions), out_(out) {
   out_ << R"({"displayTimeUnit":"ns","otherData":{"creator":)" << json_text(definitions.creator)
        << R"(,"gaps":)" << json_text(joined(definitions.gaps, "\n")) << R"(,"notes":)"
        << json_text(joined(definitions.notes, "\n")) << R"(},"traceEvents":[)";
 }
 
-void PerfettoWriter::finish() { out_ << "\n]}\n"; }
+void TraceEventWriter::finish() { out_ << "\n]}\n"; }
 
 // Viewers take 0 for the idle process and thread.
-void PerfettoWriter::begin_location(const events::Location& location) {
+void TraceEventWriter::begin_location(const events::Location& location) {
   location_ = location;
   const events::GroupId group = definitions_.process_of(location);
   process_ = uint64_t{group} + 1;
@@ -38,13 +39,13 @@ void PerfettoWriter::begin_location(const events::Location& location) {
     write('M', R"("thread_name")", 0, R"("args":{"name":)" + json_text(location.name) + "}");
 }
 
-void PerfettoWriter::add(const analysis::Slice& slice) {
+void TraceEventWriter::add(const analysis::Slice& slice) {
   const auto [name, is_new] = quoted_names_.try_emplace(slice.region);
   if (is_new) name->second = json_text(slice.region->name);
-  write(
-      'X', name->second, slice.start,
-      fmt::format(R"("dur":{},"cat":"{}"{})", in_microseconds(slice.end - slice.start),
-                  events::kRegionKindNames.at(static_cast<size_t>(slice.region->kind)), arguments_of(slice)));
+  write('X', name->second, slice.start,
+        fmt::format(R"("dur":{},"cat":"{}"{})", in_microseconds(slice.end - slice.start),
+                    events::kRegionKindNames.at(static_cast<size_t>(slice.region->kind)),
+                    argument_fields(slice)));
   if (!slice.flow) return;
   // A step, and not an end, as a graph's launch has many kernels.
   write(location_.kind == events::LocationKind::stream ? 't' : 's', R"("launch")", slice.start,
@@ -52,7 +53,7 @@ void PerfettoWriter::add(const analysis::Slice& slice) {
 }
 
 // A flow is bound to a slice, and a message's own shows where in its call it was.
-void PerfettoWriter::add(const analysis::MessageFlow& message) {
+void TraceEventWriter::add(const analysis::MessageFlow& message) {
   ++messages_;
   for (const auto& [end, is_send] : {std::pair(message.send, true), std::pair(message.receive, false)}) {
     if (!end) continue;
@@ -66,36 +67,23 @@ void PerfettoWriter::add(const analysis::MessageFlow& message) {
 }
 
 // A counter belongs to a process, so its name must say whose it is.
-void PerfettoWriter::add_reading(const std::string& track, Nanoseconds time, double value) {
+void TraceEventWriter::add_reading(const std::string& track, Nanoseconds time, double value) {
   if (std::isfinite(value))
     write('C', json_text(track + " on " + location_.name), time,
           fmt::format(R"("args":{{"value":{}}})", value));
 }
 
-void PerfettoWriter::write(char phase, const std::string& quoted_name, Nanoseconds time,
-                           const std::string& fields) {
+void TraceEventWriter::write(char phase, const std::string& quoted_name, Nanoseconds time,
+                             const std::string& fields) {
   out_ << fmt::format("{}\n{{\"ph\":\"{}\",\"name\":{},\"pid\":{},\"tid\":{},\"ts\":{},{}}}", separator_,
                       phase, quoted_name, process_, thread_, in_microseconds(time), fields);
   separator_ = ",";
 }
 
-std::string PerfettoWriter::arguments_of(const analysis::Slice& slice) const {
+std::string TraceEventWriter::argument_fields(const analysis::Slice& slice) const {
   std::vector<std::string> arguments;
-  const analysis::SliceDetails& details = slice.details;
-  if (const auto line = definitions_.source_lines.find(details.launch_line - 1);
-      details.launch_line != 0 && line != definitions_.source_lines.end())
-    arguments.push_back(R"("launched at":)" +
-                        json_text(fmt::format("{}:{}", line->second.file, line->second.line)));
-  for (const auto& [name, value] : {std::pair("bytes", details.bytes),
-                                    {"blocks", details.blocks},
-                                    {"threads per block", details.threads_per_block},
-                                    {"registers", details.registers},
-                                    {"calls", details.calls}}) {
-    if (value != 0) arguments.push_back(fmt::format(R"("{}":{})", name, value));
-  }
-  for (const auto& [name, value] : slice.counts) {
-    if (std::isfinite(value)) arguments.push_back(fmt::format("{}:{}", json_text(*name), value));
-  }
+  for (const auto& [name, value] : arguments_of(slice, definitions_))
+    arguments.push_back(json_text(name) + ':' + json_value(value));
   return arguments.empty() ? "" : R"(,"args":{)" + joined(arguments, ",") + "}";
 }
 
