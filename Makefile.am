@@ -15,7 +15,7 @@ lib_LTLIBRARIES = libgpuprof-gpu.la libgpuprof.la libgpuprof-tune.la
 noinst_LTLIBRARIES = libcommon.la libspool.la libtools.la libgpucc.la libtune.la
 BUILT_SOURCES = install_paths.h
 CLEANFILES = install_paths.h $(link_DATA) $(link_SCRIPTS)
-EXTRA_DIST = LICENSE README.md bootstrap docs scripts src/counters/exports.map src/runtime/exports.map src/tuner/exports.map \
+EXTRA_DIST = LICENSE README.md bootstrap docs packaging scripts src/counters/exports.map src/runtime/exports.map src/tuner/exports.map \
   src/runtime/sources/cpu/exports.map src/runtime/sources/cpu/private_papi.c
 
 install_paths.h: FORCE
@@ -101,11 +101,15 @@ include src/calibrate/calibrate.am
 include share/share.am
 include unity.am
 
-# Libtool's own files would name folders of the build.
-install-exec-hook:
+# Libtool's own files would name folders of the build. The folder `search` is for LD_LIBRARY_PATH, where our
+# libpapi would hide the site's.
+install-exec-hook: link-mpi
 	cd '$(DESTDIR)$(libdir)' && rm -f $(lib_LTLIBRARIES) && ln -sf gpuprof/late_link.so libgpuprof-link.so
+	$(MKDIR_P) '$(DESTDIR)$(linkdir)/search'
+	cd '$(DESTDIR)$(linkdir)/search' && ln -sf ../../libgpuprof*.so.0 ../../libgpuprof-link.so .
 uninstall-local: uninstall-papi
 	rm -f $(lib_LTLIBRARIES:%.la='$(DESTDIR)$(libdir)'/%.so*) '$(DESTDIR)$(libdir)'/libgpuprof-link.so
+	rm -rf '$(DESTDIR)$(linkdir)/search' '$(DESTDIR)$(linkdir)/wrappers-for'
 
 clean-local: clean-papi clean-tests
 

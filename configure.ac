@@ -37,7 +37,21 @@ AC_ARG_ENABLE([unity], [AS_HELP_STRING([--enable-unity], [compile each folder as
 AS_IF([test "$enable_unity" = yes], [UNITY=yes], [UNITY=])
 AC_SUBST([UNITY])
 
+# Before glibc 2.34 these are libraries of their own.
+AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([timer_create], [rt])
+AC_SEARCH_LIBS([pthread_create], [pthread])
+
 PKG_PROG_PKG_CONFIG
+AC_ARG_WITH([third-party],
+  [AS_HELP_STRING([--with-third-party=PREFIX], [use the libraries that scripts/build-third-party has built there])],
+  [test -f "$withval/otf2.built" || AC_MSG_ERROR([--with-third-party: $withval has no finished build])
+   CPPFLAGS="$CPPFLAGS -isystem $withval/include"
+   FMT_CFLAGS=' ' FMT_LIBS=' ' DW_CFLAGS=' ' SQLITE_CFLAGS=' ' OTF2_CFLAGS=' '
+   # By their files' names, so that no shared library of the system takes their place.
+   DW_LIBS="-L$withval/lib -l:libdw.a -l:libelf.a -l:libz.a"
+   SQLITE_LIBS="-L$withval/lib -l:libsqlite3.a"
+   OTF2_LIBS="-L$withval/lib -l:libotf2.a -lm"])
 PKG_CHECK_MODULES([FMT], [fmt >= 8], [], [AC_MSG_ERROR([fmt 8 or newer is missing (Debian: libfmt-dev)])])
 # Its library would need the shared C++ library.
 FMT_CFLAGS="$FMT_CFLAGS -DFMT_HEADER_ONLY"

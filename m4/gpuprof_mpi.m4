@@ -34,7 +34,7 @@ AS_IF([test "$gpuprof_mpi_kind" = $1 && test -z "$$2_MPICC"],
   [$2_MPICC=$gpuprof_mpicc
    $2_CPPFLAGS=$gpuprof_mpi_cppflags
    $2_LIBS=$gpuprof_mpi_libs
-   AC_DEFINE_UNQUOTED([GPUPROF_$2_SONAME], ["$gpuprof_mpi_soname"], [The library that libgpuprof-$1 wraps.])])
+   MPI_WRAPPERS="$MPI_WRAPPERS $1:$gpuprof_mpi_soname"])
 AC_SUBST([$2_MPICC])
 AC_SUBST([$2_CPPFLAGS])
 AC_SUBST([$2_LIBS])
@@ -48,7 +48,8 @@ AS_CASE([$with_mpi],
   [no], [gpuprof_mpiccs=],
   [yes | check], [gpuprof_mpiccs="mpicc mpicc.openmpi mpicc.mpich"],
   [gpuprof_mpiccs=`echo "$with_mpi" | tr , ' '`])
-OPENMPI_MPICC= MPICH_MPICC=
+OPENMPI_MPICC= MPICH_MPICC= MPI_WRAPPERS=
+AC_SUBST([MPI_WRAPPERS])
 for gpuprof_name in $gpuprof_mpiccs; do
   AC_MSG_CHECKING([for the MPI of $gpuprof_name])
   AS_IF([gpuprof_mpicc=`command -v "$gpuprof_name"`],

@@ -1,23 +1,23 @@
 # Finds the source of PAPI, into a copy of which the cuda component is built.
 AC_DEFUN([GPUPROF_PAPI_SOURCE], [
 AC_ARG_WITH([papi-source],
-  [AS_HELP_STRING([--with-papi-source=DIR], [the source of PAPI 7.0 or newer @<:@.deps/papi@:>@])],
-  [], [with_papi_source="$srcdir/.deps/papi"])
+  [AS_HELP_STRING([--with-papi-source=DIR], [the source of PAPI 7.0 or newer @<:@third-party/papi@:>@])],
+  [], [with_papi_source="$srcdir/third-party/papi"])
 AC_MSG_CHECKING([for PAPI's source])
 test -f "$with_papi_source/src/papi_vector.h" ||
   AC_MSG_ERROR([$with_papi_source does not hold PAPI's source: give --with-papi-source=DIR,
-or fetch Debian's with "$srcdir/scripts/fetch-papi $srcdir/.deps/papi"])
+or fetch Debian's with "$srcdir/scripts/fetch-third-party $srcdir/third-party papi"])
 PAPI_SOURCE=`cd "$with_papi_source" && pwd`
 grep PAPI_EDELAY_INIT "$PAPI_SOURCE/src/papi.h" >/dev/null ||
   AC_MSG_ERROR([the PAPI in $PAPI_SOURCE is too old: gpuprof needs 7.0 or newer])
 AC_MSG_RESULT([$PAPI_SOURCE])
 AC_SUBST([PAPI_SOURCE])
 
-# Debian's PAPI is patched to expect the system's libpfm; without one, PAPI builds the copy that it ships.
+# Without the system's libpfm, PAPI builds the copy that it ships. So it does where nothing is to come from the system.
 PAPI_PFM_FLAGS=
 AC_CHECK_HEADER([perfmon/pfmlib.h],
   [gpuprof_pfm=`$CC -print-file-name=libpfm.so`
-   AS_IF([test -f "$gpuprof_pfm" && test -f /usr/include/perfmon/pfmlib.h],
+   AS_IF([test -z "$with_third_party" && test -f "$gpuprof_pfm" && test -f /usr/include/perfmon/pfmlib.h],
      [PAPI_PFM_FLAGS="--with-pfm-incdir=/usr/include --with-pfm-libdir=`dirname "$gpuprof_pfm"`"])], [], [/**/])
 AC_SUBST([PAPI_PFM_FLAGS])
 ])

@@ -10,6 +10,18 @@ fail() {
 
 have() { command -v "$1" >/dev/null 2>&1; }
 
+# Of the source in the folder $1.
+version_in() { sed -n 's/^AC_INIT(\[gpuprof], \[\(.*\)])$/\1/p' "$1/configure.ac"; }
+
+# Prints micromamba, mamba or conda. The last two variables are set by their shell hooks, whose commands are functions
+# that a script does not see.
+conda_installer() {
+  for installer in micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}"; do
+    [ -z "$installer" ] || ! command -v "$installer" || return 0
+  done
+  return 1
+}
+
 job_count() {
   case ${JOBS:=$(nproc)} in
     0* | *[!0-9]*) fail "JOBS must be a positive number, not '$JOBS'" ;;

@@ -1,6 +1,6 @@
 #include "analysis/comparison.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <map>

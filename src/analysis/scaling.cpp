@@ -1,6 +1,6 @@
 #include "analysis/scaling.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 

@@ -1,6 +1,6 @@
 #include "decode/constructs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

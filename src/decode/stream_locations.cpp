@@ -1,6 +1,6 @@
 #include "decode/stream_locations.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace gpuprof::decode {
 namespace {

@@ -1,6 +1,6 @@
 #include "report/advice.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "report/annotated_source.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/source_lines.hpp"
 #include "analysis/totals.hpp"

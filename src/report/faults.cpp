@@ -1,6 +1,6 @@
 #include "report/faults.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/text.hpp"
 

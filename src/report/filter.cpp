@@ -1,6 +1,6 @@
 #include "report/filter.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "common/text.hpp"
 #include "report/formats/terminal.hpp"

@@ -13,6 +13,7 @@
 #include "common/file.hpp"
 #include "common/install.hpp"
 #include "common/signals.hpp"
+#include "common/system_calls.hpp"
 #include "common/text.hpp"
 
 namespace gpuprof::run {
@@ -77,7 +78,7 @@ class Witness {
     if (pid_ != 0) return;
     // Whoever reads the program's pipes must see them end with it.
     dup2(ends.second.descriptor(), STDIN_FILENO);
-    closefrom(STDOUT_FILENO);
+    close_from(STDOUT_FILENO);
     // `timeout` signals its child and then the group, and batch systems one process after another.
     const timespec timeout{0, 30'000'000};
     for (int signal = 0; read(STDIN_FILENO, &signal, sizeof signal) == sizeof signal;) {

@@ -1,6 +1,6 @@
 #include "run/unifier.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "decode/whole_spool.hpp"
 #include "run/rank_part.hpp"

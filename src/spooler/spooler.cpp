@@ -13,6 +13,7 @@
 #include "channel/clock.hpp"
 #include "common/message.hpp"
 #include "common/signals.hpp"
+#include "common/system_calls.hpp"
 #include "spool/run_folder.hpp"
 #include "spooler/listener.hpp"
 #include "spooler/process.hpp"
@@ -346,7 +347,7 @@ class Spooler {
 };
 
 void detach_from_program() {
-  closefrom(STDERR_FILENO + 1);
+  close_from(STDERR_FILENO + 1);
   if (fcntl(STDERR_FILENO, F_GETFD) < 0) point_at_null(STDERR_FILENO);
   // A launcher kills the program's whole group, and this process ends by itself.
   setsid();

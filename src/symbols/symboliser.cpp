@@ -1,6 +1,6 @@
 #include "symbols/symboliser.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "tune/variant.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

@@ -1,6 +1,6 @@
 #include "tuner/built_variant.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 

@@ -1,6 +1,6 @@
 #include "tuner/kernel_search.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <chrono>

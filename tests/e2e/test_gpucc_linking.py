@@ -135,7 +135,9 @@ class EitherLinker(WrapperCase):
 
     def test_an_entry_of_a_select_file_that_matches_nothing_is_named(self):
         self.write("select.tau", "BEGIN_EXCLUDE_LIST\nstep\nstop\nEND_EXCLUDE_LIST\n")
-        self.assert_one_notice(self.call("gpucc", "--gpucc-filter=select.tau", "app.c", "-o", "app"), "inlined: stop")
+        self.assert_one_notice(
+            self.call("gpucc", "--gpucc-filter=select.tau", "app.c", "-o", "app"), "inlined: stop"
+        )
         self.assertRegex(self.call("./app", GPUPROF_FILTER="select.tau").stderr, "inlined: stop\n")
 
 

@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from harness import BINDIR, main, needs
+from harness import BINDIR, LIBDIR, SOURCE, main, needs
 from traces import TracingCase
 
 MARKED = """#include <gpuprof.h>
@@ -107,6 +107,36 @@ class Installation(TracingCase):
         self.assertEqual(
             (found, f"gpuprof {version}\n"),
             (str(self.prefix / "bin" / "gpucc"), self.call("gpuprof", "--version").stdout),
+        )
+
+    @needs("modulecmd")
+    def test_only_the_second_module_takes_the_place_of_a_sites_papi(self):
+        soname = (LIBDIR / "libpapi.so").resolve().name.rsplit(".", 2)[0]
+        (self.folder / "site.c").write_text("int PAPI_num_components(void) { return 99; }")
+        (self.folder / "app.c").write_text(
+            "int PAPI_num_components(void); int main(void) { return PAPI_num_components(); }"
+        )
+        self.call("gcc", "-shared", "-fPIC", f"-Wl,-soname,{soname}", "site.c", "-o", soname)
+        self.call("gcc", "app.c", soname, f"-Wl,--enable-new-dtags,-rpath,{self.folder}", "-o", "app")
+        for modules, is_the_sites in (("gpuprof", True), ("gpuprof gpuprof-papi", False)):
+            script = f'eval "$(modulecmd sh load {modules})" && ldd ./app'
+            found = self.call("sh", "-c", script, MODULEPATH=self.prefix / "share" / "modulefiles").stdout
+            self.assertEqual(f"{self.folder}/{soname}" in found, is_the_sites, found)
+
+    def test_the_check_of_a_binary_package_names_what_would_not_run_elsewhere(self):
+        check = SOURCE / "packaging" / "check-portable"
+        (self.folder / "package").mkdir()
+        self.assertIn("no program", self.call(check, "package", "2.28", status=1).stderr)
+        (self.folder / "app.c").write_text("int getdents64(); int main(void) { return getdents64(); }")
+        self.call("gcc", "-shared", "-fPIC", "app.c", "-Wl,-rpath,$ORIGIN", "-o", "package/own.so")
+        self.call(check, "package", "2.30")
+        self.assertEqual(
+            self.call(check, "package", "2.28", status=1).stderr, "package/own.so: needs GLIBC_2.30\n"
+        )
+        self.call("gcc", "app.c", "-Wl,--no-as-needed,-rpath,/opt/site", "-lz", "-o", "package/app")
+        self.assertEqual(
+            self.call(check, "package", "2.99", status=1).stderr,
+            "package/app: needs libz.so.1\npackage/app: searches /opt/site\n",
         )
 
 

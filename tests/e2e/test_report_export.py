@@ -13,7 +13,9 @@ from made_runs import HOSTILE_NAMES, ReportCase
 from traces import TracingCase
 
 BEGIN, END, INSTANT, COUNTER = 1, 2, 3, 4
-SPELLED_OUT = [name.replace("@@", "\\xff\\xfe").replace("\n", "\\x0a").replace("\x1b", "\\x1b") for name in HOSTILE_NAMES]
+SPELLED_OUT = [
+    name.replace("@@", "\\xff\\xfe").replace("\n", "\\x0a").replace("\x1b", "\\x1b") for name in HOSTILE_NAMES
+]
 
 
 def fields_of(message):
@@ -48,7 +50,9 @@ class Protobuf(ExportCase):
         names, events = {}, []
         for packet in map(fields_of, fields_of((self.folder / "out").read_bytes())[1]):
             for interned in packet[12]:
-                names |= {entry[1][0]: entry[2][0].decode() for entry in map(fields_of, fields_of(interned)[2])}
+                names |= {
+                    entry[1][0]: entry[2][0].decode() for entry in map(fields_of, fields_of(interned)[2])
+                }
             events += [(packet[8][0], fields_of(event)) for event in packet[11]]
         stacks, self.slices, self.flows, self.readings = defaultdict(list), [], defaultdict(list), []
         for time, event in sorted(events, key=lambda each: each[0]):
@@ -98,7 +102,10 @@ class Protobuf(ExportCase):
         self.read()
         self.assertEqual(
             list(self.flows.values()),
-            [[("send", sent * 10**6), ("receive", got * 10**6)] for sent, got in ((10, 40), (20, 50), (60, 70))],
+            [
+                [("send", sent * 10**6), ("receive", got * 10**6)]
+                for sent, got in ((10, 40), (20, 50), (60, 70))
+            ],
         )
 
     def test_the_users_names_stay_text(self):
@@ -145,7 +152,9 @@ class Database(ExportCase):
     def test_the_users_names_stay_text(self):
         self.hostile()
         query = self.opened(name="file:a?mode=memory")
-        self.assertEqual([name for (name,) in query("SELECT name FROM slices WHERE kind = 'kernel'")], SPELLED_OUT)
+        self.assertEqual(
+            [name for (name,) in query("SELECT name FROM slices WHERE kind = 'kernel'")], SPELLED_OUT
+        )
 
     def test_a_failure_leaves_the_old_file_and_nothing_else(self):
         self.exchange()

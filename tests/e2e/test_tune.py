@@ -44,21 +44,45 @@ class Tuning(Case):
         return {tuple(each["configuration"].values()): each["invalidity"] for each in results}
 
     def test_the_fastest_configuration_that_is_right_wins_and_can_be_built_in(self):
-        options = "--param", "A=3,4,5,8", "--param", "B=1, 2", "--constraint", "A == 4 || B < 2", "--build", "make"
+        options = (
+            "--param",
+            "A=3,4,5,8",
+            "--param",
+            "B=1, 2",
+            "--constraint",
+            "A == 4 || B < 2",
+            "--build",
+            "make",
+        )
         result = self.tune(*options, "--t4", "t4.json", "-j", "2")
         self.assertIn("sum 42 after 10 ms", result.stdout)
         self.assertIn("The best configuration is A=4 B=2.", result.stdout)
         self.assertIn("three will not do", result.stderr)
-        expected = {(3, 1): "compile", (4, 1): "correct", (4, 2): "correct", (5, 1): "runtime", (8, 1): "correctness"}
+        expected = {
+            (3, 1): "compile",
+            (4, 1): "correct",
+            (4, 2): "correct",
+            (5, 1): "runtime",
+            (8, 1): "correctness",
+        }
         self.assertEqual(self.tries(), expected)
-        self.assertEqual(sorted(os.listdir(self.folder)), ["Makefile", "app.c", "gpuprof-tuning.json", "t4.json"])
+        self.assertEqual(
+            sorted(os.listdir(self.folder)), ["Makefile", "app.c", "gpuprof-tuning.json", "t4.json"]
+        )
         file = self.folder / "gpuprof-tuning.json"
         file.write_bytes(b"\xef\xbb\xbf\r\n" + file.read_bytes().replace(b"\n", b" \r\n\r\n"))
         self.call("gpucc", "--gpucc-tuning=gpuprof-tuning.json", "gcc", "app.c", "-o", "app")
         self.assertIn("A = 4", self.call("./app", GPUPROF_MODE="off").stdout)
 
     def test_a_check_takes_the_place_of_the_output_and_builds_here_end_with_the_original(self):
-        options = "--param", "A=4,8", "--build", "gcc app.c -o app $(test -z $A || echo -DA={A} -DB=1)", "-j", "1"
+        options = (
+            "--param",
+            "A=4,8",
+            "--build",
+            "gcc app.c -o app $(test -z $A || echo -DA={A} -DB=1)",
+            "-j",
+            "1",
+        )
         result = self.tune(*options, "--check", "! grep -q 'A = 4'", "--format", "json")
         self.assertEqual(json.loads(result.stdout)["parameters"], {"A": "8"})
         self.assertIn("A = 1", self.call("./app").stdout)
@@ -73,7 +97,9 @@ class Tuning(Case):
     def test_a_killed_search_goes_on(self):
         options = ["--param", "A=2,4,6,7", "--param", "B=2", "--build", "make", "-j", "1", "--t4", "t4.json"]
         command = ["gpuprof", "tune", *options, "--", "./app"]
-        with subprocess.Popen(command, cwd=self.folder, env=environment(), stderr=subprocess.PIPE, text=True) as first:
+        with subprocess.Popen(
+            command, cwd=self.folder, env=environment(), stderr=subprocess.PIPE, text=True
+        ) as first:
             next(line for line in first.stderr if "try 2," in line)
             first.send_signal(signal.SIGKILL)
         time.sleep(0.3)
@@ -106,18 +132,32 @@ class Tuning(Case):
         variant = {"block": [256, 1, 1], "constants": [], "read_only": [], "written": [], "indexes": []}
         variant |= {"min_blocks": 0, "max_registers": 0, "carve_out": -1, "has_fast_maths": False}
         winner = {"symbol": "_Z5scalePf", "code": "0", "target": 90, "gpu": "", "parameter_bytes": [8]}
-        kernel = dict.fromkeys(("speedup", "low", "high", "before", "after", "line", "launches", "total_s", "share", "tries"), 1)
+        kernel = dict.fromkeys(
+            ("speedup", "low", "high", "before", "after", "line", "launches", "total_s", "share", "tries"), 1
+        )
         kernel |= {"name": "scale(float*)", "file": "", "reason": "", "changes": []}
         kernel["winner"] = winner | {"block": [32, 1, 1], "variant": variant}
-        tuning = {"format": "gpuprof tune", "version": 1, "gpu": "", "kernels": [kernel], "parameters": {}, "notes": []}
+        tuning = {
+            "format": "gpuprof tune",
+            "version": 1,
+            "gpu": "",
+            "kernels": [kernel],
+            "parameters": {},
+            "notes": [],
+        }
         tuning |= {"objective": "time", "objective_gain": None, "program": None}
         (self.folder / "k.cu").write_text(KERNEL)
 
         def build(text, status):
             (self.folder / "t.json").write_text(text)
-            return self.call("gpucc", "--gpucc-tuning=t.json", "nvcc", "-arch=sm_90", "-ptx", "k.cu", status=status).stderr
+            return self.call(
+                "gpucc", "--gpucc-tuning=t.json", "nvcc", "-arch=sm_90", "-ptx", "k.cu", status=status
+            ).stderr
 
-        self.assertIn("the tuning of scale(float*) is stale, and is ignored: its code has changed", build(json.dumps(tuning), 0))
+        self.assertIn(
+            "the tuning of scale(float*) is stale, and is ignored: its code has changed",
+            build(json.dumps(tuning), 0),
+        )
         self.assertNotIn("_tuned_", (self.folder / "k.ptx").read_text())
         self.assertIn("its version is 2", build(json.dumps(tuning | {"version": 2}), 1))
         self.assertIn("nested more than 16", build("[" * 100000, 1))

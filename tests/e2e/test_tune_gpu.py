@@ -17,7 +17,13 @@ TRAPS = ["narrow", "assumes", "aliased", "apart", "structure", "divides", "print
 
 def call(*words, **variables):
     result = subprocess.run(
-        [str(word) for word in words], cwd=FOLDER, env=environment(**variables), capture_output=True, text=True, timeout=200, check=False
+        [str(word) for word in words],
+        cwd=FOLDER,
+        env=environment(**variables),
+        capture_output=True,
+        text=True,
+        timeout=200,
+        check=False,
     )
     assert result.returncode == 0, result.stdout + result.stderr
     return result
@@ -35,12 +41,16 @@ def output_of(built, *arguments):
 
 
 def kernels_in(file):
-    return {kernel["name"].split("(")[0]: kernel for kernel in json.loads((FOLDER / file).read_text())["kernels"]}
+    return {
+        kernel["name"].split("(")[0]: kernel for kernel in json.loads((FOLDER / file).read_text())["kernels"]
+    }
 
 
 @functools.cache
 def tuned_traps():
-    return call("gpuprof", "tune", "--kernels", "*", "--budget", "15", "-o", "traps.json", "--", program(), 8, *TRAPS)
+    return call(
+        "gpuprof", "tune", "--kernels", "*", "--budget", "15", "-o", "traps.json", "--", program(), 8, *TRAPS
+    )
 
 
 @unittest.skipUnless(has_gpu(), "there is no GPU")
@@ -59,7 +69,10 @@ class Tuning(unittest.TestCase):
         x, y, _ = self.variant_of("narrow")["block"]
         self.assertGreaterEqual(x * y, 32)
         self.assertGreater(kernels_in("traps.json")["narrow"]["low"], 2)
-        self.assertRegex(tuned_traps().stdout, r"narrow.*tuned\.cu:\d+\n +Launch it with blocks of .* instead of dim3\(2, 2\)")
+        self.assertRegex(
+            tuned_traps().stdout,
+            r"narrow.*tuned\.cu:\d+\n +Launch it with blocks of .* instead of dim3\(2, 2\)",
+        )
 
     def test_code_that_assumes_its_block_keeps_it(self):
         self.assertEqual((self.variant_of("assumes_its_block") or {"block": [32, 1, 1]})["block"], [32, 1, 1])
@@ -87,7 +100,9 @@ class Tuning(unittest.TestCase):
         for divisor in (8, 5):
             self.assertEqual(output_of(built, divisor, *TRAPS), output_of(program(), divisor, *TRAPS))
         call(built, 8, "narrow", GPUPROF_OUTPUT="trace")
-        (row,) = json.loads(call("gpuprof", "report", "trace", "--table", "kernels", "--format", "json").stdout)["kernels"]
+        (row,) = json.loads(
+            call("gpuprof", "report", "trace", "--table", "kernels", "--format", "json").stdout
+        )["kernels"]
         self.assertRegex(row["name"], r"^narrow\(")
         x, y, _ = self.variant_of("narrow")["block"]
         self.assertEqual((row["calls"], row["max_threads"]), (12, x * y))
@@ -99,7 +114,9 @@ class Tuning(unittest.TestCase):
             self.assertIn(output_of(program(), 8, scene), result.stdout)
             tries = json.loads((FOLDER / "tries.json").read_text())["results"]
             for each in tries:
-                self.assertEqual(each["invalidity"], verdict if each["configuration"]["fast_maths"] else "correct")
+                self.assertEqual(
+                    each["invalidity"], verdict if each["configuration"]["fast_maths"] else "correct"
+                )
             self.assertEqual({each["invalidity"] for each in tries}, {"correct", verdict})
 
 

@@ -5,6 +5,7 @@
 #include <nvtx3/nvToolsExt.h>
 #include <papi.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -61,7 +62,7 @@ OUTLINED void crossing() {
 }
 
 OUTLINED void nvtx() {
-  nvtxNameOsThreadA(gettid(), "named thread");
+  nvtxNameOsThreadA(syscall(SYS_gettid), "named thread");
   nvtxDomainHandle_t domain = nvtxDomainCreateA("library");
   nvtxEventAttributes_t registered{};
   registered.version = NVTX_VERSION;

@@ -1,7 +1,7 @@
 #include "gpucc/nvcc_steps.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

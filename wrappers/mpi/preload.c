@@ -5,22 +5,14 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "common/imports.h"
-#include "config.h"
 
-static const struct {
-  const char* soname;
-  const char* wrappers;
-} known_libraries[] = {
-#ifdef GPUPROF_OPENMPI_SONAME
-    {GPUPROF_OPENMPI_SONAME, "libgpuprof-openmpi.so.0"},
-#endif
-#ifdef GPUPROF_MPICH_SONAME
-    {GPUPROF_MPICH_SONAME, "libgpuprof-mpich.so.0"},
-#endif
-    {NULL, NULL}};
+// In it, a link with the soname of each MPI leads to the wrappers that were built for that one.
+static const char kWrappersFor[] = "gpuprof/wrappers-for/";
 
+static char own_folder[PATH_MAX];
 static bool has_found_mpi;
 // It tells the runtime that the program was not linked with it.
 bool gpuprof_is_preloading;
@@ -39,26 +31,32 @@ static bool starts_with(const char* text, const char* prefix) {
   return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+// Gives the real path of a file that is installed with this library, if it is there.
+static bool find_own(const char* folder, const char* file, char real[PATH_MAX]) {
+  char path[PATH_MAX];
+  return snprintf(path, sizeof path, "%s%s%s", own_folder, folder, file) < PATH_MAX &&
+         realpath(path, real) != NULL;
+}
+
 static int look_at(struct dl_phdr_info* module, size_t size, void* data) {
   (void)size;
   struct search* const search = data;
   const char* const soname = elf_soname(module);
   search->has_wrappers |=
       starts_with(soname, "libgpuprof-openmpi.") || starts_with(soname, "libgpuprof-mpich.");
-  bool is_mpi = starts_with(soname, "libmpi.so") || starts_with(soname, "libmpich.so");
-  for (size_t i = 0; known_libraries[i].soname != NULL; ++i)
-    is_mpi |= strcmp(soname, known_libraries[i].soname) == 0;
+  char path[PATH_MAX];
+  const bool is_mpi = starts_with(soname, "libmpi.so") || starts_with(soname, "libmpich.so") ||
+                      (starts_with(soname, "libmpi") && find_own(kWrappersFor, soname, path));
   if (is_mpi && (search->address == NULL || elf_holds(module, search->address))) search->soname = soname;
   return 0;
 }
 
-static void load(const char* file, const char* failure) {
-  Dl_info own;
-  const char* const slash = dladdr(&has_found_mpi, &own) != 0 ? strrchr(own.dli_fname, '/') : NULL;
+static void load(const char* folder, const char* file, const char* failure) {
   char path[PATH_MAX];
-  snprintf(path, sizeof path, "%.*s%s", slash != NULL ? (int)(slash + 1 - own.dli_fname) : 0,
-           slash != NULL ? own.dli_fname : "", file);
-  if (dlopen(path, RTLD_NOW) == NULL) fprintf(stderr, "gpuprof: %s: %s\n", failure, dlerror());
+  const bool is_found = find_own(folder, file, path);
+  if (!is_found || dlopen(path, RTLD_NOW) == NULL)
+    fprintf(stderr, "gpuprof: %s: %s%s\n", failure, is_found ? dlerror() : "there is no ",
+            is_found ? "" : file);
 }
 
 static int is_runtime(struct dl_phdr_info* module, size_t size, void* data) {
@@ -70,11 +68,15 @@ static void load_runtime(void) {
   static bool has_tried;
   if (has_tried) return;
   has_tried = true;
+  Dl_info own;
+  const char* const slash = dladdr(&has_found_mpi, &own) != 0 ? strrchr(own.dli_fname, '/') : NULL;
+  if (slash != NULL)
+    snprintf(own_folder, sizeof own_folder, "%.*s", (int)(slash + 1 - own.dli_fname), own.dli_fname);
   if (dl_iterate_phdr(is_runtime, NULL) != 0) return;
   // A program that brings its own, as those of conda do, may need that one later.
   if (dlopen("libgcc_s.so.1", RTLD_NOW) == NULL) dlerror();
   gpuprof_is_preloading = true;
-  load("libgpuprof.so.0", "not recording");
+  load("", "libgpuprof.so.0", "not recording");
   gpuprof_is_preloading = false;
 }
 
@@ -84,14 +86,13 @@ static void look_for_mpi(const void* address) {
   dl_iterate_phdr(look_at, &search);
   has_found_mpi = search.soname != NULL;
   if (!has_found_mpi || search.has_wrappers) return;
-  for (size_t i = 0; known_libraries[i].soname != NULL; ++i) {
-    if (strcmp(search.soname, known_libraries[i].soname) == 0)
-      return load(known_libraries[i].wrappers, "MPI calls are not recorded");
-  }
-  fprintf(stderr,
-          "gpuprof: MPI calls are not recorded, as gpuprof was not built for %s; configure it with "
-          "--with-mpi=MPICC\n",
-          search.soname);
+  char path[PATH_MAX];
+  if (find_own(kWrappersFor, search.soname, path))
+    return load(kWrappersFor, search.soname, "MPI calls are not recorded");
+  fprintf(
+      stderr,
+      "gpuprof: MPI calls are not recorded, as gpuprof was not built for %s; add it with bootstrap add-mpi\n",
+      search.soname);
 }
 
 // The C library's start-up code calls this, if it is defined, for each module: after those that the module

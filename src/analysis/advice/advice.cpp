@@ -1,6 +1,6 @@
 #include "analysis/advice/advice.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <deque>
 

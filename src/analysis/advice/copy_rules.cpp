@@ -1,6 +1,6 @@
 // Rules on data that moves between the host and the GPU.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/advice/rules.hpp"
 #include "common/text.hpp"

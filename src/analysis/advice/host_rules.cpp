@@ -1,6 +1,6 @@
 // Rules on how the host drives the GPU: launches, waits, allocation, and what it does while the GPU is idle.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/advice/rules.hpp"
 #include "common/text.hpp"

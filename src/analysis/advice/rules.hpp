@@ -1,7 +1,7 @@
 // The two forms of rule. Each is a function whose thresholds stand at its top, and a row in its file's table.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/advice/advice.hpp"
 #include "analysis/advice/kernel.hpp"

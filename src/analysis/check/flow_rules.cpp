@@ -1,6 +1,6 @@
 // The rules that join events of different locations.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/check/rule.hpp"
 #include "analysis/flows/launches.hpp"

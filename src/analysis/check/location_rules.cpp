@@ -1,6 +1,6 @@
 // The rules that need no more than one location's events.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

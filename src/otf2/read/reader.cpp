@@ -1,6 +1,6 @@
 #include "otf2/read/reader.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 
 #include <algorithm>

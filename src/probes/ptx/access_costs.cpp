@@ -1,6 +1,6 @@
 #include "probes/ptx/access_costs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>

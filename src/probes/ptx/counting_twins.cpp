@@ -1,6 +1,6 @@
 #include "probes/ptx/counting_twins.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

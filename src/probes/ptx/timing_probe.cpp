@@ -1,6 +1,6 @@
 #include "probes/ptx/timing_probe.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstddef>

@@ -1,6 +1,6 @@
 #include "probes/ptx/twin.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

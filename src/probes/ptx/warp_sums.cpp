@@ -1,6 +1,6 @@
 #include "probes/ptx/warp_sums.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/ptx/counters.hpp"
 

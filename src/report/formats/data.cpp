@@ -1,6 +1,6 @@
 #include "report/formats/data.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

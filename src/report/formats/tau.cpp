@@ -1,7 +1,7 @@
 #include "report/formats/tau.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <unordered_map>

@@ -1,6 +1,6 @@
 #include "report/formats/terminal.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

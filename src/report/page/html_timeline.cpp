@@ -1,6 +1,6 @@
 #include "report/page/html_timeline.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

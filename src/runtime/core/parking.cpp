@@ -1,19 +1,15 @@
 #include "runtime/core/parking.hpp"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
-#include <charconv>
 #include <csignal>
 #include <cstdint>
-#include <cstring>
 #include <ctime>
 
 #include "channel/stacks/block.hpp"
+#include "common/system_calls.hpp"
 #include "runtime/core/kernel_action.hpp"
 
 namespace gpuprof::runtime {
@@ -48,19 +44,9 @@ bool take_over_signal() {
 }
 
 void signal_other_threads() {
-  const int tasks = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (tasks < 0) return;
-  alignas(dirent64) std::array<char, 1024> entries;
-  for (ssize_t bytes = 0; (bytes = getdents64(tasks, entries.data(), entries.size())) > 0;) {
-    for (ssize_t offset = 0; offset < bytes;) {
-      const auto* const entry = reinterpret_cast<const dirent64*>(&entries[offset]);
-      offset += entry->d_reclen;
-      pid_t thread = 0;
-      std::from_chars(entry->d_name, entry->d_name + std::strlen(entry->d_name), thread);
-      if (thread != 0 && thread != gettid()) tgkill(getpid(), thread, kLibrarySignal);
-    }
-  }
-  close(tasks);
+  for_each_number_in("/proc/self/task", [](pid_t thread, int /*folder*/) {
+    if (thread != kernel_thread_id()) syscall(SYS_tgkill, getpid(), thread, kLibrarySignal);
+  });
 }
 
 }  // namespace

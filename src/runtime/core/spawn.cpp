@@ -11,6 +11,8 @@
 #include <cerrno>
 #include <csignal>
 
+#include "common/system_calls.hpp"
+
 // NOLINTNEXTLINE(bugprone-reserved-identifier): clone() itself, which sanitizers take for a fork.
 extern "C" int __clone(int (*body)(void*), void* stack, int flags, void* argument, ...);
 
@@ -55,7 +57,7 @@ __attribute__((no_sanitize("address", "thread"))) int go_between(void* data) {
 __attribute__((no_sanitize("address", "thread"))) int stay_between(void* data) {
   go_between(data);
   syscall(SYS_setsid);
-  closefrom(0);
+  close_from(0);
   syscall(SYS_wait4, -1, nullptr, 0, nullptr);
   return 0;
 }

@@ -11,6 +11,7 @@
 #include "common/message.hpp"
 #include "common/process_status.hpp"
 #include "common/signals.hpp"
+#include "common/system_calls.hpp"
 #include "runtime/core/session.hpp"
 
 namespace gpuprof::runtime {
@@ -24,7 +25,8 @@ std::vector<ProcessStatus> other_threads_of(Starter starter) {
   for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
     const std::optional<ProcessStatus> thread = ProcessStatus::of(std::stoi(task.path().filename()));
     const bool is_own = contents_or_empty(task.path() / "comm") == "gpuprof\n";
-    if (thread && thread->pid != gettid() && thread->state != 'Z' && is_own == (starter == Starter::gpuprof))
+    if (thread && thread->pid != kernel_thread_id() && thread->state != 'Z' &&
+        is_own == (starter == Starter::gpuprof))
       threads.push_back(*thread);
   }
   return threads;

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "common/signals.hpp"
+#include "common/system_calls.hpp"
 #include "runtime/core/threads.hpp"
 #include "runtime/hooks/hook_removal.hpp"
 #include "runtime/hooks/hooks.hpp"
@@ -108,14 +109,15 @@ ThreadBuffer* Recorder::register_this_thread() noexcept {
 void Recorder::set_sequence_of_this_thread(uint64_t sequence) noexcept { this_thread_sequence = sequence; }
 
 spool::Thread Recorder::describe_this_thread() noexcept {
-  const bool is_main = gettid() == getpid();
+  const bool is_main = kernel_thread_id() == getpid();
   if (this_thread_index == kNoIndex) this_thread_index = is_main ? 0 : next_index_++;
   // glibc keeps a thread's descriptor at the top of its stack. Nothing lies above the main thread's, unless
   // that was another thread in the parent.
   const uint64_t bottom = bottom_of_thread_stack();
   const bool has_main_stack = is_main && bottom == 0;
-  return {this_thread_index, static_cast<uint64_t>(gettid()), has_main_stack ? UINTPTR_MAX : pthread_self(),
-          has_main_stack ? bottom_of_main_stack() : bottom, this_thread_sequence};
+  return {this_thread_index, static_cast<uint64_t>(kernel_thread_id()),
+          has_main_stack ? UINTPTR_MAX : pthread_self(), has_main_stack ? bottom_of_main_stack() : bottom,
+          this_thread_sequence};
 }
 
 std::byte* Recorder::allocate(size_t bytes) noexcept {
@@ -211,7 +213,7 @@ void Recorder::tend_throttled_functions(ThreadBuffer& buffer) noexcept {
 
 void Recorder::retire_this_thread(ThreadBuffer& buffer) noexcept {
   const SignalsBlocked blocked;
-  if (gettid() == getpid()) end_process_with_last_thread();
+  if (kernel_thread_id() == getpid()) end_process_with_last_thread();
   if (!is_recording() || gpuprof_hook_state != &buffer) return;
   mark_busy(buffer, 0);
   record_end_of_team(buffer.ring);

@@ -2,7 +2,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +10,7 @@
 
 #include "common/hash.hpp"
 #include "common/message.hpp"
+#include "common/system_calls.hpp"
 #include "common/text.hpp"
 #include "cuda/elf_image.hpp"
 #include "tune/files.hpp"
@@ -108,7 +109,7 @@ const BuildSite::Built& BuildSite::build(const Configuration& configuration) {
   // No source has changed.
   building.variables["MAKEFLAGS"] = with_words("MAKEFLAGS", "--always-make");
   building.variables["CCACHE_DISABLE"] = "1";
-  const fs::path mark = request_.folder / fmt::format("built.{}", gettid());
+  const fs::path mark = request_.folder / fmt::format("built.{}", kernel_thread_id());
   write_whole(mark, "");
   const Ran ran = run_job(building);
   built_ = {ran.status != 0 ? "the build " + ran.failure() : "", fingerprint(fs::last_write_time(mark)),

@@ -1,7 +1,7 @@
 // Tunes an unchanged program in three steps: a run that surveys its kernels, one that stops at them, and runs
 // with and without the winners.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>
@@ -150,7 +150,8 @@ class KernelTuning {
     const double spent = std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
     const double budget = request_.budget_seconds;
     const double time = std::clamp(budget - spent, kShareOfRounds * budget, 2 * kShareOfRounds * budget);
-    const auto rounds = static_cast<size_t>(std::clamp<double>(time / (2 * task_.run_seconds), kLeastRounds, kMostRounds));
+    const auto rounds =
+        static_cast<size_t>(std::clamp<double>(time / (2 * task_.run_seconds), kLeastRounds, kMostRounds));
     tell_user(fmt::format("running it {} times with the winners and without", rounds));
     std::vector<Ran> plain;
     std::vector<TunerRan> tuned;

@@ -1,6 +1,6 @@
 // Searches the user's own parameters, by building and running the program with each configuration.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <stdexcept>

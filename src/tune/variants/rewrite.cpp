@@ -1,6 +1,6 @@
 #include "tune/variants/rewrite.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <stdexcept>

@@ -1,6 +1,6 @@
 #include "tune/variants/source_changes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <cctype>

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "common/system_calls.hpp"
 #include "runtime/sources/stacks/signal.hpp"
 
 namespace gpuprof::runtime {
@@ -36,7 +37,7 @@ std::atomic<const StackBlock::Request*> unanswered_request = nullptr;
 Address python_thread(StackBlock& block) {
   if (block.python_version == 0 || interpreter.is_initialised() == 0) return 0;
   const auto thread = reinterpret_cast<Address>(interpreter.this_thread());
-  if (block.python_main_thread.load(std::memory_order_relaxed) == 0 && gettid() == block.pid)
+  if (block.python_main_thread.load(std::memory_order_relaxed) == 0 && kernel_thread_id() == block.pid)
     block.python_main_thread = thread;
   return thread;
 }

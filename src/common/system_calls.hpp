@@ -1,0 +1,44 @@
+// What glibc 2.28 has no function for. All of it is safe in a signal handler and in a forked child.
+#pragma once
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+#include <cstring>
+
+namespace gpuprof {
+
+inline pid_t kernel_thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
+
+// Passes `visit` each number in a folder of /proc, and the descriptor by which that is being read.
+void for_each_number_in(const char* path, auto visit) {
+  const auto folder =
+      static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (folder < 0) return;
+  alignas(dirent64) std::array<char, 1024> entries;
+  for (long bytes = 0; (bytes = syscall(SYS_getdents64, folder, entries.data(), entries.size())) > 0;) {
+    for (long offset = 0; offset < bytes;) {
+      const auto* const entry = reinterpret_cast<const dirent64*>(&entries[offset]);
+      offset += entry->d_reclen;
+      int number = 0;
+      if (std::from_chars(entry->d_name, entry->d_name + std::strlen(entry->d_name), number).ec ==
+          std::errc())
+        visit(number, folder);
+    }
+  }
+  syscall(SYS_close, folder);
+}
+
+inline void close_from(int first) {
+  // Reading the list takes a descriptor, and the program may have left none.
+  syscall(SYS_close, first);
+  for_each_number_in("/proc/self/fd", [&](int descriptor, int own) {
+    if (descriptor >= first && descriptor != own) syscall(SYS_close, descriptor);
+  });
+}
+
+}  // namespace gpuprof
