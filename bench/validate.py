@@ -1,4 +1,4 @@
-"""Judges the model and the advice: validate.py record|judge DIR [model|kernels|tuned|reduction|nbody|RULE...].
+"""Judges the model and advice: validate.py record|judge DIR [model|kernels|tuned|reduction|nbody|RULE...].
 
 `record` needs a GPU. `judge` needs only the recordings, so the model and the rules can change without one.
 """

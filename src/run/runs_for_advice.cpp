@@ -57,31 +57,40 @@ class RunMaker {
   // False if the counters are refused.
   bool count_by_hardware(const analysis::Picks& picks) {
     const auto described = [](const analysis::PickedKernels& some) {
-      return fmt::format("{} with {:.0f}% of the kernels' time", counted(some.kernels, "kernel"), 100 * some.share);
+      return fmt::format("{} with {:.0f}% of the kernels' time", counted(some.kernels, "kernel"),
+                         100 * some.share);
     };
     if (const analysis::PickedKernels& some = picks.patched; some.kernels > 0) {
       const double seconds = some.seconds * analysis::kPatchedSlowdown;
       const std::string wait = seconds >= 5 ? fmt::format(", which may add {:.0f} s", seconds) : "";
-      if (!count("counters on " + described(some) + wait, "counted", {"--metrics", "all", "--replay", "1", "--kernels", some.counted})) return false;
-      if (!count("counts of each instruction" + wait, "lines", {"--metrics", "lines", "--kernels", some.by_line}))
+      if (!count("counters on " + described(some) + wait, "counted",
+                 {"--metrics", "all", "--replay", "1", "--kernels", some.counted}))
+        return false;
+      if (!count("counts of each instruction" + wait, "lines",
+                 {"--metrics", "lines", "--kernels", some.by_line}))
         made_.notes.emplace_back("The run for the kernels' instructions counted none.");
     }
     if (const analysis::PickedKernels& some = picks.too_long; some.kernels > 0) {
-      if (!count("counters on " + described(some), "counted-long", {"--metrics", "unpatched", "--replay", "1", "--kernels", some.counted}))
+      if (!count("counters on " + described(some), "counted-long",
+                 {"--metrics", "unpatched", "--replay", "1", "--kernels", some.counted}))
         return made_.runs.size() > 1;
-      count("samples of their instructions", "samples", {"--metrics", "pcsampling", "--kernels", some.by_line});
-      made_.notes.push_back(fmt::format(
-          "Counting the flops and instructions of {} could take {:.0f} s, so lines were only sampled there. A smaller input would show more.",
-          described(some), some.seconds * analysis::kPatchedSlowdown));
+      count("samples of their instructions", "samples",
+            {"--metrics", "pcsampling", "--kernels", some.by_line});
+      made_.notes.push_back(
+          fmt::format("Counting the flops and instructions of {} could take {:.0f} s, so lines were only "
+                      "sampled there. A smaller input would show more.",
+                      described(some), some.seconds * analysis::kPatchedSlowdown));
     }
     return true;
   }
 
   void count_by_probes(const std::string& launches) {
     planned_ = started_ + 1;
-    if (!count("the hardware counted nothing, so the kernels' own probes are tried", "probed", {"--metrics", "probed", "--kernels", launches}))
+    if (!count("the hardware counted nothing, so the kernels' own probes are tried", "probed",
+               {"--metrics", "probed", "--kernels", launches}))
       made_.notes.emplace_back(
-          "Neither the hardware nor probes counted a kernel. gpuprof doctor says whether you may count; a build with "
+          "Neither the hardware nor probes counted a kernel. gpuprof doctor says whether you may count; a "
+          "build with "
           "gpucc --gpucc-probe=addresses needs no permission.");
   }
 
@@ -112,8 +121,7 @@ class RunMaker {
   }
 
   // The command's own output goes to a file, as ours is the advice. Returns its wait status.
-  int record(const std::string& step, const std::string& name,
-             const std::vector<std::string>& options) {
+  int record(const std::string& step, const std::string& name, const std::vector<std::string>& options) {
     ++started_;
     tell_user(planned_ > 0 ? fmt::format("run {} of {}: {}", started_, planned_, step) : "run 1: " + step);
     std::vector<std::string> words = {std::filesystem::read_symlink("/proc/self/exe"),

@@ -58,7 +58,9 @@ GROUP = re.findall(
 )
 FITTED = {
     name: float(value)
-    for name, value in re.findall(r"k(\w+) = ([\d.]+);", (SOURCE / "src/analysis/model/fitted.hpp").read_text())
+    for name, value in re.findall(
+        r"k(\w+) = ([\d.]+);", (SOURCE / "src/analysis/model/fitted.hpp").read_text()
+    )
 }
 WARPS = 80_000 * 8
 

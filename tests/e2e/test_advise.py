@@ -129,8 +129,13 @@ class HostRules(AdviceCase):
         for phase in "forward", "backward":
             step = run.add(run.add(run.main, phase, "function", 1, 0), "step", "function", 1, 0)
             run.add(step, "assemble", "function", 1, 30000, gpu_idle=30000)
-        self.assertEqual([row["context"] for row in self.advice(run)["findings"]], ["under forward", "under backward"])
-        self.assertRegex(self.call("gpuprof", "advise", *self.files([run])).stdout, "2. idle-gpu: assemble.*, under backward")
+        self.assertEqual(
+            [row["context"] for row in self.advice(run)["findings"]], ["under forward", "under backward"]
+        )
+        self.assertRegex(
+            self.call("gpuprof", "advise", *self.files([run])).stdout,
+            "2. idle-gpu: assemble.*, under backward",
+        )
 
     def test_a_pause_is_neither_idle_time_nor_a_part_of_the_run(self):
         with self.made(ticks_per_second=10**6) as run:
@@ -204,13 +209,17 @@ class Command(AdviceCase):
 
     def test_only_what_is_missing_is_asked_for(self):
         self.assertIn(
-            " limits,memory,model,occupancy,roofline,stalls ", self.advice(one_kernel())["missing"][0]["command"]
+            " limits,memory,model,occupancy,roofline,stalls ",
+            self.advice(one_kernel())["missing"][0]["command"],
         )
         counts = {name: value for name, value in CALM.items() if not name.startswith("stall")}
         missing = self.advice(one_kernel(), one_kernel(counts=counts))["missing"]
         self.assertEqual(
             [row["command"] for row in missing],
-            [f"gpuprof run --metrics {item} --kernels 3 -- PROGRAM" for item in ("model,stalls --replay 1", "lines")]
+            [
+                f"gpuprof run --metrics {item} --kernels 3 -- PROGRAM"
+                for item in ("model,stalls --replay 1", "lines")
+            ]
             + ["gpuprof calibrate"],
         )
 

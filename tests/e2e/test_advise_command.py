@@ -1,4 +1,4 @@
-"""`gpuprof advise -- COMMAND` on the recording of a GPU, and the machine code that nvcc makes, read without one."""
+"""`gpuprof advise -- COMMAND` on the recording of a GPU, and the reading of the code that nvcc makes."""
 
 import json
 import struct
@@ -44,12 +44,14 @@ def sections_of(cubin):
     (first,), (count, names) = struct.unpack_from("<Q", cubin, 0x28), struct.unpack_from("<HH", cubin, 0x3C)
     headers = [struct.unpack_from("<I20xQQ", cubin, first + 64 * i) for i in range(count)]
     text = cubin[headers[names][1] :]
-    return {text[name:].split(b"\0", 1)[0].decode(): cubin[start : start + size] for name, start, size in headers}
+    return {
+        text[name:].split(b"\0", 1)[0].decode(): cubin[start : start + size] for name, start, size in headers
+    }
 
 
 class MachineCode(Case):
     def mixes(self, source, architecture):
-        """By kernel, its rows of `instructions` if each ran once, up to the first exit that no predicate guards."""
+        """By kernel, its rows of `instructions` if each ran once, up to the first unguarded exit."""
         self.call(NVCC, "-cubin", f"-arch=sm_{architecture}", self.write("k.cu", source), "-o", "k.cubin")
         run, instructions = one_kernel(), []
         for name, code in sections_of((self.folder / "k.cubin").read_bytes()).items():
@@ -63,17 +65,24 @@ class MachineCode(Case):
                     break
         file = self.write("run.json", json.dumps(json.loads(run.text()) | {"instructions": instructions}))
         mixes = {}
-        for row in json.loads(self.call("gpuprof", "advise", file, "--format", "json").stdout)["instructions"]:
-            mixes.setdefault(row["kernel"], {"kind": {}, "routine": {}, "line": {}})[row["by"]][row["name"]] = row["share"]
+        for row in json.loads(self.call("gpuprof", "advise", file, "--format", "json").stdout)[
+            "instructions"
+        ]:
+            mixes.setdefault(row["kernel"], {"kind": {}, "routine": {}, "line": {}})[row["by"]][
+                row["name"]
+            ] = row["share"]
         return mixes
 
     def test_costly_routines_and_kinds_are_known_on_each_architecture(self):
         source = "\n".join(
-            f'extern "C" __global__ void k{i}({kind}* p) {{ {kind} x = p[0], y = p[threadIdx.x]; p[1] = {expression}; }}'
+            f'extern "C" __global__ void k{i}({kind}* p) '
+            f"{{ {kind} x = p[0], y = p[threadIdx.x]; p[1] = {expression}; }}"
             for i, (kind, expression, _, _) in enumerate(EXPRESSIONS)
         )
         for architecture in 75, 80, 90:
-            mixes = self.mixes(source.replace(" x = p[0], y", " x = p[0]; [[maybe_unused]] auto y"), architecture)
+            mixes = self.mixes(
+                source.replace(" x = p[0], y", " x = p[0]; [[maybe_unused]] auto y"), architecture
+            )
             for i, (_, expression, kind, routine) in enumerate(EXPRESSIONS):
                 with self.subTest(architecture=architecture, expression=expression):
                     self.assertIn(kind, mixes[f"k{i}"]["kind"])
@@ -81,7 +90,10 @@ class MachineCode(Case):
 
     def test_a_load_that_a_store_makes_the_compiler_repeat_is_redundant(self):
         for architecture in 75, 80, 90:
-            for source, is_found in (ALIASED, True), (ALIASED.replace("float*", "float* __restrict__"), False):
+            for source, is_found in (
+                (ALIASED, True),
+                (ALIASED.replace("float*", "float* __restrict__"), False),
+            ):
                 (mix,) = self.mixes(source, architecture).values()
                 self.assertEqual("accesses that a register would save" in mix["kind"], is_found, architecture)
 
@@ -99,20 +111,29 @@ class OwnRuns(Case):
         variables = {"REPLAY_CUBIN": self.folder / "kernel.cubin", "GPUPROF_METRICS": "instructions"}
         result = self.advise("--format", "json", "--runs", "runs", "--", PROGRAM, "launch*9", **variables)
         self.assertRegex(result.stderr, "(?s)run 1: the times.*run 2 of 3: counters on 1 kernel.*run 3 of 3")
-        self.assertEqual([self.counted_launches(f"runs/{run}") for run in ("plain", "counted")], [set(), {(9, 1)}])
+        self.assertEqual(
+            [self.counted_launches(f"runs/{run}") for run in ("plain", "counted")], [set(), {(9, 1)}]
+        )
         rows = json.loads(result.stdout)["instructions"]
-        self.assertEqual([(row["name"], row["line"]) for row in rows if row["by"] == "routine"], [("curand", 3)])
+        self.assertEqual(
+            [(row["name"], row["line"]) for row in rows if row["by"] == "routine"], [("curand", 3)]
+        )
         self.assertEqual({row["file"] for row in rows}, {str(self.folder / "kernel.cu")})
         self.assertIn("is not empty", self.advise("--runs", "runs", "--", PROGRAM, status=1).stderr)
 
     def test_a_kernel_that_patching_would_hold_up_for_minutes_is_only_sampled(self):
         result = self.advise("--runs", "runs", "--", PROGRAM, "launch", "wait", REPLAY_KERNEL_MS=300)
-        self.assertEqual(sorted(path.name for path in (self.folder / "runs").iterdir() if path.is_dir()), ["counted-long", "plain", "samples"])
+        self.assertEqual(
+            sorted(path.name for path in (self.folder / "runs").iterdir() if path.is_dir()),
+            ["counted-long", "plain", "samples"],
+        )
         self.assertIn("A smaller input would show more", result.stdout)
         self.assertNotIn("flops_fp32", self.call("gpuprof", "report", "runs/counted-long", "--all").stdout)
 
     def test_where_counters_are_refused_it_tries_the_probes(self):
-        result = self.advise("--", PROGRAM, "launch*3", REPLAY_FAIL=f"cuptiProfilerInitialize={NOT_PERMITTED}")
+        result = self.advise(
+            "--", PROGRAM, "launch*3", REPLAY_FAIL=f"cuptiProfilerInitialize={NOT_PERMITTED}"
+        )
         self.assertIn("own probes are tried", result.stderr)
         self.assertIn("--gpucc-probe=addresses needs no permission", result.stdout)
         self.assertEqual(len(list(self.folder.glob("gpuprof-advice-plain_steps_replay-*/probed"))), 1)
@@ -121,13 +142,22 @@ class OwnRuns(Case):
         script = self.write("job.sh", f'read -r steps; echo "read $steps"; {PROGRAM} "$steps"')
         with self.write("input", "launch*2\n").open() as steps:
             command = [BINDIR / "gpuprof", "advise", "--format", "json", "--runs", "runs", "--", "sh", script]
-            result = subprocess.run(command, stdin=steps, capture_output=True, cwd=self.folder, env=on_replay() | {"PATH": "/usr/bin:/bin"}, check=True)
+            result = subprocess.run(
+                command,
+                stdin=steps,
+                capture_output=True,
+                cwd=self.folder,
+                env=on_replay() | {"PATH": "/usr/bin:/bin"},
+                check=True,
+            )
         self.assertEqual(json.loads(result.stdout)["format"], "gpuprof advice")
         self.assertIn("read launch*2", (self.folder / "runs" / "counted.out").read_text())
 
     def test_failures_and_wrong_usage(self):
         self.assertIn("ended with status 127", self.advise("--", "./nowhere", status=1).stderr)
-        self.assertIn("ended by signal 9", self.advise("--runs", "a", "--", "sh", "-c", "kill -9 $$", status=1).stderr)
+        self.assertIn(
+            "ended by signal 9", self.advise("--runs", "a", "--", "sh", "-c", "kill -9 $$", status=1).stderr
+        )
         self.assertIn("ended with status 3", self.advise("--runs", "b", "--", "sh", "-c", "exit 3").stdout)
         for words, cause in (
             ((), "either runs"),

@@ -1,4 +1,4 @@
-"""The rules on kernels, on made counts. A gain must be what `gpuprof model` says of the kernel that was written so."""
+"""The rules on kernels, on made counts. A gain must be what `gpuprof model` says of the changed kernel."""
 
 import json
 
@@ -7,7 +7,9 @@ from made_kernels import MACHINE, WARPS, counted, reading
 from made_profiles import EVENTS, Made, one_kernel
 from made_runs import ReportCase
 
-USES = dict.fromkeys(["dram", "l2", "l1", "integer", "fp64", "tensor", "special", "atomic", "issue_activity"], 5)
+USES = dict.fromkeys(
+    ["dram", "l2", "l1", "integer", "fp64", "tensor", "special", "atomic", "issue_activity"], 5
+)
 TENSOR_MACHINE = {"version": 2, "l2_bytes": 1e7} | {
     f"tensor_{name}_ops_per_cycle": rate
     for name, rate in {"fp64": 256, "tf32": 2048, "fp16": 4096, "bf16": 4096, "fp8": 0, "int8": 8192}.items()
@@ -62,12 +64,23 @@ class Gains(KernelCase):
             ("uncoalesced-access", reading(sectors=32, load_efficiency=12.5), reading()),
             ("bank-conflicts", counted(**shared(3000)), counted(**shared(0))),
             ("partial-warps", counted(blocks=WARPS, threads=16, **BUSY), counted(blocks=40_000, **half_busy)),
-            ("few-warps", reading(blocks=20 * WARPS, threads=32, warps=20 * WARPS, loads=0), reading(blocks=20 * 80_000, warps=20 * WARPS, loads=0)),
+            (
+                "few-warps",
+                reading(blocks=20 * WARPS, threads=32, warps=20 * WARPS, loads=0),
+                reading(blocks=20 * 80_000, warps=20 * WARPS, loads=0),
+            ),
             ("small-grid", counted(blocks=10, **BUSY), counted(blocks=100, **BUSY)),
             ("divergence", counted(warp_efficiency=50, **BUSY), counted(**half_busy)),
             ("mixed-precision", counted(flops_fp32=1, flops_fp64=1, **BUSY | doubles), counted(**BUSY)),
-            ("slow-functions", counted(**BUSY | {"fma_pipe_instructions": 2000 * WARPS, "special_pipe_instructions": 2000 * WARPS}), counted(**BUSY)),
-            ("contended-atomics", counted(**atomics), counted(**{name: 1e4 for name in atomics})),
+            (
+                "slow-functions",
+                counted(
+                    **BUSY
+                    | {"fma_pipe_instructions": 2000 * WARPS, "special_pipe_instructions": 2000 * WARPS}
+                ),
+                counted(**BUSY),
+            ),
+            ("contended-atomics", counted(**atomics), counted(**dict.fromkeys(atomics, 1e4))),
             ("local-memory", counted(instructions=800 * WARPS, **local), counted(instructions=400 * WARPS)),
             ("many-registers", chasing(8000, registers=96), chasing(8000, registers=64)),
             ("much-shared-memory", chasing(8000, shared=50000), chasing(8000, shared=25000)),
@@ -75,7 +88,9 @@ class Gains(KernelCase):
             with self.subTest(rule):
                 gains = self.gains(self.timed(before))
                 self.assertEqual(max(gains, key=gains.get), rule)
-                self.assertAlmostEqual(gains[rule], 1 - self.predicted(after) / self.predicted(before), delta=0.01)
+                self.assertAlmostEqual(
+                    gains[rule], 1 - self.predicted(after) / self.predicted(before), delta=0.01
+                )
 
     def test_what_limits_the_occupancy_is_blamed_and_nothing_else(self):
         self.assertEqual(list(self.gains(self.timed(chasing(100, registers=96)))), ["small-grid"])
@@ -100,6 +115,7 @@ class Gains(KernelCase):
             ("void cub::CUB_300001_SM_900::detail::scan::DeviceScanKernel<int>(int*)", "CUB"),
             ("void gen_sequenced<curandStateXORWOW, float>(float*)", "cuRAND"),
             ("sm90_xmma_gemm_f64f64_f64f64_f64_nn_n", "cuBLAS"),
+            ("void cuds_symv_stage2_kernel<int, float>(int)", "cuBLAS"),
             ("void cub::CUB_300001_SM_900::detail::for_each::static_kernel<mine>(mine)", None),
             ("void scan<cub::Sum>(int*)", None),
         ):
@@ -107,10 +123,14 @@ class Gains(KernelCase):
                 run = self.timed(reading(sectors=32, load_efficiency=12.5))
                 run.regions[-1]["name"] = name
                 advice = self.advice(run)
-                self.assertEqual((advice["kernels"][0]["library"], bool(advice["findings"])), (library, not library))
+                self.assertEqual(
+                    (advice["kernels"][0]["library"], bool(advice["findings"])), (library, not library)
+                )
 
     def test_full_issue_slots_are_a_finding_without_the_code_too(self):
-        (finding,) = self.advice(self.timed(counted(**BUSY | {"alu_pipe_instructions": 1000 * WARPS})))["findings"]
+        (finding,) = self.advice(self.timed(counted(**BUSY | {"alu_pipe_instructions": 1000 * WARPS})))[
+            "findings"
+        ]
         self.assertEqual((finding["rule"], finding["is_upper_bound"]), ("instruction-bound", True))
         self.assertIn("25% integer", finding["evidence"])
 
@@ -120,7 +140,12 @@ class Gains(KernelCase):
         self.assertAlmostEqual(slower, explained / (3 * 0.75), places=3)
 
     def test_a_broadcast_is_not_uncoalesced(self):
-        self.assertEqual(self.gains(self.timed(reading(sectors=1, load_efficiency=12.5, loads=400))).get("uncoalesced-access"), None)
+        self.assertEqual(
+            self.gains(self.timed(reading(sectors=1, load_efficiency=12.5, loads=400))).get(
+                "uncoalesced-access"
+            ),
+            None,
+        )
 
     def test_counts_that_are_no_numbers_give_nothing(self):
         self.assertEqual(self.gains(one_kernel(counts=dict.fromkeys([*EVENTS, "instructions"], "nan"))), {})
@@ -157,7 +182,9 @@ class WithoutCounts(KernelCase):
             [(row["rule"], row["line"], round(row["kernel_gain"], 9)) for row in advice["findings"]],
             [("uncoalesced-access", 4, 0.75), ("divergence", 5, 1 - 800 / 1280), ("bank-conflicts", 6, 0.2)],
         )
-        self.assertEqual([(row["line"], row["share"]) for row in advice["instructions"]], [(5, 0.5), (3, 0.25), (4, 0.25)])
+        self.assertEqual(
+            [(row["line"], row["share"]) for row in advice["instructions"]], [(5, 0.5), (3, 0.25), (4, 0.25)]
+        )
 
 
 class Roofline(KernelCase):
@@ -167,7 +194,9 @@ class Roofline(KernelCase):
 
     def test_each_level_has_its_intensity_and_its_ceiling(self):
         traffic = {"dram_read_bytes": 5e8, "dram_write_bytes": 0, "l2_bytes": 1e9, "l1_bytes": 3e9}
-        row, ceilings = self.place(traffic | {"shared_wavefronts": 1e9 / 128, "flops_fp32": 1e9, "flops_fp64": 0})
+        row, ceilings = self.place(
+            traffic | {"shared_wavefronts": 1e9 / 128, "flops_fp32": 1e9, "flops_fp64": 0}
+        )
         self.assertEqual([row[f"flops_per_{level}byte"] for level in ("", "l2_", "l1_")], [2, 1, 0.25])
         for level, share in ("", 5e8 / 1250e6), ("l2_", 1e9 / 4000e6), ("l1_", 4e9 / 12800e6):
             self.assertAlmostEqual(row[f"share_of_{level}roof"], share)
@@ -186,18 +215,35 @@ class Roofline(KernelCase):
             self.assertAlmostEqual(row["share_of_roof"], 2e10 / (100 * rate * 1e6))
 
     def test_no_roof_is_given_without_the_tensor_cores_count_or_their_ceiling(self):
-        base = {"dram_read_bytes": 1e6, "dram_write_bytes": 0, "flops_fp32": 0, "flops_fp64": 1e3, "tensor": 90}
+        base = {
+            "dram_read_bytes": 1e6,
+            "dram_write_bytes": 0,
+            "flops_fp32": 0,
+            "flops_fp64": 1e3,
+            "tensor": 90,
+        }
         row, _ = self.place(base, **TENSOR_MACHINE)
         self.assertEqual((row["flops_per_second"], row["share_of_roof"]), (None, None))
         row, ceilings = self.place(base | {"tensor_ops_fp64": 2e10})
         self.assertEqual((ceilings["tensor_fp64_ops_per_second"], row["share_of_roof"]), (None, None))
 
     def test_the_page_takes_a_machine_file(self):
-        files = [self.write(f"{i}.json", run.text()) for i, run in enumerate([one_kernel(), one_kernel(counts=USES)])]
-        options = "--counters", files[1], "--machine", self.write("m.json", json.dumps(MACHINE | TENSOR_MACHINE))
+        files = [
+            self.write(f"{i}.json", run.text())
+            for i, run in enumerate([one_kernel(), one_kernel(counts=USES)])
+        ]
+        options = (
+            "--counters",
+            files[1],
+            "--machine",
+            self.write("m.json", json.dumps(MACHINE | TENSOR_MACHINE)),
+        )
         page = self.call("gpuprof", "report", files[0], "--format", "html", *options).stdout
         self.assertIn("FP64 tensor 25600", page)
-        self.assertIn("html or text", self.call("gpuprof", "report", files[0], "--format", "csv", *options[2:], status=2).stderr)
+        self.assertIn(
+            "html or text",
+            self.call("gpuprof", "report", files[0], "--format", "csv", *options[2:], status=2).stderr,
+        )
 
 
 class Geometries(KernelCase):
@@ -208,10 +254,18 @@ class Geometries(KernelCase):
         parts = [run.gpu[0]["measures"] for run in runs]
         groups = [
             {"geometry": {name: part[name]["least"] for name in ("blocks", "threads_per_block", "registers")}}
-            | {"calls": 1, "ticks": part["inclusive"], "kernel_counts": part["kernel_counts"] if counts else []}
+            | {
+                "calls": 1,
+                "ticks": part["inclusive"],
+                "kernel_counts": part["kernel_counts"] if counts else [],
+            }
             for part in parts
         ]
-        whole.gpu[0]["measures"] |= {"calls": len(runs), "inclusive": sum(part["inclusive"] for part in parts), "geometries": groups}
+        whole.gpu[0]["measures"] |= {
+            "calls": len(runs),
+            "inclusive": sum(part["inclusive"] for part in parts),
+            "geometries": groups,
+        }
         whole.gpu[0]["measures"]["kernel_counts"] = parts[0]["kernel_counts"] if counts else []
         return whole
 
@@ -219,7 +273,10 @@ class Geometries(KernelCase):
         small, large = self.timed(chasing(10)), self.timed(chasing(8000))
         runs = self.with_groups(small, large, counts=False), self.with_groups(small, large)
         rows = json.loads(self.ask("model", *runs).stdout)["kernels"]
-        self.assertEqual([(row["blocks"], row["predicted_s"]) for row in rows], [(8000, self.predicted(large)), (10, self.predicted(small))])
+        self.assertEqual(
+            [(row["blocks"], row["predicted_s"]) for row in rows],
+            [(8000, self.predicted(large)), (10, self.predicted(small))],
+        )
         (finding,) = self.advice(*runs)["findings"]
         share = rows[1]["measured_s"] / (rows[0]["measured_s"] + rows[1]["measured_s"])
         self.assertAlmostEqual(finding["kernel_gain"], share * self.gains(small)["small-grid"])

@@ -69,11 +69,22 @@ class Predictions(ModelCase):
         self.assertAlmostEqual(1e9 * row["predicted_s"] / row["issue slots"], 1, delta=0.05)
 
     def test_a_prediction_has_a_range_which_is_wide_outside_what_was_validated(self):
-        options = "--machine", self.write("hopper.json", json.dumps(MACHINE | {"name": "A round H100"})), "--format", "json"
+        options = (
+            "--machine",
+            self.write("hopper.json", json.dumps(MACHINE | {"name": "A round H100"})),
+            "--format",
+            "json",
+        )
         (inside,) = json.loads(self.model(reading(), *options).stdout)["kernels"]
         outside = self.kernel(reading())
         self.assertEqual((inside["outside"], outside["outside"]), (None, "its GPU is no H100 or H200"))
-        ends = [outside["least_s"], inside["least_s"], inside["predicted_s"], inside["most_s"], outside["most_s"]]
+        ends = [
+            outside["least_s"],
+            inside["least_s"],
+            inside["predicted_s"],
+            inside["most_s"],
+            outside["most_s"],
+        ]
         self.assertEqual(ends, sorted(set(ends)))
         self.assertIn("For 1 row: its GPU is no", self.model(reading(), "--machine", self.machine()).stdout)
         self.assertIn("shorter than 5 us", self.kernel(counted(blocks=1))["outside"])
@@ -109,7 +120,9 @@ class Predictions(ModelCase):
         self.assertAlmostEqual(cycles(barrier_pipe_instructions=30, constant_loads=20) - cycles(), 10 * 40)
 
     def test_a_last_wave_of_one_block_costs_a_whole_one(self):
-        latencies = [self.kernel(counted(blocks=blocks))["instruction latency"] for blocks in (1, 800, 801, 1600)]
+        latencies = [
+            self.kernel(counted(blocks=blocks))["instruction latency"] for blocks in (1, 800, 801, 1600)
+        ]
         self.assertEqual([cycles / latencies[0] for cycles in latencies], [1, 1, 2, 2])
 
     def test_the_busiest_scheduler_sets_the_pace(self):
@@ -203,7 +216,8 @@ class WhatIf(ModelCase):
         row = self.kernel(reading(sectors=32), "--coalesced")
         text = self.model(reading(sectors=32), "--machine", self.machine(), "--coalesced").stdout
         self.assertRegex(
-            text, rf"With the change\n.*\n +{row['predicted_s'] / row['changed_s']:.2f} .* DRAM +64 +80000 +k\n"
+            text,
+            rf"With the change\n.*\n +{row['predicted_s'] / row['changed_s']:.2f} .* DRAM +64 +80000 +k\n",
         )
 
     def test_wrong_usage(self):

@@ -121,7 +121,8 @@ void queue_record(ActivityRecord record, Context& context, uint32_t correlation,
     end = records_are("unfinished")
               ? UINT64_MAX
               : start + (records_are("overlapping") ? 50'000'000 : work.end - work.start);
-    if (const char* milliseconds = std::getenv("REPLAY_KERNEL_MS")) end = start + 1'000'000 * std::stoull(milliseconds);
+    if (const char* milliseconds = std::getenv("REPLAY_KERNEL_MS"))
+      end = start + 1'000'000 * std::stoull(milliseconds);
     if (machine().launches_aside) {
       end = start + 5'000'000'000;
       ++work.streamId;
@@ -238,7 +239,8 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   if (is_kernel && !kinds.contains(kind) &&
       (kinds.contains(CUPTI_ACTIVITY_KIND_KERNEL) || kinds.contains(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)))
     return CUPTI_ERROR_NOT_COMPATIBLE;
-  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && machine().has_pc_sampling) return CUPTI_ERROR_NOT_COMPATIBLE;
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && machine().has_pc_sampling)
+    return CUPTI_ERROR_NOT_COMPATIBLE;
   kinds.insert(kind);
   return CUPTI_SUCCESS;
 }
@@ -299,7 +301,9 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   if (machine().process_with_worker != 0 && machine().process_with_worker != getpid()) std::abort();
   if (machine().is_patching) std::abort();
   // So it would if a module were being loaded.
-  if (std::getenv("REPLAY_SLOW_PATCHING") != nullptr && flags == 0 && machine().devices.front().primary.counts_instructions) std::abort();
+  if (std::getenv("REPLAY_SLOW_PATCHING") != nullptr && flags == 0 &&
+      machine().devices.front().primary.counts_instructions)
+    std::abort();
   const std::lock_guard one_at_a_time(delivery().mutex);
   auto lock = lock_machine();
   std::deque<PendingRecord>& pending = machine().pending;

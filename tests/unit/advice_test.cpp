@@ -112,8 +112,7 @@ TEST(Model, AKernelThatOnlyStreamsTakesItsBytesOverTheBandwidth) {
                          .l2_read_sectors = sectors,
                          .dram_read_bytes = 1e9};
   const events::Machine machine = plain_machine();
-  const model::Estimate estimate =
-      model::estimate(work, machine).value_or(model::Estimate());
+  const model::Estimate estimate = model::estimate(work, machine).value_or(model::Estimate());
   EXPECT_DOUBLE_EQ(model::roofline_seconds(work, machine), 0.01);
   EXPECT_NEAR(estimate.seconds, 0.01, 1e-4);
   EXPECT_EQ(estimate.bounds.at(0).resource, "DRAM");

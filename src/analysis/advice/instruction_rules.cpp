@@ -113,7 +113,10 @@ Fault mixed_precision(const Kernel& kernel) {
         work.fp32_instructions += std::exchange(work.fp64_instructions, 0);
       },
       code != nullptr ? kernel.heaviest_line(converts)
-                      : kernel.most_stalled_line({"math_pipe_throttle", "mio_throttle"})};
+                      : kernel.most_stalled_line({"math_pipe_throttle", "mio_throttle"}),
+      false,
+      // Guessed counts miss most of what conversions and the routines for doubles cost.
+      kernel.work->is_whole ? 0.0 : 1.0};
 }
 
 Fault slow_functions(const Kernel& kernel) {
@@ -206,7 +209,9 @@ Fault index_arithmetic(const Kernel& kernel) {
 // With the code, the rules above say more.
 Fault instruction_bound(const Kernel& kernel) {
   constexpr double kMinLoad = 0.8;
-  if (kernel.code() != nullptr || !kernel.work || kernel.load_on_pipes() < kMinLoad || mixed_precision(kernel) || slow_functions(kernel)) return {};
+  if (kernel.code() != nullptr || !kernel.work || kernel.load_on_pipes() < kMinLoad ||
+      mixed_precision(kernel) || slow_functions(kernel))
+    return {};
   const Work& work = *kernel.work;
   const auto share = [&](double count) { return percent(std::min(1.0, count / work.instructions)); };
   const InstructionMix mix = instruction_mix(kernel.measured);

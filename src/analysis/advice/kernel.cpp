@@ -30,13 +30,15 @@ double samples_of(const LineMeasures& line, Stalls reasons) {
   return samples;
 }
 
-// Probes cannot see the caches. They are taken to serve as many reads as the kernel's time shows that they must.
+// Probes cannot see the caches. They are taken to serve as many reads as the kernel's time shows that they
+// must.
 std::optional<model::Estimate> infer_hits(model::Work& work, double seconds, const events::Machine& machine) {
   constexpr int kMostSteps = 20;
   constexpr double kStep = 0.7;
   std::optional<model::Estimate> estimate = model::estimate(work, machine);
   for (int step = 0; step < kMostSteps && estimate && estimate->seconds > seconds; ++step) {
-    for (double* count : {&work.l2_read_sectors, &work.l2_read_requests, &work.dram_read_bytes}) *count *= kStep;
+    for (double* count : {&work.l2_read_sectors, &work.l2_read_requests, &work.dram_read_bytes})
+      *count *= kStep;
     estimate = model::estimate(work, machine);
   }
   return estimate;

@@ -116,7 +116,8 @@ Fault uneven_load(const Kernel& kernel) {
   const auto busiest = kernel.share(kBusiestSmActivity);
   if (!mean || !busiest || long_tail(kernel)) return {};
   // Those that get no block are another rule's.
-  const double used = std::min(1.0, static_cast<double>(kernel.geometry().blocks) / kernel.machine.multiprocessors);
+  const double used =
+      std::min(1.0, static_cast<double>(kernel.geometry().blocks) / kernel.machine.multiprocessors);
   if (used * *busiest - *mean < kMinGap) return {};
   return KernelFault{
       fmt::format("The busiest multiprocessor has work for {} of the time, and the mean one for {}.",
@@ -175,7 +176,10 @@ Fault short_threads(const Kernel& kernel) {
                   model::kSectorBytes * (work.load_sectors + work.store_sectors) / work.warps()),
       "Give each thread four elements or more, and load them before it uses the first: as a float4, or in an "
       "unrolled grid-stride loop.",
-      [](Work& changed) { model::coarsen(changed, kElements); }, {}, false, kernel.stalled({"long_scoreboard"}).value_or(0)};
+      [](Work& changed) { model::coarsen(changed, kElements); },
+      {},
+      false,
+      kernel.stalled({"long_scoreboard"}).value_or(0)};
 }
 
 constexpr KernelRule kLaunchRules[] = {

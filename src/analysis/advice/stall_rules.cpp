@@ -20,8 +20,12 @@ Fault stalled_on(const Kernel& kernel, Stalls reasons, double min_share, Operati
   events::SourceLine source = kernel.most_stalled_line(reasons);
   if (source.line == 0)
     source = kernel.heaviest_line([&](const Step& step) { return step.operation() == operation ? 1 : 0; });
-  return KernelFault{fmt::format("Warps wait {} of their time {}.", percent(stall), what), change,
-                     std::move(remedy), source, true, stall};
+  return KernelFault{fmt::format("Warps wait {} of their time {}.", percent(stall), what),
+                     change,
+                     std::move(remedy),
+                     source,
+                     true,
+                     stall};
 }
 
 // Of a warp's waits for global memory, what is left if it makes four loads at a time. One wait always is.
@@ -63,9 +67,9 @@ Fault memory_latency(const Kernel& kernel) {
 Fault barrier_waits(const Kernel& kernel) {
   constexpr double kMinStall = 0.3;
   return stalled_on(kernel, {"barrier", "membar"}, kMinStall, Operation::barrier, "at barriers and fences",
-                 "Do more between barriers, spread that work over all of the block's warps, and use "
-                 "__syncwarp where only one warp shares the data.",
-                 [](Work& work) { work.habits.barriers = 0; });
+                    "Do more between barriers, spread that work over all of the block's warps, and use "
+                    "__syncwarp where only one warp shares the data.",
+                    [](Work& work) { work.habits.barriers = 0; });
 }
 
 Fault shared_memory_waits(const Kernel& kernel) {

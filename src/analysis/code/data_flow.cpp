@@ -12,7 +12,8 @@ DataFlow data_flow_of(const Code& code) {
     const Instruction& instruction = code.steps[i].instruction;
     for (const uint8_t source : instruction.sources) flow[i].push_back({writers.at(source)});
     const auto [first, count] = instruction.result;
-    for (size_t written = first; written < std::min<size_t>(first + count, kZeroRegister); ++written) writers.at(written) = i;
+    for (size_t written = first; written < std::min<size_t>(first + count, kZeroRegister); ++written)
+      writers.at(written) = i;
     if (!instruction.target) continue;
     const auto loop = std::ranges::find(code.loops, i, &Loop::last);
     if (loop == code.loops.end()) continue;
@@ -20,7 +21,8 @@ DataFlow data_flow_of(const Code& code) {
       for (size_t source = 0; source < flow[reader].size(); ++source) {
         Writers& found = flow[reader][source];
         const size_t last = writers.at(code.steps[reader].instruction.sources[source]);
-        if (!loop->holds(found.earlier) && found.carried == kNoStep && loop->holds(last)) found.carried = last;
+        if (!loop->holds(found.earlier) && found.carried == kNoStep && loop->holds(last))
+          found.carried = last;
       }
     }
   }

@@ -1,5 +1,5 @@
-// Which instruction wrote the registers that another reads. Code is read by its addresses, so of two branches the
-// later one counts.
+// Which instruction wrote the registers that another reads. Code is read by its addresses, so of two branches
+// the later one counts.
 #pragma once
 
 #include "analysis/code/code.hpp"

@@ -22,7 +22,8 @@ enum Opcode : uint32_t {
   kBra = 0x147
 };
 
-// `operands` has a, b and c for the register fields that it reads, and d or D if it writes one or two registers.
+// `operands` has a, b and c for the register fields that it reads, and d or D if it writes one or two
+// registers.
 struct Form {
   Operation operation;
   std::string_view operands{};
@@ -161,14 +162,17 @@ void read_operands(Instruction& instruction, std::string_view operands) {
   const bool third_is_other = layout == 2 || layout == 3 || layout == 7;
   const auto read = [&](char name, unsigned first) {
     const auto number = static_cast<uint8_t>(field(bits, first, 8));
-    if (operands.find(name) != std::string_view::npos && number != kZeroRegister) instruction.sources.push_back(number);
+    if (operands.find(name) != std::string_view::npos && number != kZeroRegister)
+      instruction.sources.push_back(number);
   };
   read('a', 24);
   if (layout == 1 || third_is_other) read('b', third_is_other ? 64 : 32);
   if (!third_is_other) read('c', 64);
-  if (instruction.operation < Operation::uniform && (layout == 2 || layout == 4)) instruction.immediate = field(bits, 32, 32);
+  if (instruction.operation < Operation::uniform && (layout == 2 || layout == 4))
+    instruction.immediate = field(bits, 32, 32);
   if (operands.starts_with('d') || operands.starts_with('D'))
-    instruction.result = {static_cast<uint8_t>(field(bits, 16, 8)), static_cast<uint8_t>(operands.starts_with('D') ? 2 : 1)};
+    instruction.result = {static_cast<uint8_t>(field(bits, 16, 8)),
+                          static_cast<uint8_t>(operands.starts_with('D') ? 2 : 1)};
 }
 
 void read_access(Instruction& instruction) {
@@ -176,19 +180,25 @@ void read_access(Instruction& instruction) {
   const MachineInstruction& bits = instruction.bits;
   const bool is_global = instruction.operation <= Operation::global_atomic;
   instruction.bytes = kBytes.at(field(bits, 73, 3));
-  if (instruction.result.count > 0 && instruction.operation != Operation::global_atomic && instruction.operation != Operation::shared_atomic)
+  if (instruction.result.count > 0 && instruction.operation != Operation::global_atomic &&
+      instruction.operation != Operation::shared_atomic)
     instruction.result.count = std::max(1, instruction.bytes / 4);
-  if (is_global && !instruction.sources.empty()) instruction.sources.push_back(instruction.sources.front() + 1);
-  // From Ampere on the uniform register of a global access with an address of 64 bits only describes the memory.
-  const bool adds_uniform = field(bits, 91, 1) != 0 && !(is_global && bits.architecture >= 80 && field(bits, 90, 1) != 0);
-  const bool is_volatile = is_global && (bits.architecture >= 80 ? field(bits, 77, 4) > 4 : field(bits, 79, 2) > 1);
+  if (is_global && !instruction.sources.empty())
+    instruction.sources.push_back(instruction.sources.front() + 1);
+  // From Ampere on the uniform register of a global access with an address of 64 bits only describes the
+  // memory.
+  const bool adds_uniform =
+      field(bits, 91, 1) != 0 && !(is_global && bits.architecture >= 80 && field(bits, 90, 1) != 0);
+  const bool is_volatile =
+      is_global && (bits.architecture >= 80 ? field(bits, 77, 4) > 4 : field(bits, 79, 2) > 1);
   if (!adds_uniform && !is_volatile) instruction.displacement = field(bits, 40, 24);
 }
 
 // In words of 4 bytes from the next instruction. Hopper put 8 more bits below the others.
 uint64_t target_of(const MachineInstruction& bits) {
   const uint64_t words = field(bits, 34, 30) | field(bits, 64, 2) << 30U;
-  const auto distance = static_cast<int32_t>(bits.architecture >= 90 ? words << 8U | field(bits, 16, 8) : words);
+  const auto distance =
+      static_cast<int32_t>(bits.architecture >= 90 ? words << 8U | field(bits, 16, 8) : words);
   return bits.offset + 16 + 4 * int64_t{distance};
 }
 
@@ -210,15 +220,18 @@ Instruction decode(const MachineInstruction& bits) {
                           .is_predicated = field(bits, 12, 4) != kAlways,
                           .stall_cycles = std::max<uint8_t>(1, field(bits, 105, 4)),
                           .waits_for = static_cast<uint8_t>(field(bits, 116, 6))};
-  if (const uint64_t scoreboard = field(bits, 110, 3); scoreboard < kScoreboards) instruction.scoreboard = scoreboard;
+  if (const uint64_t scoreboard = field(bits, 110, 3); scoreboard < kScoreboards)
+    instruction.scoreboard = scoreboard;
   read_operands(instruction, form.operands);
   if (instruction.is_access()) read_access(instruction);
   if (bits.operation() == kBra || bits.operation() == kCall) instruction.target = target_of(bits);
   // It waits until so many groups of copies are left. With any left, the wait is for an older one, and short.
-  if (bits.operation() == kDepbar && field(bits, 38, 6) == 0) instruction.waits_for |= 1U << field(bits, 44, 3);
+  if (bits.operation() == kDepbar && field(bits, 38, 6) == 0)
+    instruction.waits_for |= 1U << field(bits, 44, 3);
   // The compiler moves values through idle pipes, as 0 x 0 + c.
   const bool multiplies_zero = field(bits, 24, 8) == kZeroRegister;
-  if (multiplies_zero && (bits.operation() == kImad || form.operation == Operation::fp16)) instruction.operation = Operation::move;
+  if (multiplies_zero && (bits.operation() == kImad || form.operation == Operation::fp16))
+    instruction.operation = Operation::move;
   return instruction;
 }
 

@@ -57,8 +57,8 @@ struct Instruction {
   Operation operation = Operation::other;
   bool is_predicated = false;
 
-  // The compiler's schedule: the cycles until the next may issue, the scoreboard that is held until the result
-  // is there, and a mask of the scoreboards that it waits for.
+  // The compiler's schedule: the cycles until the next may issue, the scoreboard that is held until the
+  // result is there, and a mask of the scoreboards that it waits for.
   uint8_t stall_cycles = 1;
   std::optional<uint8_t> scoreboard{};
   uint8_t waits_for = 0;
@@ -75,8 +75,13 @@ struct Instruction {
   // The offset to which it jumps.
   std::optional<uint64_t> target{};
 
-  bool is_access() const { return operation >= Operation::global_load && operation <= Operation::asynchronous_copy; }
-  bool is_store() const { return operation == Operation::global_store || operation == Operation::shared_store || operation == Operation::local_store; }
+  bool is_access() const {
+    return operation >= Operation::global_load && operation <= Operation::asynchronous_copy;
+  }
+  bool is_store() const {
+    return operation == Operation::global_store || operation == Operation::shared_store ||
+           operation == Operation::local_store;
+  }
   bool is_call() const;
   bool converts_doubles() const;
   // The two ends of the reciprocal with which a division of integers begins, and its quotient.

@@ -52,7 +52,7 @@ std::string library_of(const std::string& kernel, const KernelLines& lines) {
   if (contains_any(
           name, {"_xmma_", "cublasGem", "cublasDot", "cublasAxpy", "cublasScal", "cublasCopy", "cublasSwap",
                  "cublasNrm2", "cublasAsum", "cublasIam", "cublasGer", "cublasSy", "cublasHe", "cublasTr",
-                 "cublasRot", "cublasTranspose", "cublasSplitK", "cublasLt::"}) ||
+                 "cublasRot", "cublasTranspose", "cublasSplitK", "cublasLt::", "cuds_symv"}) ||
       starts_with_any(name, {"nvjet_", "volta_", "turing_", "ampere_", "cutlass::Kernel2<cutlass_",
                              "cutlass::Kernel<cutlass_", "cutlass3x_", "magma_"}))
     return "cuBLAS";

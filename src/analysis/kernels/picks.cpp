@@ -77,10 +77,14 @@ Picks pick_launches(const profile::Profile& run, double least_share) {
     const std::vector<const LaunchGroup*> groups = chief_geometries(kernel.measures);
     if (groups.empty()) continue;
     double seconds = 0;
-    for (const LaunchGroup* group : groups) seconds += run.seconds(group->ticks) / static_cast<double>(std::max<uint64_t>(group->calls, 1));
-    PickedKernels& some = (picks.patched.seconds + seconds) * kPatchedSlowdown <= kMaxPatchedSeconds ? picks.patched : picks.too_long;
+    for (const LaunchGroup* group : groups)
+      seconds += run.seconds(group->ticks) / static_cast<double>(std::max<uint64_t>(group->calls, 1));
+    PickedKernels& some = (picks.patched.seconds + seconds) * kPatchedSlowdown <= kMaxPatchedSeconds
+                              ? picks.patched
+                              : picks.too_long;
     for (const LaunchGroup* group : groups) {
-      const std::string item = fmt::format("{0}:{1}-{1},", pattern_of(run.regions[kernel.region].name), typical_launch(*group));
+      const std::string item =
+          fmt::format("{0}:{1}-{1},", pattern_of(run.regions[kernel.region].name), typical_launch(*group));
       some.counted += item;
       if (group == groups.front()) some.by_line += item;
     }

@@ -8,8 +8,8 @@
 namespace gpuprof::analysis {
 
 struct PickedKernels {
-  // Two lists for GPUPROF_KERNELS: a typical launch of each geometry that matters, and that of each kernel's chief
-  // geometry, as counts by line are sums over launches.
+  // Two lists for GPUPROF_KERNELS: a typical launch of each geometry that matters, and that of each kernel's
+  // chief geometry, as counts by line are sums over launches.
   std::string counted;
   std::string by_line;
   size_t kernels = 0;

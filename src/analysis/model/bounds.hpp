@@ -24,7 +24,8 @@ struct Bounds {
 
 Bounds bounds_of(const Work& work, const Residence& residence, const events::Machine& machine);
 
-// Of the whole GPU. A machine file that lacks a type's rate gives it that of FP16 through WMMA, by the type's width.
+// Of the whole GPU. A machine file that lacks a type's rate gives it that of FP16 through WMMA, by the type's
+// width.
 double tensor_cycles(const TensorOps& ops, const events::Machine& machine);
 
 }  // namespace gpuprof::analysis::model

@@ -5,10 +5,11 @@
 namespace gpuprof::analysis::model {
 namespace {
 
-// A factor either way. The first three hold four of five kernels of the fitting half.
-constexpr double kAtOneBound = 1.1;
-constexpr double kOtherwise = 1.2;
-constexpr double kWithoutCode = 1.25;
+// A factor either way. The first three hold four of five kernels of programs that the model was not fitted
+// to.
+constexpr double kAtOneBound = 1.15;
+constexpr double kOtherwise = 1.3;
+constexpr double kWithoutCode = 1.35;
 constexpr double kOutside = 2;
 
 std::vector<std::string> departures(const Estimate& estimate, const Work& work, const Launches& launches,

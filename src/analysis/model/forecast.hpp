@@ -40,8 +40,10 @@ struct Forecast {
   std::vector<std::string> notes{};
 };
 
-// Throws std::runtime_error if the runs do not belong together, or no kernel has the counts that the model needs.
+// Throws std::runtime_error if the runs do not belong together, or no kernel has the counts that the model
+// needs.
 void require_counts(std::span<const profile::Profile> runs);
-Forecast forecast(std::span<const profile::Profile> runs, const events::Machine& machine, const WhatIf& what_if);
+Forecast forecast(std::span<const profile::Profile> runs, const events::Machine& machine,
+                  const WhatIf& what_if);
 
 }  // namespace gpuprof::analysis::model

@@ -252,7 +252,8 @@ Latency guessed_latency(const Work& work, const Machine& machine) {
        work.branches * fitted::kGuessedBranchCycles) /
           warps,
       waits((std::max(0.0, work.loads - work.asynchronous_copies) + work.local_loads + work.textures) / warps,
-            at_once) * LoadLatency(work, machine).cycles(at_once, lines * at_once),
+            at_once) *
+          LoadLatency(work, machine).cycles(at_once, lines * at_once),
       waits(work.shared_loads / warps, habits.shared_loads_at_once) * machine.shared_latency_cycles,
       work.barriers / warps * barrier_cycles(work, machine)};
 }

@@ -91,7 +91,8 @@ class WorkReader {
                any("shared_read_bytes",
                    kUsualAccessBytes * std::max(0.0, work_.shared_wavefronts - any("bank_conflicts"))) /
                    kUsualAccessBytes);
-    work_.loads = needed("global_load_requests", std::min(any("global_read_bytes") / kUsualAccessBytes, any("instructions_memory", HUGE_VAL)));
+    work_.loads = needed("global_load_requests", std::min(any("global_read_bytes") / kUsualAccessBytes,
+                                                          any("instructions_memory", HUGE_VAL)));
     work_.stores = needed("global_store_requests", any("global_write_bytes") / kUsualAccessBytes);
     work_.load_sectors = needed("global_load_bytes", any("global_read_bytes")) / kSectorBytes;
     work_.store_sectors = needed("global_store_bytes", any("global_write_bytes")) / kSectorBytes;

@@ -39,7 +39,9 @@ constexpr ShortName kShortNames[] = {
      "flops_fp16 and the tensor cores' work in FP16 and bfloat16. The hardware needs a pass for each, so "
      "through PAPI give it :mode=probed, or count them in turn"},
     // The pipe also counts each tensor instruction, for all 32 threads.
-    {"max_flops_fp64", "flop", "2*sm__thread_inst_executed_pipe_fp64_pred_on.sum+-64*sm__inst_executed_pipe_tensor_op_dmma.sum+" TENSOR_OP("fp64"),
+    {"max_flops_fp64", "flop",
+     "2*sm__thread_inst_executed_pipe_fp64_pred_on.sum+-64*sm__inst_executed_pipe_tensor_op_dmma."
+     "sum+" TENSOR_OP("fp64"),
      "All double-precision flops in one pass, tensor cores included. It takes each other instruction of the "
      "FP64 pipe for a multiply-add, so it is exact for matrix products and "
      "up to twice too high for lone adds and multiplies; comparisons count too"},
@@ -130,7 +132,8 @@ std::vector<Term> terms_of(std::string_view formula) {
   for (const std::string_view term : split(formula, '+')) {
     const std::vector<std::string_view> factors = split(term, '*');
     const bool is_negative = term.starts_with('-');
-    const auto weight = static_cast<double>(parse_unsigned(factors.front().substr(is_negative ? 1 : 0)).value_or(1));
+    const auto weight =
+        static_cast<double>(parse_unsigned(factors.front().substr(is_negative ? 1 : 0)).value_or(1));
     terms.push_back({is_negative ? -weight : weight, std::string(factors.back())});
   }
   return terms;

@@ -257,8 +257,9 @@ void request_track(const std::string& item, RequestedMetrics& requested) {
 
 bool is_gpu_metric(std::string_view item) {
   const std::string word = lower_case(item);
-  return is_probed(item) || item.starts_with(kPrefix) || contains(item, "__") || word == "all" || word == "unpatched" ||
-         word == "lines" || word == "pcsampling" || std::ranges::count(kMembers, word, &Member::group) > 0 ||
+  return is_probed(item) || item.starts_with(kPrefix) || contains(item, "__") || word == "all" ||
+         word == "unpatched" || word == "lines" || word == "pcsampling" ||
+         std::ranges::count(kMembers, word, &Member::group) > 0 ||
          std::ranges::count(short_names(), item, &ShortName::name) > 0;
 }
 

@@ -123,9 +123,10 @@ bool KernelWatch::is_awake() const {
 
 // CUPTI refuses concurrent records for as long as PC sampling is enabled, even while it rests.
 bool KernelWatch::needs_serial_records() const {
-  return is_awake() || (requested_.inspection == Inspection::pc_sampling && std::ranges::any_of(gpus_, [](const auto& entry) {
-    return entry.second.inspector != nullptr && entry.second.context != nullptr;
-  }));
+  return is_awake() || (requested_.inspection == Inspection::pc_sampling &&
+                        std::ranges::any_of(gpus_, [](const auto& entry) {
+                          return entry.second.inspector != nullptr && entry.second.context != nullptr;
+                        }));
 }
 
 void KernelWatch::rest(uint32_t device) {

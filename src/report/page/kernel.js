@@ -1,6 +1,7 @@
 // All that is known of one kernel, which a row of the table of kernels opens.
 /* exported kernelPanel */
-/* global button, d3, element, findingDetails, placeOf, readableShare, shortName, sortableTable, sourceTable, wholeName */
+/* global button, d3, element, findingDetails, placeOf, readableShare, shortName, sortableTable, sourceTable,
+   wholeName */
 
 function kernelCounters(name, declared) {
   const groups = declared.filter((table) => table.subject === name);

@@ -24,7 +24,8 @@ function arithmeticPeaks(kernels, ceilings) {
 
 // Without measured ceilings, DRAM's follows from what the counters call the peak.
 function bandwidthPeaks(kernels, ceilings) {
-  const implied = d3.median(kernels.filter((kernel) => kernel.dram_utilisation > 0), (kernel) => kernel.dram_bytes_per_second / kernel.dram_utilisation);
+  const implied = d3.median(kernels.filter((kernel) => kernel.dram_utilisation > 0),
+    (kernel) => kernel.dram_bytes_per_second / kernel.dram_utilisation);
   return (ceilings ? LEVELS.map((level) => [level.name, ceilings[level.bandwidth]]) : [['DRAM', implied]]).filter(([, bytes]) => bytes > 0);
 }
 
@@ -36,7 +37,8 @@ function rooflinePlot(kernels, ceilings) {
   const ridges = peaks.flatMap(([, flops]) => bandwidths.map(([, bytes]) => flops / bytes));
   const x = decades([...intensities, ...ridges], [PLOT.left, PLOT.width - PLOT.right]);
   const lowest = bandwidths.map(([, bytes]) => d3.min([...intensities, ...ridges]) * bytes / 1e9);
-  const y = decades([...rates, ...lowest, ...peaks.map(([, flops]) => flops / 1e9)], [PLOT.height - PLOT.bottom, PLOT.top]);
+  const y = decades([...rates, ...lowest, ...peaks.map(([, flops]) => flops / 1e9)],
+    [PLOT.height - PLOT.bottom, PLOT.top]);
   const holder = element('div');
   const svg = d3.select(holder).append('svg').attr({ width: PLOT.width, viewBox: `0 0 ${PLOT.width} ${PLOT.height}`, role: 'img', 'aria-label': 'Roofline' });
   const axis = (scale, side) => d3.svg.axis().scale(scale).orient(side).ticks(6, (value) => (value < 1e5 ? readableNumber(value) : d3.format('s')(value)));
@@ -76,7 +78,8 @@ function rooflinePlot(kernels, ceilings) {
 
 function showRoofline({ advice }) {
   if (advice.kernels.length === 0) return;
-  const placed = advice.kernels.filter((kernel) => LEVELS.some((level) => kernel[level.intensity] > 0) && kernel.flops_per_second > 0);
+  const placed = advice.kernels
+    .filter((kernel) => LEVELS.some((level) => kernel[level.intensity] > 0) && kernel.flops_per_second > 0);
   section('roofline', 'Roofline').append(
     placed.length > 0 ? rooflinePlot(placed, advice.ceilings[0]) : element('p', { className: 'faint' },
       'The plot needs floating-point work, and undisturbed times: report a run without counters, and give this one with --counters.'));

@@ -50,7 +50,9 @@ function findingDetails(finding, open, advice) {
 }
 
 function findings(advice) {
-  const shown = advice.findings.filter((finding) => finding.gain >= LEAST_GAIN || finding.gain_of_kernels >= 3 * LEAST_GAIN).slice(0, SHOWN_FINDINGS);
+  const shown = advice.findings
+    .filter((finding) => finding.gain >= LEAST_GAIN || finding.gain_of_kernels >= 3 * LEAST_GAIN)
+    .slice(0, SHOWN_FINDINGS);
   return element('div', {}, element('h3', {}, 'What to change'),
     ...shown.map((finding, place) => findingDetails(finding, place === 0, advice)),
     element('p', { className: 'faint' }, shown.length > 0 ? 'Gains are estimates, and do not add up. gpuprof advise has more.'
