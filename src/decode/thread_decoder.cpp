@@ -14,14 +14,16 @@ ThreadDecoder::ThreadDecoder(Process& process, const spool::Thread& thread, even
     : process_(process),
       thread_(thread),
       location_(location),
-      output_(output),
+      sampled_(process.info.sampling ? std::make_unique<SampledThread>(process, output) : nullptr),
+      output_(sampled_ ? *sampled_ : output),
       launches_(launches),
       regions_(process),
-      stack_(thread, output,
+      stack_(thread, output_,
              [index = thread.index, ranges = std::move(ranges)](const RegionStack::RangeEdge& edge) {
                ranges({edge.time, uint64_t{index} + 1, edge.number, edge.begins, edge.region, edge.earlier});
              }),
-      mpi_(process.communicator_ids),
+      mpi_(process),
+      teams_(process, location, output_, sampled_.get(), regions_, stack_),
       is_alive_(thread.index == 0) {
   if (thread.index == 0) begin_program();
 }
@@ -62,9 +64,21 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
           {record.kind() == RecordKind::fiber_stack ? Stacks::Kind::fiber : Stacks::Kind::signal,
            record.detail, record.detail + subject});
     case RecordKind::region_enter:
-      return stack_.enter_user_region(regions_.label(subject), time);
+      return enter_label(record, time);
     case RecordKind::region_leave:
-      return stack_.leave_user_region(regions_.label(subject), time);
+      close_label(regions_.labelled(subject));
+      stack_.leave_user_region(regions_.label(subject), time, attributes_);
+      return attributes_.clear();
+    case RecordKind::construct_leave:
+      close_label(regions_.call(subject));
+      return stack_.leave_construct(regions_.call(subject).region, time);
+    case RecordKind::team_begin:
+    case RecordKind::last_barrier:
+    case RecordKind::team_end:
+    case RecordKind::lock:
+    case RecordKind::task:
+    case RecordKind::thread_tie:
+      return teams_.decode(record, time);
     case RecordKind::mark:
       return stack_.visit(regions_.label(subject).id, time, time);
     case RecordKind::cpu_count:
@@ -94,19 +108,32 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
       return;
     case RecordKind::start_up:
       return note_start_up(record, time);
+    case RecordKind::stack_base:
+    case RecordKind::stack_frame:
+      return sampled_ ? sampled_->add_call_record(record) : void();
     case RecordKind::mpi_operand:
       return mpi_.add_operand(record);
     case RecordKind::mpi_event:
       stack_.flush();
-      return mpi_.decode(record, time, output_);
+      return mpi_.decode(record, time, output_, attributes_);
     case RecordKind::thread_begin:
+      has_records_ = true;
       return mark_life(time, true);
     case RecordKind::thread_end:
+      teams_.finish(time);
       stack_.leave_all(time, true);
       return mark_life(time, false);
     default:
       return;
   }
+}
+
+void ThreadDecoder::decode_sample(const Record& record, uint64_t time) {
+  if (!sampled_) return;
+  const uint64_t flags = record.kind() == RecordKind::sample ? record.subject() : 0;
+  if ((flags & spool::Sample::kBegins) != 0) mark_life(time, true);
+  sampled_->add_sample_record(record, time);
+  if ((flags & spool::Sample::kEnds) != 0 && !has_records_) mark_life(time, false);
 }
 
 // No function was entered or left since the pause, or its hook would have looked at the stack.
@@ -142,35 +169,48 @@ void ThreadDecoder::pass_pause(uint64_t start, uint64_t end) {
 void ThreadDecoder::mark_life(uint64_t time, bool begins) {
   if (thread_.index == 0 || is_alive_ == begins) return;
   is_alive_ = begins;
+  if (!begins) teams_.finish(time), mpi_.finish(time, output_);
   birth_ = time;
   const std::array attributes = {events::kThreadId(thread_.tid)};
-  output_.add(
-      {time, events::ThreadLife{begins}, begins ? events::Attributes(attributes) : events::Attributes()});
+  output_.add({time, events::ThreadLife{begins, thread_.sequence},
+               begins ? events::Attributes(attributes) : events::Attributes()});
 }
 
 std::string ThreadDecoder::finish(uint64_t time, Tally& tally) {
+  teams_.finish(time);
   stack_.leave_all(time, false);
+  mpi_.finish(time, output_);
   mark_life(time, false);
   if (const auto& exit = process_.info.exit; thread_.index == 0)
     output_.add(
         {time, exit && !exit->has_no_status ? events::ProgramEnd{exit->status} : events::ProgramEnd()});
+  if (sampled_) sampled_->finish(time, tally);
   tally.repairs += stack_.repairs();
   tally.splits += stack_.splits();
-  return regions_.name_of_thread(thread_);
+  return regions_.name_of_thread(thread_, teams_.is_worker());
 }
 
 void ThreadDecoder::enter_call(const Record& record, uint64_t time) {
   const HostRegion& call = regions_.call(record.call());
+  if (call.is_construct) {
+    stack_.flush();
+    if (sampled_) sampled_->prepare_call(record.time);
+    if (call.kernel_label != 0) labels_.push_back(&call);
+    return stack_.enter_call(call.region, time);
+  }
   const LaunchSite& site = regions_.launch_site(record.call_stack());
   stack_.prepare_call(site.functions, time);
   const uint64_t tail_call = site.functions.empty() ? 0 : stack_.tail_call_inside(site.function_with_line);
-  const std::optional<uint32_t> line =
-      tail_call != 0 ? regions_.line_of_tail_call(tail_call) : site.source_line;
+  const SampledThread::CallSite sampled =
+      sampled_ ? sampled_->prepare_call(record.time) : SampledThread::CallSite();
+  const std::optional<uint32_t> line = tail_call != 0     ? regions_.line_of_tail_call(tail_call)
+                                       : site.source_line ? site.source_line
+                                                          : sampled.source_line;
   if (line) attributes_.push_back(events::kSourceLine(*line));
 
   const auto correlation = static_cast<uint32_t>(record.detail);
   const bool launches = call.issues_work || (call.is_cuda && launches_.has_work(correlation));
-  const uint64_t callsite = stack_.path_hash_with(call.region);
+  const uint64_t callsite = stack_.path_hash_with(call.region) ^ sampled.hash;
   if (launches)
     attributes_.insert(attributes_.end(), {events::kCorrelation(correlation), events::kCallsite(callsite)});
   stack_.enter_call(call.region, time, attributes_);
@@ -178,7 +218,18 @@ void ThreadDecoder::enter_call(const Record& record, uint64_t time) {
   if (!launches) return;
   open_launch_ = correlation;
   launches_.add({correlation, line.value_or(LaunchCall::kNoLine), record.time, output_.times().last, callsite,
-                 location_, call.issues_work});
+                 location_, call.issues_work, labels_.empty() ? 0 : labels_.back()->kernel_label});
+}
+
+void ThreadDecoder::enter_label(const Record& record, uint64_t time) {
+  const HostRegion& label = regions_.labelled(record.subject());
+  if (label.kernel_label != 0) labels_.push_back(&label);
+  stack_.enter_user_region(label.region, time);
+  if (label.is_construct && sampled_) sampled_->prepare_call(record.time);
+}
+
+void ThreadDecoder::close_label(const HostRegion& region) {
+  if (region.kernel_label != 0) labels_.erase(std::ranges::find(labels_, &region), labels_.end());
 }
 
 void ThreadDecoder::note_wait(const Record& record) {
@@ -199,7 +250,12 @@ void ThreadDecoder::note_start_up(const Record& record, uint64_t time) {
 }
 
 void ThreadDecoder::leave_call(spool::CallOutcome outcome, uint64_t time) {
-  if (const auto launch = std::exchange(open_launch_, std::nullopt)) launches_.end(*launch, outcome);
+  if (const auto launch = std::exchange(open_launch_, std::nullopt)) {
+    launches_.end(*launch, outcome);
+    last_launch_ = outcome != spool::CallOutcome::issued_nothing ? launch : std::nullopt;
+  }
+  if (last_launch_ && events::Attributes(attributes_).find(events::kOperation))
+    attributes_.push_back(events::kLaunch(*last_launch_));
   stack_.leave_call(time, attributes_);
   attributes_.clear();
 }

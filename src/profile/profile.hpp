@@ -135,6 +135,9 @@ struct Measures {
   // For a GPU or a thread. GPU work has how long it waited for other streams.
   Ticks other_wait = 0;
 
+  // Of a parallel region, the calls of its master.
+  uint64_t forks = 0;
+
   // Kernels.
   Spread blocks{};
   Spread threads_per_block{};
@@ -170,7 +173,7 @@ struct Path {
   // An index of Profile::regions.
   uint32_t region = 0;
   bool on_gpu = false;
-  // Where GPU work was launched, if that is known.
+  // Where GPU work was launched, or a sampled frame made a call, if that is known.
   events::SourceLine launch_line{};
 };
 
@@ -189,6 +192,9 @@ struct LocationProfile {
   // region was open.
   std::vector<PathMeasures> paths{};
   std::map<std::string, Statistics> values{};
+  // The thread that made it, by its place among the process's locations, and the region in which it did.
+  std::optional<uint32_t> creator{};
+  std::string created_in{};
 };
 
 // What was counted on one source line of a kernel. A line may come more than once.
@@ -197,6 +203,27 @@ struct LineProfile {
   uint32_t kernel = 0;
   events::SourceLine source{};
   std::map<std::string, double> counts{};
+};
+
+// The sampled time of one source line of a function on the host. A line may come more than once.
+struct HostLine {
+  // An index of Profile::regions.
+  uint32_t region = 0;
+  events::SourceLine source{};
+  Ticks inclusive = 0;
+  // Each moment counts in these three for one line: the innermost of the program's own, or else the
+  // innermost.
+  Ticks exclusive = 0;
+  Ticks blocked = 0;
+  Ticks gpu_idle = 0;
+};
+
+// How a process's stacks were sampled. The period is 0 if they were not.
+struct Sampling {
+  std::string clock{};
+  uint64_t period_ns = 0;
+  uint64_t samples = 0;
+  uint64_t incomplete = 0;
 };
 
 // What was counted on one instruction. Its line has these counts too.
@@ -273,6 +300,7 @@ struct Process {
   std::vector<Traffic> sent{};
   // The ticks that ranks waited because of its work.
   double caused_wait = 0;
+  Sampling sampling{};
 };
 
 struct Profile {
@@ -296,6 +324,7 @@ struct Profile {
   std::vector<LineProfile> lines;
   std::vector<InstructionProfile> instructions;
   std::vector<BlockProfile> blocks;
+  std::vector<HostLine> host_lines;
 
   const events::Region& region_of(PathId path) const { return regions[paths[path].region]; }
   double seconds(double ticks) const { return ticks / static_cast<double>(ticks_per_second); }

@@ -19,16 +19,13 @@ Receiver::~Receiver() {
   for (const Arena& arena : arenas_) arena.segment.detach();
 }
 
-template <class Item>
-Item* Receiver::translate(Address address, size_t count) const {
-  const std::lock_guard lock(mutex_);
-  for (const auto& [segment, begin] : arenas_) {
-    const uint64_t offset = address - begin;
-    if (offset < segment.bytes && count * sizeof(Item) <= segment.bytes - offset &&
-        offset % alignof(Item) == 0)
-      return reinterpret_cast<Item*>(segment.memory + offset);
-  }
-  return nullptr;
+bool Receiver::is_crowded() const {
+  constexpr size_t kManyRings = 32;
+  const std::vector<Ring*> all = all_rings();
+  return all.size() > kManyRings || std::ranges::any_of(all, [](const Ring* ring) {
+           return ring->shared.segments_filled - ring->shared.segments_drained >=
+                  channel::Ring::kSegments - 1;
+         });
 }
 
 void Receiver::attach_new_arenas() {
@@ -156,6 +153,9 @@ void Receiver::drain_held_back(spool::Writer& spool) const {
   for (const Ring* const ring : all_rings()) {
     std::vector<spool::Record> run;
     ring->shared.run.for_each_record([&](const spool::Record& record) { run.push_back(record); });
+    if (const uint64_t time = ring->shared.team_joined; time != 0 && ring->shared.state == RingState::filling)
+      run.push_back(
+          {time, spool::Record::pack(spool::RecordKind::team_end, spool::TeamRecord::kOfWorker), 0});
     if (!run.empty()) spool.write_records(ring->shared.thread.index, run);
     const size_t count = std::min<size_t>(ring->shared.deferred_count, UINT32_MAX);
     const auto* const records = translate<spool::Record>(ring->shared.deferred, count);

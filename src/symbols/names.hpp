@@ -18,13 +18,16 @@ struct FunctionName {
 
 FunctionName name_of_function(std::string_view symbol);
 
+// The compiler has made it of a construct of OpenMP or OpenACC.
+bool is_body_of_construct(std::string_view mangled);
 // Written by nvcc or the host compiler.
 bool is_generated_function(std::string_view name);
 // The innermost of the functions that nvcc writes between a launch and the CUDA runtime.
 bool is_launch_stub(std::string_view name);
-// A header of the system, the C++ library or the CUDA toolkit, or a file that nvcc wrote.
-bool is_foreign_file(std::string_view path);
-// The same, judged by its namespace, for a function with no line information.
+// What is_foreign_file() tells, judged by its namespace, for a function with no line information.
 bool is_foreign_function(std::string_view mangled);
+
+// It only passes a call on, for the C++ library, pybind11 or PyTorch's dispatcher.
+bool is_plumbing(std::string_view mangled);
 
 }  // namespace gpuprof::symbols

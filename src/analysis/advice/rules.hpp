@@ -47,6 +47,7 @@ struct KernelRule {
 std::span<const RunRule> host_rules();
 std::span<const RunRule> copy_rules();
 std::span<const RunRule> rank_rules();
+std::span<const RunRule> thread_rules();
 std::span<const KernelRule> memory_rules();
 std::span<const KernelRule> launch_rules();
 std::span<const KernelRule> instruction_rules();

@@ -1,6 +1,5 @@
 // The page's common parts. A string only ever becomes text, and never markup.
 /* exported element, section, button, themeColour, colourOf, legend, showTip, hideTip, withTip */
-/* global d3 */
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -31,6 +30,8 @@ function themeColour(name) {
 const KINDS = {
   function: ['Function', '#b9c2cc'],
   annotation: ['Region', '#e3b4cf'],
+  construct: ['OpenMP, OpenACC', '#9fd0c7'],
+  thread_wait: ['Barrier, lock, join', '#e8837f'],
   api_call: ['CUDA call', '#e69f00'],
   file_io: ['File I/O', '#d98f73'],
   communication: ['MPI, NCCL', '#8a8fe6'],
@@ -44,9 +45,8 @@ const KINDS = {
 function colourOf(kind, name = '') {
   let hash = 0;
   for (let i = 0; i < name.length; ++i) hash = (hash * 31 + name.charCodeAt(i)) % 1009;
-  const colour = d3.hsl(KINDS[kind][1]);
-  colour.l += 0.04 * (hash % 4);
-  return colour.toString();
+  const lighter = (digits) => Math.round(255 - (255 - parseInt(digits, 16)) * (1 - 0.1 * (hash % 4))).toString(16).padStart(2, '0');
+  return KINDS[kind][1].replace(/\w\w/g, lighter);
 }
 
 function legend(kinds) {

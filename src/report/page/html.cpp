@@ -13,7 +13,7 @@
 #include "report/page/html_tables.hpp"
 #include "report/page/html_timeline.hpp"
 
-// The build puts the page together from its sources. It is empty if there was no d3.
+// The build puts the page together from its sources.
 asm(R"(
   .pushsection .rodata
 gpuprof_page:
@@ -79,7 +79,7 @@ Table flames(const RunTotals& run, std::vector<std::string>& omissions) {
                        .add("name", page_name(region.name))
                        .add("kind", page_kind(region, profile.paths[id].on_gpu))
                        .add("is_throttled", region.is_throttled)
-                       .add("calls", measures.calls)
+                       .add("calls", cell_if(!is_sampled(region), measures.calls))
                        .add("host_s", profile.seconds(weights[id].host))
                        .add("gpu_s", profile.seconds(weights[id].gpu)));
   }
@@ -148,13 +148,6 @@ void write_data(std::span<const RunTotals> runs, std::ostream& out) {
 }
 
 }  // namespace
-
-void require_page() {
-  if (!contains(gpuprof_page, kDataMark))
-    throw std::runtime_error(
-        "this gpuprof was built without d3, which the page needs: install libjs-d3, or give configure "
-        "--with-d3=FILE");
-}
 
 void write_html(const PageContents& contents, std::ostream& out) {
   std::ostringstream data;

@@ -34,7 +34,7 @@ void add_measures(Row& row, const Profile& profile, const Measures& measures, co
   const bool moves_data = on_gpu && region.kind != RegionKind::artificial &&
                           (!analysis::is_kernel(region, true) || profile::is_communication_kernel(region));
   const bool has_waits = !on_gpu && profile.causality && profile::is_mpi_call(region);
-  row.add("calls", measures.calls)
+  row.add("calls", cell_if(!is_sampled(region), measures.calls))
       .add("inclusive_s", profile.seconds(measures.inclusive))
       .add("exclusive_s", profile.seconds(measures.exclusive))
       .add("shortest_s", seconds(!measures.duration.empty(), measures.duration.least))
@@ -125,6 +125,7 @@ Table paths(const RunTotals& run) {
     add_counts(row, run.profile, total.measures);
     add_waits(row, run.profile, total.measures, run.region_of(total.path));
     add_impact(row, run.profile, impacts[total.path]);
+    row.add("is_sampled", is_sampled(run.region_of(total.path)));
   });
 }
 
@@ -145,6 +146,7 @@ Table regions(const RunTotals& run) {
             std::string(events::kParadigmNames.at(static_cast<size_t>(run.region(total.region).paradigm))));
     add_waits(row, run.profile, total.measures, run.region(total.region));
     add_impact(row, run.profile, item_at(impacts, analysis::Flattener::key_of(total.region, total.on_gpu)));
+    row.add("is_sampled", is_sampled(run.region(total.region)));
   });
 }
 
