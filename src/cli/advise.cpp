@@ -9,8 +9,10 @@
 #include "common/text.hpp"
 #include "events/gpu_work.hpp"
 #include "report/advice.hpp"
+#include "report/measured_gains.hpp"
 #include "run/calibration.hpp"
 #include "run/runs_for_advice.hpp"
+#include "tune/files.hpp"
 
 namespace gpuprof::cli {
 namespace {
@@ -52,15 +54,36 @@ std::optional<events::Machine> measure_machine(const run::AdviceRuns& made) {
                                                                                     : std::nullopt;
 }
 
-analysis::advice::Advice advise_on_command(const Arguments& arguments, double least_share) {
+struct Advised {
+  std::vector<profile::Profile> runs;
+  analysis::advice::Advice advice;
+};
+
+Advised advise_on_runs(const Arguments& arguments) {
+  std::vector<profile::Profile> runs = load_runs(arguments);
+  analysis::advice::Advice advice = analysis::advice::advise(runs, machine_of(arguments, runs));
+  return {std::move(runs), std::move(advice)};
+}
+
+Advised advise_on_command(const Arguments& arguments, double least_share) {
   // A bad file is refused before the runs, which may take long.
   if (arguments.has("--machine")) analysis::model::load_machine(arguments.get("--machine"));
-  const run::AdviceRuns made = make_runs(arguments, least_share);
+  run::AdviceRuns made = make_runs(arguments, least_share);
   std::optional<events::Machine> machine = machine_of(arguments, made.runs);
   if (!machine && made.runs.size() > 1) machine = measure_machine(made);
   analysis::advice::Advice advice = analysis::advice::advise(made.runs, machine);
   advice.notes.insert(advice.notes.begin(), made.notes.begin(), made.notes.end());
-  return advice;
+  return {std::move(made.runs), std::move(advice)};
+}
+
+tune::Tuning tuning_of(const Arguments& arguments) {
+  if (arguments.has("--tuning")) return tune::read_tuning(arguments.get("--tuning"));
+  try {
+    if (std::filesystem::exists(tune::kUsualTuningFile)) return tune::read_tuning(tune::kUsualTuningFile);
+  } catch (const std::runtime_error& error) {
+    tell_user(std::string("warning: ") + error.what());
+  }
+  return {};
 }
 
 int run_advise(const Arguments& arguments) {
@@ -71,15 +94,12 @@ int run_advise(const Arguments& arguments) {
     throw UsageError("--above is for text: JSON has every finding");
   const double least_gain = least_gain_of(arguments);
   const size_t width = terminal_width(arguments);
-  const auto advise_on_runs = [&] {
-    const std::vector<profile::Profile> runs = load_runs(arguments);
-    return analysis::advice::advise(runs, machine_of(arguments, runs));
-  };
-  const analysis::advice::Advice advice =
-      has_command ? advise_on_command(arguments, least_gain) : advise_on_runs();
+  const tune::Tuning tuning = tuning_of(arguments);
+  const Advised advised = has_command ? advise_on_command(arguments, least_gain) : advise_on_runs(arguments);
+  const report::Table gains = report::measured_gains(analysis::run_with_times(advised.runs), tuning);
   write_output(arguments, [&](std::ostream& out) {
-    if (is_json) return report::write_advice_json(advice, out);
-    report::write_advice(advice, least_gain, {out, width});
+    if (is_json) return report::write_advice_json(advised.advice, gains, out);
+    report::write_advice(advised.advice, gains, least_gain, {out, width});
   });
   return 0;
 }
@@ -94,6 +114,8 @@ Command advise_command() {
           "Say what to change in a program, and what that would gain",
           {runs,
            machine_option(),
+           {"--tuning", "FILE",
+            "The gains that gpuprof tune has measured; by default gpuprof-tuning.json, if it is here"},
            window_option(),
            {"--above", "PERCENT", "Show the findings that gain at least this much (default 1)"},
            {"--format", "FORMAT", "The form of the report", {"text", "json"}},

@@ -158,7 +158,7 @@ void write_findings(const Advice& advice, double least_gain, size_t most, Detail
   }
 }
 
-void write_advice(const Advice& advice, double least_gain, const Terminal& terminal) {
+void write_advice(const Advice& advice, const Table& gains, double least_gain, const Terminal& terminal) {
   if (advice.run_seconds) {
     const double added = advice.tracing_seconds.value_or(0);
     terminal.say("Findings, by what they would save of a run of " +
@@ -173,6 +173,8 @@ void write_advice(const Advice& advice, double least_gain, const Terminal& termi
     terminal.say("Gains are estimates, and those of different findings do not add up.");
   for (const std::string& note : advice.notes) terminal.say(note);
   write_findings(advice, least_gain, kMaxAdviceRows, Detail::full, terminal);
+  for (const std::string& note : gains.notes) terminal.title(note);
+  if (!gains.remark.empty()) terminal.title(gains.remark);
   write_verdicts(advice, terminal);
   write_table(limits_table(advice), terminal);
   write_table(instructions_table(advice), terminal);
@@ -185,7 +187,7 @@ void write_advice(const Advice& advice, double least_gain, const Terminal& termi
   }
 }
 
-void write_advice_json(const Advice& advice, std::ostream& out) {
+void write_advice_json(const Advice& advice, const Table& gains, std::ostream& out) {
   const std::array tables = {table_of_rows("run", {Row()
                                                        .add("length_s", cell_of(advice.run_seconds))
                                                        .add("tracing_s", cell_of(advice.tracing_seconds))}),
@@ -193,6 +195,7 @@ void write_advice_json(const Advice& advice, std::ostream& out) {
                              limits_table(advice).named("kernels"),
                              instructions_table(advice).named("instructions"),
                              ceilings_table(advice).named("ceilings"),
+                             gains,
                              table_of("missing", advice.missing, row_of),
                              table_of_texts("unexamined", advice.unexamined),
                              table_of_texts("notes", advice.notes)};

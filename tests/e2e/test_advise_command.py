@@ -1,4 +1,4 @@
-"""`gpuprof advise -- COMMAND` on the recording of a GPU, and the machine code that nvcc makes, read without one."""
+"""`gpuprof advise -- COMMAND` on the recording of a GPU, and the reading of the code that nvcc makes."""
 
 import json
 import struct
@@ -51,7 +51,7 @@ def sections_of(cubin):
 
 class MachineCode(Case):
     def mixes(self, source, architecture):
-        """By kernel, its rows of `instructions` if each ran once, up to the first exit that no predicate guards."""
+        """By kernel, its rows of `instructions` if each ran once, up to the first unguarded exit."""
         self.call(NVCC, "-cubin", f"-arch=sm_{architecture}", self.write("k.cu", source), "-o", "k.cubin")
         run, instructions = one_kernel(), []
         for name, code in sections_of((self.folder / "k.cubin").read_bytes()).items():
@@ -75,7 +75,8 @@ class MachineCode(Case):
 
     def test_costly_routines_and_kinds_are_known_on_each_architecture(self):
         source = "\n".join(
-            f'extern "C" __global__ void k{i}({kind}* p) {{ {kind} x = p[0], y = p[threadIdx.x]; p[1] = {expression}; }}'
+            f'extern "C" __global__ void k{i}({kind}* p) '
+            f"{{ {kind} x = p[0], y = p[threadIdx.x]; p[1] = {expression}; }}"
             for i, (kind, expression, _, _) in enumerate(EXPRESSIONS)
         )
         for architecture in 75, 80, 90:

@@ -1,4 +1,4 @@
-"""The rules on kernels, on made counts. A gain must be what `gpuprof model` says of the kernel that was written so."""
+"""The rules on kernels, on made counts. A gain must be what `gpuprof model` says of the changed kernel."""
 
 import json
 
@@ -80,7 +80,7 @@ class Gains(KernelCase):
                 ),
                 counted(**BUSY),
             ),
-            ("contended-atomics", counted(**atomics), counted(**{name: 1e4 for name in atomics})),
+            ("contended-atomics", counted(**atomics), counted(**dict.fromkeys(atomics, 1e4))),
             ("local-memory", counted(instructions=800 * WARPS, **local), counted(instructions=400 * WARPS)),
             ("many-registers", chasing(8000, registers=96), chasing(8000, registers=64)),
             ("much-shared-memory", chasing(8000, shared=50000), chasing(8000, shared=25000)),
@@ -115,6 +115,7 @@ class Gains(KernelCase):
             ("void cub::CUB_300001_SM_900::detail::scan::DeviceScanKernel<int>(int*)", "CUB"),
             ("void gen_sequenced<curandStateXORWOW, float>(float*)", "cuRAND"),
             ("sm90_xmma_gemm_f64f64_f64f64_f64_nn_n", "cuBLAS"),
+            ("void cuds_symv_stage2_kernel<int, float>(int)", "cuBLAS"),
             ("void cub::CUB_300001_SM_900::detail::for_each::static_kernel<mine>(mine)", None),
             ("void scan<cub::Sum>(int*)", None),
         ):

@@ -7,6 +7,7 @@ import subprocess
 import time
 
 from harness import Case, environment, main
+from made_profiles import one_kernel
 
 # Only A=4 with B=2 is fast and right. A=8 is fast and wrong, A=3 does not compile, and A=5 crashes.
 SOURCE = r"""
@@ -28,6 +29,27 @@ int main(void) {
 """
 MAKEFILE = "app: app.c\n\tgpucc --gpucc-functions=none gcc app.c -o app\n"
 KERNEL = "__global__ void scale(float* x) { x[blockIdx.x * blockDim.x + threadIdx.x] *= 2; }\n"
+
+
+def made_tuning(**fields):
+    variant = {"block": [256, 1, 1], "constants": [], "read_only": [], "written": [], "indexes": []}
+    variant |= {"min_blocks": 0, "max_registers": 0, "carve_out": -1, "has_fast_maths": False}
+    winner = {"symbol": "_Z5scalePf", "code": "0", "target": 90, "gpu": "", "parameter_bytes": [8]}
+    kernel = dict.fromkeys(
+        ("speedup", "low", "high", "before", "after", "line", "launches", "total_s", "share", "tries"), 1
+    )
+    kernel |= {"name": "scale(float*)", "file": "", "reason": "", "changes": []}
+    kernel |= fields
+    kernel["winner"] = winner | {"block": [32, 1, 1], "variant": variant}
+    tuning = {
+        "format": "gpuprof tune",
+        "version": 1,
+        "gpu": "",
+        "kernels": [kernel],
+        "parameters": {},
+        "notes": [],
+    }
+    return tuning | {"objective": "time", "objective_gain": None, "program": None}
 
 
 class Tuning(Case):
@@ -129,23 +151,7 @@ class Tuning(Case):
         self.assertEqual(sorted(os.listdir(self.folder)), ["Makefile", "app", "app.c"])
 
     def test_gpucc_ignores_a_stale_winner_and_refuses_a_damaged_file(self):
-        variant = {"block": [256, 1, 1], "constants": [], "read_only": [], "written": [], "indexes": []}
-        variant |= {"min_blocks": 0, "max_registers": 0, "carve_out": -1, "has_fast_maths": False}
-        winner = {"symbol": "_Z5scalePf", "code": "0", "target": 90, "gpu": "", "parameter_bytes": [8]}
-        kernel = dict.fromkeys(
-            ("speedup", "low", "high", "before", "after", "line", "launches", "total_s", "share", "tries"), 1
-        )
-        kernel |= {"name": "scale(float*)", "file": "", "reason": "", "changes": []}
-        kernel["winner"] = winner | {"block": [32, 1, 1], "variant": variant}
-        tuning = {
-            "format": "gpuprof tune",
-            "version": 1,
-            "gpu": "",
-            "kernels": [kernel],
-            "parameters": {},
-            "notes": [],
-        }
-        tuning |= {"objective": "time", "objective_gain": None, "program": None}
+        tuning = made_tuning()
         (self.folder / "k.cu").write_text(KERNEL)
 
         def build(text, status):
@@ -161,8 +167,27 @@ class Tuning(Case):
         self.assertNotIn("_tuned_", (self.folder / "k.ptx").read_text())
         self.assertIn("its version is 2", build(json.dumps(tuning | {"version": 2}), 1))
         self.assertIn("nested more than 16", build("[" * 100000, 1))
-        variant["read_only"] = [{"parameter": 1, "offset": 0, "bytes": 8}]
+        tuning["kernels"][0]["winner"]["variant"]["read_only"] = [{"parameter": 1, "offset": 0, "bytes": 8}]
         self.assertIn("an argument that its kernel does not have", build(json.dumps(tuning), 1))
+
+
+class Adviser(Case):
+    def test_it_shows_a_measured_gain_that_still_holds_and_otherwise_points_to_tune(self):
+        self.write("run.json", one_kernel(name="scale(float*)", calls=10, time=50_000).text())
+        pointer, measured = "gpuprof tune -- COMMAND", "gain of 2.50 times (2.40 to 2.60). Use blocks of 256."
+        gain = {"speedup": 2.5, "low": 2.4, "high": 2.6, "changes": ["Use blocks of 256."], "launches": 10}
+        for tuning, expected in (
+            (None, pointer),
+            (made_tuning(total_s=0.05, **gain), measured),
+            (made_tuning(total_s=0.125, **gain), pointer),
+            (made_tuning(total_s=0.05, **gain) | {"gpu": "another"}, pointer),
+            ("damaged", pointer),
+        ):
+            if tuning:
+                self.write("gpuprof-tuning.json", json.dumps(tuning))
+            said = self.call("gpuprof", "advise", "run.json").stdout
+            self.assertEqual([each for each in (pointer, measured) if each in said], [expected])
+        self.call("gpuprof", "advise", "run.json", "--tuning", "gpuprof-tuning.json", status=1)
 
 
 main()

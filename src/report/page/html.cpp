@@ -161,7 +161,7 @@ void write_html(const PageContents& contents, std::ostream& out) {
   advice.findings.resize(std::min(advice.findings.size(), kMaxPageRows));
   advice.limits.resize(std::min(advice.limits.size(), kMaxPageRows));
   advice.instructions.resize(std::min(advice.instructions.size(), kMaxPageRows));
-  write_advice_json(advice, data);
+  write_advice_json(advice, table_of_rows("tuning", {}), data);
   if (contents.overview != nullptr) {
     data << ",\"timeline\":";
     write_timeline_json(*contents.definitions, *contents.overview, contents.critical, data);
