@@ -10,7 +10,6 @@
 
 #include "common/demangle.hpp"
 #include "common/kernel_selection.hpp"
-#include "common/message.hpp"
 #include "cuda/activity.hpp"
 #include "cuda/jit.hpp"
 #include "cuda/kernel_launch.hpp"
@@ -154,7 +153,7 @@ class Survey final : cuda::Listener, cuda::ActivitySink {
       lock.lock();
       write_own_file(tune::Task::kSurvey, tune::json_of(results()));
     } catch (const std::exception& error) {
-      tell_user(std::string("the kernels could not be surveyed: ") + error.what());
+      show_progress(std::string("the kernels could not be surveyed: ") + error.what());
     }
   }
 

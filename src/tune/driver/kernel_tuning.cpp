@@ -68,7 +68,7 @@ class KernelTuning {
       throw std::runtime_error(
           ran.status != 0 ? "the program " + ran.failure()
           : request_.patterns.empty()
-              ? "the program ran no kernel, or ended without calling exit (see gpuprof doctor)"
+              ? "the program ran no kernel to its end, or did not call exit (see gpuprof doctor)"
               : "the program ran no kernel that matches " + joined(request_.patterns, " or "));
     if (ran.status != 0) outcome_.tuning.notes.push_back("The program " + ran.failure());
     std::ranges::stable_sort(ran.survey, std::greater(),
