@@ -128,7 +128,8 @@ SampledFrame FrameRegions::frame_in(const std::string& name, const std::string& 
           .is_at_first_line = at == first,
           .is_in_other_file = at.line != 0 && at.file != first.file,
           .is_users_line = at.line != 0 && !is_library_file(at.file),
-          .hash = hash_of(key)};
+          .hash = hash_of(key),
+          .is_body = symbols::is_body_of_construct(key)};
 }
 
 }  // namespace gpuprof::decode

@@ -27,6 +27,8 @@ struct SampledFrame {
   bool is_users_line = false;
   // Of the mangled name, as for a hooked function.
   uint64_t hash = 0;
+  // The compiler has made it of the body of a construct.
+  bool is_body = false;
 
   bool operator==(const SampledFrame&) const = default;
 };

@@ -22,6 +22,8 @@ struct Visit {
   uint32_t own_line = kNone;
   // See LineBuilder.
   NodeId part = kNone;
+  // A task whose node lies above its caller's.
+  bool repeats = false;
 };
 
 // One process's profile as it grows, which the parts of a Builder share.

@@ -32,6 +32,8 @@ void check_indexes(const Profile& profile) {
     require(line.kernel < profile.regions.size(), "a line names a region that is not there");
   for (const HostLine& line : profile.host_lines)
     require(line.region < profile.regions.size(), "a line names a region that is not there");
+  for (const InstructionProfile& instruction : profile.instructions)
+    require(instruction.line < profile.lines.size(), "an instruction names a line that is not there");
   for (const BlockProfile& blocks : profile.blocks) {
     require(blocks.kernel < profile.regions.size() && blocks.process < profile.processes.size(),
             "thread blocks name a region or a process that is not there");
@@ -41,6 +43,8 @@ void check_indexes(const Profile& profile) {
     require(location.process < profile.processes.size(), "a location names a process that is not there");
     for (const auto& [path, measures] : location.paths) {
       require(path < profile.paths.size(), "a location names a path that is not there");
+      require(std::ranges::is_sorted(measures.geometries, {}, &LaunchGroup::geometry),
+              "a kernel's geometries are out of order");
       require(measures.counts.size() <= profile.counters.size(), "a path has more counts than counters");
     }
   }

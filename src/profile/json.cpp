@@ -33,7 +33,18 @@ void for_each_field(Field field) {
     FIELD(gpu_idle), FIELD(blocks), FIELD(threads_per_block), FIELD(registers), FIELD(host_waited);
     FIELD(launch_delay), FIELD(notice_delay), FIELD(serialised), FIELD(overlapped), FIELD(pageable_bytes);
     FIELD(kernel_counts), FIELD(energy), FIELD(static_shared_bytes), FIELD(dynamic_shared_bytes);
-    FIELD(sums), FIELD(parts);
+    FIELD(sums), FIELD(parts), FIELD(forks), FIELD(geometries);
+  } else if constexpr (std::is_same_v<T, LaunchGroup>) {
+    FIELD(geometry), FIELD(calls), FIELD(ticks), FIELD(kernel_counts), FIELD(samples);
+  } else if constexpr (std::is_same_v<T, Geometry>) {
+    FIELD(blocks), FIELD(threads_per_block), FIELD(registers), FIELD(shared_bytes);
+  } else if constexpr (std::is_same_v<T, SampledLaunch>) {
+    FIELD(number), FIELD(ticks);
+  } else if constexpr (std::is_same_v<T, InstructionProfile>) {
+    FIELD(line), FIELD(code), FIELD(routine), FIELD(executions), FIELD(thread_executions);
+    FIELD(sectors), FIELD(ideal_sectors), FIELD(wavefronts), FIELD(ideal_wavefronts);
+  } else if constexpr (std::is_same_v<T, events::MachineInstruction>) {
+    FIELD(architecture), FIELD(offset), FIELD(low), FIELD(high);
   } else if constexpr (std::is_same_v<T, Part>) {
     FIELD(calls), FIELD(ticks), FIELD(sums);
   } else if constexpr (std::is_same_v<T, KernelCount>) {
@@ -55,7 +66,7 @@ void for_each_field(Field field) {
     FIELD(file), FIELD(line);
   } else if constexpr (std::is_same_v<T, events::Region>) {
     FIELD(name), FIELD(mangled_name), FIELD(kind), FIELD(source), FIELD(last_line), FIELD(is_throttled),
-        FIELD(paradigm);
+        FIELD(paradigm), FIELD(role);
   } else if constexpr (std::is_same_v<T, Path>) {
     FIELD(parent), FIELD(region), FIELD(on_gpu), FIELD(launch_line);
   } else if constexpr (std::is_same_v<T, PathMeasures>) {
@@ -63,7 +74,8 @@ void for_each_field(Field field) {
   } else if constexpr (std::is_same_v<T, Statistics>) {
     FIELD(count), FIELD(least), FIELD(greatest), FIELD(mean), FIELD(squared_deviations);
   } else if constexpr (std::is_same_v<T, LocationProfile>) {
-    FIELD(name), FIELD(process), FIELD(kind), FIELD(events), FIELD(paths), FIELD(values);
+    FIELD(name), FIELD(process), FIELD(kind), FIELD(events), FIELD(paths), FIELD(values), FIELD(creator),
+        FIELD(created_in);
   } else if constexpr (std::is_same_v<T, GpuUse>) {
     FIELD(name), FIELD(busy), FIELD(idle), FIELD(computing);
   } else if constexpr (std::is_same_v<T, Traffic>) {
@@ -76,12 +88,14 @@ void for_each_field(Field field) {
     FIELD(creator), FIELD(ticks_per_second), FIELD(length), FIELD(gaps), FIELD(notes), FIELD(counters);
     FIELD(regions), FIELD(paths), FIELD(processes), FIELD(locations), FIELD(lines), FIELD(blocks);
     FIELD(host_lines);
+    FIELD(instructions);
   }
 #undef FIELD
 }
 
 const auto& names_of(events::RegionKind /*kind*/) { return events::kRegionKindNames; }
 const auto& names_of(events::Paradigm /*paradigm*/) { return events::kParadigmNames; }
+const auto& names_of(events::RegionRole /*role*/) { return events::kRegionRoleNames; }
 const auto& names_of(events::LocationKind /*kind*/) { return events::kLocationKindNames; }
 
 template <class T>

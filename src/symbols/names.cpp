@@ -33,6 +33,10 @@ FunctionName name_of_function(std::string_view symbol) {
   return name;
 }
 
+bool is_body_of_construct(std::string_view mangled) {
+  return contains_any(mangled, {"._omp_fn.", "omp_outlined", ".omp_task_entry", "__omp_offloading_"});
+}
+
 bool is_generated_function(std::string_view name) {
   return contains_any(
       name, {"__device_stub_", "__sti__", "__nv_", "__cudaRegister", "__cudaUnregister", "__cudaLaunch",
@@ -49,7 +53,7 @@ bool is_foreign_function(std::string_view mangled) {
   const std::string_view scope =
       mangled.substr(std::min(mangled.find_first_not_of("_ZNKVRO"), mangled.size()));
   return starts_with_any(
-      scope, {"St", "Sa", "Sb", "Ss", "Si", "So", "Sd", "9__gnu_cxx", "6thrust", "3cub", "4cuda"});
+      scope, {"St", "Sa", "Sb", "Ss", "Si", "So", "Sd", "9__gnu_cxx", "6thrust", "3cub", "4cuda", "6Kokkos"});
 }
 
 bool is_plumbing(std::string_view mangled) {

@@ -24,7 +24,18 @@ struct Member {
 #define STALL(reason) \
   Member { "stalls", "stall_" reason, "smsp__warp_issue_stalled_" reason "_per_warp_active.pct" }
 
-// On GH100 each needs one pass by itself, so that a group can be counted in turns.
+// GH100 needs two passes for FP16 and for 8-bit integers, so without replay it has only these parts of them.
+#define TENSOR_OPS(group)                                                                             \
+  Member{group, "tensor_ops_fp64"}, {group, "tensor_ops_tf32"}, {group, "tensor_ops_fp16"},           \
+      {group, "tensor_ops_bf16"}, {group, "tensor_ops_fp8"}, {group, "tensor_ops_int8"},              \
+      {group, "tensor_ops_fp16_of_wgmma", "sm__ops_path_tensor_op_hgmma_src_fp16.sum"},               \
+      {group, "tensor_ops_fp16_of_mma_to_fp32", "sm__ops_path_tensor_op_hmma_src_fp16_dst_fp32.sum"}, \
+      {group, "tensor_ops_fp16_of_mma_to_fp16", "sm__ops_path_tensor_op_hmma_src_fp16_dst_fp16.sum"}, \
+      {group, "tensor_ops_int8_of_wgmma", "sm__ops_path_tensor_op_igmma_src_int8.sum"}, {             \
+    group, "tensor_ops_int8_of_mma", "sm__ops_path_tensor_op_imma_src_int8.sum"                       \
+  }
+
+// A member that needs several passes by itself is counted only with replay.
 constexpr Member kMembers[] = {
     {"roofline", "flops_fp32"},
     {"roofline", "flops_fp64"},
@@ -34,6 +45,9 @@ constexpr Member kMembers[] = {
     {"roofline", "dram_read_bytes"},
     {"roofline", "dram_write_bytes"},
     {"roofline", "l2_bytes"},
+    {"roofline", "l1_bytes"},
+    {"roofline", "shared_wavefronts", "l1tex__data_pipe_lsu_wavefronts_mem_shared.sum"},
+    TENSOR_OPS("roofline"),
     {"memory", "dram_read_bytes"},
     {"memory", "dram_write_bytes"},
     {"memory", "l2_read_bytes"},
@@ -101,6 +115,15 @@ constexpr Member kMembers[] = {
     {"model", "mean_slice_reductions", "lts__t_requests_op_red.avg"},
     {"model", "dram_read_bytes"},
     {"model", "dram_write_bytes"},
+    {"model", "heavy_fma_pipe_instructions", "sm__inst_executed_pipe_fmaheavy.sum"},
+    {"model", "texture_instructions", "smsp__inst_executed_op_texture.sum"},
+    {"model", "smsp__inst_executed_op_local_ld.sum"},
+    {"model", "smsp__inst_executed_op_local_st.sum"},
+    {"model", "local_load_sectors", "l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum"},
+    {"model", "local_store_sectors", "l1tex__t_sectors_pipe_lsu_mem_local_op_st.sum"},
+    {"model", "bank_conflicts"},
+    TENSOR_OPS("model"),
+    {"model", "asynchronous_copy_instructions", "smsp__inst_executed_op_ldgsts.sum"},
     STALL("barrier"),
     STALL("branch_resolving"),
     STALL("dispatch_stall"),
@@ -118,6 +141,7 @@ constexpr Member kMembers[] = {
     STALL("wait"),
 };
 
+#undef TENSOR_OPS
 #undef STALL
 
 constexpr Member kTracks[] = {
@@ -138,12 +162,18 @@ constexpr std::pair<std::string_view, Sensor> kSensors[] = {
 constexpr auto kShortestPeriod = std::chrono::microseconds(50);
 constexpr auto kLongestPeriod = std::chrono::seconds(1);
 
+// CUPTI counts these by adding code to the kernel, which makes it some hundred times slower.
+bool needs_patching(const Member& member) {
+  const auto known = std::ranges::find(short_names(), member.name, &ShortName::name);
+  return contains(known != short_names().end() ? known->formulas : member.name, "__sass_");
+}
+
 // False if there is no such group.
 bool add_group(std::span<const Member> members, const std::string& group,
                std::vector<RequestedEvent>& events) {
   bool exists = false;
   for (const Member& member : members) {
-    if (member.group != group && group != "all") continue;
+    if (member.group != group && group != "all" && (group != "unpatched" || needs_patching(member))) continue;
     exists = true;
     if (std::ranges::count(events, member.name, &RequestedEvent::name) == 0)
       events.push_back(
@@ -208,7 +238,7 @@ void request_track(const std::string& item, RequestedMetrics& requested) {
       requested.refusals.push_back("the period " + item + " is not used: it must be from 50us to 1s");
     return;
   }
-  bool is_known = add_group(kTracks, word, requested.sampled_events);
+  bool is_known = word != "unpatched" && add_group(kTracks, word, requested.sampled_events);
   for (const auto& [name, sensor] : kSensors) {
     if (word != "all" && word != name && word != std::string(kPrefix) + std::string(name)) continue;
     is_known = true;
@@ -227,7 +257,7 @@ void request_track(const std::string& item, RequestedMetrics& requested) {
 
 bool is_gpu_metric(std::string_view item) {
   const std::string word = lower_case(item);
-  return is_probed(item) || item.starts_with(kPrefix) || contains(item, "__") || word == "all" ||
+  return is_probed(item) || item.starts_with(kPrefix) || contains(item, "__") || word == "all" || word == "unpatched" ||
          word == "lines" || word == "pcsampling" || std::ranges::count(kMembers, word, &Member::group) > 0 ||
          std::ranges::count(short_names(), item, &ShortName::name) > 0;
 }

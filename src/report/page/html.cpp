@@ -9,10 +9,11 @@
 #include "report/advice.hpp"
 #include "report/annotated_source.hpp"
 #include "report/formats/data.hpp"
+#include "report/kernel_limits.hpp"
 #include "report/page/html_tables.hpp"
 #include "report/page/html_timeline.hpp"
 
-// The build puts the page together from its sources. It is empty if there was no d3.
+// The build puts the page together from its sources.
 asm(R"(
   .pushsection .rodata
 gpuprof_page:
@@ -148,13 +149,6 @@ void write_data(std::span<const RunTotals> runs, std::ostream& out) {
 
 }  // namespace
 
-void require_page() {
-  if (!contains(gpuprof_page, kDataMark))
-    throw std::runtime_error(
-        "this gpuprof was built without d3, which the page needs: install libjs-d3, or give configure "
-        "--with-d3=FILE");
-}
-
 void write_html(const PageContents& contents, std::ostream& out) {
   std::ostringstream data;
   data << "{\"title\":" << json_text(contents.title) << ",\"tables\":";
@@ -166,6 +160,7 @@ void write_html(const PageContents& contents, std::ostream& out) {
   analysis::advice::Advice advice = contents.advice;
   advice.findings.resize(std::min(advice.findings.size(), kMaxPageRows));
   advice.limits.resize(std::min(advice.limits.size(), kMaxPageRows));
+  advice.instructions.resize(std::min(advice.instructions.size(), kMaxPageRows));
   write_advice_json(advice, data);
   if (contents.overview != nullptr) {
     data << ",\"timeline\":";

@@ -1,6 +1,7 @@
 // All that is known of one kernel, which a row of the table of kernels opens.
 /* exported kernelPanel */
-/* global button, d3, element, findingDetails, placeOf, shortName, sortableTable, sourceTable, wholeName */
+/* global button, element, findingDetails, groupsOf, placeOf, readableShare, shortName, sortableTable, sourceTable */
+/* global wholeName */
 
 function kernelCounters(name, declared) {
   const groups = declared.filter((table) => table.subject === name);
@@ -17,9 +18,17 @@ function kernelFindings(name, advice) {
   return found.map((finding, place) => findingDetails(finding, place === 0, advice));
 }
 
+function kernelLimits(name, advice) {
+  const rows = advice.kernels.filter((row) => row.name === wholeName(name) && row.verdict);
+  const parts = advice.instructions.filter((row) => row.kernel === wholeName(name) && row.by !== 'line' && row.share >= 0.02);
+  const list = (by) => parts.filter((row) => row.by === by).map((row) => `${row.name} ${readableShare(row.share)}`).join(', ');
+  return [...rows.map((row) => element('p', {}, rows.length > 1 ? `In ${row.blocks} blocks of ${row.threads_per_block} threads: ` : '', row.verdict)),
+    ...['kind', 'routine'].filter(list).map((by) => element('p', {}, `Instructions by ${by}: ${list(by)}.`))];
+}
+
 function kernelSource(name, { source, regions }) {
-  const files = d3.nest().key((line) => line.file).entries(source.filter((line) => line.kernel === name));
-  if (files.length > 0) return files.flatMap(({ key, values }) => [element('h4', {}, key), sourceTable(values)]);
+  const files = groupsOf(source.filter((line) => line.kernel === name), (line) => line.file);
+  if (files.length > 0) return files.flatMap(([file, lines]) => [element('h4', {}, file), sourceTable(lines)]);
   const place = placeOf(regions.find((region) => region.on_gpu && region.name === name) || {});
   return [element('p', { className: 'faint' }, place && `It is at ${place}. `,
     'For its lines, build with -lineinfo, record a run with GPUPROF_METRICS=lines, and give it with --counters.')];
@@ -29,6 +38,7 @@ function kernelPanel(name, { declared, advice, tables }, close) {
   return element('div', { className: 'kernel', role: 'region', ariaLabel: shortName(name) },
     element('div', { className: 'controls' }, element('b', {}, shortName(name)), button('Close', 'Close this kernel', close)),
     element('p', { className: 'whole' }, wholeName(name)),
+    ...kernelLimits(name, advice),
     element('h3', {}, 'Findings'), ...kernelFindings(name, advice),
     element('h3', {}, 'Counters'), ...kernelCounters(name, declared),
     element('h3', {}, 'Source'), ...kernelSource(name, tables));
