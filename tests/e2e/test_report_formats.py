@@ -76,9 +76,13 @@ class Formats(ReportCase):
         profile = saved(
             gaps=["lost"],
             processes=[{"sent": [{"messages": 1}]}],
-            regions=[{"name": "solve", "kind": "kernel"}],
-            paths=[{}, {"region": 0, "on_gpu": True}],
-            locations=[{"kind": "stream", "paths": [{"path": 1, "measures": kernel}]}],
+            regions=[{"name": "solve", "kind": "kernel"}, {"name": "(blocked)", "paradigm": "sampling"}],
+            paths=[{}, {"region": 0, "on_gpu": True}, {"region": 1}],
+            locations=[
+                {"kind": "stream", "paths": [{"path": 1, "measures": kernel}]},
+                {"paths": [{"path": 2, "measures": {"inclusive": 3, "exclusive": 3}}]},
+            ],
+            host_lines=[{"region": 1, "source": {"file": "a.py", "line": 2}, "inclusive": 3, "blocked": 3}],
             lines=[{"source": {"file": "a.cu", "line": 3}, "counts": [["executions", 4]]}],
             blocks=[
                 {"launches": 1, "blocks": 2, "span": 4, "durations": count["values"], "loads": [{"busy": 3}]}

@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/utsname.h>
-#include <threads.h>
 
 #include <cerrno>
 #include <chrono>
@@ -20,6 +19,9 @@
 #include "runtime/sources/stacks/own_stack.hpp"
 #include "runtime/sources/stacks/signal.hpp"
 #include "runtime/sources/stacks/thread_sampler.hpp"
+
+// PAPI has a threads.h too, which hides the C library's.
+extern "C" int thrd_create(pthread_t* thread, int (*body)(void*), void* argument);
 
 namespace gpuprof::runtime {
 namespace {
