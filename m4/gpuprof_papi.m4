@@ -13,11 +13,11 @@ grep PAPI_EDELAY_INIT "$PAPI_SOURCE/src/papi.h" >/dev/null ||
 AC_MSG_RESULT([$PAPI_SOURCE])
 AC_SUBST([PAPI_SOURCE])
 
-# Without the system's libpfm, PAPI builds the copy that it ships. So it does where nothing is to come from the system.
+# PAPI builds the libpfm that it ships, unless Debian has patched it to expect the system's.
 PAPI_PFM_FLAGS=
 AC_CHECK_HEADER([perfmon/pfmlib.h],
   [gpuprof_pfm=`$CC -print-file-name=libpfm.so`
-   AS_IF([test -z "$with_third_party" && test -f "$gpuprof_pfm" && test -f /usr/include/perfmon/pfmlib.h],
+   AS_IF([test -d "$PAPI_SOURCE/debian" && test -f "$gpuprof_pfm" && test -f /usr/include/perfmon/pfmlib.h],
      [PAPI_PFM_FLAGS="--with-pfm-incdir=/usr/include --with-pfm-libdir=`dirname "$gpuprof_pfm"`"])], [], [/**/])
 AC_SUBST([PAPI_PFM_FLAGS])
 ])

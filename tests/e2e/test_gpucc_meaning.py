@@ -300,7 +300,7 @@ class Clang(EveryCompilerCases, MeaningCase):
 
     def test_code_made_in_a_bare_link_has_no_hooks(self):
         self.link_bare("-O2", "-flto", "main.c", "step.c")
-        self.assertEqual(self.record("./app").visits, [])
+        self.assertEqual(self.record("./app", gaps=True).visits, [])
 
 
 main()

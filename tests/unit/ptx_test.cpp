@@ -18,7 +18,8 @@ std::string kernel_with(const std::string& body, const std::string& parameters =
 // The twin's own statements, between its probes.
 std::string twin_body(const std::string& body) {
   const std::string text = add_twins(kernel_with(body), Detail::kernels).text;
-  const size_t start = text.find("$gpuprof_begun:\n\n") + 17;
+  // The probe at the entry ends in an empty line.
+  const size_t start = text.find("\n\n", text.find("%gpuprof_entered")) + 2;
   return text.substr(start, text.find("\n$gpuprof_exit0:") - start);
 }
 

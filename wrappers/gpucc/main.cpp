@@ -76,7 +76,8 @@ int run(Words words) {
       }
     }
   }
-  if (!plan.program.empty()) {
+  // With hooks in inlined functions, an entry may be at work and leave no symbol.
+  if (!plan.program.empty() && options.functions != Functions::all) {
     const Words idle = idle_entries_in(plan.program, plan.select_file.value());
     if (!idle.empty()) notice(idle_entries_notice(options.filter, idle));
   }

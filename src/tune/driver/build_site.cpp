@@ -106,8 +106,8 @@ const BuildSite::Built& BuildSite::build(const Configuration& configuration) {
   }
   building.variables["NVCC_APPEND_FLAGS"] = with_words("NVCC_APPEND_FLAGS", macros);
   building.variables["GPUCC_MACROS"] = macros;
-  // No source has changed.
-  building.variables["MAKEFLAGS"] = with_words("MAKEFLAGS", "--always-make");
+  // No source has changed. MAKEFLAGS will not do: under another make it may end in variables.
+  building.variables["GNUMAKEFLAGS"] = with_words("GNUMAKEFLAGS", "--always-make");
   building.variables["CCACHE_DISABLE"] = "1";
   const fs::path mark = request_.folder / fmt::format("built.{}", kernel_thread_id());
   write_whole(mark, "");
