@@ -82,6 +82,5 @@ def reading(warps=WARPS, loads=4, sectors=4, **more):
     size = 32 * sectors * requests
     lines = requests * (1 if sectors == 4 else sectors)
     counts = dict.fromkeys(["global_load_bytes", "l2_read_bytes", "dram_read_bytes"], size)
-    return counted(
-        global_load_requests=requests, l2_read_requests=lines, l1_wavefronts=lines, **counts | more
-    )
+    counts |= {"global_load_requests": requests, "l2_read_requests": lines, "l1_wavefronts": lines}
+    return counted(**counts | more)

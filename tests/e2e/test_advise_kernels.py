@@ -25,10 +25,10 @@ def shared(conflicts):
 
 
 def chasing(blocks, **more):
-    """Each warp of 256 threads waits for 1,000 loads in turn, of which 50 reach DRAM."""
+    """Each warp of 256 threads waits for 1,000 loads in turn, of which 100 reach DRAM."""
     warps = 8 * blocks
-    counts = {"instructions": 4000 * warps, "branches": 1001 * warps, "l2_read_requests": 50 * warps}
-    counts |= dict.fromkeys(["l2_read_bytes", "dram_read_bytes"], 50 * 128 * warps)
+    counts = {"instructions": 4000 * warps, "branches": 3001 * warps, "l2_read_requests": 100 * warps}
+    counts |= dict.fromkeys(["l2_read_bytes", "dram_read_bytes"], 100 * 128 * warps)
     return reading(warps=warps, loads=1000, blocks=blocks, **counts | more)
 
 
