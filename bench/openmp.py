@@ -21,7 +21,9 @@ def contest(
         run(INSTALLED / "gpucc", *build, "-fopenmp", "-o", traced)
 
         def timed(*command: Word) -> Callable[[], float]:
-            return lambda: figure(run(*command, *options, OMP_NUM_THREADS=os.environ.get("OMP_NUM_THREADS", "2")))
+            return lambda: figure(
+                run(*command, *options, OMP_NUM_THREADS=os.environ.get("OMP_NUM_THREADS", "2"))
+            )
 
         contestants = {
             "plain": timed(plain),
@@ -36,7 +38,9 @@ def empty_regions(compiler: str) -> None:
     title = f"An empty region of two threads, {compiler}, us"
     figures = contest(title, [compiler, "-O2", source], [], lambda outcome: outcome.result)
     for name in ("gpucc", "gpuprof run"):
-        print(f"  {name} adds {statistics.median(figures[name]) - statistics.median(figures['plain']):.3f} us")
+        print(
+            f"  {name} adds {statistics.median(figures[name]) - statistics.median(figures['plain']):.3f} us"
+        )
 
 
 def lulesh(folder: Path, options: Sequence[str]) -> None:

@@ -187,4 +187,36 @@ bool attach_to_nvtx(void* export_tables, NvtxListener* (*listener)(),
   return true;
 }
 
+// A range that a plain call began may end with a payload, as NCCL's do. The payloads are not read.
+void attach_to_nvtx_extension(const void* module) {
+  // Not every toolkit has the header for these.
+  struct Segment {
+    size_t id;
+    size_t size;
+    intptr_t* slots;
+  };
+  struct Module {
+    uint16_t version, size, id, compatibility;
+    size_t segment_count;
+    const Segment* segments;
+  };
+  constexpr uint16_t kPayloads = 2;
+  enum Slot : size_t { kPush = 3, kPop, kStart, kEnd };
+  static constexpr const char* kName = "range with a payload";
+
+  const auto& known = *static_cast<const Module*>(module);
+  if (find_listener == nullptr || known.id != kPayloads || known.segment_count == 0 ||
+      known.segments->size <= kEnd)
+    return;
+  const auto set = [&](Slot slot, auto* function) {
+    known.segments->slots[slot] = reinterpret_cast<intptr_t>(function);
+  };
+  set(
+      kPush, +[](const void* domain) { return push_in(domain, kName); });
+  set(kPop, pop_in);
+  set(
+      kStart, +[](const void* domain) { return start_in(domain, kName); });
+  set(kEnd, end_in);
+}
+
 }  // namespace gpuprof::cuda

@@ -25,4 +25,7 @@ class NvtxListener {
 // `listener` gives null whenever nobody listens.
 bool attach_to_nvtx(void* export_tables, NvtxListener* (*listener)(), uint32_t (*id_of_stream)(void* stream));
 
+// The same for one of NVTX's extensions, after that. `module` is what InitializeInjectionNvtxExtension got.
+void attach_to_nvtx_extension(const void* module);
+
 }  // namespace gpuprof::cuda

@@ -123,7 +123,8 @@ const HostRegion& HostRegions::labelled(uint32_t id) {
   Region region = Region::of(paradigm, role, label.name, label.name);
   if (label.kind == spool::LabelKind::nvtx)
     region.group = label.domain.empty() ? "NVTX" : "NVTX Domain '" + label.domain + "'";
-  return entry->second = {{tables_.regions.id_of(region), ~hash_of(region.group + region.name)}};
+  return entry->second = {.region = {tables_.regions.id_of(region), ~hash_of(region.group + region.name)},
+                          .repeats_frame = info_.sampling && label.domain == "NCCL"};
 }
 
 // A spool's numbers for lines, locations and regions would mean nothing.

@@ -66,9 +66,7 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
     case RecordKind::region_enter:
       return enter_label(record, time);
     case RecordKind::region_leave:
-      close_label(regions_.labelled(subject));
-      stack_.leave_user_region(regions_.label(subject), time, attributes_);
-      return attributes_.clear();
+      return leave_label(regions_.labelled(subject), time);
     case RecordKind::construct_leave:
       close_label(regions_.call(subject));
       return stack_.leave_construct(regions_.call(subject).region, time);
@@ -223,9 +221,16 @@ void ThreadDecoder::enter_call(const Record& record, uint64_t time) {
 
 void ThreadDecoder::enter_label(const Record& record, uint64_t time) {
   const HostRegion& label = regions_.labelled(record.subject());
+  if (label.repeats_frame) return;
   if (label.kernel_label != 0) labels_.push_back(&label);
   stack_.enter_user_region(label.region, time);
   if (label.is_construct && sampled_) sampled_->prepare_call(record.time);
+}
+
+void ThreadDecoder::leave_label(const HostRegion& label, uint64_t time) {
+  close_label(label);
+  if (!label.repeats_frame) stack_.leave_user_region(label.region, time, attributes_);
+  attributes_.clear();
 }
 
 void ThreadDecoder::close_label(const HostRegion& region) {

@@ -53,6 +53,7 @@ class ThreadDecoder {
   void enter_call(const spool::Record& record, uint64_t time);
   void leave_call(spool::CallOutcome outcome, uint64_t time);
   void enter_label(const spool::Record& record, uint64_t time);
+  void leave_label(const HostRegion& label, uint64_t time);
   void close_label(const HostRegion& region);
   void note_wait(const spool::Record& record);
   void note_start_up(const spool::Record& record, uint64_t time);

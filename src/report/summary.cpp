@@ -116,17 +116,23 @@ class Summary {
     if (!profile_.causality || profile_.causality->causes.empty()) return;
     double all = 0;
     double lengths = 0;
+    // NCCL's ranks need not be MPI's.
+    const bool has_mpi =
+        std::ranges::any_of(profile_.processes, [](const auto& each) { return each.rank.has_value(); });
     for (const profile::Process& process : profile_.processes)
-      all += process.caused_wait, lengths += process.rank ? static_cast<double>(process.length) : 0;
+      all += process.caused_wait,
+          lengths += process.rank || !has_mpi ? static_cast<double>(process.length) : 0;
     if (all < kLeastShare * lengths) return;
     const auto worst = std::ranges::max_element(profile_.processes, {}, &profile::Process::caused_wait);
     const PathId path = std::ranges::find(profile_.causality->causes, worst - profile_.processes.begin(),
                                           &profile::Cause::process)
                             ->path;
     terminal.say(fmt::format(
-        "Ranks wait for each other for {} of their time. Rank {} causes {} of that, most of all {}{}.",
-        readable_share(ratio(all, lengths)), worst->rank.value_or(0), whole_percent(worst->caused_wait / all),
-        path == profile::kRoot ? "outside every region" : "in ",
+        "Ranks wait for each other for {} of their time. {} causes {} of that, most of all {}{}.",
+        readable_share(ratio(all, lengths)),
+        worst->rank ? fmt::format("Rank {}", *worst->rank)
+                    : fmt::format("Process {}", worst - profile_.processes.begin()),
+        whole_percent(worst->caused_wait / all), path == profile::kRoot ? "outside every region" : "in ",
         path == profile::kRoot ? "" : short_name_of(path)));
   }
 

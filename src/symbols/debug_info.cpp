@@ -157,6 +157,13 @@ SourceExtent DebugInfo::extent_of_function(uint64_t begin, uint64_t end) {
   return extent;
 }
 
+events::SourceLine DebugInfo::first_line_at(uint64_t address) {
+  Dwarf_Die* unit = find(units_, address - bias_);
+  if (unit == nullptr) return {};
+  const std::vector<Dwarf_Line*> rows = rows_between(*unit, address - bias_, address - bias_ + 1);
+  return rows.empty() ? events::SourceLine() : source_of_row(*unit, rows.front());
+}
+
 std::vector<SourceFrame> DebugInfo::frames_at(uint64_t address) {
   address -= bias_;
   Dwarf_Die* unit = find(units_, address);

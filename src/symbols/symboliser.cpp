@@ -186,6 +186,10 @@ Symboliser::Site Symboliser::site_at(uint64_t address, bool is_start, uint64_t t
   const std::vector<SourceFrame> frames = symbols.debug_info().frames_at(inside);
   if (frames.empty()) return site;
   site.source = (is_start ? frames.back() : frames.front()).source;
+  // A body that needs no prologue has the lines of its directive and of its first statement at one address.
+  if (const events::SourceLine first = is_start ? symbols.debug_info().first_line_at(address) : site.source;
+      first.line != 0)
+    site.source = first;
   const SourceFrame& inlined = frames.front();
   if (const std::string& name = inlined.linkage_name.empty() ? inlined.function : inlined.linkage_name;
       !is_start && frames.size() > 1 && !name.empty() && !is_body_of_construct(name))

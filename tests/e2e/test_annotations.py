@@ -2,14 +2,24 @@
 
 import re
 from collections import Counter
+from pathlib import Path
 
 import otf2
-from harness import BUILT, LIBDIR, SANITIZE, main, needs
+from harness import BUILT, LIBDIR, NVCC, SANITIZE, main, needs
 from traces import TracingCase
 
 C_PROGRAM = """#include <gpuprof.h>
 int main(void) {
   gpuprof_region_begin("in C"); gpuprof_counter("n", 2); gpuprof_region_end("in C");
+  return 0;
+}
+"""
+PAYLOAD_PROGRAM = """#include <nvtx3/nvToolsExtPayload.h>
+int main(void) {
+  nvtxRangePushA("outer");
+  nvtxRangePushA("inner"); nvtxRangePopPayload(0, 0, 0);
+  nvtxRangePushPayload(0, 0, 0); nvtxRangePop();
+  nvtxMarkA("after"); nvtxRangePop();
   return 0;
 }
 """
@@ -98,6 +108,15 @@ class Annotations(TracingCase):
         leaves = [visit.path[2:-1] for visit in trace.named("leaf")]
         self.assertEqual(leaves, [("begins_and_works()", "crossing"), ("crossing",), ("ends_and_works()",)])
         self.assertRegex(trace.notes, "split in two.*: 2")
+
+    def test_an_nvtx_range_may_end_with_a_payload(self):
+        include = Path(NVCC).parents[1] / "include"
+        if not (include / "nvtx3" / "nvToolsExtPayload.h").exists():
+            self.skipTest("this toolkit's NVTX has no payloads")
+        self.write("app.c", PAYLOAD_PROGRAM)
+        self.call("gcc", f"-I{include}", "app.c", "-ldl", "-o", "app")
+        trace = self.record("gpuprof", "run", "--stacks", "off", "--", "./app")
+        self.assertEqual([visit.path for visit in trace.named("after")], [("outer", "after")])
 
     def test_nvtx(self):
         trace = self.annotated("nvtx")

@@ -23,28 +23,43 @@ class OpenMpi(MpiCase, ModelCase):
 
     def test_fences(self):
         trace = self.scene("fences")
-        transfers = Counter((rank_of(each.location), each.is_put, rank_of(each.remote), each.bytes) for each in trace.copies)
+        transfers = Counter(
+            (rank_of(each.location), each.is_put, rank_of(each.remote), each.bytes) for each in trace.copies
+        )
         puts = {(rank, True, (rank + 1) % 3, 80): 1 for rank in range(3)}
         self.assertEqual(transfers, puts | {(rank, False, (rank + 2) % 3, 40): 1 for rank in range(3)})
         self.assertEqual([event.bytes_sent for _, event in trace.events("RmaAtomic")], [16] * 3)
         kinds = ("RmaWinCreate", "RmaWinDestroy", "RmaCollectiveBegin", "RmaCollectiveEnd")
         self.assertEqual([len(trace.events(kind)) for kind in kinds], [3, 3, 12, 12])
         self.assertEqual(
-            {row["call"]: (row["window"], row["bytes_put"], row["bytes_got"]) for row in self.table("windows")
-             if row["bytes_put"] + row["bytes_got"]},
+            {
+                row["call"]: (row["window"], row["bytes_put"], row["bytes_got"])
+                for row in self.table("windows")
+                if row["bytes_put"] + row["bytes_got"]
+            },
             {"MPI_Put": ("halo", 240, 0), "MPI_Get": ("halo", 0, 120), "MPI_Accumulate": ("halo", 48, 0)},
         )
         fences = trace.named("MPI_Win_fence")
-        rounds = [[[each for each in fences if rank_of(each.location) == rank][i] for rank in range(3)] for i in (0, 1)]
+        rounds = [
+            [[each for each in fences if rank_of(each.location) == rank][i] for rank in range(3)]
+            for i in (0, 1)
+        ]
         lasts = [max(each.start for each in calls) for calls in rounds]
-        expected = sum(last - each.start for calls, last in zip(rounds, lasts, strict=True) for each in calls if each.end >= last)
+        expected = sum(
+            last - each.start
+            for calls, last in zip(rounds, lasts, strict=True)
+            for each in calls
+            if each.end >= last
+        )
         self.assertAlmostEqual(self.waited("window_fence"), expected / 1e9, places=5)
         self.assert_blamed(1)
         self.assertGreater(self.saved_by("dawdle=inf"), LEAST_WAIT)
 
     def test_post_start_complete_and_wait(self):
         trace = self.scene("epochs")
-        groups = Counter((rank_of(location), *members(event.group)) for location, event in trace.events("RmaGroupSync"))
+        groups = Counter(
+            (rank_of(location), *members(event.group)) for location, event in trace.events("RmaGroupSync")
+        )
         self.assertEqual(groups, {(0, 1): 4, (1, 0): 4})
         self.assertGreater(self.waited("late_post"), LEAST_WAIT)
         self.assertGreater(self.waited("late_complete"), LEAST_WAIT)
@@ -59,9 +74,13 @@ class OpenMpi(MpiCase, ModelCase):
         trace = self.scene("files")
         (row,) = self.table("files")
         self.assertEqual(
-            (row["file"], row["bytes_written"], row["bytes_read"]), (str(self.folder / "field.bin"), 2400, 3 * (80 + 32))
+            (row["file"], row["bytes_written"], row["bytes_read"]),
+            (str(self.folder / "field.bin"), 2400, 3 * (80 + 32)),
         )
-        self.assertEqual({event.handle.io_paradigm.identification for _, event in trace.events("IoOperationBegin")}, {"MPI-IO"})
+        self.assertEqual(
+            {event.handle.io_paradigm.identification for _, event in trace.events("IoOperationBegin")},
+            {"MPI-IO"},
+        )
 
     def test_neighbourhood_collectives_are_their_messages(self):
         trace = self.scene("neighbours")
@@ -77,7 +96,10 @@ class Mpich(OpenMpi):
 
     def test_isendrecv_and_partitioned_messages(self):
         trace = self.scene("version_4")
-        sends = Counter((rank_of(location), event.receiver, event.msg_length) for location, event in trace.events("MpiIsend"))
+        sends = Counter(
+            (rank_of(location), event.receiver, event.msg_length)
+            for location, event in trace.events("MpiIsend")
+        )
         self.assertEqual(sends, {(0, 1, 24): 1, (1, 2, 24): 1, (2, 0, 24): 1, (0, 1, 320): 2})
         self.assertEqual(len(trace.events("MpiIrecv")), 5)
         self.assertGreater(self.waited("late_sender"), LEAST_WAIT)

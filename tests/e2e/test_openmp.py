@@ -41,7 +41,9 @@ class Gcc(ModelCase):
 
     def test_the_critical_path_and_whatif_follow_the_slowest_thread(self):
         trace = self.play("uneven")
-        rounds = [sorted(trace.named("work")[i : i + 3], key=lambda visit: visit.end) for i in range(0, 12, 3)]
+        rounds = [
+            sorted(trace.named("work")[i : i + 3], key=lambda visit: visit.end) for i in range(0, 12, 3)
+        ]
         slowest = seconds_in(each[-1] for each in rounds)
         on_path = sum(row["critical_s"] for row in self.table("critical_path") if row["name"] == "work")
         self.assertAlmostEqual(on_path / slowest, 1, delta=0.02)
@@ -53,7 +55,9 @@ class Gcc(ModelCase):
         self.assertGreaterEqual(use["serial_s"], seconds_in(trace.named("alone")) - 1e-6)
         shares = ("efficiency", "idle_share", "imbalance_share", "lock_share", "overhead_share")
         self.assertAlmostEqual(sum(use[name] for name in shares), 1, places=3)
-        (finding,) = [each for each in self.findings() if each["rule"] == "serial-code" and "work" in str(each)]
+        (finding,) = [
+            each for each in self.findings() if each["rule"] == "serial-code" and "work" in str(each)
+        ]
         self.assertAlmostEqual(finding["saved_s"] / seconds_in(trace.named("alone")), 2 / 3, delta=0.03)
 
     def assert_workers_under_callers(self):
@@ -70,7 +74,9 @@ class Gcc(ModelCase):
         rows = [row for row in self.table("paths", "--window", "second_caller") if row["name"] == "work"]
         self.assertEqual({row["path"].split(" => ")[-4] for row in rows if row["calls"]}, {"second_caller"})
         self.output = self.folder / "profile"
-        self.call(compiled("gpucc", *self.compiler), "callers", GPUPROF_MODE="profile", GPUPROF_OUTPUT=self.output)
+        self.call(
+            compiled("gpucc", *self.compiler), "callers", GPUPROF_MODE="profile", GPUPROF_OUTPUT=self.output
+        )
         self.assert_workers_under_callers()
 
     def test_an_unmodified_program_has_its_samples_under_the_fork(self):
@@ -78,16 +84,23 @@ class Gcc(ModelCase):
         (region,) = self.table("parallel_regions")
         self.assertAlmostEqual(region["imbalance_s"] / float(self.result.stdout), 1, delta=0.05)
         paths = {tuple(map(plain, row["path"].split(" => "))) for row in self.table("paths")}
-        self.assertEqual({path[-3:] for path in paths if path[-1] == "work"}, {("uneven", "OpenMP parallel", "work")})
+        self.assertEqual(
+            {path[-3:] for path in paths if path[-1] == "work"}, {("uneven", "OpenMP parallel", "work")}
+        )
 
     def test_the_trace_has_otf2s_records_of_teams(self):
         trace = self.play("callers")
-        counts = [len(trace.events(kind)) for kind in ("ThreadFork", "ThreadJoin", "ThreadTeamBegin", "ThreadTeamEnd")]
+        counts = [
+            len(trace.events(kind))
+            for kind in ("ThreadFork", "ThreadJoin", "ThreadTeamBegin", "ThreadTeamEnd")
+        ]
         self.assertEqual(counts, [3, 3, 6, 6])
         team = trace.events("ThreadTeamBegin")[0][1].thread_team
         self.assertEqual([each.name for each in team.group.members], ["Master thread", "OMP thread 1"])
         region = trace.named("step [OpenMP parallel")[0].region
-        self.assertEqual((region.region_role, region.paradigm), (otf2.RegionRole.PARALLEL, otf2.Paradigm.OPENMP))
+        self.assertEqual(
+            (region.region_role, region.paradigm), (otf2.RegionRole.PARALLEL, otf2.Paradigm.OPENMP)
+        )
         self.assertEqual(region.canonical_name, "!$omp parallel @{}:{}".format(*line_of(SOURCE, "// step")))
 
     def test_loops_barriers_and_locks(self):
@@ -108,8 +121,15 @@ class Gcc(ModelCase):
         trace = self.play("contended")
         visits = [visit for visit in trace.host_visits if plain(visit.name) == "OpenMP critical"]
         bodies = [visit for visit in trace.host_visits if plain(visit.name) == "OpenMP critical body"]
-        waits = sum(max(0, min(body.end, own.end) - own.start) for own in visits for body in bodies
-                    if body.location != own.location and body.start < own.end) / 1e9
+        waits = (
+            sum(
+                max(0, min(body.end, own.end) - own.start)
+                for own in visits
+                for body in bodies
+                if body.location != own.location and body.start < own.end
+            )
+            / 1e9
+        )
         self.assertGreater(waits, 0.02)
         self.assertLessEqual(self.waited("lock"), seconds_in(visits) - seconds_in(bodies))
         self.assertGreater(self.waited("lock"), 0.02)
@@ -127,7 +147,9 @@ class Gcc(ModelCase):
         rows = self.table("paths")
         self.assertLessEqual(max(row["path"].count("OpenMP task,") for row in rows), 2)
         for row in rows:
-            inside = sum(each["exclusive_s"] for each in rows if f"{each['path']} ".startswith(f"{row['path']} "))
+            inside = sum(
+                each["exclusive_s"] for each in rows if f"{each['path']} ".startswith(f"{row['path']} ")
+            )
             self.assertAlmostEqual(row["inclusive_s"], inside, places=6, msg=row["path"])
 
     def test_tasks_keep_their_data(self):
@@ -168,7 +190,9 @@ class Gcc(ModelCase):
     def test_a_workers_last_barrier_ends_with_its_team_even_in_a_killed_run(self):
         trace = self.play("callers", "alone", "killed", status=-9, gaps=True)
         (alone,) = trace.named("alone")
-        self.assertLessEqual(max(visit.end for visit in trace.host_visits if "[Open" in visit.name), alone.start)
+        self.assertLessEqual(
+            max(visit.end for visit in trace.host_visits if "[Open" in visit.name), alone.start
+        )
 
     def test_it_can_be_left_out(self):
         self.assertEqual(constructs_of(self.play("callers", GPUPROF_WITHOUT="openmp"))["OpenMP parallel"], 0)
@@ -209,7 +233,9 @@ class Others(ModelCase):
     def test_target_constructs_on_the_host(self):
         found = constructs_of(self.record(compiled("gpucc", *Gcc.compiler), "offloaded"))
         names = ("target", "target data", "end target data", "target update")
-        self.assertEqual((self.result.stdout, [found[f"OpenMP {name}"] for name in names]), ("3\n", [1, 1, 1, 1]))
+        self.assertEqual(
+            (self.result.stdout, [found[f"OpenMP {name}"] for name in names]), ("3\n", [1, 1, 1, 1])
+        )
 
     def test_gpucc_leaves_the_gpus_assembler_alone(self):
         self.call("gpucc", "gcc", "-fopenmp", "-c", SOURCE)
@@ -222,11 +248,17 @@ class Others(ModelCase):
     def test_each_copy_of_libgomp_keeps_its_callers(self):
         original = Path(self.call("gcc", "-print-file-name=libgomp.so.1").stdout.strip()).read_bytes()
         self.write("libgomp-x.so", original.replace(b"libgomp.so.1\0", b"libgomp-x.so\0"))
-        self.write("part.c", "#include <omp.h>\nint team(int n) { int size = 0; omp_set_num_threads(n);\n"
-                   "#pragma omp parallel\n#pragma omp single\nsize = omp_get_num_threads();\nreturn size; }")
-        self.write("app.c", '#include <dlfcn.h>\n#include <stdio.h>\nint team(char* file, int n) {\n'
-                   'return ((int (*)(int))dlsym(dlopen(file, RTLD_LAZY), "team"))(n); }\n'
-                   'int main() { printf("%d", team("./a.so", 2)); printf("%d", team("./b.so", 3)); }')
+        self.write(
+            "part.c",
+            "#include <omp.h>\nint team(int n) { int size = 0; omp_set_num_threads(n);\n"
+            "#pragma omp parallel\n#pragma omp single\nsize = omp_get_num_threads();\nreturn size; }",
+        )
+        self.write(
+            "app.c",
+            "#include <dlfcn.h>\n#include <stdio.h>\nint team(char* file, int n) {\n"
+            'return ((int (*)(int))dlsym(dlopen(file, RTLD_LAZY), "team"))(n); }\n'
+            'int main() { printf("%d", team("./a.so", 2)); printf("%d", team("./b.so", 3)); }',
+        )
         self.call("gcc", "-fopenmp", "-fPIC", "-c", "part.c")
         self.call("gcc", "-shared", "part.o", "-lgomp", "-o", "a.so")
         self.call("gcc", "-shared", "part.o", "libgomp-x.so", f"-Wl,-rpath,{self.folder}", "-o", "b.so")
@@ -237,7 +269,9 @@ class Others(ModelCase):
     def test_a_thread_has_its_creator_and_its_join_is_a_wait(self):
         trace = self.record(compiled("gpucc", *Gcc.compiler), "spawn")
         kinds = ("ThreadCreate", "ThreadBegin", "ThreadEnd", "ThreadWait")
-        self.assertEqual([[event.sequence_count for _, event in trace.events(kind)] for kind in kinds], [[1]] * 4)
+        self.assertEqual(
+            [[event.sequence_count for _, event in trace.events(kind)] for kind in kinds], [[1]] * 4
+        )
         (thread,) = self.table("threads")
         self.assertEqual((thread["creator"], thread["function"]), ("Master thread", "spawn"))
         (join,) = trace.named("pthread_join")

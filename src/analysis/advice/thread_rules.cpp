@@ -69,6 +69,21 @@ class Regions {
   std::vector<ParallelRegion> all;
 };
 
+std::string remedy_for_imbalance(const Regions& regions, const ParallelRegion& region) {
+  // A thread that has a core of its own wakes within microseconds.
+  constexpr double kSlowWaking = 50e-6;
+  if (region.overhead() >= kLeastLoss * static_cast<double>(region.length) &&
+      regions.seconds(region, region.overhead()) * static_cast<double>(region.processes) >=
+          kSlowWaking * static_cast<double>(region.forks))
+    return "They are also slow to wake, as threads are that share a core. First give each a core of its own: "
+           "check the launcher's binding, OMP_NUM_THREADS and OMP_PROC_BIND.";
+  return regions.has_tasks(region)
+             ? "Make more and shorter tasks, with fewer dependencies, so that each thread finds one to run."
+             : "Give each thread the same amount of work, or let them take it as they go, with "
+               "schedule(dynamic) "
+               "or schedule(guided). Check too that each thread has a core of its own.";
+}
+
 Findings thread_imbalance(const Timeline& run, const Kernels& /*kernels*/) {
   const Regions regions(run);
   Findings findings;
@@ -85,10 +100,7 @@ Findings thread_imbalance(const Timeline& run, const Kernels& /*kernels*/) {
                     milliseconds(regions.seconds(region, static_cast<double>(region.length))),
                     is_at_end || barrier.source.line == 0 ? "at its end"
                                                           : fmt::format("on line {}", barrier.source.line)),
-        regions.has_tasks(region)
-            ? "Make more and shorter tasks, with fewer dependencies, so that each thread finds one to run."
-            : "Give each thread the same amount of work, or let them take it as they go, with schedule(dynamic) "
-              "or schedule(guided). Check too that each thread has a core of its own."));
+        remedy_for_imbalance(regions, region)));
   }
   return findings;
 }
@@ -105,7 +117,8 @@ Findings lock_contention(const Timeline& run, const Kernels& /*kernels*/) {
         fmt::format(
             "The {:.0f} threads of its region spend {} of their time getting locks, and take this one {}.",
             region.threads(), percent(share), counted(run.site(region.worst_lock).measures.calls, "time")),
-        "Hold it for less. Let each thread collect its own result and combine them once, as a reduction does, or use an atomic update."));
+        "Hold it for less. Let each thread collect its own result and combine them once, as a reduction "
+        "does, or use an atomic update."));
   }
   return findings;
 }
@@ -133,7 +146,8 @@ Findings short_regions(const Timeline& run, const Kernels& /*kernels*/) {
                   count == 1 ? "This region" : counted(count, "region"), kShortRegion,
                   count == 1 ? "runs" : "run", counted(forks, "time"), milliseconds(gain),
                   count == 1 ? "" : " This one loses the most."),
-      "Put one parallel region around several loops, with nowait where they are independent, or run small loops on one thread with an if clause.")};
+      "Put one parallel region around several loops, with nowait where they are independent, or run small "
+      "loops on one thread with an if clause.")};
 }
 
 Findings serial_code(const Timeline& run, const Kernels& /*kernels*/) {

@@ -36,8 +36,10 @@ Table nccl(const RunTotals& run) {
     const auto found = all.find({use.value, use.call});
     return found != all.end() ? std::optional(found->second) : std::nullopt;
   };
+  std::vector<NamedUse> uses = uses_of(run, events::kCommunicator.name());
+  std::erase_if(uses, [](const NamedUse& use) { return use.call.ends_with("init"); });
   return ranking_of(
-             uses_of(run, events::kCommunicator.name()),
+             std::move(uses),
              [&](const NamedUse& use) { return 1 + times_of(use).value_or(flows::NcclTimes()).in_kernels; },
              [&run, times_of](Row& row, const NamedUse& use) {
                const std::optional<flows::NcclTimes> known = times_of(use);

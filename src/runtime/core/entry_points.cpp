@@ -172,6 +172,11 @@ int InitializeInjectionNvtx2(void* export_tables) {
       }));
 }
 
+int InitializeInjectionNvtxExtension(const void* module) {
+  gpuprof::cuda::attach_to_nvtx_extension(module);
+  return 1;
+}
+
 // The driver calls it early in cuInit, after loading us for CUDA_INJECTION64_PATH.
 int InitializeInjection() {
   while_recording([](Session& current) {

@@ -46,6 +46,7 @@ struct gpuprof_cuda_function {
 int gpuprof_call_cuda(struct gpuprof_cuda_function* function, const uintptr_t* words);
 
 int InitializeInjectionNvtx2(void* export_tables);  // NOLINT(readability-identifier-naming): NVTX's name.
+int InitializeInjectionNvtxExtension(const void* module);  // NOLINT(readability-identifier-naming): likewise.
 
 #ifdef __cplusplus
 }
