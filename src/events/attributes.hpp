@@ -83,6 +83,11 @@ inline constexpr auto kStandardAttributes = [] {
       {"bytes put", "Into another rank's part of the window", number, summed},
       {"bytes got", "From another rank's part of the window", number, summed},
       {"bytes at most", "1 if a receive's length is only that of its buffer"},
+      {"architecture", "Of an instruction's code, such as 90 for sm_90"},
+      {"instruction offset", "In its function"},
+      {"instruction low", "The first 64 bits of an instruction"},
+      {"instruction high", "The other 64"},
+      {"routine", "The library function that an instruction is part of", text},
   });
 }();
 
@@ -121,6 +126,9 @@ inline constexpr AttributeKey<AttributeType::text> kCopyKind("copy kind"), kFile
 inline constexpr AttributeKey<AttributeType::source_line> kSourceLine("SOURCE_CODE_LOCATION");
 inline constexpr AttributeKey<AttributeType::location> kStream("CUDA_STREAM_REF"),
     kWaitingStream("waiting stream");
+inline constexpr AttributeKey<> kArchitecture("architecture"), kInstructionOffset("instruction offset"),
+    kInstructionLow("instruction low"), kInstructionHigh("instruction high");
+inline constexpr AttributeKey<AttributeType::text> kRoutine("routine");
 inline constexpr AttributeKey<AttributeType::region> kKernel("kernel");
 
 // Those of one event.

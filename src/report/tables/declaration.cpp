@@ -92,6 +92,10 @@ void RunTotals::name_path(Row& row, const char* heading, PathId id) const {
         region_of(caller).name.ends_with("LaunchKernel"))
       caller = profile.paths[caller].parent;
   }
+  // A construct's name has its function's already.
+  if (caller != kRoot && region_of(id).kind == events::RegionKind::construct &&
+      region_of(id).name.starts_with(region_of(caller).name + " ["))
+    caller = profile.paths[caller].parent;
   last.context = callers_text(callers_worth_naming(profile, caller, is_blocked(region_of(id))));
   row.add("path", path_name(id)).name({"name", heading}, std::move(last));
 }
