@@ -282,7 +282,9 @@ void RegionStack::unwind_to(size_t size, uint64_t time, bool is_repair) {
       splits_ += frame.is_entered ? 1 : 0;
       going_on.push_back(interrupt(time));
     } else {
-      repairs_ += is_repair && frame.kind != Kind::user && frame.region.id != kHidden ? 1 : 0;
+      // A function may end with a jump to the end of a critical section, which is then still open.
+      const bool is_function = frame.kind != Kind::user && frame.kind != Kind::call;
+      repairs_ += is_repair && is_function && frame.region.id != kHidden ? 1 : 0;
       pop(time);
     }
   }

@@ -119,6 +119,7 @@ class Gcc(ModelCase):
 
     def test_a_contended_critical_section(self):
         trace = self.play("contended")
+        self.assertNotIn("repairs", trace.notes)
         visits = [visit for visit in trace.host_visits if plain(visit.name) == "OpenMP critical"]
         bodies = [visit for visit in trace.host_visits if plain(visit.name) == "OpenMP critical body"]
         waits = (

@@ -26,7 +26,8 @@ Table openmp(const RunTotals& run) {
                    .show({"imbalance_share", "Imbalance", percent, "Waiting for each other at barriers"},
                          use.imbalance)
                    .show({"lock_share", "Locks", percent, "Getting locks"}, use.locks)
-                   .show({"overhead_share", "Overhead", percent, "Starting and joining"}, use.overhead);
+                   .show({"overhead_share", "Overhead", percent, "Starting and joining"}, use.overhead)
+                   .name({"name", "Of"}, {"the whole run"});
              })
       .titled("OpenMP: what the threads' time goes into");
 }
