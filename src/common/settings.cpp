@@ -114,7 +114,8 @@ constexpr std::array kVariables = {
                SelectFile::read(value);
                s.filter = std::filesystem::absolute(value);
              }},
-    Variable{"GPUPROF_WITHOUT", "SOURCES", "Do not record these: files, openmp, openacc, kokkos, nccl, pthreads",
+    Variable{"GPUPROF_WITHOUT", "SOURCES",
+             "Do not record these: files, openmp, openacc, kokkos, nccl, pthreads",
              [](Settings& s, std::string_view value) {
                s.without.clear();
                for (const std::string_view name : list_items(value)) s.without.push_back(lower_case(name));

@@ -72,7 +72,8 @@ Words prelude_flags(const Compiler& compiler, const Request& request, Hooks hook
   Words definitions = definitions_of(installation.part("late_link.so"));
   if (hooks == Hooks::clang_sleds) definitions.emplace_back(".Lgsleds=1");
   const auto assembled = request.has_flag("-fopenmp -fopenacc") ? for_hosts_assembler : for_assembler;
-  Words flags = (goes_by_assembler(compiler, request) ? assembled : for_preprocessor)(definitions, installation);
+  Words flags =
+      (goes_by_assembler(compiler, request) ? assembled : for_preprocessor)(definitions, installation);
   if (request.optimises_at_link_time() &&
       (hooks == Hooks::gcc_after_inlining || hooks == Hooks::clang_sleds ||
        hooks == Hooks::clang_after_inlining))

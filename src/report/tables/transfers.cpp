@@ -39,7 +39,7 @@ Table nccl(const RunTotals& run) {
   std::vector<NamedUse> uses = uses_of(run, events::kCommunicator.name());
   std::erase_if(uses, [](const NamedUse& use) { return use.call.ends_with("init"); });
   return ranking_of(
-             std::move(uses),
+             uses,
              [&](const NamedUse& use) { return 1 + times_of(use).value_or(flows::NcclTimes()).in_kernels; },
              [&run, times_of](Row& row, const NamedUse& use) {
                const std::optional<flows::NcclTimes> known = times_of(use);

@@ -14,6 +14,7 @@ typedef struct {
   char bytes[128];
 } Id;
 enum { kFloat = 7, kSum = 0 };
+// NOLINTBEGIN(readability-identifier-naming)
 int ncclGetUniqueId(Id*);
 int ncclCommInitRank(void**, int, Id, int);
 int ncclCommAbort(void*);
@@ -25,6 +26,7 @@ int ncclAllGather(const void*, void*, size_t, int, void*, cudaStream_t);
 int ncclBroadcast(const void*, void*, size_t, int, int, void*, cudaStream_t);
 int ncclSend(const void*, size_t, int, int, void*, cudaStream_t);
 int ncclRecv(void*, size_t, int, int, void*, cudaStream_t);
+// NOLINTEND(readability-identifier-naming)
 
 #define CHECK(call) ((call) == 0 ? (void)0 : (fprintf(stderr, "%s failed\n", #call), exit(1)))
 

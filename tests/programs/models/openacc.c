@@ -1,4 +1,4 @@
-#include <openacc.h>
+// Each kind of construct, once or three times.
 #include <stdio.h>
 
 enum { kLength = 1 << 20 };

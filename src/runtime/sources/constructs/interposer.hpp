@@ -99,7 +99,7 @@ class Interposer {
   }
   template <const auto& kEntryPoints, size_t... kIndexes>
   static constexpr auto wrappers(std::index_sequence<kIndexes...> /*all*/) {
-    return std::array{&wrapper<kEntryPoints, kIndexes>...};
+    return std::array<Word (*)(Word, ...), sizeof...(kIndexes)>{&wrapper<kEntryPoints, kIndexes>...};
   }
 
   // The index of the wrapper, or SIZE_MAX.
