@@ -49,8 +49,10 @@ void* run_thread(void* given) {
   void* const argument = start.argument;
   if (auto* const slot = sequences.slot_of(pthread_self())) slot->value = start.sequence;
   Recorder::set_sequence_of_this_thread(start.sequence);
+  // One that was made in a pause may never have anything to show.
+  const bool is_recorded = start.sequence != 0;
   start.is_taken = false;
-  register_this_thread();
+  if (is_recorded) register_this_thread();
   return body(argument);
 }
 
