@@ -182,8 +182,9 @@ class Libraries(GuestCase):
         )
         self.call("gpucc", "gfortran", "-fopenmp", "-shared", "-fPIC", "sum.f90", "-o", "sum.so")
         trace = self.record(sys.executable, "-c", "import ctypes; ctypes.CDLL('./sum.so').add()")
+        # The function, and on two threads its region and the barrier at its end.
         self.assertEqual(
-            ((self.folder / "sum.txt").read_text().split(), len(trace.named("add"))), (["5050"], 3)
+            ((self.folder / "sum.txt").read_text().split(), len(trace.named("add"))), (["5050"], 5)
         )
 
     def test_the_workers_of_a_pool_join_the_run(self):

@@ -85,6 +85,26 @@ class Formats(ReportCase):
             ],
         )
         self.write("run/profiles/p.json", json.dumps(profile))
+        times = {"calls": 1, "inclusive": 9, "exclusive": 9}
+        uses = [[name, [["one", {"calls": 1, "ticks": 2}]]] for name in ("window", "communicator")]
+        master = [
+            {"path": 1, "measures": times | {"forks": 1}},
+            {"path": 2, "measures": times | {"parts": uses}},
+        ]
+        threads = saved(
+            pid=8,
+            regions=[
+                {"name": "team", "kind": "construct", "paradigm": "openmp", "role": "parallel"},
+                {"name": "(blocked)", "paradigm": "sampling"},
+            ],
+            paths=[{}, {"region": 0}, {"region": 1}],
+            locations=[
+                {"paths": master},
+                {"creator": 0, "created_in": "main", "paths": [{"path": 1, "measures": times}]},
+            ],
+            host_lines=[{"source": {"file": "a.c", "line": 3}, "inclusive": 9, "exclusive": 9}],
+        )
+        self.write("run/profiles/q.json", json.dumps(threads))
         manual = (SOURCE / "docs" / "reports.md").read_text()
         whole = json.loads(self.report("--format", "json"))
         self.assertEqual((whole.pop("format"), whole.pop("version")), ("gpuprof report", 1))
@@ -98,6 +118,7 @@ class Formats(ReportCase):
             rows = self.table(name, source)
             self.assertTrue(source == "trace" or whole.get(name, rows) == rows, name)
             lines = list(csv.reader(io.StringIO(self.report("--format", "csv", "--table", name, run=source))))
+            self.assertTrue(rows, name)
             self.assertEqual(lines[0], ["version", *rows[0]])
             for line, row in zip(lines[1:], rows, strict=True):
                 self.assertEqual(line, ["1", *map(self.as_in_csv, row.values())])

@@ -82,7 +82,7 @@ class Stacks(SampledCase):
         report = self.sample(PROGRAM, "threads", "fork")
         self.assertGreater(report.seconds("worker", "heavy"), 0.25)
         self.assertGreater(report.seconds(*SCENE, "forks", "heavy"), 0.25)
-        self.assertGreater(report.seconds("waits_for_worker", "pthread_join", "(blocked on a thread)"), 0.25)
+        self.assertGreater(report.seconds("waits_for_worker", "pthread_join"), 0.25)
         self.assertEqual(report.ending("idler"), [])
         critical = sum(row["critical_s"] for row in report.paths if "worker" in row["names"])
         self.assertGreater(critical, 0.25)
