@@ -59,7 +59,9 @@ class Tuning(Case):
         (self.folder / "Makefile").write_text(MAKEFILE)
 
     def tune(self, *options, status=0):
-        return self.call("gpuprof", "tune", *options, "--", "./app", status=status, MAKEFLAGS=" -- AS_UNDER=make")
+        return self.call(
+            "gpuprof", "tune", *options, "--", "./app", status=status, MAKEFLAGS=" -- AS_UNDER=make"
+        )
 
     def tries(self):
         results = json.loads((self.folder / "t4.json").read_text())["results"]
