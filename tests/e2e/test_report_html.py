@@ -285,7 +285,9 @@ class Page(ReportCase):
         self.browser.value("document.querySelector('circle').scrollIntoView({block: 'center'})")
         (box,) = self.browser.each("circle", "getBoundingClientRect().toJSON()")
         self.browser.mouse("mouseMoved", box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-        self.assertEqual(self.browser.each("#tooltip"), ["long_kernel\n20 Gflop/s at 2 flop/B"])
+        self.assertEqual(
+            self.browser.each("#tooltip"), ["long_kernel\n20 Gflop/s, mostly FP32, at 2 flop/B of DRAM"]
+        )
         self.assertEqual(self.browser.each("#source .code"), source.read_text().splitlines()[4:9])
         self.assertIn("mostly long_scoreboard", self.browser.each("#source tbody tr")[2])
         self.browser.press("#kernels td.text", "long_kernel")

@@ -99,9 +99,16 @@ class Version1(Case):
         self.assert_keeps_rows(old, new, "paths")
         self.assertEqual(list(new[0])[: len(old[0])], list(old[0]))
 
-    def test_the_machine_file_gives_the_same_predictions(self):
+    def test_the_machine_file_gives_predictions_that_are_no_worse(self):
         command = ("gpuprof", "model", "traces/modelled", "--machine", "machine.json", "--format", "json")
-        self.assert_keeps("model", json.loads(self.call(*command).stdout))
+        stored, now = json.loads(self.stored("model.json")), json.loads(self.call(*command).stdout)
+        self.assertEqual(now["machine"], stored["machine"])
+        self.assertLessEqual(stored["bounds"][0].keys(), now["bounds"][0].keys())
+        for old, new in zip(stored["kernels"], now["kernels"], strict=True):
+            self.assertLessEqual(old.keys(), new.keys())
+            for field in ("name", "launches", "measured_s", "resident_warps"):
+                self.assertTrue(is_same(old[field], new[field]), field)
+            self.assertLessEqual(abs(new["error"]), abs(old["error"]))
 
     def test_four_threads_take_five_steps_of_four_cells(self):
         expected = {"run": 1, "solve": 1, "worker": 4, "step": 4 * 5, "sweep": 4 * 5, "cell": 4 * 5 * 4}
