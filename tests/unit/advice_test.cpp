@@ -2,6 +2,7 @@
 
 #include "analysis/advice/advice.hpp"
 
+#include "analysis/kernels/picks.hpp"
 #include "analysis/model/baselines.hpp"
 #include "analysis/model/extended.hpp"
 #include "analysis/model/hong_kim.hpp"
@@ -64,6 +65,13 @@ TEST_F(Rules, PinningSavesWhatPageableCopiesTakeBeyondThePinnedRate) {
   EXPECT_DOUBLE_EQ(saved_by("pageable-copies"), 0.3);
   run.locations[0].paths[0].measures.pageable_bytes = 0;
   EXPECT_EQ(saved_by("pageable-copies"), 0);
+}
+
+TEST_F(Rules, ALabelledKernelIsPickedByTheCompilersName) {
+  add("halo exchange", events::RegionKind::kernel,
+      {.calls = 1, .inclusive = 250, .geometries = {{{}, 1, 250}}});
+  run.regions.back().mangled_name = "_Z6launchPf";
+  EXPECT_EQ(pick_launches(run, 0).patched.counted, "launch?float*?:1-1,");
 }
 
 TEST_F(Rules, OverlapSavesTheShorterOfCopyingAndComputing) {

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "analysis/totals.hpp"
+#include "common/demangle.hpp"
 
 namespace gpuprof::analysis {
 namespace {
@@ -15,9 +16,11 @@ constexpr size_t kMaxPickedKernels = 32;
 constexpr size_t kMaxPickedGeometries = 3;
 constexpr double kMaxPatchedSeconds = 75;
 
-// A wildcard stands for what would upset the list.
-std::string pattern_of(const std::string& name) {
+// Of the compiler's name, as a label is given only afterwards. A wildcard stands for what would upset the
+// list.
+std::string pattern_of(const events::Region& kernel) {
   constexpr size_t kMaxLength = 2000;
+  const std::string name = kernel.mangled_name.empty() ? kernel.name : demangled(kernel.mangled_name);
   std::string pattern = name.substr(0, kMaxLength);
   std::ranges::replace_if(
       pattern, [](char letter) { return std::string_view("<>(),:").find(letter) != std::string_view::npos; },
@@ -84,7 +87,7 @@ Picks pick_launches(const profile::Profile& run, double least_share) {
                               : picks.too_long;
     for (const LaunchGroup* group : groups) {
       const std::string item =
-          fmt::format("{0}:{1}-{1},", pattern_of(run.regions[kernel.region].name), typical_launch(*group));
+          fmt::format("{0}:{1}-{1},", pattern_of(run.regions[kernel.region]), typical_launch(*group));
       some.counted += item;
       if (group == groups.front()) some.by_line += item;
     }
