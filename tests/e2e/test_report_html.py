@@ -192,7 +192,8 @@ class Page(ReportCase):
         self.assertCountEqual(
             messages, [[0, 10e6, 2, 40e6, 100], [0, 20e6, 2, 50e6, 300], [2, 60e6, 1, 70e6, 8]]
         )
-        self.assertEqual(self.browser.each(".cell", "__data__.bytes"), [400, 8])
+        strengths = self.browser.each(".cell", "getAttribute('fill-opacity')")
+        self.assertEqual([round(float(each), 3) for each in strengths], [1, 0.167])
         self.assertEqual(self.browser.each("#ranks .processes tbody tr td:first-child"), ["0", "1", "2"])
 
     def test_a_large_trace_is_summed_says_so_and_gives_a_window_in_full(self):
@@ -223,7 +224,7 @@ class Page(ReportCase):
             self.browser.press("#kernels td.text", name)
             self.assertEqual(self.browser.each(".kernel .whole"), [name])
         self.assertEqual((self.browser.each("img"), self.browser.value("window.ran")), ([], None))
-        self.assertEqual(len(self.browser.each("script")), 3)
+        self.assertEqual(len(self.browser.each("script")), 2)
 
     def test_counted_runs_bring_the_roofline_and_the_source(self):
         self.solver()
