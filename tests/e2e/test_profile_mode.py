@@ -44,9 +44,13 @@ class ProfileMode(ProfileCase, TracingCase):
         for scenario in ("nested", "threads", "exception", "longjmp", "pthread_exit", "nap"):
             with self.subTest(scenario):
                 self.assert_profile_equals_trace(HOST, scenario, 1000, status=STATUS)
-        for scenario in ("regions", "wrapped", "crossing", "nvtx", "pauses", "openmp"):
+        for scenario in ("regions", "wrapped", "crossing", "nvtx", "pauses"):
             with self.subTest(scenario):
                 self.assert_profile_equals_trace(BUILT / "annotated", scenario)
+
+    def test_the_workers_of_openmp_lie_under_the_path_that_forked_them(self):
+        calls = self.profile(BUILT / "annotated", "openmp").total("calls")
+        self.assertEqual(calls["main", "openmp()", "openmp() [OpenMP parallel, line 116]", "leaf()"], 3)
 
     def test_gpu_programs_give_what_their_traces_do(self):
         for steps in (

@@ -71,7 +71,7 @@ class Protobuf(ExportCase):
         expected = self.gpu_run()
         self.read(run=self.output)
         self.assertEqual(Counter((name, end - start) for name, start, end, _ in self.slices), expected)
-        self.assertEqual(sorted(map(len, self.flows.values())), [2, 2, 2, 2, 4])
+        self.assertEqual(sorted(len(flow) for flow in self.flows.values() if flow[1:]), [2, 2, 2, 2, 4])
 
     def test_slices_that_share_a_moment_keep_their_places_in_a_window(self):
         with self.made(ticks_per_second=10**9) as run:

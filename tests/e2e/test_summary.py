@@ -21,7 +21,7 @@ class Summary(ReportCase):
                 text = self.summary("--width", width, run=run)
                 self.assertLessEqual(text.count("\n"), 60, text)
             for line in text.split("\nNext\n")[1].splitlines():
-                if "PROGRAM" not in line and "COMPILER" not in line:
+                if not {"PROGRAM", "COMPILER", "COMMAND"} & set(line.split()):
                     self.call(*shlex.split(line, comments=True))
 
     def test_a_depth_and_a_threshold_add_that_much_of_the_call_tree(self):

@@ -10,10 +10,8 @@
 
 #include "common/hash.hpp"
 #include "common/message.hpp"
-#include "common/system_calls.hpp"
 #include "common/text.hpp"
 #include "cuda/elf_image.hpp"
-#include "tune/files.hpp"
 
 namespace gpuprof::tune {
 namespace {
@@ -109,27 +107,32 @@ const BuildSite::Built& BuildSite::build(const Configuration& configuration) {
   // No source has changed. MAKEFLAGS will not do: under another make it may end in variables.
   building.variables["GNUMAKEFLAGS"] = with_words("GNUMAKEFLAGS", "--always-make");
   building.variables["CCACHE_DISABLE"] = "1";
-  const fs::path mark = request_.folder / fmt::format("built.{}", kernel_thread_id());
-  write_whole(mark, "");
+  const FileTimes before = file_times();
   const Ran ran = run_job(building);
-  built_ = {ran.status != 0 ? "the build " + ran.failure() : "", fingerprint(fs::last_write_time(mark)),
+  built_ = {ran.status != 0 ? "the build " + ran.failure() : "", fingerprint(before),
             ran.seconds};
   if (built_.binary.empty()) built_.binary = text_of(configuration);
   return built_;
 }
 
+BuildSite::FileTimes BuildSite::file_times() const {
+  const Job own = job();
+  std::vector<fs::directory_entry> files = files_under(own.folder).value_or(std::vector<fs::directory_entry>());
+  if (!files.empty()) files.emplace_back(own.folder / own.command.front());
+  FileTimes times;
+  for (const fs::directory_entry& file : files) {
+    if (file.is_regular_file() && !is_inside(file, request_.folder))
+      times.emplace(file.path().lexically_normal(), file.last_write_time());
+  }
+  return times;
+}
+
 // Of what the build wrote. Of a program only the code and the data count, as nvcc names its temporary files
 // in the symbols, and the line tables name the folder.
-std::string BuildSite::fingerprint(fs::file_time_type since) const {
-  const Job own = job();
-  std::vector<fs::directory_entry> files =
-      files_under(own.folder).value_or(std::vector<fs::directory_entry>());
-  if (files.empty()) return "";
-  files.emplace_back(own.folder / own.command.front());
+std::string BuildSite::fingerprint(const FileTimes& before) const {
   std::string hashes;
-  for (const fs::directory_entry& file : files) {
-    if (!file.is_regular_file() || fs::last_write_time(file) < since || is_inside(file, request_.folder))
-      continue;
+  for (const auto& [file, time] : file_times()) {
+    if (const auto old = before.find(file); old != before.end() && old->second == time) continue;
     const std::string bytes = contents_or_empty(file);
     if (!bytes.starts_with(ELFMAG)) hashes += std::to_string(hash_of(bytes));
     for (const char* kind :

@@ -30,7 +30,10 @@ class BuildSite {
 
  private:
   std::string relocated(std::string text) const;
-  std::string fingerprint(std::filesystem::file_time_type since) const;
+  using FileTimes = std::map<std::filesystem::path, std::filesystem::file_time_type>;
+
+  FileTimes file_times() const;
+  std::string fingerprint(const FileTimes& before) const;
 
   const Request& request_;
   const std::filesystem::path home_ = std::filesystem::current_path();
