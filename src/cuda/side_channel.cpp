@@ -129,8 +129,9 @@ void SideChannel::move(void* stream, size_t from, std::optional<size_t> to, size
 // The reading is late by the time that a write takes to cross the bus, which is less than the news of a
 // kernel's end takes. So no kernel seems to start before its launch, or to end after a wait for it.
 std::optional<SideChannel::ClockReading> SideChannel::read_clock(uint64_t (*ticks)()) {
-  // The last one may still be outstanding.
-  if (!await_reading(ticks, {})) return {};
+  // On a GPU that other processes share, every one takes longer than a single wait.
+  if (const auto now = std::chrono::steady_clock::now(); std::atomic_ref(*reading_).load() == 0)
+    return await_reading(ticks, now);
   const ContextScope scope(context_);
   const BesideCaptures beside_captures;
   std::atomic_ref(*reading_).store(0);

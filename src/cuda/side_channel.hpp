@@ -30,7 +30,7 @@ class SideChannel {
   // Any thread may call it. In one of the program's streams, it copies whole words to `to`, if that is given,
   // and zeroes them.
   void move(void* stream, size_t from, std::optional<size_t> to, size_t bytes) const;
-  // Empty if the GPU is too busy to answer in half a millisecond.
+  // Empty if the GPU is too busy to answer in half a millisecond. The next call then waits for that answer.
   std::optional<ClockReading> read_clock(uint64_t (*ticks)());
 
  private:

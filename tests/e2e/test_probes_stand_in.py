@@ -37,6 +37,9 @@ class OnStandIn(ProbeCases, TracingCase):
         (start_up,) = (visit for visit in trace.named(CUDA_START_UP) if visit.end - visit.start > 200e6)
         self.assertRegex(start_up.path[-2], "^cuda")
 
+    def test_the_clock_is_read_on_a_gpu_that_answers_only_in_its_turn(self):
+        self.assertEqual(len(self.scene("threads", STAND_IN_SHARED=1).kernels), 2000)
+
     def test_a_failing_driver_is_named_and_the_program_goes_on(self):
         for function, scene, words in [
             ("cuMemAlloc", "streams", "cuMemAlloc failed"),

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstring>
 #include <functional>
@@ -19,6 +20,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -250,9 +252,19 @@ CUresult move_stamps(CUstream stream, void** arguments) {
   });
 }
 
+// On a GPU that other processes use too, a kernel waits for this one's turn.
+CUresult write_clock(uint64_t* reading) {
+  if (std::getenv("STAND_IN_SHARED") == nullptr) return *reading = now(), CUDA_SUCCESS;
+  std::thread([reading] {
+    usleep(3000);
+    std::atomic_ref(*reading).store(now());
+  }).detach();
+  return CUDA_SUCCESS;
+}
+
 CUresult launch(CUfunction function, const cudaLaunchConfig_t& shape, void** arguments) {
   const auto& [grid, block, shared_bytes, stream, attributes, count] = shape;
-  if (function->name == "gpuprof_clock") return **static_cast<uint64_t**>(arguments[0]) = now(), CUDA_SUCCESS;
+  if (function->name == "gpuprof_clock") return write_clock(*static_cast<uint64_t**>(arguments[0]));
   if (function->name == "gpuprof_move") return move_stamps(stream, arguments);
   if (block.x > 1024 || shared_bytes > function->max_shared_bytes) return CUDA_ERROR_INVALID_VALUE;
   CUgraphNode_st node{};
