@@ -43,7 +43,7 @@ std::string cubin_of(const std::string& ptx) {
   std::string cubin = result == CUDA_SUCCESS ? std::string(static_cast<char*>(image), bytes) : "";
   GPUPROF_CALL(jit_api(), cuLinkDestroy, link);
   if (result != CUDA_SUCCESS && log.front() != '\0')
-    throw Error(Fault::other, log.substr(0, log.find_first_of({"\n", 2})));
+    throw Error(Fault::other, log.substr(0, std::min(log.find('\n'), log.find('\0'))));
   check(result, "the driver's compiler");
   return cubin;
 }

@@ -216,8 +216,9 @@ void add_host_rows(const profile::Profile& profile, std::vector<Row>& rows) {
   constexpr size_t kMaxFunctions = 20;
   size_t functions = 0;
   std::vector<HostSource> sources = host_sources(profile);
-  std::ranges::stable_partition(
-      sources, [](const HostSource& each) { return !is_library_file(each.lines.front().source.file); });
+  std::stable_partition(sources.begin(), sources.end(), [](const HostSource& each) {
+    return !is_library_file(each.lines.front().source.file);
+  });
   for (const HostSource& function : sources) {
     const HostLine& first = function.lines.front();
     if (100 * function.inclusive < profile.length || functions == kMaxFunctions) continue;

@@ -52,8 +52,8 @@ TEST(Tuning, ABlockStaysIfTheCodeCouldTell) {
                             "mad.lo.s32 %r6, %r2, %r3, %r1; shfl.sync.down.b32 %r5, %r6, 1, 31, -1;",
                             "mov.u32 %r6, %r1; add.s32 %r6, %r6, 1; mad.lo.s32 %r5, %r2, %r3, %r6;",
                             "bra b; a: add.s32 %r5, %r6, 0; bra c; b: add.s32 %r6, %r1, 0; bra a; c:",
-                            "mov.u32 %r8, 1; mul.lo.s32 %r6, %r1, %r8; mov.u32 %r8, 2; mul.lo.s32 %r7, %r2, "
-                            "%r3; mad.lo.s32 %r5, %r7, %r8, %r6;",
+                            ("mov.u32 %r8, 1; mul.lo.s32 %r6, %r1, %r8; mov.u32 %r8, 2; mul.lo.s32 %r7, %r2, "
+                             "%r3; mad.lo.s32 %r5, %r7, %r8, %r6;"),
                             "mov.u32 %r5, %laneid;"})
     EXPECT_FALSE(is_free_with(index)) << index;
 }

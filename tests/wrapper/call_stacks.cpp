@@ -32,7 +32,7 @@ extern "C" _Unwind_Reason_Code __wrap__Unwind_Backtrace(_Unwind_Trace_Fn visit, 
 // NOLINTEND(bugprone-reserved-identifier)
 
 // There is no spooler here.
-gpuprof::channel::Sender::Sender(FamilyBlock& family, bool /*may_become_rank*/) : family_(family) {}
+gpuprof::channel::Sender::Sender(FamilyBlock& family, Traits /*traits*/) : family_(family) {}
 // NOLINTNEXTLINE(performance-unnecessary-value-param): as it is declared.
 void gpuprof::channel::Sender::add(spool::Packet /*packet*/) {}
 gpuprof::runtime::Session* gpuprof::runtime::current_session() noexcept { return nullptr; }
@@ -40,7 +40,7 @@ void gpuprof::runtime::ModuleWatcher::record_new_modules(Moment /*moment*/) {}
 
 int main() {
   gpuprof::channel::FamilyBlock family{};
-  gpuprof::channel::Sender spool(family, false);
+  gpuprof::channel::Sender spool(family, {});
   gpuprof::runtime::CallStacks stacks(spool);
   for (int round = 0; round < rounds; ++round) {
     launch(stacks);
