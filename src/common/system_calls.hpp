@@ -14,6 +14,12 @@ namespace gpuprof {
 
 inline pid_t kernel_thread_id() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 
+// Negative before Linux 5.3, whose headers lack the call's number too.
+inline int open_pidfd(pid_t process) {
+  constexpr long kPidfdOpen = 434;
+  return static_cast<int>(syscall(kPidfdOpen, process, 0));
+}
+
 // Passes `visit` each number in a folder of /proc, and the descriptor by which that is being read.
 void for_each_number_in(const char* path, auto visit) {
   const auto folder =

@@ -6,6 +6,8 @@
 
 #include <system_error>
 
+#include "common/system_calls.hpp"
+
 namespace gpuprof::spooler {
 
 Listener::Listener(std::string run, channel::Greeting greeting, channel::Futex& work)
@@ -41,7 +43,7 @@ void Listener::watch(const ProcessStatus& process) {
     if (bind(socket.descriptor(), address.get(), address.length) == 0 &&
         listen(socket.descriptor(), SOMAXCONN) == 0)
       poll_for(entry->second.socket.emplace(std::move(socket)), process.pid);
-    const auto death = static_cast<int>(syscall(SYS_pidfd_open, process.pid, 0));
+    const auto death = open_pidfd(process.pid);
     if (death >= 0) poll_for(entry->second.death.emplace(death, "a pidfd"), -process.pid);
   } catch (const std::system_error&) {
     entry->second.death.reset();
