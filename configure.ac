@@ -19,6 +19,8 @@ AC_LANG([C++])
 # A program may bring an older or a newer C++ library than ours, and have it on the search path of what it
 # starts. So each part has its own copy, which the shared ones hide.
 postdeps_CXX=`echo "$postdeps_CXX" | sed 's/-lstdc++/-l:libstdc++.a/'`
+# Of a compiler's "-L DIR", as conda's give it, libtool keeps only the -L, which would swallow the next object.
+postdeps_CXX=`echo "$postdeps_CXX" | sed 's/\( -L\)*$//'`
 LDFLAGS="$LDFLAGS -static-libstdc++"
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
