@@ -145,9 +145,14 @@ OUTLINED void watches_code() {
   many();
   usleep(600'000);
   many();
+  const long calls = sink;
   int changed = 0;
-  for (size_t i = 0; i < before.size(); ++i) changed += before[i] != code[i] ? 1 : 0;
-  std::printf("%d %ld\n", changed, sink);
+  // The hooks may be back for a review at any one moment, which more calls end.
+  for (int look = 0; look < 5 && changed == 0; ++look) {
+    for (size_t i = 0; i < before.size(); ++i) changed += before[i] != code[i] ? 1 : 0;
+    for (long i = 0; i < number && changed == 0; ++i) leaf();
+  }
+  std::printf("%d %ld\n", changed, calls);
 }
 
 OUTLINED void waits_once(bool waits) {
