@@ -109,15 +109,15 @@ const BuildSite::Built& BuildSite::build(const Configuration& configuration) {
   building.variables["CCACHE_DISABLE"] = "1";
   const FileTimes before = file_times();
   const Ran ran = run_job(building);
-  built_ = {ran.status != 0 ? "the build " + ran.failure() : "", fingerprint(before),
-            ran.seconds};
+  built_ = {ran.status != 0 ? "the build " + ran.failure() : "", fingerprint(before), ran.seconds};
   if (built_.binary.empty()) built_.binary = text_of(configuration);
   return built_;
 }
 
 BuildSite::FileTimes BuildSite::file_times() const {
   const Job own = job();
-  std::vector<fs::directory_entry> files = files_under(own.folder).value_or(std::vector<fs::directory_entry>());
+  std::vector<fs::directory_entry> files =
+      files_under(own.folder).value_or(std::vector<fs::directory_entry>());
   if (!files.empty()) files.emplace_back(own.folder / own.command.front());
   FileTimes times;
   for (const fs::directory_entry& file : files) {
