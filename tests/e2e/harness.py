@@ -1,8 +1,10 @@
 """What the end-to-end tests share: the installation under test, scratch folders, and TAP output."""
 
+import contextlib
 import ctypes
 import functools
 import os
+import pty
 import shutil
 import subprocess
 import sys
@@ -88,6 +90,23 @@ def spoolers_of(pid):
         for each in Path("/proc").glob("[0-9]*")
         if command_of(each)[1:3] == [b"spool", b"%d" % pid]
     ]
+
+
+class Terminal:
+    """A pseudo-terminal, whose `descriptor` a program writes to."""
+
+    def __init__(self):
+        self._screen, self.descriptor = pty.openpty()
+
+    def close_and_read(self):
+        """All that was shown. The kernel hands it over in pieces, and then fails the read."""
+        os.close(self.descriptor)
+        shown = b""
+        with contextlib.suppress(OSError):
+            while piece := os.read(self._screen, 4096):
+                shown += piece
+        os.close(self._screen)
+        return shown
 
 
 class Case(unittest.TestCase):

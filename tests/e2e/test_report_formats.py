@@ -5,14 +5,13 @@ import fcntl
 import io
 import json
 import os
-import pty
 import re
 import resource
 import struct
 import termios
 
 import otf2
-from harness import BUILT, SOURCE, main
+from harness import BUILT, SOURCE, Terminal, main
 from made_runs import ReportCase, receive, send
 
 ODD_NAMES = ['=cmd|"a",b', "two\nlines\r", "\x1b[2J\x9b", "a => b\\", "é漢", "'quoted"]
@@ -191,12 +190,10 @@ class Formats(ReportCase):
             for size in (128, 256):
                 name = f"void cub::DeviceReduceKernel<cub::Policy<float, long, {size}>::Chain, int*>(int*)"
                 run.kernel(stream, name, size, size + 1, 1)
-        leader, follower = pty.openpty()
-        self.addCleanup(os.close, leader)
-        self.addCleanup(os.close, follower)
-        fcntl.ioctl(follower, termios.TIOCSWINSZ, struct.pack("4H", 24, 64, 0, 0))
-        self.call("gpuprof", "diff", "run", "run", prepare=lambda: os.dup2(follower, 1), COLUMNS="")
-        self.assertIn(max(map(len, os.read(leader, 4000).splitlines())), range(55, 65))
+        terminal = Terminal()
+        fcntl.ioctl(terminal.descriptor, termios.TIOCSWINSZ, struct.pack("4H", 24, 64, 0, 0))
+        self.call("gpuprof", "diff", "run", "run", prepare=lambda: os.dup2(terminal.descriptor, 1), COLUMNS="")
+        self.assertIn(max(map(len, terminal.close_and_read().splitlines())), range(55, 65))
         for width in (60, 80, 100):
             text = self.report(COLUMNS=width)
             self.assertEqual(text, self.report("--width", width))

@@ -1,13 +1,11 @@
 """The export for Perfetto, and what it shares with the page: windows and progress."""
 
 import json
-import os
-import pty
 import subprocess
 from collections import Counter, defaultdict
 
 import otf2
-from harness import BUILT, environment, main, on_replay, sample_trace
+from harness import BUILT, Terminal, environment, main, on_replay, sample_trace
 from made_runs import HOSTILE_NAMES, ReportCase
 from traces import TracingCase
 
@@ -92,22 +90,19 @@ class Perfetto(ReportCase, TracingCase):
 
     def test_a_slow_command_shows_progress_on_a_terminal_and_clears_it(self):
         self.call(BUILT / "host_gcc", "many", 100_000, status=5, GPUPROF_OUTPUT="run", GPUPROF_THROTTLE=0)
-        screen, terminal = pty.openpty()
-        self.addCleanup(os.close, screen)
-        self.addCleanup(os.close, terminal)
-        # Its output is read only after a second, which holds it up for as long.
-        command = "gpuprof report run --format perfetto | (sleep 1; wc -l)"
+        terminal = Terminal()
+        # Once its output has begun, that is not read for a second, which holds it up for as long.
+        command = "gpuprof report run --format perfetto | (head -c 1; sleep 1; wc -l)"
         subprocess.run(
             command,
             shell=True,
             cwd=self.folder,
             env=environment(),
             stdout=subprocess.DEVNULL,
-            stderr=terminal,
+            stderr=terminal.descriptor,
             check=True,
         )
-        os.write(terminal, b"end")
-        self.assertRegex(os.read(screen, 4096), rb"^(gpuprof: making the timeline: \d+%\x1b\[K\r)+\x1b\[K\r")
+        self.assertRegex(terminal.close_and_read(), rb"^((gpuprof: [a-z ]+: \d+%\x1b\[K\r)+\x1b\[K\r)+$")
         self.assertEqual(self.call("sh", "-c", command).stderr, "")
 
 
