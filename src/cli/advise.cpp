@@ -67,9 +67,10 @@ Advised advise_on_runs(const Arguments& arguments) {
 
 Advised advise_on_command(const Arguments& arguments, double least_share) {
   // A bad file is refused before the runs, which may take long.
-  if (arguments.has("--machine")) analysis::model::load_machine(arguments.get("--machine"));
+  std::optional<events::Machine> machine;
+  if (arguments.has("--machine")) machine = analysis::model::load_machine(arguments.get("--machine"));
   run::AdviceRuns made = make_runs(arguments, least_share);
-  std::optional<events::Machine> machine = machine_of(arguments, made.runs);
+  if (!machine) machine = machine_of(arguments, made.runs);
   if (!machine && made.runs.size() > 1) machine = measure_machine(made);
   analysis::advice::Advice advice = analysis::advice::advise(made.runs, machine);
   advice.notes.insert(advice.notes.begin(), made.notes.begin(), made.notes.end());

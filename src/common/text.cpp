@@ -86,6 +86,15 @@ std::vector<std::string_view> list_items(std::string_view text) {
   return items;
 }
 
+std::string replaced(std::string text,
+                     std::initializer_list<std::pair<std::string_view, std::string_view>> pairs) {
+  for (const auto& [from, to] : pairs) {
+    for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
+      text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
 std::string joined(std::span<const std::string> pieces, std::string_view separator) {
   std::string text;
   for (const std::string& piece : pieces) {

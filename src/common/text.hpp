@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace gpuprof {
@@ -25,6 +26,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 // The items of a list that a person wrote, separated by commas or white space.
 std::vector<std::string_view> list_items(std::string_view text);
 std::string joined(std::span<const std::string> pieces, std::string_view separator);
+// Each pair in turn: what to look for, and what to put in its place.
+std::string replaced(std::string text,
+                     std::initializer_list<std::pair<std::string_view, std::string_view>> pairs);
 
 // Decimal digits and nothing else.
 std::optional<uint64_t> parse_unsigned(std::string_view text);

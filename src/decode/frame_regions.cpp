@@ -61,11 +61,14 @@ std::span<const SampledFrame> FrameRegions::as_called(uint64_t caller, std::span
   return entry->second ? std::span<const SampledFrame>(&*entry->second, 1) : found;
 }
 
-SampledFrame FrameRegions::blocked(bool is_on_thread) {
-  std::optional<SampledFrame>& frame = blocked_.at(is_on_thread ? 1 : 0);
-  if (!frame)
-    frame =
-        frame_in(std::string(is_on_thread ? events::kBlockedOnThreadRegion : events::kBlockedRegion), "", {});
+SampledFrame FrameRegions::blocked(uint64_t flags) {
+  constexpr std::array kNames = {events::kBlockedRegion, events::kBlockedOnThreadRegion,
+                                 events::kAsleepRegion};
+  const size_t kind = (flags & spool::Sample::kOnThread) != 0 ? 1
+                      : (flags & spool::Sample::kAsleep) != 0 ? 2
+                                                              : 0;
+  std::optional<SampledFrame>& frame = blocked_.at(kind);
+  if (!frame) frame = frame_in(std::string(kNames.at(kind)), "", {});
   return *frame;
 }
 

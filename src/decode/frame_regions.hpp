@@ -42,7 +42,8 @@ class FrameRegions {
 
   // `stack` has the outermost first.
   void resolve(std::span<const uint64_t> stack, bool is_whole, uint64_t ticks, SampledFrames& frames);
-  SampledFrame blocked(bool is_on_thread);
+  // By the flags of a spool::Sample.
+  SampledFrame blocked(uint64_t flags);
   // For when the symboliser has learned of another module.
   void forget_addresses() { valid_until_ = 0; }
 
@@ -70,7 +71,7 @@ class FrameRegions {
   std::unordered_map<uint64_t, std::optional<SampledFrame>> imports_;
   // The last stack, with the place of each of its frames.
   std::vector<std::pair<uint64_t, const Place*>> last_;
-  std::array<std::optional<SampledFrame>, 2> blocked_;
+  std::array<std::optional<SampledFrame>, 3> blocked_;
   uint64_t ticks_ = 0;
   uint64_t valid_until_ = 0;
 };

@@ -82,7 +82,7 @@ SampledFrames SampleEstimator::other_state(const Sample& sample, const Memory& m
   // All that is known is which callers it has not left.
   if (is_sampled_) frames.erase(std::ranges::mismatch(frames, last_->frames).in1, frames.end());
   if (!frames.empty() && frames.size() == sample.frames.size()) frames.pop_back();
-  frames.push_back(regions_.blocked(false));
+  frames.push_back(regions_.blocked(spool::Sample::kBlocked));
   return frames;
 }
 

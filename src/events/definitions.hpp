@@ -281,9 +281,11 @@ inline bool is_sampled(const Region& region) { return region.paradigm == Paradig
 // The innermost frame of a thread that sleeps in the kernel, and the outermost of a stack that has no root.
 inline constexpr std::string_view kBlockedRegion = "(blocked)";
 inline constexpr std::string_view kBlockedOnThreadRegion = "(blocked on a thread)";
+inline constexpr std::string_view kAsleepRegion = "(asleep)";
 inline constexpr std::string_view kIncompleteRegion = "(incomplete stack)";
 inline bool is_blocked(const Region& region) {
-  return is_sampled(region) && (region.name == kBlockedRegion || region.name == kBlockedOnThreadRegion);
+  return is_sampled(region) && (region.name == kBlockedRegion || region.name == kBlockedOnThreadRegion ||
+                                region.name == kAsleepRegion);
 }
 
 inline bool is_start_up(const Region& region) {

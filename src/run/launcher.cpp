@@ -124,10 +124,9 @@ sigset_t signals_to_pass_on() {
 // The program has them, and may close them to tell a reader or a writer that it is done.
 void let_go_of_descriptors() {
   std::vector<int> inherited;
-  for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd")) {
-    const int descriptor = std::stoi(entry.path().filename());
+  for_each_number_in("/proc/self/fd", [&](int descriptor, int /*folder*/) {
     if (descriptor != STDERR_FILENO && fcntl(descriptor, F_GETFD) == 0) inherited.push_back(descriptor);
-  }
+  });
   const File null("/dev/null", O_RDWR);
   for (const int descriptor : inherited) checked(dup2(null.descriptor(), descriptor), "dup2");
 }

@@ -75,6 +75,8 @@ struct Sample {
   // These two have no stack.
   static constexpr uint64_t kBegins = 16;
   static constexpr uint64_t kEnds = 32;
+  // It is blocked for a time that it has chosen.
+  static constexpr uint64_t kAsleep = 64;
 };
 
 // An address inside the instruction that a function is at, or an instruction of a PythonCode.

@@ -43,6 +43,13 @@ def calls_and_times(trace):
     return +calls, times
 
 
+def by_last_name(totals):
+    summed = Counter()
+    for path, total in totals.items():
+        summed[path[-1:]] += total
+    return summed
+
+
 class ProfileCase:
     def profile(self, *command, status=0, **variables):
         self.runs = getattr(self, "runs", 0) + 1
@@ -51,8 +58,8 @@ class ProfileCase:
         self.result = self.call(*command, status=status, **variables)
         return Profile(self.output)
 
-    def assert_profile_equals_trace(self, *command, status=0, gaps=False, **variables):
-        """Makes both from the spool of one run."""
+    def assert_profile_equals_trace(self, *command, status=0, gaps=False, by_name=False, **variables):
+        """Makes both from the spool of one run. `by_name` sums the paths that end in one region."""
         self.runs = getattr(self, "runs", 0) + 1
         output = self.folder / f"run{self.runs}"
         self.call(*command, status=status, GPUPROF_OUTPUT=output, GPUPROF_MERGE="later", **variables)
@@ -64,8 +71,13 @@ class ProfileCase:
         profile = Profile(output)
         self.call("gpuprof", "merge", output)
         calls, times = calls_and_times(self.sound_trace(output, gaps))
-        self.assertEqual(profile.total("calls"), calls)
-        inclusive = profile.total("inclusive")
+        profiled, inclusive = profile.total("calls"), profile.total("inclusive")
+        if by_name:
+            # A caller's time in the profile has that of the threads which it has forked.
+            callers = {name for path in calls for name in path[:-1]}
+            times = {path: time for path, time in times.items() if path[-1] not in callers}
+            calls, times, profiled, inclusive = map(by_last_name, (calls, times, profiled, inclusive))
+        self.assertEqual(profiled, calls)
         for path, time in times.items():
             # Each converts ticks along its own line through the clock's samples.
             self.assertAlmostEqual(

@@ -49,7 +49,7 @@ class ProfileMode(ProfileCase, TracingCase):
                 self.assert_profile_equals_trace(BUILT / "annotated", scenario)
 
     def test_the_workers_of_openmp_lie_under_the_path_that_forked_them(self):
-        calls = self.profile(BUILT / "annotated", "openmp").total("calls")
+        calls = self.assert_profile_equals_trace(BUILT / "annotated", "openmp", by_name=True).total("calls")
         self.assertEqual(calls["main", "openmp()", "openmp() [OpenMP parallel, line 116]", "leaf()"], 3)
 
     def test_gpu_programs_give_what_their_traces_do(self):

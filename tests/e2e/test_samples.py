@@ -14,6 +14,28 @@ PLUGIN = """
 static __attribute__((noinline)) void hidden(void (*call)(void)) { call(); __asm__(""); }
 void plugin_entry(void (*call)(void)) { hidden(call); __asm__(""); }
 """
+COINCIDING = """
+#include <pthread.h>
+#include <time.h>
+static struct timespec end;
+static void* works(void* unused) {
+  for (struct timespec now = {0}; (end.tv_sec - now.tv_sec) * 1e9 + end.tv_nsec - now.tv_nsec > 2e5;)
+    clock_gettime(CLOCK_MONOTONIC, &now);
+  return unused;
+}
+__attribute__((noinline)) void rests(void) { clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, 0); }
+int main(void) {
+  for (int i = 0; i < 8; ++i) {
+    pthread_t thread;
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    end.tv_sec += (end.tv_nsec + 60000000) / 1000000000;
+    end.tv_nsec = (end.tv_nsec + 60000000) % 1000000000;
+    pthread_create(&thread, 0, works, 0);
+    rests();
+    pthread_join(thread, 0);
+  }
+}
+"""
 RANKS = """
 #include <mpi.h>
 #include <time.h>
@@ -65,14 +87,24 @@ class Stacks(SampledCase):
 
     def test_blocked_time_lies_under_the_call_that_blocks(self):
         report = self.sample(PROGRAM, "light", "nap", "light")
-        self.assert_spent(report, 0.3, *SCENE, "nap", "usleep", "(blocked)")
+        self.assert_spent(report, 0.3, *SCENE, "nap", "usleep", "(asleep)")
         self.assertGreater(report.line(place("line of nap"), "blocked_s"), 0.25)
         self.assertEqual(report.tables["blocked"][0]["name"], "usleep")
 
     def test_sleeps_shorter_than_a_period_add_up(self):
         report = self.sample(PROGRAM, "turns")
-        self.assertGreater(report.seconds("dozes", "usleep", "(blocked)"), 0.4)
+        self.assertGreater(report.seconds("dozes", "usleep", "(asleep)"), 0.4)
         self.assertGreater(report.seconds("in_turns", "turn"), 0.1)
+
+    def test_a_sleep_that_ends_as_another_thread_stops_is_no_wait_for_that(self):
+        source = self.write("coincide.c", COINCIDING)
+        for compiler in (["gcc"], ["gpucc", "gcc"]):
+            with self.subTest(compiler):
+                self.call(*compiler, "-O1", "-pthread", source)
+                report = self.sample("./a.out", GPUPROF_STACKS="on")
+                self.assertGreater(report.seconds("rests"), 0.2)
+                waits = [row for row in report.tables["waits"] if "rests" in row["path"]]
+                self.assertLess(sum(row["wait_s"] for row in waits), 0.05, waits)
 
     def test_time_in_the_kernel_is_the_callers(self):
         report = self.sample(PROGRAM, "light", "kernel", "light")
@@ -134,7 +166,7 @@ class Stacks(SampledCase):
         self.assertFalse(any(row["is_sampled"] for row in self.sample(hooked, "inlined").paths))
         report = self.report_of(hooked, "inlined", "nap", "tiny", GPUPROF_STACKS=1000)
         self.assert_spent(report, 0.1, *SCENE, "with_inlined", "folded_in")
-        self.assert_spent(report, 0.3, *SCENE, "nap", "usleep", "(blocked)")
+        self.assert_spent(report, 0.3, *SCENE, "nap", "usleep", "(asleep)")
         self.assertEqual([row["calls"] for row in report.ending("with_inlined")], [1])
         tiny = {row["is_sampled"]: row for row in report.ending("calls_tiny", "tiny")}
         self.assertTrue(tiny[False]["is_throttled"])
@@ -165,7 +197,7 @@ class Processes(SampledCase):
     def test_a_command_that_only_waits_is_kept(self):
         report = self.sample("sh", "-c", "sleep 0.3; exit 0")
         self.assertEqual(self.programs(), ["sleep"])
-        self.assertGreater(report.seconds("(blocked)"), 0.25)
+        self.assertGreater(report.seconds("(asleep)"), 0.25)
 
     def test_a_daemon_does_not_hold_the_run_open(self):
         os.mkfifo(self.folder / "pipe")

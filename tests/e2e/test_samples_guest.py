@@ -1,7 +1,9 @@
 """A sampled program does the same as a bare one, by either clock, and is still sampled afterwards."""
 
+import json
+
 from harness import BUILT, main
-from sampled_runs import SampledCase, needs_samples
+from sampled_runs import Report, SampledCase, needs_samples
 
 GUEST = BUILT / "sampled_guest"
 WITHOUT_PERF = GUEST, "without_perf"
@@ -49,6 +51,26 @@ class Guest(SampledCase):
 
     def test_exec(self):
         self.check("execs", goes_on=False)
+
+    def check_declared_end(self, scene, loss):
+        bare = self.call(GUEST, scene).stdout
+        self.output = self.folder / scene
+        watched = self.call("gpuprof", "run", "--stacks=10kHz", "--", GUEST, scene, GPUPROF_OUTPUT=self.output)
+        self.assertEqual(watched.stdout, bare)
+        report = Report(json.loads(self.report("--format", "json")))
+        self.assert_spent(report, 0.1, "before_sandbox")
+        self.assertIn(loss, str(report.tables["remarks"]))
+
+    def test_a_program_that_forbids_itself_system_calls(self):
+        for scene in ("sandbox", "sandbox_of_threads", "sandbox_and_exec"):
+            with self.subTest(scene):
+                self.check_declared_end(scene, "forbidden itself system calls")
+
+    def test_a_program_that_resets_every_signal(self):
+        self.check_declared_end("reset_every_signal", "no longer sampled")
+
+    def test_a_full_queue_of_signals(self):
+        self.check("full_queue")
 
     def test_it_says_when_perf_events_are_refused(self):
         report = self.sample(GUEST, "nothing", launcher=WITHOUT_PERF)

@@ -15,6 +15,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -222,6 +223,85 @@ static void execs() {
   execle(words[0], words[0], "nothing", nullptr, nothing);
 }
 
+static void allow_only(std::vector<unsigned> calls, bool through_prctl) {
+  std::vector<sock_filter> rules = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
+  calls.insert(calls.end(), {SYS_write, SYS_exit_group, SYS_clock_gettime});
+  for (const unsigned call : calls) {
+    rules.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1));
+    rules.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+  }
+  rules.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS));
+  const sock_fprog filter{static_cast<unsigned short>(rules.size()), rules.data()};
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+      (through_prctl
+           ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)
+           : syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter)) != 0)
+    std::abort();
+}
+
+APART void before_sandbox() {
+  compute(100000);
+  std::puts("outside");
+}
+
+static void sandbox() {
+  before_sandbox();
+  allow_only({}, true);
+}
+
+// It has a thread that ends, and a child.
+static void sandbox_of_threads() {
+  std::atomic<int> step = 0;
+  std::thread other([&] {
+    compute(30000);
+    for (step = 1; step == 1;) spin(10000);
+    compute(30000);
+  });
+  before_sandbox();
+  while (step == 0) spin(10000);
+  allow_only({SYS_futex, SYS_madvise, SYS_exit, SYS_rt_sigprocmask, SYS_clone, SYS_set_robust_list, SYS_wait4,
+              SYS_munmap, SYS_mmap, SYS_mprotect},
+             false);
+  step = 2;
+  other.join();
+  if (fork() == 0) compute(20000), _exit(3);
+  int status = 0;
+  wait(&status);
+  std::printf("child: %d\n", status);
+}
+
+// The new program may do anything but what gpuprof needs to start.
+static void sandbox_and_exec() {
+  std::vector<unsigned> calls;
+  for (unsigned call = 0; call < 500; ++call) {
+    if (call != SYS_shmget && call != SYS_shmat && call != SYS_socket) calls.push_back(call);
+  }
+  before_sandbox();
+  std::fflush(stdout);
+  allow_only(calls, true);
+  execl(words[0], words[0], "nothing", nullptr);
+}
+
+static void reset_every_signal() {
+  before_sandbox();
+  const std::array<unsigned long, 4> default_action{};
+  for (long signal = 1; signal <= 64; ++signal)
+    syscall(SYS_rt_sigaction, signal, &default_action, nullptr, 8);
+}
+
+static void full_queue() {
+  const rlimit few{2000, 2000};
+  sigset_t one;
+  sigemptyset(&one);
+  sigaddset(&one, SIGRTMIN);
+  if (setrlimit(RLIMIT_SIGPENDING, &few) != 0 || sigprocmask(SIG_BLOCK, &one, nullptr) != 0) std::abort();
+  compute(50000);
+  while (sigqueue(getpid(), SIGRTMIN, {}) == 0) continue;
+  compute(50000);
+  const timespec no_wait{};
+  while (sigtimedwait(&one, nullptr, &no_wait) > 0) continue;
+}
+
 // As a container's filter does. The rest of its words are a command.
 static void without_perf() {
   sock_filter rules[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
@@ -245,6 +325,11 @@ int main(int /*count*/, char** arguments) {
                                                     {"library_signals", library_signals},
                                                     {"many_threads", many_threads},
                                                     {"execs", execs},
+                                                    {"sandbox", sandbox},
+                                                    {"sandbox_of_threads", sandbox_of_threads},
+                                                    {"sandbox_and_exec", sandbox_and_exec},
+                                                    {"reset_every_signal", reset_every_signal},
+                                                    {"full_queue", full_queue},
                                                     {"without_perf", without_perf},
                                                     {"nothing", [] {}}};
   words = arguments;

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "common/imports.h"
+#include "runtime/core/sandbox_mark.h"
 
 // In it, a link with the soname of each MPI leads to the wrappers that were built for that one.
 static const char kWrappersFor[] = "gpuprof/wrappers-for/";
@@ -72,7 +73,7 @@ static void load_runtime(void) {
   const char* const slash = dladdr(&has_found_mpi, &own) != 0 ? strrchr(own.dli_fname, '/') : NULL;
   if (slash != NULL)
     snprintf(own_folder, sizeof own_folder, "%.*s", (int)(slash + 1 - own.dli_fname), own.dli_fname);
-  if (dl_iterate_phdr(is_runtime, NULL) != 0) return;
+  if (gpuprof_is_in_sandbox() || dl_iterate_phdr(is_runtime, NULL) != 0) return;
   // A program that brings its own, as those of conda do, may need that one later.
   if (dlopen("libgcc_s.so.1", RTLD_NOW) == NULL) dlerror();
   gpuprof_is_preloading = true;

@@ -11,6 +11,7 @@ CallKind kind_of_call(const events::Region& region) {
   if (events::is_sampled(region))
     return name == events::kBlockedRegion           ? blocked
            : name == events::kBlockedOnThreadRegion ? blocked_on_thread
+           : name == events::kAsleepRegion          ? asleep
                                                     : sampled;
   if (region.paradigm == events::Paradigm::mpi) {
     if (name == "MPI_Init" || name == "MPI_Init_thread") return mpi_init;

@@ -129,6 +129,7 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
   pass(index, time);
   state.joins = joins;
   state.position = position;
+  if (kind == CallKind::asleep && left != nullptr) state.slept_until = time;
   if (kind <= CallKind::sampled || state.is_instrumented) return true;
   if (entered != nullptr) {
     state.blocked_since = time;
@@ -141,7 +142,8 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
                            .is_instrumented = kind == CallKind::blocked_on_thread,
                            .start = state.blocked_since,
                            .end = time,
-                           .doubt = graph_.microseconds(kDoubtOfSamples)});
+                           .doubt = graph_.microseconds(kDoubtOfSamples),
+                           .is_timed = kind == CallKind::asleep});
   }
   return true;
 }
@@ -150,10 +152,12 @@ void GraphBuilder::Process::add_silence(uint32_t index, Ticks start, Ticks end) 
   const State& state = states_[index];
   const bool is_birth = state.position.path == Piece::kUnborn;
   if (has_other_threads_ && !teams_.is_in_team(index) && !(is_birth && teams_.has_creator(index)))
-    builder_.threads_.add({is_rank_ ? first_location_ : Silence::kNoRank, first_location_ + index,
-                           first_location_, state.depth == 0 || end == UINT64_MAX, state.is_instrumented,
-                           start, end, state.joins ? state.forked : UINT64_MAX,
-                           state.is_sampled && end == UINT64_MAX ? graph_.microseconds(kDoubtOfEnds) : 0});
+    builder_.threads_.add(
+        {is_rank_ ? first_location_ : Silence::kNoRank, first_location_ + index, first_location_,
+         state.depth == 0 || end == UINT64_MAX, state.is_instrumented, start, end,
+         state.joins ? state.forked : UINT64_MAX,
+         state.is_sampled && end == UINT64_MAX ? graph_.microseconds(kDoubtOfEnds) : 0,
+         state.slept_until > start && end - state.slept_until <= graph_.microseconds(kDoubtOfSamples)});
 }
 
 void GraphBuilder::Process::move(uint32_t index, Ticks time, Position position) {

@@ -78,6 +78,7 @@ class GraphBuilder {
       bool is_sampled = false;
       Ticks recorded = 0;
       Ticks blocked_since = 0;
+      Ticks slept_until = 0;
       // When it last entered a parallel region, and whether it has just left that.
       Ticks forked = 0;
       bool joins = false;

@@ -90,7 +90,7 @@ bool ThreadEdges::take_over(const Silence& woken) {
   const auto is_other = [&](const Silence& each) { return each.location != woken.location; };
   const auto last = std::ranges::find_if(sleepers_, is_other);
   const bool is_barrier = woken.forked != UINT64_MAX;
-  if (last == sleepers_.end() || (!is_barrier && !hands_over(*last, woken))) return false;
+  if (last == sleepers_.end() || woken.is_timed || (!is_barrier && !hands_over(*last, woken))) return false;
   const bool is_pooled = woken.is_idle && woken.location != woken.main_thread;
   for (auto each = last; each != sleepers_.end() && each->start >= std::min(woken.start, woken.forked);
        ++each) {

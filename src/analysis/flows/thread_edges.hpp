@@ -26,6 +26,8 @@ struct Silence {
   Ticks forked = UINT64_MAX;
   // It may have begun this much earlier.
   Ticks doubt = 0;
+  // A sleep has ended it, and so no other thread.
+  bool is_timed = false;
 };
 
 class ThreadEdges {

@@ -28,15 +28,6 @@ constexpr size_t kMaxNameWidth = 4000;
 constexpr size_t kMaxLineBytes = 60'000;
 constexpr size_t kMaxDepth = 64;
 
-std::string replaced(std::string text,
-                     std::initializer_list<std::pair<std::string_view, std::string_view>> pairs) {
-  for (const auto& [from, to] : pairs) {
-    for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
-      text.replace(at, from.size(), to);
-  }
-  return text;
-}
-
 // The format has no escapes: a quote would end the name, and an arrow would make it a call path.
 std::string tau_text(std::string_view text) {
   std::string safe = replaced(printable(text), {{"\"", "\\x22"}, {"=>", "=\\x3e"}});

@@ -3,6 +3,8 @@
 #include <alloca.h>
 #include <dlfcn.h>
 #include <spawn.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -12,7 +14,9 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "channel/stacks/block.hpp"
 #include "runtime/core/family_mark.hpp"
+#include "runtime/core/sandbox.hpp"
 #include "runtime/core/session.hpp"
 
 // The C library declares it only without NDEBUG.
@@ -62,13 +66,14 @@ auto signalling(Arguments... arguments) {
 }
 
 int kill_process(pid_t process, int signal) {
-  if (signal != 0 && (process <= 0 || process == getpid())) save_waited_work();
+  if (signal != 0 && !is_sandboxed && (process <= 0 || process == getpid())) save_waited_work();
   return kill(process, signal);
 }
 
 // After vfork the session is still the parent's, and serves as well.
 template <auto kFunction, class... Arguments>
 auto starting_program(Arguments... arguments) {
+  if (is_sandboxed) return kFunction(arguments...);
   const FamilyMark mark(current_session()->spool().spooler());
   return kFunction(arguments...);
 }
@@ -113,6 +118,23 @@ int finish_execle(const char* program, Words words, va_list rest) {
   return exec<execve>(program, words, va_arg(rest, char**));
 }
 
+int control_process(int option, long first, long second, long third, long fourth) {
+  before_prctl(option, first, second);
+  return prctl(option, first, second, third, fourth);
+}
+
+// glibc has no function for seccomp, and some programs go past those that it has.
+long system_call(long number, long first, long second, long third, long fourth, long fifth, long sixth) {
+  if (number == SYS_execve || number == SYS_execveat)
+    return exec<syscall>(number, first, second, third, fourth, fifth);
+  if (number == SYS_prctl) before_prctl(first, second, third);
+  if (number == SYS_seccomp) before_seccomp(first, second, third);
+  if (number == SYS_rt_sigaction && first == channel::kLibrarySignal && second != 0) {
+    if (Session* const session = session_of_this_process()) session->tell_sources(&Source::stop_signals);
+  }
+  return syscall(number, first, second, third, fourth, fifth, sixth);
+}
+
 template <class Function>
 void* address_of(Function* function) {
   return reinterpret_cast<void*>(function);
@@ -129,6 +151,8 @@ void* replacement_for_ending(std::string_view name) noexcept {
   if (name == "raise") return address_of(signalling<raise, int>);
   if (name == "killpg") return address_of(signalling<killpg, pid_t, int>);
   if (name == "kill") return address_of(kill_process);
+  if (name == "prctl") return address_of(control_process);
+  if (name == "syscall") return address_of(system_call);
   if (name == "system") return address_of(starting_program<system, const char*>);
   if (name == "popen") return address_of(starting_program<popen, const char*, const char*>);
   if (name == "posix_spawn") return address_of(kSpawn<posix_spawn>);

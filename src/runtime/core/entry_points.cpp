@@ -15,6 +15,8 @@
 #include "gpuprof.h"
 #include "runtime/core/guest.hpp"
 #include "runtime/core/link_api.h"
+#include "runtime/core/sandbox.hpp"
+#include "runtime/core/sandbox_mark.h"
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/output/spooler_link.hpp"
@@ -52,7 +54,13 @@ void note_exit(int status, void* /*unused*/) {
   if (handler_has_run) on_exit(finish_at_exit, nullptr);
 }
 
+template <void (Session::*kStep)()>
+void at_fork() {
+  if (!is_sandboxed) as_guest("fork", [] { (session.load()->*kStep)(); });
+}
+
 void start_session() {
+  if (gpuprof_is_in_sandbox()) return;
   pin_standard_error();
   const Settings settings = settings_from_environment();
   for (const std::string& complaint :
@@ -63,9 +71,8 @@ void start_session() {
   channel::use_clock(family->clock_is_tsc);
   session = new Session(settings, *family);
   if (on_exit(note_exit, nullptr) != 0 ||
-      pthread_atfork([] { as_guest("fork", [] { session.load()->before_fork(); }); },
-                     [] { as_guest("fork", [] { session.load()->after_fork_in_parent(); }); },
-                     [] { as_guest("fork", [] { session.load()->after_fork_in_child(); }); }) != 0) {
+      pthread_atfork(at_fork<&Session::before_fork>, at_fork<&Session::after_fork_in_parent>,
+                     at_fork<&Session::after_fork_in_child>) != 0) {
     throw std::runtime_error("cannot register for exit and fork");
   }
   session.load()->start();
@@ -106,6 +113,7 @@ void act(gpuprof_action action, std::string_view name, std::string_view text, do
 Session* current_session() noexcept { return session; }
 
 Session* session_of_this_process() noexcept {
+  if (is_sandboxed) return nullptr;
   hook_mode();
   return session != nullptr && session.load()->pid() == getpid() ? session.load() : nullptr;
 }

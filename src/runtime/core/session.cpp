@@ -11,6 +11,7 @@
 #include "common/text.hpp"
 #include "runtime/core/late_modules.hpp"
 #include "runtime/core/parking.hpp"
+#include "runtime/core/sandbox.hpp"
 #include "runtime/core/threads.hpp"
 #include "runtime/hooks/hook_removal.hpp"
 #include "runtime/hooks/hooks.hpp"
@@ -99,6 +100,17 @@ void Session::discard() {
   stop_hooks();
 }
 
+void Session::withdraw(const char* lost) noexcept {
+  tell_sources(&Source::save_waited_work);
+  stop_hooks();
+  tell_sources(&Source::stop_signals);
+  spool_.count_loss(lost);
+  // As after an exec, the process goes on, and its status will not be known.
+  announce(channel::Ending::exec, 0);
+  spool_.block().is_finished = true;
+  spool_.wake_spooler();
+}
+
 void Session::announce(channel::Ending ending, int status) noexcept {
   const int saved_errno = errno;
   channel::ProcessBlock& block = spool_.block();
@@ -176,7 +188,7 @@ void Session::after_fork_in_child() {
 }
 
 void Session::adopt_forked_child() noexcept {
-  if (pid_.exchange(getpid()) == getpid()) return;
+  if (is_sandboxed || pid_.exchange(getpid()) == getpid()) return;
   const int saved_errno = errno;
   const SignalsBlocked blocked;
   gpuprof_hook_mode = GPUPROF_HOOKS_OFF;

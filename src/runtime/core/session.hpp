@@ -22,6 +22,8 @@ class Session {
   void save_now();
   // Ends the recording while the program goes on.
   void discard();
+  // The same, but it keeps what was recorded and declares the rest as `lost`, which must be a literal.
+  void withdraw(const char* lost) noexcept;
 
   // Tells the spooler how to take it if the process is gone.
   void announce(channel::Ending ending, int status) noexcept;

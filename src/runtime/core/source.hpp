@@ -32,6 +32,8 @@ class Source {
   virtual void threads_started() noexcept {}
   virtual void before_exec() noexcept {}
   virtual void after_failed_exec() noexcept {}
+  // From now on it must send the process no signal.
+  virtual void stop_signals() noexcept {}
 
   virtual void before_fork() {}
   virtual void after_fork_in_parent() {}

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <filesystem>
 
 #include "common/file.hpp"
 #include "common/message.hpp"
@@ -22,13 +21,13 @@ enum class Starter { program, gpuprof };
 
 std::vector<ProcessStatus> other_threads_of(Starter starter) {
   std::vector<ProcessStatus> threads;
-  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
-    const std::optional<ProcessStatus> thread = ProcessStatus::of(std::stoi(task.path().filename()));
-    const bool is_own = contents_or_empty(task.path() / "comm") == "gpuprof\n";
+  for_each_number_in("/proc/self/task", [&](pid_t id, int /*folder*/) {
+    const std::optional<ProcessStatus> thread = ProcessStatus::of(id);
+    const bool is_own = contents_or_empty("/proc/self/task/" + std::to_string(id) + "/comm") == "gpuprof\n";
     if (thread && thread->pid != kernel_thread_id() && thread->state != 'Z' &&
         is_own == (starter == Starter::gpuprof))
       threads.push_back(*thread);
-  }
+  });
   return threads;
 }
 

@@ -10,6 +10,7 @@
 
 #include "common/signals.hpp"
 #include "common/system_calls.hpp"
+#include "runtime/core/sandbox.hpp"
 #include "runtime/core/threads.hpp"
 #include "runtime/hooks/hook_removal.hpp"
 #include "runtime/hooks/hooks.hpp"
@@ -197,7 +198,7 @@ void Recorder::tend_throttled_functions(ThreadBuffer& buffer) noexcept {
   buffer.skips_between_tries = std::min(4 * buffer.skips_between_tries + 1, kMaxSkipsBetweenTries);
   buffer.quick_skips = buffer.skips_between_tries;
   // A hook that a signal has interrupted may hold the locks below.
-  if (!throttle_ || buffer.busy != 0) return;
+  if (!throttle_ || buffer.busy != 0 || is_sandboxed) return;
   const SignalsBlocked blocked;
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return;
@@ -212,6 +213,7 @@ void Recorder::tend_throttled_functions(ThreadBuffer& buffer) noexcept {
 }
 
 void Recorder::retire_this_thread(ThreadBuffer& buffer) noexcept {
+  if (is_sandboxed) return;
   const SignalsBlocked blocked;
   if (kernel_thread_id() == getpid()) end_process_with_last_thread();
   if (!is_recording() || gpuprof_hook_state != &buffer) return;

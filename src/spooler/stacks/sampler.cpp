@@ -213,8 +213,9 @@ void Sampler::look_if_blocked(SampledThread& shared, Thread& thread) {
   // What it sampled before it blocked comes first. If it has woken since, the walk may have been misled.
   collect(shared, thread);
   if (usage.turns != 0 ? thread.watch.usage() != usage : thread.watch.block() != block) return;
-  const uint64_t flags =
-      Sample::kBlocked | (is_futex ? Sample::kOnThread : 0) | (stack.is_whole ? 0 : Sample::kIncomplete);
+  const bool is_asleep = block->system_call == SYS_nanosleep || block->system_call == SYS_clock_nanosleep;
+  const uint64_t flags = Sample::kBlocked | (is_futex ? Sample::kOnThread : 0) |
+                         (is_asleep ? Sample::kAsleep : 0) | (stack.is_whole ? 0 : Sample::kIncomplete);
   const std::span frames(stack.frames.data(), stack.size);
   if (!thread.has_run) {
     thread.first_wait = {ticks, usage.cpu_nanoseconds, flags, {frames.begin(), frames.end()}};

@@ -58,12 +58,6 @@ std::string obstacle_to_copies(const Request& request) {
   return bytes > kMaxCopiedBytes ? "it has " + readable_bytes(bytes) : "";
 }
 
-std::string replaced(std::string text, const std::string& part, const std::string& by) {
-  for (size_t at = 0; (at = text.find(part, at)) != std::string::npos; at += by.size())
-    text.replace(at, part.size(), by);
-  return text;
-}
-
 std::string with_words(const char* variable, const std::string& words) {
   const char* const value = std::getenv(variable);
   return value != nullptr ? value + (" " + words) : words;
@@ -84,7 +78,7 @@ BuildSite::~BuildSite() {
 }
 
 std::string BuildSite::relocated(std::string text) const {
-  return copy_.empty() ? text : replaced(std::move(text), home_.string() + "/", copy_.string() + "/");
+  return copy_.empty() ? text : replaced(std::move(text), {{home_.string() + "/", copy_.string() + "/"}});
 }
 
 Job BuildSite::job() const {
@@ -100,7 +94,7 @@ const BuildSite::Built& BuildSite::build(const Configuration& configuration) {
   std::string macros;
   for (const auto& [name, value] : configuration) {
     macros += " -D" + name + "=" + value;
-    building.command.back() = replaced(building.command.back(), "{" + name + "}", value);
+    building.command.back() = replaced(building.command.back(), {{"{" + name + "}", value}});
   }
   building.variables["NVCC_APPEND_FLAGS"] = with_words("NVCC_APPEND_FLAGS", macros);
   building.variables["GPUCC_MACROS"] = macros;

@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "runtime/core/kernel_action.hpp"
+#include "runtime/core/sandbox.hpp"
 #include "runtime/hooks/jumps.hpp"
 
 // Debuggers and unwinders know the end of a handler by these very instructions.
@@ -35,6 +36,7 @@ constexpr size_t kAmpleSignalStack = 64 << 10;
 
 void (*sample_taker)(const siginfo_t&, const ucontext_t&) = nullptr;
 std::atomic<KernelAction::Handler> library_handler = nullptr;
+std::atomic<bool> is_left_alone = false;
 std::atomic<bool> has_tight_signal_stack = false;
 [[gnu::tls_model("initial-exec")]] constinit thread_local std::byte* own_signal_stack = nullptr;
 // What the program is told while ours is in place.
@@ -97,7 +99,7 @@ void fit_signal_stack(const stack_t& programs) {
 }
 
 int hidden_sigaltstack(const stack_t* wanted, stack_t* old) {
-  if (own_signal_stack == nullptr) return set_signal_stack(wanted, old);
+  if (own_signal_stack == nullptr || is_sandboxed) return set_signal_stack(wanted, old);
   const SignalMask blocked(SIG_BLOCK, kSampleSignalBit);
   stack_t before{};
   if (set_signal_stack(wanted, &before) != 0) return -1;
@@ -131,8 +133,11 @@ bool take_sample_signal(void (*sample)(const siginfo_t&, const ucontext_t&)) noe
 }
 
 void keep_sample_signal() noexcept {
-  if (sample_taker != nullptr && library_handler == nullptr) take_sample_signal(sample_taker);
+  if (has_sample_signal() && library_handler == nullptr) take_sample_signal(sample_taker);
 }
+
+void leave_signals_alone() noexcept { is_left_alone = true; }
+bool has_sample_signal() noexcept { return sample_taker != nullptr && !is_left_alone; }
 
 std::byte* make_signal_stack() noexcept {
   const size_t guard = getpagesize();

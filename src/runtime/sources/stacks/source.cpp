@@ -72,6 +72,8 @@ class StackSource final : public Source {
     if (name == "timer_create") return keeping<timer_create>(timer_create);
     if (name == "aio_read" || name == "aio_read64") return keeping<aio_read>(aio_read);
     if (name == "aio_write" || name == "aio_write64") return keeping<aio_write>(aio_write);
+    if (name == "sigqueue") return reinterpret_cast<void*>(queue_signal<sigqueue, pid_t>);
+    if (name == "pthread_sigqueue") return reinterpret_cast<void*>(queue_signal<pthread_sigqueue, pthread_t>);
     return replacement_for_signals(import);
   }
 
@@ -85,22 +87,20 @@ class StackSource final : public Source {
 
   void threads_started() noexcept override { keep_sample_signal(); }
 
-  // A handler that calls exec may have signals waiting, which the mask lets through.
-  void before_exec() noexcept override {
-    constexpr int kMaxWaits = 200;
-    channel::StackBlock* const block = stack_block;
-    if (block == nullptr) return;
-    ++block->holds;
-    for (int waits = 0; waits < kMaxWaits; ++waits) {
-      const uint32_t seen = block->answers.changes();
-      if (block->perf_events == 0 || !spool_.takes_events()) break;
-      block->work.wake();
-      block->answers.wait(seen, std::chrono::milliseconds(10));
-    }
-    const SignalMask let_through(SIG_UNBLOCK, kSampleSignalBit);
-  }
+  void before_exec() noexcept override { hold_perf_events(); }
   void after_failed_exec() noexcept override {
     if (channel::StackBlock* const block = stack_block) --block->holds;
+  }
+
+  void stop_signals() noexcept override {
+    channel::StackBlock* const block = stack_block;
+    if (block == nullptr) return;
+    if (is_recording()) spool_.count_loss("processes that were no longer sampled, as they reset signal 33");
+    block->is_closed = true;
+    for (ThreadSampler* each = newest_; each != nullptr; each = each->older) each->set_timer(0);
+    hold_perf_events();
+    stack_block = nullptr;
+    leave_signals_alone();
   }
 
   void leave_to_parent() noexcept override {
@@ -113,12 +113,40 @@ class StackSource final : public Source {
     samplers_ = 0;
   }
   void go_on_in_child() override {
-    if (instance != nullptr && is_recording()) start_process();
+    if (instance != nullptr && is_recording() && has_sample_signal()) start_process();
   }
 
  private:
   static constexpr size_t kMaxSamplers = 1024;
   using State = channel::SampledThread::State;
+
+  // A handler that calls exec may have signals waiting, which the mask lets through.
+  void hold_perf_events() noexcept {
+    constexpr int kMaxWaits = 200;
+    channel::StackBlock* const block = stack_block;
+    if (block == nullptr) return;
+    ++block->holds;
+    for (int waits = 0; waits < kMaxWaits; ++waits) {
+      const uint32_t seen = block->answers.changes();
+      if (block->perf_events == 0 || !spool_.takes_events()) break;
+      block->work.wake();
+      block->answers.wait(seen, std::chrono::milliseconds(10));
+    }
+    const SignalMask let_through(SIG_UNBLOCK, kSampleSignalBit);
+  }
+
+  // If the program fills the queue of real-time signals, a perf event sends SIGIO, which would end it. A
+  // timer has a place of its own there.
+  template <auto kFunction, class Target>
+  static int queue_signal(Target target, int signal, sigval value) {
+    const channel::StackBlock* const block = stack_block;
+    if (block != nullptr && block->holds == 0 && signal >= SIGRTMIN) {
+      const int saved_errno = errno;
+      instance->hold_perf_events();
+      errno = saved_errno;
+    }
+    return kFunction(target, signal, value);
+  }
 
   void start_process() {
     auto* const block =
@@ -176,7 +204,7 @@ class StackSource final : public Source {
     auto& sampler = *static_cast<ThreadSampler*>(given);
     void* (*const body)(void*) = sampler.body;
     void* const argument = sampler.argument;
-    instance->begin_thread(*stack_block, sampler);
+    if (const channel::StackBlock* const block = stack_block) instance->begin_thread(*block, sampler);
     return body(argument);
   }
 

@@ -10,6 +10,7 @@
 #include <ctime>
 #include <utility>
 
+#include "runtime/core/sandbox.hpp"
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/sources/stacks/own_stack.hpp"
@@ -52,17 +53,17 @@ bool ThreadSampler::begin(const channel::StackBlock& block, const spool::Thread&
   event.sigev_notify = SIGEV_THREAD_ID;
   event.sigev_signo = channel::kLibrarySignal;
   event._sigev_un._tid = static_cast<pid_t>(thread.tid);
-  if (block.timer_nanoseconds == 0 ||
-      syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer_) != 0)
-    timer_ = -1;
+  if (int timer = 0;
+      block.timer_nanoseconds != 0 && syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0)
+    timer_ = timer;
   set_timer(block.period_nanoseconds);
   shared.state = SamplerState::running;
   return true;
 }
 
 void ThreadSampler::end() noexcept {
-  if (std::exchange(this_sampler, nullptr) != this) return;
-  if (timer_ >= 0) syscall(SYS_timer_delete, timer_);
+  if (std::exchange(this_sampler, nullptr) != this || is_sandboxed) return;
+  if (const std::optional<int> timer = std::exchange(timer_, std::nullopt)) syscall(SYS_timer_delete, *timer);
   give_up_signal_stack();
   shared.end_ticks = ticks();
   shared.end_cpu_nanoseconds = cpu_nanoseconds_of_thread();
@@ -77,7 +78,7 @@ void ThreadSampler::set_timer(uint64_t nanoseconds) const {
   const timespec period{static_cast<time_t>(nanoseconds / 1'000'000'000),
                         static_cast<long>(nanoseconds % 1'000'000'000)};
   const itimerspec times{period, period};
-  if (timer_ >= 0) syscall(SYS_timer_settime, timer_, 0, &times, nullptr);
+  if (const std::optional<int> timer = timer_) syscall(SYS_timer_settime, *timer, 0, &times, nullptr);
 }
 
 void ThreadSampler::take_sample(const siginfo_t& signal, const ucontext_t& context) noexcept {

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "channel/stacks/block.hpp"
 
@@ -22,6 +23,9 @@ class ThreadSampler {
   // For the child of a fork, which has no timer and other memory.
   static void forget() noexcept;
 
+  // 0 stops it.
+  void set_timer(uint64_t nanoseconds) const;
+
   static void take_sample(const siginfo_t& signal, const ucontext_t& context) noexcept;
 
   channel::SampledThread shared;
@@ -32,12 +36,11 @@ class ThreadSampler {
   void* argument;
 
  private:
-  void set_timer(uint64_t nanoseconds) const;
   bool is_due(const channel::StackBlock& block, bool is_of_timer, uint64_t cpu_nanoseconds);
   void sample(channel::StackBlock& block, const ucontext_t& context, uint64_t cpu_nanoseconds);
 
-  // Negative if there is none.
-  int timer_;
+  // The kernel's number for it.
+  std::optional<int> timer_;
   bool is_timer_slow_;
   uint64_t last_cpu_nanoseconds_;
   long last_blocks_;
