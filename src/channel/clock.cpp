@@ -70,6 +70,7 @@ spool::ClockSample sample_clock() {
   return best;
 }
 
+uint64_t monotonic_nanoseconds() noexcept { return nanoseconds(CLOCK_MONOTONIC); }
 uint64_t realtime_nanoseconds() { return nanoseconds(CLOCK_REALTIME); }
 
 std::string monotonic_clock_identity() {

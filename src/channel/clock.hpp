@@ -13,6 +13,7 @@ void use_clock(bool is_tsc);
 bool clock_is_tsc() noexcept;
 uint64_t ticks() noexcept;
 spool::ClockSample sample_clock();
+uint64_t monotonic_nanoseconds() noexcept;
 uint64_t realtime_nanoseconds();
 
 // Processes that give the same answer read the same monotonic clock.

@@ -18,7 +18,7 @@
 namespace gpuprof::channel {
 
 // Change it with anything below: processes of two installations must not share a spooler.
-inline constexpr uint32_t kLayoutVersion = 4;
+inline constexpr uint32_t kLayoutVersion = 5;
 
 struct FamilyBlock {
   // Tells the family's segments from others of the same id, in another IPC namespace.

@@ -17,7 +17,7 @@ namespace {
 
 // A host has room for only some thousand segments, so most processes make do with one.
 constexpr size_t kFirstArenaBytes = 3 << 20;
-constexpr size_t kSamplingBytes = 2 << 20;
+constexpr size_t kSamplingBytes = 4 << 20;
 constexpr size_t kArenaBytes = 8 << 20;
 constexpr size_t kAlignment = 64;
 

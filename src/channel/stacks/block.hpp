@@ -104,12 +104,25 @@ struct StackStart {
   Address frame_end = 0;
 };
 
+// What a walk needs of a thread that has gone on. Waiting for the spooler to learn a rule takes ten times as
+// long as this copy, and a program with megabytes of hot code lacks one in most of its first samples.
+struct StackCopy {
+  std::atomic<bool> is_taken;
+  StackStart start;
+  // The stack from its pointer up, and then each word that PythonFrames has read, in that order.
+  size_t stack_words;
+  size_t all_words;
+  std::array<uint64_t, 8192> words;
+};
+
 // One thread after another.
 struct SampledThread {
   // A thread that ends before the spooler has watched it frees its place by itself.
   enum class State : uint32_t { free, starting, running, watched, ended };
   // In the ring, this is followed by the frames, the innermost first.
   enum Word : size_t { kTicks, kCpuNanoseconds, kFlags, kFrames, kHeaderWords };
+  // A flag beside those of spool::Sample: in place of the frames there is the index of a StackCopy.
+  static constexpr uint64_t kIsCopied = uint64_t{1} << 63U;
 
   Address older;
   std::atomic<State> state;
@@ -173,6 +186,7 @@ struct StackBlock {
   std::atomic<uint32_t> holds;
 
   std::array<Request, 64> requests;
+  std::array<StackCopy, 32> copies;
   Futex work;
   Futex answers;
 

@@ -6,6 +6,7 @@
 //   uint64_t read_python(Address)        the same, for one of the interpreter's
 //   UnwindRule rule_at(Address)
 //   uint32_t id_of_code(Address, key)    of a code object of Python's, or 0
+//   bool has_given_up()                  the walk's result will not be used
 #pragma once
 
 #include <algorithm>
@@ -54,7 +55,7 @@ class StackWalk {
               ? rule.top != UnwindRule::Top::signal
               : rule.owner == UnwindRule::Owner::python && !hides_interpreter_)
         add(frame_.code);
-      if (!step(frame_, rule) && !search(rule)) break;
+      if (!step(frame_, rule) && (process_.has_given_up() || !search(rule))) break;
       frame_end_ = 0;
     }
     while (python_.has_more()) take_python_call();

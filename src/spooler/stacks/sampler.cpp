@@ -173,10 +173,18 @@ void Sampler::collect(SampledThread& shared, Thread& thread) {
   while (written - next >= shared.kHeaderWords && written - next <= shared.ring.size()) {
     const uint64_t ticks = take();
     const uint64_t cpu_nanoseconds = take();
-    const uint64_t flags = take() & (Sample::kIncomplete | Sample::kHasBlocked);
+    const uint64_t marks = take();
+    uint64_t flags = marks & (Sample::kIncomplete | Sample::kHasBlocked);
     const uint64_t count = take();
     frames.resize(std::min(count, written - next));
     for (uint64_t& frame : frames) frame = take() & spool::StackFrame::kBits;
+    if ((marks & shared.kIsCopied) != 0 && frames.size() == 1 && frames[0] < block_.copies.size()) {
+      channel::StackCopy& copy = block_.copies.at(frames[0]);
+      const channel::Stack stack = unwinder_.walk(copy);
+      copy.is_taken = false;
+      frames.assign(stack.frames.begin(), stack.frames.begin() + stack.size);
+      flags |= stack.is_whole ? 0 : Sample::kIncomplete;
+    }
     if (const auto wait = std::exchange(thread.first_wait, std::nullopt))
       thread.log.add(wait->ticks, wait->cpu_nanoseconds, wait->flags, wait->frames);
     if (thread.log.size() < kMaxHeldRecords) thread.log.add(ticks, cpu_nanoseconds, flags, frames);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -54,6 +55,35 @@ const channel::Stack& Unwinder::walk(channel::StackStart start, Address self) {
   if (self != 0) start.python_thread = find_python_thread(memory_, block_, self);
   channel::StackWalk(*this, block_, start, stack_).run();
   return stack_;
+}
+
+channel::Stack Unwinder::walk(const channel::StackCopy& copy) {
+  struct Copied {
+    Unwinder& live;
+    const Address bottom;
+    const std::span<const uint64_t> stack;
+    std::span<const uint64_t> python;
+
+    uint64_t read(Address address) {
+      const size_t word = (address - bottom) / sizeof(uint64_t);
+      return word < stack.size() ? stack[word] : live.read(address);
+    }
+    uint64_t read_stack(Address address) { return read(address); }
+    uint64_t read_python(Address /*address*/) {
+      return python.empty() ? 0 : std::exchange(python, python.subspan(1)).front();
+    }
+    UnwindRule rule_at(Address address) { return live.rule_at(address); }
+    uint32_t id_of_code(Address code, uint64_t key) { return live.id_of_code(code, key); }
+    static bool has_given_up() { return false; }
+  };
+  memory_.forget();
+  const channel::StackStart start = copy.start;
+  const auto words = std::span(copy.words).first(std::min(copy.all_words, copy.words.size()));
+  const size_t stack_words = std::min(copy.stack_words, words.size());
+  Copied copied{*this, start.stack_pointer, words.first(stack_words), words.subspan(stack_words)};
+  channel::Stack stack;
+  channel::StackWalk(copied, block_, start, stack).run();
+  return stack;
 }
 
 UnwindRule Unwinder::rule_at(Address address) {

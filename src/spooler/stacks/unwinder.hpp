@@ -26,6 +26,7 @@ class Unwinder {
 
   // The thread must stand still. With `self`, its pthread_t, Python's state for it is looked for.
   const channel::Stack& walk(channel::StackStart start, channel::Address self = 0);
+  channel::Stack walk(const channel::StackCopy& copy);
 
   // What a StackWalk needs.
   uint64_t read(channel::Address address) { return memory_.word_at(address); }
@@ -33,6 +34,7 @@ class Unwinder {
   uint64_t read_python(channel::Address address) { return read(address); }
   channel::UnwindRule rule_at(channel::Address address);
   uint32_t id_of_code(channel::Address code, uint64_t key);
+  static bool has_given_up() { return false; }
 
  private:
   struct Module {

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "common/system_calls.hpp"
+#include "runtime/hooks/tail_calls.hpp"
 #include "runtime/sources/stacks/signal.hpp"
 
 namespace gpuprof::runtime {
@@ -76,6 +77,15 @@ StackBlock::Request* post_request(StackBlock& block, Address missing, const chan
   unanswered_request = request;
 }
 
+channel::StackCopy* take_copy(StackBlock& block) {
+  for (channel::StackCopy& copy : block.copies) {
+    if (copy.is_taken.load(std::memory_order_relaxed) || copy.is_taken.exchange(true)) continue;
+    if (&copy == &block.copies[block.copies.size() / 2]) block.work.wake();
+    return &copy;
+  }
+  return nullptr;
+}
+
 // The `Process` of a StackWalk. With `recent` the thread is in a call, where Python's frames are in order.
 class OwnProcess {
  public:
@@ -85,13 +95,39 @@ class OwnProcess {
         recent_(recent),
         frames_(start.stack.holds(start.stack_pointer)
                     ? channel::AddressRange{start.stack_pointer, start.stack.end - sizeof(uint64_t) + 1}
-                    : channel::AddressRange{}) {
-    for (Address& page : readable_) page = 1;
+                    : channel::AddressRange{}) {}
+
+  // Unless it is, a missing rule ends the walk, where the thread would have waited for it.
+  void set_patient(bool is_patient) { is_patient_ = is_patient, has_given_up_ = false; }
+  bool has_given_up() const { return has_given_up_; }
+
+  // False if it does not fit.
+  bool fill(channel::StackCopy& copy) {
+    struct Copier {
+      OwnProcess& process;
+      channel::StackCopy& copy;
+
+      uint64_t read_python(Address address) {
+        const uint64_t word = process.read(address);
+        if (copy.all_words < copy.words.size()) copy.words[copy.all_words++] = word;
+        return word;
+      }
+      uint32_t id_of_code(Address code, uint64_t key) { return process.id_of_code(code, key); }
+    } copier{*this, copy};
+    copy.start = start_;
+    copy.all_words = copy.stack_words = (start_.stack.end - start_.stack_pointer) / sizeof(uint64_t);
+    if (copy.stack_words >= copy.words.size()) return false;
+    for (size_t i = 0; i < copy.stack_words; ++i)
+      copy.words[i] = word_at(start_.stack_pointer + i * sizeof(uint64_t));
+    for (channel::PythonFrames python(copier, block_, start_.python_thread); python.has_more();)
+      python.take_call([](uint64_t /*frame*/) {});
+    return copy.all_words < copy.words.size();
   }
 
   uint64_t read_stack(Address address) { return frames_.holds(address) ? word_at(address) : read(address); }
 
-  uint64_t read(Address address) {
+  [[gnu::noinline]] uint64_t read(Address address) {
+    if (frames_.holds(address) && address % sizeof(uint64_t) == 0) return word_at(address);
     const Address page = address / kPage * kPage;
     Address& known = readable_[address / kPage % readable_.size()];
     if (address % sizeof(uint64_t) != 0 || page == 0 || (known != page && !can_read(page))) return 0;
@@ -139,6 +175,7 @@ class OwnProcess {
   [[gnu::noinline]] const UnwindRule* look_up(Address address) {
     if (const UnwindRule* const rule = block_.find_rule(address)) return rule;
     if (!block_.is_in_module(address)) return nullptr;
+    if (!is_patient_) return has_given_up_ = true, nullptr;
     ask_spooler(block_, address, start_);
     return block_.find_rule(address);
   }
@@ -148,7 +185,10 @@ class OwnProcess {
   RecentRules* const recent_;
   const channel::AddressRange frames_;
   bool has_asked_in_vain_ = false;
-  std::array<Address, 8> readable_;
+  bool is_patient_ = true;
+  bool has_given_up_ = false;
+  // Pages that were tested, as each test is a system call.
+  std::array<Address, 61> readable_{};
 };
 
 template <class Function>
@@ -177,10 +217,22 @@ bool find_interpreter() {
 
 std::atomic<StackBlock*> stack_block = nullptr;
 
-void walk_interrupted_stack(StackBlock& block, channel::StackStart start, channel::Stack& stack) noexcept {
+channel::StackCopy* walk_interrupted_stack(StackBlock& block, channel::StackStart start,
+                                           channel::Stack& stack) noexcept {
   start.python_thread = python_thread(block);
   OwnProcess process(block, start, nullptr);
+  // The table of tail calls changes too soon for a later walk.
+  process.set_patient(!start.stack.holds(start.stack_pointer) ||
+                      start.stack_pointer % sizeof(uint64_t) != 0 || has_followed_tail_calls());
   channel::StackWalk(process, block, start, stack).run();
+  if (!process.has_given_up()) return nullptr;
+  if (channel::StackCopy* const copy = take_copy(block)) {
+    if (process.fill(*copy)) return copy;
+    copy->is_taken = false;
+  }
+  process.set_patient(true);
+  channel::StackWalk(process, block, start, stack).run();
+  return nullptr;
 }
 
 [[gnu::noinline]] void walk_own_stack(StackBlock& block, const spool::Thread& thread, RecentRules& recent,

@@ -23,9 +23,10 @@ struct RecentRules {
   std::array<Entry, 4096> entries;
 };
 
-// For a thread that a signal has interrupted.
-void walk_interrupted_stack(channel::StackBlock& block, channel::StackStart start,
-                            channel::Stack& stack) noexcept;
+// For a thread that a signal has interrupted. If the result is not null, `stack` is of no use, and that copy
+// is for the spooler to walk.
+channel::StackCopy* walk_interrupted_stack(channel::StackBlock& block, channel::StackStart start,
+                                           channel::Stack& stack) noexcept;
 // From the caller outwards.
 void walk_own_stack(channel::StackBlock& block, const spool::Thread& thread, RecentRules& recent,
                     channel::Stack& stack) noexcept;

@@ -45,6 +45,7 @@ bool ThreadSampler::begin(const channel::StackBlock& block, const spool::Thread&
   shared.self = pthread_self();
   shared.begin_ticks = ticks();
   shared.begin_cpu_nanoseconds = last_cpu_nanoseconds_ = cpu_nanoseconds_of_thread();
+  last_away_nanoseconds_ = 0;
   shared.has_perf_event = is_timer_slow_ = false;
   shared.written = shared.read = 0;
   this_sampler = this;
@@ -122,22 +123,32 @@ void ThreadSampler::sample(channel::StackBlock& block, [[maybe_unused]] const uc
       start.frame_end = value;
   }
 #endif
-  const long blocks = blocks_of_thread();
+  // A thread that has had its processor all the time cannot have blocked, which saves a system call.
+  constexpr uint64_t kShortestBlock = 5000;
+  const uint64_t away = channel::monotonic_nanoseconds() - cpu_nanoseconds;
+  const long blocks =
+      away < std::exchange(last_away_nanoseconds_, away) + kShortestBlock ? last_blocks_ : blocks_of_thread();
   // Before its first sample it may have waited for the spooler too.
   const bool has_blocked = !has_waited_for_rules() && shared.written != 0 && blocks != last_blocks_;
   channel::Stack found;
-  walk_interrupted_stack(block, start, found);
+  channel::StackCopy* const copy = walk_interrupted_stack(block, start, found);
+  if (copy != nullptr) found.size = 1, found.frames[0] = copy - block.copies.data();
   last_blocks_ = has_waited_for_rules() ? blocks_of_thread() : blocks;
   last_cpu_nanoseconds_ = cpu_nanoseconds;
 
   uint64_t next = shared.written;
   const uint64_t used = next - shared.read + shared.kHeaderWords + found.size;
-  if (used > shared.ring.size())
+  if (used > shared.ring.size()) {
+    if (copy != nullptr) copy->is_taken = false;
     return current_session()->spool().count_loss("samples of stacks for which the spooler was too slow");
+  }
   const auto put = [&](uint64_t word) { shared.ring[next++ % shared.ring.size()] = word; };
   put(now);
   put(cpu_nanoseconds);
-  put((found.is_whole ? 0 : spool::Sample::kIncomplete) | (has_blocked ? spool::Sample::kHasBlocked : 0));
+  put((copy != nullptr  ? shared.kIsCopied
+       : found.is_whole ? 0
+                        : spool::Sample::kIncomplete) |
+      (has_blocked ? spool::Sample::kHasBlocked : 0));
   put(found.size);
   for (size_t i = 0; i < found.size; ++i) put(found.frames[i]);
   const bool is_first = shared.written.exchange(next) == 0;

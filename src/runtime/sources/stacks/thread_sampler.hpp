@@ -43,6 +43,8 @@ class ThreadSampler {
   std::optional<int> timer_;
   bool is_timer_slow_;
   uint64_t last_cpu_nanoseconds_;
+  // The clock less its CPU time.
+  uint64_t last_away_nanoseconds_;
   long last_blocks_;
 };
 
