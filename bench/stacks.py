@@ -109,7 +109,7 @@ def beside_perf() -> None:
         ).output
     ours: Counter[str] = Counter()
     for row in report["regions"]:
-        if row["is_sampled"] and not row["name"].startswith("(blocked"):
+        if row["is_sampled"] and not row["name"].startswith(("(blocked", "(asleep")):
             ours[row["name"].split("(")[0]] += row["exclusive_s"]
     theirs = Counter({name: int(count) for count, name in re.findall(r"% +(\d+) +\[.\] (\S+)", listing)})
     print_shares("Percent of LAMMPS's own time, by gpuprof and by perf record", ours, theirs)

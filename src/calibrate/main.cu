@@ -13,6 +13,9 @@ namespace gpuprof::calibrate {
 namespace {
 
 Machine measure(int device) {
+  int driver = 0;
+  CHECKED(cudaDriverGetVersion, &driver);
+  if (driver == 0) throw std::runtime_error("there is no NVIDIA driver here (see gpuprof doctor)");
   int devices = 0;
   CHECKED(cudaGetDeviceCount, &devices);
   if (device >= devices)

@@ -18,11 +18,9 @@ namespace gpuprof::cli {
 namespace {
 
 double least_gain_of(const Arguments& arguments) {
-  const std::string text = arguments.get("--above", "1");
-  const auto percent = parse_unsigned(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0)));
-  if (!percent || *percent > 100)
-    throw UsageError("--above must be a whole percentage from 0 to 100, and not " + text);
-  return static_cast<double>(*percent) / 100;
+  const double percent = percent_of(arguments, "--above", 1);
+  if (percent > 100) throw UsageError("--above must be at most 100, and not " + arguments.get("--above"));
+  return percent / 100;
 }
 
 std::vector<profile::Profile> load_runs(const Arguments& arguments) {

@@ -1,6 +1,7 @@
 // A command of gpuprof, declared as data. main.cpp turns these into a parser and its help.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <stdexcept>
 #include <string>
@@ -32,6 +33,8 @@ struct Option {
   bool ends_options = false;
   // It begins only after `--`, as the command has other words without an option.
   bool needs_dashes = false;
+  // If it is set, the option alone means 1, and takes the next word only if this accepts it.
+  std::function<bool(const std::string&)> takes_word{};
 
   bool is_positional() const { return !names.starts_with('-'); }
   std::string long_name() const { return names.substr(names.rfind(',') + 1); }

@@ -1,6 +1,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <filesystem>
 #include <iostream>
 
 #include "cli/command.hpp"
@@ -50,6 +51,9 @@ void take_trailing_words(const Command& command, std::vector<std::string>& words
     const auto option = std::ranges::find_if(command.options, [&](const Option& each) {
       return std::ranges::count(split(each.names, ','), words[first]) > 0;
     });
+    if (option != command.options.end() && option->takes_word &&
+        (first + 1 == words.size() || !option->takes_word(words[first + 1])))
+      words.insert(words.begin() + static_cast<ptrdiff_t>(first) + 1, "1");
     first += option != command.options.end() && !option->value.empty() ? 2 : 1;
   }
   if (first >= words.size()) return;
@@ -75,14 +79,21 @@ int run(int argc, char** argv) {
     std::cerr << parser.help();
     return kWrongUsage;
   }
-  refuse_unknown_command(commands, argv[1]);
   std::vector<std::string> words(argv + 1, argv + argc);
+  if (words.front() == "help") words.erase(words.begin()), words.emplace_back("--help");
+  refuse_unknown_command(commands, words.front());
   const auto chosen = std::ranges::find(commands, words.front(), &Command::name);
   if (chosen != commands.end()) take_trailing_words(*chosen, words, arguments[chosen - commands.begin()]);
   try {
     parser.parse(std::vector<std::string>(words.rbegin(), words.rend()));
   } catch (const CLI::Success& request) {
     return parser.exit(request);
+  } catch (const CLI::ExtrasError& error) {
+    const std::vector<std::string> extras = parser.remaining(true);
+    const auto is_there = [](const std::string& word) { return std::filesystem::exists(word); };
+    throw UsageError(error.what() + std::string(std::ranges::all_of(extras, is_there)
+                                                    ? "; did a pattern match too many runs?"
+                                                    : ""));
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }

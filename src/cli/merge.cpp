@@ -40,7 +40,7 @@ int run_merge(const Arguments& arguments) {
 Command merge_command() {
   return {"merge",
           "Finish the trace of a run that was killed; in parallel under mpirun or srun",
-          {trace_argument()},
+          {run_argument("DIR", "A run's folder")},
           run_merge};
 }
 

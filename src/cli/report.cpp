@@ -44,11 +44,16 @@ void refuse_mismatches(const Arguments& arguments, const std::string& format) {
   if (has_timeline(format) && !arguments.has("--output") && isatty(STDOUT_FILENO) != 0)
     throw UsageError("--format " + format + " is not for a terminal; give -o FILE");
   for (const char* option : {"--all", "--depth", "--threshold"}) {
-    if (arguments.has(option) && (format != "text" || arguments.has("--table") || arguments.has("--kernel") ||
-                                  arguments.has("--function") || arguments.has("--suggest-filter")))
+    const bool prunes_table = arguments.get("--table") == "call_tree" && option != std::string_view("--all");
+    if (arguments.has(option) &&
+        (format != "text" || (arguments.has("--table") && !prunes_table) || arguments.has("--kernel") ||
+         arguments.has("--function") || arguments.has("--suggest-filter")))
       throw UsageError(
           std::string(option) +
           " is for the text report, and goes with no --table, --kernel, --function or --suggest-filter");
+  }
+  for (const std::string& folder : arguments.all("--source")) {
+    if (!std::filesystem::is_directory(folder)) throw UsageError("--source " + folder + " is no folder");
   }
   if (arguments.has("--machine") && format != "html" && format != "text")
     throw UsageError("--machine needs --format html or text");
@@ -90,8 +95,9 @@ void write_summary(const Profile& profile, const Arguments& arguments, const Pru
   write_output(arguments, [&](std::ostream& out) {
     const report::Terminal terminal{
         out, width == report::Terminal::kUnlimited && !arguments.has("--width") ? kWidth : width};
-    report::write_summary(run, advice, words, pruning.share, terminal);
-    if (pruning.depth || pruning.share) report::write_table(pruning.call_tree(run), terminal);
+    report::write_summary(run, advice, words, pruning.share,
+                          pruning.depth || pruning.share ? pruning.call_tree(run) : report::Table(),
+                          terminal);
   });
 }
 
@@ -110,6 +116,8 @@ void write_tables(const Profile& profile, const Arguments& arguments, const std:
   for (report::Table& table : tables) table.max_ranked = SIZE_MAX;
   write_output(arguments, [&](std::ostream& out) {
     if (format == "text") report::write_text(profile, tables, {out, width});
+    if (format == "text" && !wanted.empty() && tables.front().size == 0 && tables.front().remark.empty())
+      report::Terminal{out, width}.title("The table " + wanted + " has no rows for this run.");
     if (format == "csv") report::write_csv(tables.front(), out);
     if (format == "json") report::write_json("gpuprof report", tables, out);
   });
@@ -138,11 +146,13 @@ int run_report(const Arguments& arguments) {
     suggest_filter(profile, arguments);
   } else if (arguments.has("--kernel")) {
     write_output(arguments, [&](std::ostream& out) {
-      report::write_annotated_source(profile, arguments.get("--kernel"), {out, width});
+      report::write_annotated_source(profile, arguments.get("--kernel"), {arguments.all("--source")},
+                                     {out, width});
     });
   } else if (arguments.has("--function")) {
     write_output(arguments, [&](std::ostream& out) {
-      report::write_annotated_functions(profile, arguments.get("--function"), {out, width});
+      report::write_annotated_functions(profile, arguments.get("--function"), {arguments.all("--source")},
+                                        {out, width});
     });
   } else if (format == "folded") {
     write_output(arguments, [&](std::ostream& out) {
@@ -186,6 +196,10 @@ Command report_command() {
        {"--table", "NAME", "For text, csv and json, the one table to write", tables},
        {"--kernel", "PATTERN", "Print these kernels' source, with what was counted on each line"},
        {"--function", "PATTERN", "Print these host functions' source, with the sampled time of each line"},
+       {.names = "--source",
+        .value = "FOLDER",
+        .help = "Look for the program's sources here, if they have moved",
+        .may_repeat = true},
        {"--suggest-filter", "", "Write a select file that leaves out short and frequent functions"},
        output_option("Write the report here; for tau, a folder"),
        width_option()},

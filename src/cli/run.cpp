@@ -36,18 +36,34 @@ std::string flag_of(const Variable& variable) {
   return flag;
 }
 
+// Empty if it takes that value.
+std::string objection_to(const Variable& variable, const std::string& value) {
+  try {
+    Settings scratch;
+    variable.apply(scratch, trimmed(value));
+    return "";
+  } catch (const std::invalid_argument& error) {
+    return error.what();
+  }
+}
+
 void export_flags(const Arguments& arguments) {
   for (const Variable& variable : variables()) {
     if (variable.help.empty() || !arguments.has(flag_of(variable))) continue;
     const std::string value = arguments.get(flag_of(variable));
-    try {
-      Settings scratch;
-      variable.apply(scratch, trimmed(value));
-    } catch (const std::invalid_argument& error) {
-      throw UsageError(flag_of(variable) + " " + value + ": " + error.what());
-    }
+    if (const std::string objection = objection_to(variable, value); !objection.empty())
+      throw UsageError(flag_of(variable) + " " + value + ": " + objection);
     if (setenv(std::string(variable.name).c_str(), value.c_str(), 1) != 0) throw std::bad_alloc();
   }
+}
+
+Option option_for(const Variable& variable) {
+  Option option{(variable.name == "GPUPROF_OUTPUT" ? "-o," : "") + flag_of(variable),
+                std::string(variable.value),
+                std::string(variable.help) + " (" + std::string(variable.name) + ")"};
+  if (variable.value == "BOOL")
+    option.takes_word = [&variable](const std::string& word) { return objection_to(variable, word).empty(); };
+  return option;
 }
 
 uint64_t nanoseconds_on(auto clock) {
@@ -157,9 +173,7 @@ int run_program(const Arguments& arguments) {
 Command run_command() {
   Command command{"run", "Record an unmodified program and its child processes", {}, run_program};
   for (const Variable& variable : variables()) {
-    if (!variable.help.empty())
-      command.options.push_back({flag_of(variable), std::string(variable.value),
-                                 std::string(variable.help) + " (" + std::string(variable.name) + ")"});
+    if (!variable.help.empty()) command.options.push_back(option_for(variable));
   }
   command.options.push_back({.names = "COMMAND",
                              .value = "WORD",

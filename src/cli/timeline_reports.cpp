@@ -74,8 +74,12 @@ void report_as_html(const Arguments& arguments) {
     runs.push_back(run::load_without_pauses(counted_run, load_options(arguments)));
   const analysis::advice::Advice advice = analysis::advice::advise(runs, machine_of(arguments, runs));
   report::PageContents contents{
-      (std::filesystem::absolute(run) / "").lexically_normal().parent_path().filename(), runs, advice,
-      nullptr, nullptr};
+      (std::filesystem::absolute(run) / "").lexically_normal().parent_path().filename(),
+      runs,
+      advice,
+      {arguments.all("--source")},
+      nullptr,
+      nullptr};
   const auto write = [&] {
     write_output(arguments, [&](std::ostream& out) { report::write_html(contents, out); });
   };

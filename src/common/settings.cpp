@@ -76,7 +76,7 @@ constexpr std::array kVariables = {
              }},
     Variable{"GPUPROF_METRICS", "EVENTS",
              "CPU events to count on every region, and cuda::: events, roofline, memory, occupancy, limits, "
-             "model, stalls, all, lines, pcsampling or probed for every kernel",
+             "model, stalls, all, unpatched, lines, pcsampling or probed for every kernel",
              [](Settings& s, std::string_view value) {
                s.metrics.clear();
                for (const std::string_view name : list_items(value)) s.metrics.emplace_back(name);

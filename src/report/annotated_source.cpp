@@ -4,7 +4,6 @@
 
 #include "analysis/source_lines.hpp"
 #include "analysis/totals.hpp"
-#include "common/file.hpp"
 #include "common/kernel_selection.hpp"
 #include "common/source_files.hpp"
 #include "common/text.hpp"
@@ -21,28 +20,10 @@ using Cells = std::vector<std::string>;
 
 constexpr size_t kMaxFaults = 5;
 constexpr uint32_t kContextLines = 2;
-constexpr uint64_t kMaxSourceBytes = 16'000'000;
+constexpr const char* kUnread = ", which cannot be read here; give its folder with --source";
 
 std::string count_or_blank(double count) { return count > 0 ? fmt::format("{:.0f}", count) : ""; }
 std::string share_text(std::optional<double> share) { return share ? readable_share(share) : ""; }
-
-// Empty if it cannot be read.
-std::vector<std::string> source_of(const std::string& file) {
-  std::error_code error;
-  if (!std::filesystem::is_regular_file(file, error) ||
-      std::filesystem::file_size(file, error) > kMaxSourceBytes)
-    return {};
-  std::string text = contents_or_empty(file);
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  if (text.ends_with('\n')) text.pop_back();
-  std::vector<std::string> lines;
-  for (const std::string_view line : split(text, '\n')) {
-    std::string& shown = lines.emplace_back();
-    for (const char letter : line)
-      shown += letter == '\t' ? "    " : letter == '\r' ? "" : std::string{letter};
-  }
-  return lines;
-}
 
 // Probes may count anything by line. These are what the usual columns do not show, if they are few enough.
 Cells other_counts(const KernelLines& kernel) {
@@ -147,10 +128,11 @@ std::vector<std::span<const LineMeasures>> files_of(const KernelLines& kernel) {
   return files;
 }
 
-void write_file(std::span<const LineMeasures> counted, const KernelLines& kernel, const Terminal& terminal) {
+void write_file(std::span<const LineMeasures> counted, const KernelLines& kernel, const SourceFiles& sources,
+                const Terminal& terminal) {
   const std::string& file = counted.front().source.file;
-  const std::vector<std::string> source = source_of(file);
-  terminal.title(file + (source.empty() ? ", which cannot be read here" : ""));
+  const std::vector<std::string> source = sources.lines_of(file);
+  terminal.title(file + (source.empty() ? kUnread : ""));
   Cells headings = headings_for(kernel);
   headings.insert(headings.end(), {"Line", "Source"});
   Grid table(headings);
@@ -162,7 +144,8 @@ void write_file(std::span<const LineMeasures> counted, const KernelLines& kernel
   table.write(terminal);
 }
 
-void write_kernel(const std::string& name, const KernelLines& kernel, const Terminal& terminal) {
+void write_kernel(const std::string& name, const KernelLines& kernel, const SourceFiles& sources,
+                  const Terminal& terminal) {
   terminal.title(name);
   Cells headings = headings_for(kernel);
   headings.emplace_back("");
@@ -174,7 +157,8 @@ void write_kernel(const std::string& name, const KernelLines& kernel, const Term
                {.name = "with no source line; build with -lineinfo", .is_plain = true});
   totals.write(terminal);
   write_faults(kernel, terminal);
-  for (const std::span<const LineMeasures> file : files_of(kernel)) write_file(file, kernel, terminal);
+  for (const std::span<const LineMeasures> file : files_of(kernel))
+    write_file(file, kernel, sources, terminal);
 }
 
 // The lines of one function in one file.
@@ -212,17 +196,17 @@ std::vector<std::pair<std::string, std::string>> figures_of(const HostLine& line
   return figures;
 }
 
-void add_host_rows(const profile::Profile& profile, std::vector<Row>& rows) {
+void add_host_rows(const profile::Profile& profile, const SourceFiles& sources, std::vector<Row>& rows) {
   constexpr size_t kMaxFunctions = 20;
   size_t functions = 0;
-  std::vector<HostSource> sources = host_sources(profile);
-  std::stable_partition(sources.begin(), sources.end(), [](const HostSource& each) {
+  std::vector<HostSource> all = host_sources(profile);
+  std::stable_partition(all.begin(), all.end(), [](const HostSource& each) {
     return !is_library_file(each.lines.front().source.file);
   });
-  for (const HostSource& function : sources) {
+  for (const HostSource& function : all) {
     const HostLine& first = function.lines.front();
     if (100 * function.inclusive < profile.length || functions == kMaxFunctions) continue;
-    const std::vector<std::string> source = source_of(first.source.file);
+    const std::vector<std::string> source = sources.lines_of(first.source.file);
     if (source.empty()) continue;
     ++functions;
     for_each_line(std::span(function.lines), source,
@@ -241,7 +225,7 @@ void add_host_rows(const profile::Profile& profile, std::vector<Row>& rows) {
 
 }  // namespace
 
-Table annotated_source_table(const profile::Profile& profile) {
+Table annotated_source_table(const profile::Profile& profile, const SourceFiles& sources) {
   std::vector<Row> rows;
   for (const KernelLines& kernel : analysis::kernel_lines(profile)) {
     const std::vector<LineFault> faults = kernel.faults();
@@ -249,7 +233,8 @@ Table annotated_source_table(const profile::Profile& profile) {
     for (const std::span<const LineMeasures> file : files_of(kernel)) {
       const std::string& path = file.front().source.file;
       for_each_line(
-          file, source_of(path), [&](uint64_t number, const std::string& text, const LineMeasures& line) {
+          file, sources.lines_of(path),
+          [&](uint64_t number, const std::string& text, const LineMeasures& line) {
             Row& row = rows.emplace_back();
             row.add("kernel", profile.regions[kernel.region].name)
                 .add("file", path)
@@ -264,19 +249,19 @@ Table annotated_source_table(const profile::Profile& profile) {
           });
     }
   }
-  add_host_rows(profile, rows);
+  add_host_rows(profile, sources, rows);
   return table_of_rows("source", std::move(rows));
 }
 
 void write_annotated_functions(const profile::Profile& profile, const std::string& pattern,
-                               const Terminal& terminal) {
-  const std::vector<HostSource> sources = host_sources(profile);
-  if (sources.empty())
+                               const SourceFiles& sources, const Terminal& terminal) {
+  const std::vector<HostSource> functions = host_sources(profile);
+  if (functions.empty())
     throw std::runtime_error(
         "the run has no sampled source lines; build with -g, and record it with gpuprof run --stacks on");
   std::vector<std::string> names;
   bool has_match = false;
-  for (const HostSource& function : sources) {
+  for (const HostSource& function : functions) {
     const HostLine& first = function.lines.front();
     const events::Region& region = profile.regions[first.region];
     names.push_back(bare_name(printable(region.name)));
@@ -284,9 +269,8 @@ void write_annotated_functions(const profile::Profile& profile, const std::strin
         !region.name.ends_with("." + pattern))
       continue;
     has_match = true;
-    const std::vector<std::string> source = source_of(first.source.file);
-    terminal.title(region.name + " in " + first.source.file +
-                   (source.empty() ? ", which cannot be read here" : ""));
+    const std::vector<std::string> source = sources.lines_of(first.source.file);
+    terminal.title(region.name + " in " + first.source.file + (source.empty() ? kUnread : ""));
     Cells headings;
     for (const auto& [heading, figure] : figures_of(first, profile)) headings.push_back(heading);
     headings.insert(headings.end(), {"Line", "Source"});
@@ -307,7 +291,7 @@ void write_annotated_functions(const profile::Profile& profile, const std::strin
 }
 
 void write_annotated_source(const profile::Profile& profile, const std::string& pattern,
-                            const Terminal& terminal) {
+                            const SourceFiles& sources, const Terminal& terminal) {
   const std::vector<KernelLines> kernels = analysis::kernel_lines(profile);
   if (kernels.empty())
     throw std::runtime_error(
@@ -319,7 +303,7 @@ void write_annotated_source(const profile::Profile& profile, const std::string& 
     names.push_back(bare_name(printable(name)));
     if (!matches_kernel(pattern, name)) continue;
     has_match = true;
-    write_kernel(name, kernel, terminal);
+    write_kernel(name, kernel, sources, terminal);
   }
   if (has_match) return;
   const std::vector<std::string_view> choices(names.begin(), names.end());

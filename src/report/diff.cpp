@@ -41,7 +41,7 @@ std::string percent_text(const Change& change) {
   const auto is_absent = [](const Change::Side& side) { return side.calls == 0 && side.seconds == 0; };
   if (is_absent(change.sides[0])) return "new";
   if (is_absent(change.sides[1])) return "gone";
-  return change.percent() ? fmt::format("{:+.1f}%", *change.percent()) : "-";
+  return change.percent() ? replaced(fmt::format("{:+.1f}%", *change.percent()), {{"-0.0%", "+0.0%"}}) : "-";
 }
 
 void write_changes(const Comparison& comparison, Kind whole, Kind part, const char* title,

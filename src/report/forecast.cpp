@@ -54,9 +54,10 @@ void show_changed(Row& row, const KernelForecast& kernel) {
 }  // namespace
 
 void write_forecast(const Forecast& forecast, const Terminal& terminal) {
-  terminal.say("Kernels on " + forecast.machine +
-               ". Times are of one launch, and warps of one multiprocessor. Four of five kernels took a time "
-               "in their range.");
+  terminal.say(
+      "Kernels on " + forecast.machine +
+      ". Times are of one launch, and warps of one multiprocessor. Each range is as wide as four of five "
+      "kernels needed when the model was validated.");
   for (const std::string& note : forecast.notes) terminal.say(note);
   write_table(table_of(forecast.kernels, show_as_it_ran).titled("As they ran"), terminal);
   std::map<std::string, size_t> outside;
@@ -67,7 +68,7 @@ void write_forecast(const Forecast& forecast, const Terminal& terminal) {
     terminal.say("  For " + counted(count, "row") + ": " + reason + ".");
   const auto describe = [](Row& row, const KernelForecast& kernel) {
     show_changed(row.name({"name", "Kernel"}, {kernel.name}), kernel);
-    row.show({"blocks", "Blocks"}, kernel.geometry.blocks);
+    row.show({"blocks", "Blocks before"}, kernel.geometry.blocks);
   };
   if (forecast.has_what_if)
     write_table(table_of(forecast.kernels, describe).titled("With the change"), terminal);

@@ -48,7 +48,7 @@ class Summary {
   }
 
   // `room` is the most rows of a ranking, and less of it also shortens the rest.
-  void write(size_t room, double least_share, const Terminal& terminal) const {
+  void write(size_t room, double least_share, const Table& call_tree, const Terminal& terminal) const {
     write_extent(profile_, terminal);
     write_remarks(std::max<size_t>(room / 2, 1), terminal);
     terminal.out << '\n';
@@ -57,6 +57,7 @@ class Summary {
     write_waits(terminal);
     for (const auto& [table, field] : rankings_) write_ranking(table, field, room, least_share, terminal);
     write_findings(advice_, kLeastShare, kMaxFindings, room > 1 ? Detail::brief : Detail::headline, terminal);
+    write_table(call_tree, terminal);
     write_next_steps(terminal);
   }
 
@@ -202,6 +203,8 @@ class Summary {
     } else if (lacks_regions && profile_.creator.starts_with("gpuprof")) {
       steps.emplace_back("gpuprof run --stacks on -- COMMAND", "samples of the host's functions");
     }
+    if (analysis::was_counted(profile_))
+      steps.emplace_back("gpuprof report " + run_words_ + " --table kernel_counters", "what was counted");
     steps.emplace_back("gpuprof advise " + run_words_, "all findings");
     steps.emplace_back("gpuprof report " + run_words_ + " --all", "every table");
     terminal.title("Next");
@@ -227,14 +230,14 @@ class Summary {
 }  // namespace
 
 void write_summary(const RunTotals& run, const Advice& advice, const std::string& run_words,
-                   std::optional<double> least_share, const Terminal& terminal) {
+                   std::optional<double> least_share, const Table& call_tree, const Terminal& terminal) {
   const Summary summary(run, advice, run_words);
-  if (least_share) return summary.write(SIZE_MAX, *least_share, terminal);
+  if (least_share) return summary.write(SIZE_MAX, *least_share, call_tree, terminal);
   for (size_t room = kMaxSummaryRows;; --room) {
     std::ostringstream text;
-    summary.write(room, kLeastShare, {text, terminal.width});
+    summary.write(room, kLeastShare, {}, {text, terminal.width});
     if (room == 1 || std::ranges::count(text.view(), '\n') <= kMaxLines)
-      return void(terminal.out << text.view());
+      return summary.write(room, kLeastShare, call_tree, terminal);
   }
 }
 

@@ -11,9 +11,10 @@ namespace gpuprof::report {
 inline constexpr size_t kReplayedForSummary = 7;
 
 // `run_words` name the run in a shell's command. With `least_share`, a ranking has every row that is that
-// much of the run, however long the summary gets.
+// much of the run, however long the summary gets. `call_tree` may be empty, and does not count towards that
+// length.
 void write_summary(const RunTotals& run, const analysis::advice::Advice& advice, const std::string& run_words,
-                   std::optional<double> least_share, const Terminal& terminal);
+                   std::optional<double> least_share, const Table& call_tree, const Terminal& terminal);
 
 // The call tree down to a depth, without the branches in which nothing takes `least_seconds`.
 Table pruned_call_tree(const RunTotals& run, size_t depth, double least_seconds);

@@ -25,6 +25,16 @@ class Usage(Case):
         self.assertIn("--output", self.call("gpuprof", "report", "--help").stdout)
         self.assertRegex(self.call("gpuprof", "--version").stdout, r"^gpuprof \d+\.\d+\.\d+\n$")
 
+    def test_habits_from_other_commands(self):
+        self.assertEqual(self.call("gpuprof", "help").stdout, self.call("gpuprof", "--help").stdout)
+        self.assertIn("--depth", self.call("gpuprof", "help", "report").stdout)
+        script = "sh", "-c", "echo $GPUPROF_QUIET $GPUPROF_THROTTLE"
+        for run, flags in enumerate((["--throttle", "off", "--quiet"], ["--quiet", "--throttle=off", "--"])):
+            self.assertEqual(self.call("gpuprof", "run", "-o", f"run{run}", *flags, *script).stdout, "1 off\n")
+        self.assertIn("too many runs", self.call("gpuprof", "report", "run0", "run1", status=2).stderr)
+        self.assertIn("advise after --", self.call("gpuprof", "advise", "/bin/sh", status=1).stderr)
+        self.assertIn("has no rows", self.call("gpuprof", "report", "run0", "--table", "kernels").stdout)
+
     def test_what_is_not_a_trace_is_named(self):
         self.write("folder/notes.txt", "text")
         self.write("junk.otf2", "text")

@@ -106,6 +106,16 @@ class Stacks(SampledCase):
                 waits = [row for row in report.tables["waits"] if "rests" in row["path"]]
                 self.assertLess(sum(row["wait_s"] for row in waits), 0.05, waits)
 
+    def test_sources_that_have_moved(self):
+        source = self.write("cluster/src/coincide.c", COINCIDING)
+        self.call("gcc", "-O1", "-g", "-pthread", source)
+        self.sample("./a.out")
+        (self.folder / "cluster").rename(self.folder / "laptop")
+        self.write("laptop/coincide.c", "another file of that name\n" * 20)
+        self.assertIn("cannot be read here", self.report("--function", "rests"))
+        self.assertIn("TIMER_ABSTIME", self.report("--function", "rests", "--source", "laptop"))
+        self.assertIn("TIMER_ABSTIME", self.report("--format", "html", "--source", "laptop"))
+
     def test_time_in_the_kernel_is_the_callers(self):
         report = self.sample(PROGRAM, "light", "kernel", "light")
         self.assertGreater(report.seconds("in_kernel", "mmap") + report.seconds("in_kernel", "munmap"), 0.2)

@@ -146,7 +146,9 @@ void GpuEdges::wait_for_own_work(Need& need, const Thread& thread) {
   if (!thread.blocks && !(is_long && (work->end != kRunning || thread.call->kind == CallKind::copies_async)))
     return;
   const Work* const earlier = thread.call->start > 0 ? last_launched(lane, thread.call->start - 1) : nullptr;
-  if (earlier != nullptr && earlier->end > need.start)
+  // A launch that is only slow may see a short kernel end.
+  const Ticks least = thread.blocks ? 0 : graph_.microseconds(kLongCall);
+  if (earlier != nullptr && earlier->end > need.start + least)
     depend(need, {*thread.own_lane, earlier->end}, WaitKind::implicit_synchronisation);
   // On the legacy default stream it has also waited for the others.
   for (const Moment& other : lane.is_null_stream ? lane.seen : std::vector<Moment>()) {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <malloc.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -29,7 +30,11 @@ fs::path find_anchor(const fs::path& given) {
   if (!fs::exists(given)) throw std::runtime_error(given.string() + " does not exist");
   if (!fs::is_directory(given)) {
     if (given.extension() != ".otf2")
-      throw std::runtime_error(given.string() + " is neither a run's folder nor an .otf2 file");
+      throw std::runtime_error(
+          given.string() + " is neither a run's folder nor an .otf2 file" +
+          (access(given.c_str(), X_OK) == 0
+               ? "; record a program with gpuprof run, or give it to gpuprof advise after --"
+               : ""));
     return given;
   }
   if (!fs::exists(given / kAnchorName)) spool::wait_for_last_member(given);

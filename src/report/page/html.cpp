@@ -131,14 +131,14 @@ Table whole_names(const RunTotals& run) {
 }
 
 // What the plots and the summary are made from.
-void write_data(std::span<const RunTotals> runs, std::ostream& out) {
+void write_data(std::span<const RunTotals> runs, const SourceFiles& sources, std::ostream& out) {
   std::vector<std::string> omissions;
   std::vector<Table> tables = {flames(runs.front(), omissions), matrix(runs.front().profile)};
   for (const char* name : {"run", "bounds", "regions", "processes", "gpus", "remarks"})
     tables.push_back(first_rows(table_named(name, runs.front()), kMaxPageRows, omissions));
   for (const std::string_view name : {"source", "blocks", "multiprocessors"}) {
     const auto make = [&](const RunTotals& run) {
-      return name == "source" ? annotated_source_table(run.profile) : table_named(name, run);
+      return name == "source" ? annotated_source_table(run.profile, sources) : table_named(name, run);
     };
     tables.push_back(first_rows(first_with_rows(runs, make), 2 * kMaxPageRows, omissions));
   }
@@ -153,7 +153,7 @@ void write_html(const PageContents& contents, std::ostream& out) {
   std::ostringstream data;
   data << "{\"title\":" << json_text(contents.title) << ",\"tables\":";
   const std::vector<RunTotals> runs(contents.runs.begin(), contents.runs.end());
-  write_data(runs, data);
+  write_data(runs, contents.sources, data);
   data << ",\"declared\":";
   write_page_tables(runs, limits_table(contents.advice), data);
   data << ",\"advice\":";

@@ -5,6 +5,7 @@
 #include "analysis/advice/advice.hpp"
 #include "analysis/timeline/overview.hpp"
 #include "analysis/waits/critical_path.hpp"
+#include "report/source_files.hpp"
 
 namespace gpuprof::report {
 
@@ -13,6 +14,7 @@ struct PageContents {
   // The run, and then others of the same program with counters.
   std::span<const profile::Profile> runs;
   const analysis::advice::Advice& advice;
+  SourceFiles sources;
   // Both are null if the run has no trace.
   const events::Definitions* definitions;
   const analysis::Overview* overview;

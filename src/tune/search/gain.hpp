@@ -11,7 +11,7 @@ struct Gain {
   // Its 99% interval.
   double low = 1;
   double high = 1;
-  // Medians, in seconds or joules.
+  // Geometric means, in seconds or joules. The speed-up is their ratio.
   double before = 0;
   double after = 0;
 

@@ -26,7 +26,8 @@ CpuCounters::CpuCounters(channel::Sender& spool, std::span<const std::string> na
     try {
       add(name);
     } catch (const std::runtime_error& error) {
-      const std::string text = "GPUPROF_METRICS: " + name + " is not counted: " + error.what();
+      const std::string text = "GPUPROF_METRICS: " + name + " is not counted: " + error.what() +
+                               ". It was taken for a CPU's event; gpuprof events lists those of GPUs";
       tell_user(text);
       spool_.add(spool::Note{text, 0, true});
     }
