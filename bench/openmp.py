@@ -44,11 +44,16 @@ def empty_regions(compiler: str) -> None:
 
 
 def lulesh(folder: Path, options: Sequence[str]) -> None:
-    """The whole command counts, with the merge at its end."""
+    """The time that LULESH prints, and then that of the whole command, with the merge at its end."""
     build: list[Word] = ["g++", "-O3", "-DUSE_MPI=0", *sorted(folder.resolve().glob("lulesh*.cc"))]
-    figures = contest(f"LULESH {' '.join(options)}, s", build, options, lambda outcome: outcome.seconds)
-    for name in ("gpucc", "gpuprof run"):
-        print_ratio(figures, name, "plain")
+    measures: dict[str, Callable[[Outcome], float]] = {
+        "as it prints": lambda outcome: float(outcome.output.split(" overall)")[0].split("(")[-1]),
+        "the whole command": lambda outcome: outcome.seconds,
+    }
+    for title, figure in measures.items():
+        figures = contest(f"LULESH {' '.join(options)}, {title}", build, options, figure)
+        for name in ("gpucc", "gpuprof run"):
+            print_ratio(figures, name, "plain")
 
 
 if __name__ == "__main__":

@@ -42,10 +42,21 @@ void Builder::add(LocationIndex index, const Event& event) {
     teams_.add(index, event);
   } else if (const auto* transfer = std::get_if<TransferBegin>(&event.what)) {
     add_bytes(index, transfer->bytes);
-  } else if (std::holds_alternative<ProgramBegin>(event.what)) {
+  } else if (const auto* program = std::get_if<ProgramBegin>(&event.what)) {
     process_.pid = event.attributes.find(kProcessId);
+    take_arguments(*program);
   }
   draft_.last_time = std::max(draft_.last_time, event.time);
+}
+
+void Builder::take_arguments(const ProgramBegin& program) {
+  constexpr size_t kMaxBytes = 1000;
+  std::string& text = process_.arguments;
+  for (const uint32_t id : program.arguments) {
+    const auto word = draft_.definitions.strings.find(id);
+    if (word == draft_.definitions.strings.end() || text.size() > kMaxBytes) break;
+    text += (text.empty() ? "" : " ") + shell_word(std::string_view(word->second).substr(0, kMaxBytes));
+  }
 }
 
 inline void Builder::pass_time(LocationIndex index, Ticks time) {

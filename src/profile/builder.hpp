@@ -46,6 +46,7 @@ class Builder {
   void sum_attributes(Measures& measures, uint64_t calls, Ticks time, events::Attributes attributes);
   void add_bytes(LocationIndex index, uint64_t bytes);
   void count_outside_regions();
+  void take_arguments(const events::ProgramBegin& program);
   void take_sampling_from_metadata();
   void send(LocationIndex index, const events::Message& message);
 

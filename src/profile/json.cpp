@@ -83,7 +83,7 @@ void for_each_field(Field field) {
   } else if constexpr (std::is_same_v<T, Process>) {
     FIELD(name), FIELD(host), FIELD(pid), FIELD(rank), FIELD(begin), FIELD(length), FIELD(is_cut_short),
         FIELD(metadata);
-    FIELD(gpus), FIELD(sent), FIELD(ranks_in_job), FIELD(sampling);
+    FIELD(gpus), FIELD(sent), FIELD(ranks_in_job), FIELD(sampling), FIELD(arguments);
   } else {
     FIELD(creator), FIELD(ticks_per_second), FIELD(length), FIELD(gaps), FIELD(notes), FIELD(counters);
     FIELD(regions), FIELD(paths), FIELD(processes), FIELD(locations), FIELD(lines), FIELD(blocks);

@@ -301,6 +301,8 @@ struct Process {
   // The ticks that ranks waited because of its work.
   double caused_wait = 0;
   Sampling sampling{};
+  // The beginning of them, as a shell would take them.
+  std::string arguments{};
 };
 
 struct Profile {

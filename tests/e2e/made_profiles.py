@@ -30,6 +30,7 @@ class Made:
 
     def __init__(self):
         self.regions, self.paths, self.lines, self.host, self.gpu = [], [{}], [], [], []
+        self.arguments = ""
         self.metadata = [["GPU multiprocessors", "100"]]
         self.creator = "gpuprof"
         self.main = self.add(0, "main", "function", 1, 0)
@@ -86,6 +87,7 @@ class Made:
     def text(self, ranks=1, busy=None):
         busy = busy or sum(work["measures"]["inclusive"] for work in self.gpu)
         process = {"length": 100000, "gpus": [{"busy": busy}], "metadata": self.metadata}
+        process["arguments"] = self.arguments
         return json.dumps(
             {"format": "gpuprof profile", "version": 1, "ticks_per_second": 10**6, "lines": self.lines}
             | {

@@ -301,6 +301,13 @@ class Geometries(KernelCase):
                     error = self.ask(command, plain, run, status=1).stderr
                     self.assertRegex(error, f"do not belong together: .*{difference}")
 
+    def test_other_arguments_are_pointed_out(self):
+        plain, other = one_kernel(blocks=80_000, registers=16), counted()
+        plain.arguments = other.arguments = "-n 100"
+        self.assertNotIn("arguments", self.ask("advise", plain, other).stdout)
+        other.arguments = "-n 7"
+        self.assertRegex(self.ask("advise", plain, other).stdout, "arguments .*-n 100.*-n 7")
+
     def test_a_twin_that_counts_itself_may_have_other_registers(self):
         counts = {"instructions": 100 * WARPS, "warp_efficiency": 25, "global_read_bytes": 0}
         twin = one_kernel(blocks=80_000, registers=48, counts=counts)

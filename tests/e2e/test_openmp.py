@@ -218,6 +218,7 @@ class Clang(Gcc):
         self.call("gpucc", "gcc", "-fopenmp", "app.c", "-o", "app")
         trace = self.record("./app", LD_LIBRARY_PATH=self.folder)
         self.assertEqual(constructs_of(trace)["OpenMP parallel"], 2)
+        self.assertIn("main [OpenMP parallel, line 2]", {visit.name for visit in trace.visits})
 
 
 @unittest.skipIf(SANITIZE, "OpenMP's runtimes are not built for the sanitizers")

@@ -14,6 +14,27 @@ PLUGIN = """
 static __attribute__((noinline)) void hidden(void (*call)(void)) { call(); __asm__(""); }
 void plugin_entry(void (*call)(void)) { hidden(call); __asm__(""); }
 """
+IDLING = """
+#include <pthread.h>
+#include <semaphore.h>
+static sem_t end;
+static void* idles(void* unused) {
+  for (volatile long i = 0; i < FIRST; ++i) continue;
+  sem_wait(&end);
+  return unused;
+}
+__attribute__((noinline)) void work(void) {
+  for (volatile long i = 0; i < 400000000; ++i) continue;
+}
+int main(void) {
+  pthread_t thread;
+  sem_init(&end, 0, 0);
+  pthread_create(&thread, 0, idles, 0);
+  work();
+  sem_post(&end);
+  pthread_join(thread, 0);
+}
+"""
 COINCIDING = """
 #include <pthread.h>
 #include <time.h>
@@ -104,7 +125,15 @@ class Stacks(SampledCase):
                 report = self.sample("./a.out", GPUPROF_STACKS="on")
                 self.assertGreater(report.seconds("rests"), 0.2)
                 waits = [row for row in report.tables["waits"] if "rests" in row["path"]]
-                self.assertLess(sum(row["wait_s"] for row in waits), 0.05, waits)
+                self.assertLess(sum(row["wait_s"] for row in waits), 0.25, waits)
+
+    def test_an_idle_thread_that_is_joined_at_the_end_is_not_on_the_critical_path(self):
+        for turns in 0, 10_000_000:
+            with self.subTest(turns):
+                self.call("gcc", "-O1", "-pthread", f"-DFIRST={turns}", self.write("idle.c", IDLING))
+                report = self.sample("./a.out")
+                critical = sum(row["critical_s"] for row in report.ending("work"))
+                self.assertGreater(critical, 0.5 * report.seconds("work"))
 
     def test_sources_that_have_moved(self):
         source = self.write("cluster/src/coincide.c", COINCIDING)

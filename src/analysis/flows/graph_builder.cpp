@@ -10,6 +10,8 @@ constexpr double kLeastAbsence = 50;
 // By how much the times of samples may be off, and how long a thread may live on after it has woken another.
 constexpr double kDoubtOfSamples = 1000;
 constexpr double kDoubtOfEnds = 5000;
+// Longer than any clock that samples leaves between two.
+constexpr double kLeastUnsampled = 20'000;
 // Tools number their regions from 0.
 constexpr events::RegionId kMaxRegion = 1U << 24U;
 
@@ -129,7 +131,7 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
   pass(index, time);
   state.joins = joins;
   state.position = position;
-  if (kind == CallKind::asleep && left != nullptr) state.slept_until = time;
+  if (kind == CallKind::asleep) (left != nullptr ? state.slept_until : state.slept_since) = time;
   if (kind <= CallKind::sampled || state.is_instrumented) return true;
   if (entered != nullptr) {
     state.blocked_since = time;
@@ -151,13 +153,22 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
 void GraphBuilder::Process::add_silence(uint32_t index, Ticks start, Ticks end) {
   const State& state = states_[index];
   const bool is_birth = state.position.path == Piece::kUnborn;
-  if (has_other_threads_ && !teams_.is_in_team(index) && !(is_birth && teams_.has_creator(index)))
-    builder_.threads_.add(
-        {is_rank_ ? first_location_ : Silence::kNoRank, first_location_ + index, first_location_,
-         state.depth == 0 || end == UINT64_MAX, state.is_instrumented, start, end,
-         state.joins ? state.forked : UINT64_MAX,
-         state.is_sampled && end == UINT64_MAX ? graph_.microseconds(kDoubtOfEnds) : 0,
-         state.slept_until > start && end - state.slept_until <= graph_.microseconds(kDoubtOfSamples)});
+  if (!has_other_threads_ || teams_.is_in_team(index) || (is_birth && teams_.has_creator(index))) return;
+  // A thread that ran would have been sampled.
+  const bool has_not_run = builder_.has_frames_ && !state.is_sampled && teams_.has_creator(index) &&
+                           end - start > graph_.microseconds(kLeastUnsampled);
+  const Ticks slept = events::elapsed(std::max(start, state.slept_since), state.slept_until);
+  builder_.threads_.add(
+      {.team = is_rank_ ? first_location_ : Silence::kNoRank,
+       .location = first_location_ + index,
+       .main_thread = first_location_,
+       .is_idle = state.depth == 0 || end == UINT64_MAX,
+       .is_instrumented = state.is_instrumented || has_not_run,
+       .start = start,
+       .end = end,
+       .forked = state.joins ? state.forked : UINT64_MAX,
+       .doubt = state.is_sampled && end == UINT64_MAX ? graph_.microseconds(kDoubtOfEnds) : 0,
+       .is_timed = slept > (end - start) / 2});
 }
 
 void GraphBuilder::Process::move(uint32_t index, Ticks time, Position position) {
@@ -178,6 +189,7 @@ void GraphBuilder::Process::enter_call(uint32_t index, CallKind kind, const even
   State& state = states_[index];
   const Ticks time = state.now;
   ++state.calls;
+  if (kind == CallKind::join) state.joining_since = time;
   const bool polls = kind == CallKind::mpi_test || kind == CallKind::mpi_probe || kind == CallKind::polls_gpu;
   if (!polls && state.calls == 1) state.polled.kind = CallKind::none;
   const Ticks asked_from = polls && state.calls == 1 ? go_on_asking(state.polled, kind, time) : time;
@@ -209,6 +221,8 @@ void GraphBuilder::Process::leave_call(uint32_t index, const events::Event& even
   State& state = states_[index];
   const CallKind left = builder_.kind_of(region);
   if (is_of_threads(left)) teams_.leave(index, left, state.now);
+  if (left == CallKind::join && index == 0)
+    builder_.threads_.add_join(first_location_, state.joining_since, state.now);
   if (left == CallKind::nccl_operation)
     builder_.nccl_.add_operation(first_location_, region, event.attributes);
   const uint32_t depth = state.calls--;

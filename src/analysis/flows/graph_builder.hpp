@@ -78,7 +78,10 @@ class GraphBuilder {
       bool is_sampled = false;
       Ticks recorded = 0;
       Ticks blocked_since = 0;
+      // Of its last sleep.
+      Ticks slept_since = 0;
       Ticks slept_until = 0;
+      Ticks joining_since = 0;
       // When it last entered a parallel region, and whether it has just left that.
       Ticks forked = 0;
       bool joins = false;

@@ -18,6 +18,11 @@ void ThreadEdges::add_process(uint32_t main_thread, Ticks begin) {
   processes_.push_back({main_thread, begin});
 }
 
+void ThreadEdges::add_join(uint32_t main_thread, Ticks start, Ticks end) {
+  const std::lock_guard lock(mutex_);
+  joins_[{main_thread, end}] = start;
+}
+
 // Each was started by the one that lives longest of those before it, as a thread is by its main thread.
 void ThreadEdges::chain_processes() {
   std::ranges::sort(processes_, {},
@@ -67,7 +72,16 @@ void ThreadEdges::wake(Silence silence) {
     take_over(until_now);
   }
   const Ticks given = std::min(silence.end, graph_.locations[silence.main_thread].end);
-  log_.add({{silence.main_thread, given}, silence.location, silence.start, silence.end, WaitKind::wake_up});
+  log_.add({before_join({silence.main_thread, given}, silence), silence.location, silence.start, silence.end,
+            WaitKind::wake_up});
+}
+
+// A thread that is in a join by then has woken the other before that.
+Moment ThreadEdges::before_join(Moment waker, const Silence& woken) const {
+  const auto join = joins_.lower_bound({waker.location, waker.time});
+  if (join != joins_.end() && join->first.first == waker.location && join->second > woken.start)
+    waker.time = std::min(waker.time, join->second);
+  return waker;
 }
 
 // A thread inside a function may simply have finished its own work then, so there the two must be close.
@@ -98,11 +112,8 @@ bool ThreadEdges::take_over(const Silence& woken) {
         (each == last && !is_barrier) ||
         (!is_pooled && each->is_idle && (is_barrier || each->end > woken.end) && each->start > graph_.begin);
     if (is_needed && is_other(*each))
-      log_.add({{each->location, std::min(each->start, woken.end)},
-                woken.location,
-                woken.start,
-                woken.end,
-                is_pooled ? WaitKind::wake_up : WaitKind::thread});
+      log_.add({before_join({each->location, std::min(each->start, woken.end)}, woken), woken.location,
+                woken.start, woken.end, is_pooled ? WaitKind::wake_up : WaitKind::thread});
   }
   return true;
 }

@@ -37,9 +37,10 @@ class ThreadEdges {
 
   explicit ThreadEdges(Graph& graph) : graph_(graph), turns_(graph.scratch(), size_t{2} << 20U) {}
 
-  // Any thread may call these two.
+  // Any thread may call these three.
   void add(const Silence& silence);
   void add_process(uint32_t main_thread, Ticks begin);
+  void add_join(uint32_t main_thread, Ticks start, Ticks end);
   void finish();
 
  private:
@@ -56,6 +57,7 @@ class ThreadEdges {
   void chain_processes();
   void fall_silent(const Silence& silence);
   void wake(Silence silence);
+  Moment before_join(Moment waker, const Silence& woken) const;
   bool hands_over(const Silence& sleeper, const Silence& woken) const;
   bool take_over(const Silence& woken);
 
@@ -65,6 +67,8 @@ class ThreadEdges {
   ExternalSorter<Turn> turns_;
   // Those that are no ranks.
   std::vector<Moment> processes_;
+  // When main threads began to join another, by their locations and when that ended.
+  std::map<std::pair<uint32_t, Ticks>, Ticks> joins_;
   // The team's latest, the last first.
   std::deque<Silence> sleepers_;
   // By location, the silences that main threads are in.

@@ -107,6 +107,7 @@ class Joiner {
     if (const std::string theirs = metadata_of(run, events::kGpuName);
         !ours.empty() && !theirs.empty() && ours != theirs)
       refuse(fmt::format("one was on {} and another on {}", printable(ours), printable(theirs)));
+    note_other_arguments(run);
     size_t strangers = 0;
     size_t shared = 0;
     for (const auto& entry : measures_of_kernels(run)) {
@@ -125,6 +126,21 @@ class Joiner {
     if (strangers > 0)
       result_.notes.push_back(
           "Counted, but not in the run that gives the times: " + counted(strangers, "kernel") + ".");
+  }
+
+  // They may only ask for fewer steps or another output file, so they are no reason to refuse.
+  void note_other_arguments(const Profile& run) {
+    const auto arguments_of = [](const Profile& each) {
+      const auto first =
+          std::ranges::find_if(each.processes, [](const auto& one) { return !one.gpus.empty(); });
+      return first != each.processes.end() ? printable(first->arguments) : "";
+    };
+    const std::string note = fmt::format(
+        "The times are of a run with the arguments \"{}\", and counts of one with \"{}\". They fit together "
+        "only if a launch does the same work in both.",
+        arguments_of(timed_), arguments_of(run));
+    if (arguments_of(timed_) != arguments_of(run) && std::ranges::count(result_.notes, note) == 0)
+      result_.notes.push_back(note);
   }
 
   static void add_counts(const Measures& measures, bool is_as_written, MeasuredKernel& kernel) {

@@ -93,9 +93,10 @@ class Translator {
           (batch_.io_mode == OTF2_IO_OPERATION_MODE_READ ? kBytesRead : kBytesWritten)(bytes));
   }
 
-  static ProgramBegin program_begin(OTF2_StringRef name, uint32_t /*count*/,
-                                    const OTF2_StringRef* /*arguments*/) {
-    return {name};
+  // Only a damaged trace has a second one, which must not move the first's arguments.
+  void program_begin(OTF2_StringRef name, uint32_t count, const OTF2_StringRef* arguments) {
+    if (batch_.program_arguments.empty()) batch_.program_arguments.assign(arguments, arguments + count);
+    add(ProgramBegin{name, batch_.program_arguments});
   }
 
   // On a stream of Score-P's, which has no attribute for it, the direction gives the kind of copy.

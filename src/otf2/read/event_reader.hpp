@@ -12,6 +12,7 @@ struct EventBatch {
   // What they point at.
   std::vector<events::MetricValue> values;
   std::vector<events::AttributeValue> attributes;
+  std::vector<uint32_t> program_arguments;
   // The last event is an Enter whose parameters may be yet to come. It is the next batch's.
   bool ends_unfinished = false;
   events::Ticks last_time = 0;

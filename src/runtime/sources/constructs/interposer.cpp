@@ -135,7 +135,11 @@ size_t Interposer::take(std::span<const EntryPoint> entry_points, const Import& 
   }
   call.words[0] = first;
   for (size_t i = 1; i < entry_point.words; ++i) call.words[i] = va_arg(rest, Word);
-  return library.has_ompt && !entry_point.offloads ? call.make() : entry_point.record(call);
+  if (!library.has_ompt || entry_point.offloads) return entry_point.record(call);
+  const uintptr_t outer = std::exchange(passed_on_from, call.return_address);
+  const Word result = call.make();
+  passed_on_from = outer;
+  return result;
 }
 
 }  // namespace gpuprof::runtime

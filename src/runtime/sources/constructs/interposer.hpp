@@ -70,6 +70,9 @@ struct RuntimeCall {
   Word make() const;
 };
 
+// The return address of the call that this thread is passing on to a runtime with OMPT, which sees only ours.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local uintptr_t passed_on_from = 0;
+
 class Interposer {
  public:
   static constexpr size_t kMaxLibraries = 6;

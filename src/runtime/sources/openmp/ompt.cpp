@@ -16,6 +16,7 @@
 #include "common/text.hpp"
 #include "runtime/core/guest.hpp"
 #include "runtime/core/per_thread.hpp"
+#include "runtime/sources/constructs/interposer.hpp"
 #include "runtime/sources/openmp/locks.hpp"
 #include "runtime/sources/openmp/ompt_abi.hpp"
 #include "runtime/sources/openmp/tasks.hpp"
@@ -74,6 +75,7 @@ Data* place_of_team(Data* parallel, Data* encountering) {
 }
 
 CodeSite site_of(const void* return_address) {
+  if (passed_on_from != 0 && is_own_code(return_address)) return site_of_call(passed_on_from);
   return site_of_call(reinterpret_cast<uintptr_t>(return_address),
                       return_address == nullptr || elf_holds(&the_ompt.module, return_address));
 }
