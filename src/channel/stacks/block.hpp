@@ -104,8 +104,8 @@ struct StackStart {
   Address frame_end = 0;
 };
 
-// What a walk needs of a thread that has gone on. Waiting for the spooler to learn a rule takes ten times as
-// long as this copy, and a program with megabytes of hot code lacks one in most of its first samples.
+// What a walk needs of a thread that has gone on. Waiting for the spooler to learn a rule takes far longer
+// than this copy, and a program with megabytes of hot code lacks one in most of its first samples.
 struct StackCopy {
   std::atomic<bool> is_taken;
   StackStart start;
