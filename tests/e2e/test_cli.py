@@ -30,7 +30,9 @@ class Usage(Case):
         self.assertIn("--depth", self.call("gpuprof", "help", "report").stdout)
         script = "sh", "-c", "echo $GPUPROF_QUIET $GPUPROF_THROTTLE"
         for run, flags in enumerate((["--throttle", "off", "--quiet"], ["--quiet", "--throttle=off", "--"])):
-            self.assertEqual(self.call("gpuprof", "run", "-o", f"run{run}", *flags, *script).stdout, "1 off\n")
+            self.assertEqual(
+                self.call("gpuprof", "run", "-o", f"run{run}", *flags, *script).stdout, "1 off\n"
+            )
         self.assertIn("too many runs", self.call("gpuprof", "report", "run0", "run1", status=2).stderr)
         self.assertIn("advise after --", self.call("gpuprof", "advise", "/bin/sh", status=1).stderr)
         self.assertIn("has no rows", self.call("gpuprof", "report", "run0", "--table", "kernels").stdout)

@@ -192,7 +192,9 @@ class Formats(ReportCase):
                 run.kernel(stream, name, size, size + 1, 1)
         terminal = Terminal()
         fcntl.ioctl(terminal.descriptor, termios.TIOCSWINSZ, struct.pack("4H", 24, 64, 0, 0))
-        self.call("gpuprof", "diff", "run", "run", prepare=lambda: os.dup2(terminal.descriptor, 1), COLUMNS="")
+        self.call(
+            "gpuprof", "diff", "run", "run", prepare=lambda: os.dup2(terminal.descriptor, 1), COLUMNS=""
+        )
         self.assertIn(max(map(len, terminal.close_and_read().splitlines())), range(55, 65))
         for width in (60, 80, 100):
             text = self.report(COLUMNS=width)

@@ -55,7 +55,9 @@ class Guest(SampledCase):
     def check_declared_end(self, scene, loss):
         bare = self.call(GUEST, scene).stdout
         self.output = self.folder / scene
-        watched = self.call("gpuprof", "run", "--stacks=10kHz", "--", GUEST, scene, GPUPROF_OUTPUT=self.output)
+        watched = self.call(
+            "gpuprof", "run", "--stacks=10kHz", "--", GUEST, scene, GPUPROF_OUTPUT=self.output
+        )
         self.assertEqual(watched.stdout, bare)
         report = Report(json.loads(self.report("--format", "json")))
         self.assert_spent(report, 0.1, "before_sandbox")
