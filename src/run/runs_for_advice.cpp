@@ -14,6 +14,13 @@
 namespace gpuprof::run {
 namespace {
 
+std::tm local_time() {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  localtime_r(&now, &local);
+  return local;
+}
+
 bool has_counts(const profile::Profile& run) {
   for (const profile::LocationProfile& location : run.locations) {
     for (const auto& [path, measures] : location.paths) {
@@ -27,8 +34,7 @@ std::filesystem::path new_folder_for(const AdviceRequest& request) {
   std::filesystem::path folder = request.folder;
   if (folder.empty())
     folder = fmt::format("gpuprof-advice-{}-{:%Y%m%d-%H%M%S}",
-                         std::filesystem::path(request.command.front()).filename().string(),
-                         fmt::localtime(std::time(nullptr)));
+                         std::filesystem::path(request.command.front()).filename().string(), local_time());
   if (!std::filesystem::create_directories(folder) && !std::filesystem::is_empty(folder))
     throw std::runtime_error(folder.string() + " is not empty: name a new folder with --runs");
   return folder;

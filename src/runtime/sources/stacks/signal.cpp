@@ -5,7 +5,11 @@
 
 #include <atomic>
 #include <cerrno>
+#include <cstdlib>
+#include <string>
 
+#include "common/file.hpp"
+#include "common/system_calls.hpp"
 #include "runtime/core/kernel_action.hpp"
 #include "runtime/core/sandbox.hpp"
 #include "runtime/hooks/jumps.hpp"
@@ -82,6 +86,21 @@ void make_room_for_handlers() {
   }
 }
 
+// The signal is pending there, or blocked by its handler.
+bool is_another_thread_sampling() {
+  bool is_found = false;
+  for_each_number_in("/proc/self/task", [&](pid_t thread, int /*folder*/) {
+    if (thread == kernel_thread_id()) return;
+    const std::string status = contents_or_empty("/proc/self/task/" + std::to_string(thread) + "/status");
+    for (const std::string_view mask : {"\nSigPnd:", "\nSigBlk:"}) {
+      const size_t place = status.find(mask);
+      is_found |= place != std::string::npos &&
+                  (std::strtoull(&status[place + mask.size()], nullptr, 16) & kSampleSignalBit) != 0;
+    }
+  });
+  return is_found;
+}
+
 bool install_own_signal_stack() {
   const stack_t own{own_signal_stack, 0, kSignalStackBytes};
   return syscall(SYS_sigaltstack, &own, nullptr) == 0;
@@ -136,7 +155,16 @@ void keep_sample_signal() noexcept {
   if (has_sample_signal() && library_handler == nullptr) take_sample_signal(sample_taker);
 }
 
-void leave_signals_alone() noexcept { is_left_alone = true; }
+void leave_signals_alone() noexcept {
+  constexpr int kMaxLooks = 2000;
+  is_left_alone = true;
+  // For a moment of its delivery a signal is in neither mask, so one look is not enough.
+  for (int looks = 0, quiet = 0; looks < kMaxLooks && quiet < 2; ++looks) {
+    quiet = is_another_thread_sampling() ? 0 : quiet + 1;
+    usleep(1000);
+  }
+}
+
 bool has_sample_signal() noexcept { return sample_taker != nullptr && !is_left_alone; }
 
 std::byte* make_signal_stack() noexcept {
