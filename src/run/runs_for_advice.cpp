@@ -1,7 +1,7 @@
 #include "run/runs_for_advice.hpp"
 
 #include <fcntl.h>
-#include <fmt/chrono.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,16 +10,10 @@
 #include "common/text.hpp"
 #include "run/child.hpp"
 #include "run/load.hpp"
+#include "spool/run_folder.hpp"
 
 namespace gpuprof::run {
 namespace {
-
-std::tm local_time() {
-  const std::time_t now = std::time(nullptr);
-  std::tm local{};
-  localtime_r(&now, &local);
-  return local;
-}
 
 bool has_counts(const profile::Profile& run) {
   for (const profile::LocationProfile& location : run.locations) {
@@ -32,9 +26,7 @@ bool has_counts(const profile::Profile& run) {
 
 std::filesystem::path new_folder_for(const AdviceRequest& request) {
   std::filesystem::path folder = request.folder;
-  if (folder.empty())
-    folder = fmt::format("gpuprof-advice-{}-{:%Y%m%d-%H%M%S}",
-                         std::filesystem::path(request.command.front()).filename().string(), local_time());
+  if (folder.empty()) folder = "gpuprof-advice-" + spool::name_with_time(request.command.front());
   if (!std::filesystem::create_directories(folder) && !std::filesystem::is_empty(folder))
     throw std::runtime_error(folder.string() + " is not empty: name a new folder with --runs");
   return folder;

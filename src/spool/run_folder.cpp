@@ -19,14 +19,6 @@ namespace fs = std::filesystem;
 
 constexpr int kMaxEarlierRuns = 100'000;
 
-std::string default_name(const std::string& program) {
-  const std::time_t now = std::time(nullptr);
-  std::tm local{};
-  std::array<char, 32> time{};
-  if (localtime_r(&now, &local) != nullptr) std::strftime(time.data(), time.size(), "%Y%m%d-%H%M%S", &local);
-  return "gpuprof-" + fs::path(program).filename().string() + "-" + time.data();
-}
-
 bool holds_results(const fs::path& folder) {
   return fs::exists(folder / "traces.otf2") || fs::exists(folder / "traces") ||
          fs::exists(folder / "traces.def") || fs::exists(folder / kProfilesName);
@@ -67,9 +59,18 @@ bool claim(const fs::path& folder, const std::string& spool_dir) {
 
 }  // namespace
 
+std::string name_with_time(const std::string& program) {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  std::array<char, 32> time{};
+  if (localtime_r(&now, &local) != nullptr) std::strftime(time.data(), time.size(), "%Y%m%d-%H%M%S", &local);
+  return fs::path(program).filename().string() + "-" + time.data();
+}
+
 fs::path wanted_run_folder(const std::string& wanted, const std::string& program) {
   const bool wants_one_inside = wanted.empty() || fs::path(wanted).filename() == ".";
-  return fs::absolute(wants_one_inside ? fs::path(wanted) / default_name(program) : fs::path(wanted));
+  return fs::absolute(wants_one_inside ? fs::path(wanted) / ("gpuprof-" + name_with_time(program))
+                                       : fs::path(wanted));
 }
 
 fs::path claim_run_folder(const std::string& wanted, const std::string& spool_dir,

@@ -10,6 +10,9 @@
 
 namespace gpuprof::spool {
 
+// Such as "app-20260131-093000".
+std::string name_with_time(const std::string& program);
+
 // `wanted` from the current folder. "", "." and "DIR/." get a folder inside, named after `program` and the
 // time.
 std::filesystem::path wanted_run_folder(const std::string& wanted, const std::string& program);

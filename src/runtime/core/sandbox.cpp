@@ -1,6 +1,7 @@
 #include "runtime/core/sandbox.hpp"
 
 #include <linux/audit.h>
+#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -10,6 +11,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <optional>
+#include <span>
 
 #include "runtime/core/sandbox_mark.h"
 #include "runtime/core/session.hpp"
@@ -80,6 +82,15 @@ uint32_t worst_action(std::span<const sock_filter> filter, uint32_t call) {
   return worst;
 }
 
+// Whether no call can end the process under this seccomp filter, and the runtime's own do not fail.
+bool leaves_room_for_runtime(std::span<const sock_filter> filter) noexcept {
+  for (uint32_t call = 0; call < kSystemCalls; ++call) {
+    const bool is_vital = std::ranges::count(kVitalCalls, call) > 0;
+    if (worst_action(filter, call) <= (is_vital ? SECCOMP_RET_ERRNO : SECCOMP_RET_TRAP)) return false;
+  }
+  return true;
+}
+
 void stay_out() {
   if (is_sandboxed) return;
   const int saved_errno = errno;
@@ -102,14 +113,6 @@ void before_filter(long address) {
 }
 
 }  // namespace
-
-bool leaves_room_for_runtime(std::span<const sock_filter> filter) noexcept {
-  for (uint32_t call = 0; call < kSystemCalls; ++call) {
-    const bool is_vital = std::ranges::count(kVitalCalls, call) > 0;
-    if (worst_action(filter, call) <= (is_vital ? SECCOMP_RET_ERRNO : SECCOMP_RET_TRAP)) return false;
-  }
-  return true;
-}
 
 void before_prctl(long option, long mode, long filter) noexcept {
   if (option == PR_SET_SECCOMP && mode == SECCOMP_MODE_STRICT) stay_out();

@@ -2,17 +2,11 @@
 // makes no more calls in it, in its children or in what it becomes by exec.
 #pragma once
 
-#include <linux/filter.h>
-
 #include <atomic>
-#include <span>
 
 namespace gpuprof::runtime {
 
 inline std::atomic<bool> is_sandboxed = false;
-
-// Whether no call can end the process under this seccomp filter, and the runtime's own do not fail.
-bool leaves_room_for_runtime(std::span<const sock_filter> filter) noexcept;
 
 // Call it with the arguments of a prctl or a seccomp, before that is made.
 void before_prctl(long option, long mode, long filter) noexcept;
