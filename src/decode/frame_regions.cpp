@@ -44,7 +44,7 @@ void FrameRegions::resolve(std::span<const uint64_t> stack, bool is_whole, uint6
     is_in_system = is_system;
     if (place.is_plumbing && depth + 1 < stack.size()) continue;
     std::span inlined(place.frames);
-    if (is_system && depth > 0) inlined = as_called(stack[depth - 1], inlined);
+    if (is_system && depth > 0) inlined = as_called(stack[depth - 1], place);
     if (place.may_repeat && !inlined.empty() && !frames.empty() && frames.back().hash == inlined.front().hash)
       frames.pop_back();
     frames.insert(frames.end(), inlined.begin(), inlined.end());
@@ -52,13 +52,18 @@ void FrameRegions::resolve(std::span<const uint64_t> stack, bool is_whole, uint6
 }
 
 // The C library is mostly stripped, and its functions jump to others.
-std::span<const SampledFrame> FrameRegions::as_called(uint64_t caller, std::span<const SampledFrame> found) {
-  const auto [entry, is_new] = imports_.try_emplace(caller);
+std::span<const SampledFrame> FrameRegions::as_called(uint64_t caller, const Place& found) {
+  const auto [entry, is_new] = imports_.try_emplace({caller, found.is_in_loader});
   if (is_new && (caller & spool::StackFrame::kPython) == 0) {
-    if (const auto name = process_.symboliser.import_called_at(caller, ticks_))
-      entry->second = frame_in(name->readable, name->mangled, {});
+    if (const auto name = process_.symboliser.import_called_at(caller, ticks_)) {
+      // The loader binds a function before the call begins, which is the caller's time.
+      const bool is_binding = found.is_in_loader && name->mangled != "__tls_get_addr";
+      entry->second.emplace();
+      if (!is_binding && !is_recorded_call(name->readable))
+        entry->second->push_back(frame_in(name->readable, name->mangled, {}));
+    }
   }
-  return entry->second ? std::span<const SampledFrame>(&*entry->second, 1) : found;
+  return entry->second ? *entry->second : found.frames;
 }
 
 SampledFrame FrameRegions::blocked(uint64_t flags) {
@@ -81,7 +86,7 @@ const FrameRegions::Place& FrameRegions::place_of(uint64_t frame) {
 
 FrameRegions::Place FrameRegions::native_place(uint64_t address) {
   const symbols::CodePlace code = process_.symboliser.place_at(address, ticks_);
-  Place place{.kind = code.kind, .may_repeat = code.may_repeat};
+  Place place{.kind = code.kind, .may_repeat = code.may_repeat, .is_in_loader = code.is_in_loader};
   place.is_plumbing = code.functions.size() == 1 && code.functions.front().at.line == 0 &&
                       symbols::is_plumbing(code.functions.front().name.mangled);
   for (const auto& [name, first, at] : code.functions) {

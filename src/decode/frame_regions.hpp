@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -55,10 +56,11 @@ class FrameRegions {
     // It would only say again what its caller does.
     bool may_repeat = false;
     bool is_plumbing = false;
+    bool is_in_loader = false;
   };
 
   const Place& place_of(uint64_t frame);
-  std::span<const SampledFrame> as_called(uint64_t caller, std::span<const SampledFrame> found);
+  std::span<const SampledFrame> as_called(uint64_t caller, const Place& found);
   Place native_place(uint64_t address);
   Place python_place(uint64_t frame);
   SampledFrame frame_in(const std::string& name, const std::string& mangled, const events::SourceLine& first,
@@ -67,8 +69,8 @@ class FrameRegions {
 
   Process& process_;
   std::unordered_map<uint64_t, Place> places_;
-  // By the place of the call.
-  std::unordered_map<uint64_t, std::optional<SampledFrame>> imports_;
+  // By the place of the call, and whether it has led into the loader.
+  std::map<std::pair<uint64_t, bool>, std::optional<SampledFrames>> imports_;
   // The last stack, with the place of each of its frames.
   std::vector<std::pair<uint64_t, const Place*>> last_;
   std::array<std::optional<SampledFrame>, 3> blocked_;

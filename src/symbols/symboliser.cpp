@@ -35,6 +35,8 @@ std::shared_ptr<ModuleSymbols> read_or_reuse(const spool::Module& module) {
   return symbols;
 }
 
+bool is_loader(std::string_view file) { return starts_with_any(file, {"ld-linux", "ld-2"}); }
+
 HostFunction unnamed(const std::string& where) { return {{where, where}}; }
 
 std::string_view name_of_target(const ModuleSymbols& symbols, const Jumps::Target& target) {
@@ -112,7 +114,10 @@ CodePlace Symboliser::place_at(uint64_t address, uint64_t ticks) {
   if (module == nullptr)
     return {.functions = {{{"[generated code]", "[generated code]"}}}, .may_repeat = true};
   const auto [entry, is_new] = module->places.try_emplace(address);
-  if (is_new) entry->second = look_up_place(*module, address);
+  if (is_new) {
+    entry->second = look_up_place(*module, address);
+    entry->second.is_in_loader = is_loader(file_name(module->description.path));
+  }
   return entry->second;
 }
 
@@ -125,8 +130,9 @@ CodePlace Symboliser::look_up_place(Module& module, uint64_t address) {
   if (starts_with_any(file, {"libgpuprof.", "libgomp.", "libgomp-", "libomp.", "libomp-", "libiomp5.",
                              "libomptarget.", "libkokkoscore.", "libtrilinos_kokkoscore."}))
     return {};
-  const bool is_system = starts_with_any(file, {"libc.", "libc-2", "libm.", "libm-2", "libpthread.",
-                                                "libpthread-2", "ld-linux", "ld-2", "linux-vdso"});
+  const bool is_system =
+      is_loader(file) || starts_with_any(file, {"libc.", "libc-2", "libm.", "libm-2", "libpthread.",
+                                                "libpthread-2", "linux-vdso"});
   ModuleSymbols& symbols = symbols_of(module);
   const Symbol* const symbol = symbols.symbol_at(address);
   if (symbol == nullptr)

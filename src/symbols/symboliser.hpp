@@ -41,6 +41,7 @@ struct CodePlace {
   std::vector<Function> functions{};
   // It is named after its library, or is a part of the function that has called it.
   bool may_repeat = false;
+  bool is_in_loader = false;
 };
 
 // Gives meaning to one process's code addresses. Any thread may call it.

@@ -57,6 +57,21 @@ int main(void) {
   }
 }
 """
+BINDS = """
+#include <stdlib.h>
+int main(void) {
+  for (int i = 0; i < 500000; ++i) abs(i);
+}
+"""
+WRITES = """
+#include <fcntl.h>
+#include <unistd.h>
+int main(void) {
+  const int file = open("data", O_WRONLY | O_CREAT, 0600);
+  for (int i = 0; i < 50000; ++i)
+    if (pwrite(file, "x", 1, 0) != 1) return 1;
+}
+"""
 RANKS = """
 #include <mpi.h>
 #include <time.h>
@@ -175,6 +190,19 @@ class Stacks(SampledCase):
         three, one = report.seconds("three_parts"), report.seconds("one_part")
         self.assertAlmostEqual(three / (three + one), 0.75, delta=0.2)
         self.assertGreater(three + one, 0.7 * (report.seconds("between_calls") - report.seconds("pwrite")))
+
+    def test_binding_a_function_is_no_time_in_it(self):
+        self.call("gcc", "-fno-builtin", "-Wl,-z,lazy", self.write("binds.c", BINDS))
+        # The loader then binds at every call, which takes a hundred times as long as the call.
+        report = self.sample("env", "LD_BIND_NOT=1", "./a.out", GPUPROF_STACKS="10kHz")
+        self.assertLess(report.seconds("abs"), report.seconds("main") / 2)
+
+    def test_calls_that_are_recorded_in_runs_are_not_sampled_too(self):
+        self.call("gcc", "-O2", self.write("writes.c", WRITES))
+        report = self.sample("./a.out", GPUPROF_STACKS="10kHz")
+        self.assertEqual(
+            [(row["names"], row["calls"]) for row in report.ending("pwrite")], [(("main", "pwrite"), 50000)]
+        )
 
     @needs("mpicc", "mpirun")
     def test_waits_of_ranks_are_blamed_on_functions_and_lines(self):

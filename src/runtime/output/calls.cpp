@@ -113,12 +113,16 @@ OpenCall OpenCall::enter_later(uint32_t call) noexcept {
 OpenCall OpenCall::enter(uint32_t call) noexcept {
   OpenCall open = enter_later(call);
   const ThreadBuffer* const buffer = idle_buffer();
-  if (buffer == nullptr || buffer->ring.run.size == 0) open.write_enter();
+  if (buffer == nullptr || buffer->ring.run.size == 0)
+    open.write_enter();
+  else
+    is_in_call_of_run.store(true, std::memory_order_relaxed);
   return open;
 }
 
 void OpenCall::write_enter() noexcept {
   if (std::exchange(is_written_, true)) return;
+  is_in_call_of_run.store(false, std::memory_order_relaxed);
   record_call_path(start_);
   append_even_if_paused(RecordKind::call_enter, call_, 0, start_);
 }
@@ -143,7 +147,7 @@ void OpenCall::leave_in_run(Part part, bool is_poll) noexcept {
   mark_busy(*buffer, frame);
   const bool has_joined = !is_written_ && join(run, part, start_, is_poll);
   mark_busy(*buffer, 0);
-  if (has_joined) return;
+  if (has_joined) return is_in_call_of_run.store(false, std::memory_order_relaxed);
   write_enter();
   // A callback or a signal handler inside this call may have left one of its own.
   if (run.size > 0) return leave(std::array{part.text, part.sum});

@@ -1,6 +1,7 @@
 // How a source records the calls of a library. All but the declarations may be used in a signal handler.
 #pragma once
 
+#include <atomic>
 #include <string_view>
 
 #include "channel/sender.hpp"
@@ -14,6 +15,9 @@ uint32_t declare_call(channel::Sender& spool, spool::CallName call);
 events::AttributeId declare_attribute(channel::Sender& spool, events::Attribute attribute);
 // For the value of an attribute that is a text. Later ones than the first 50,000 share one.
 uint32_t id_of_text(channel::Sender& spool, std::string_view text) noexcept;
+
+// A run's calls are moved together, so a sample inside one would count for the time between them.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local std::atomic<bool> is_in_call_of_run = false;
 
 // A call that may join a run: see channel/call_run.hpp. It is left once, in one of three ways.
 class OpenCall {

@@ -13,6 +13,7 @@
 #include "runtime/core/sandbox.hpp"
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
+#include "runtime/output/calls.hpp"
 #include "runtime/sources/stacks/own_stack.hpp"
 #include "runtime/sources/stacks/signal.hpp"
 
@@ -90,7 +91,8 @@ void ThreadSampler::take_sample(const siginfo_t& signal, const ucontext_t& conte
   if (block->is_closed) {
     sampler->set_timer(0);
   } else if (const uint64_t cpu = cpu_nanoseconds_of_thread();
-             hooks_are_on() && sampler->is_due(*block, signal.si_code == SI_TIMER, cpu)) {
+             hooks_are_on() && !is_in_call_of_run &&
+             sampler->is_due(*block, signal.si_code == SI_TIMER, cpu)) {
     sampler->sample(*block, context, cpu);
   }
   errno = saved_errno;
