@@ -18,7 +18,7 @@ GUEST = BUILT / "guest"
 
 
 def calls_of(report, name):
-    return sum(row["calls"] for row in json.loads(report)["regions"] if row["name"] == name)
+    return sum(row["calls"] or 0 for row in json.loads(report)["regions"] if row["name"] == name)
 
 
 class GuestCase(TracingCase):

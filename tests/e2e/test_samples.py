@@ -35,6 +35,37 @@ int main(void) {
   pthread_join(thread, 0);
 }
 """
+POOL = """
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+static int done[2];
+__attribute__((noinline)) void work(void) {
+  for (volatile long i = 0; i < 30000000; ++i) continue;
+}
+static void* works(void* unused) {
+  signal(SIGPIPE, SIG_IGN);
+  for (work(); write(done[1], "", 1) == 1;) work();
+  return unused;
+}
+static void* collects(void* unused) {
+  char result;
+  for (int i = 0; i < 20; ++i) (void)!read(done[0], &result, 1);
+  exit(0);
+}
+int main(void) {
+  pthread_t thread;
+  if (pipe(done) != 0) return 1;
+  for (int i = 0; i < 2; ++i) {
+    if (!PROCESSES) pthread_create(&thread, 0, works, 0);
+    if (PROCESSES && fork() == 0) return close(done[0]), works(0), 0;
+  }
+  if (PROCESSES) collects(0);
+  pthread_create(&thread, 0, collects, 0);
+  pthread_join(thread, 0);
+}
+"""
 COINCIDING = """
 #include <pthread.h>
 #include <time.h>
@@ -60,7 +91,7 @@ int main(void) {
 BINDS = """
 #include <stdlib.h>
 int main(void) {
-  for (int i = 0; i < 500000; ++i) abs(i);
+  for (volatile int i = 0; i < 500000;) i = abs(i) + 1;
 }
 """
 WRITES = """
@@ -149,6 +180,17 @@ class Stacks(SampledCase):
                 report = self.sample("./a.out")
                 critical = sum(row["critical_s"] for row in report.ending("work"))
                 self.assertGreater(critical, 0.5 * report.seconds("work"))
+
+    def test_the_critical_path_leads_to_a_pool_that_never_rests(self):
+        for processes in 0, 1:
+            with self.subTest(processes):
+                self.call("gcc", "-O1", "-pthread", f"-DPROCESSES={processes}", self.write("pool.c", POOL))
+                report = self.sample("./a.out")
+                length = sum(row["critical_s"] for row in report.paths)
+                self.assertGreater(sum(row["critical_s"] for row in report.ending("work")), 0.6 * length)
+                words = "whatif", self.output, "--faster", "work=2", "--format", "json"
+                (run,) = json.loads(self.call("gpuprof", *words).stdout)["run"]
+                self.assertGreater(run["saved_s"], 0.3 * run["length_s"])
 
     def test_sources_that_have_moved(self):
         source = self.write("cluster/src/coincide.c", COINCIDING)

@@ -131,6 +131,18 @@ class Ranks(WaitCase):
             send(run, first, 70, 1)
         self.assertEqual(self.waits(), {("late_sender", "MPI_Probe"): 30, ("late_sender", "MPI_Test"): 20})
 
+    def test_a_lock_is_waited_for_though_its_holder_is_the_last_to_return_from_unlocking(self):
+        with self.made() as run:
+            third, holder, rival = run.ranks(3)
+            run.visit(third, "work", 0, 1)
+            window = run.define.rma_win("window", run.world)
+            for thread, lock, unlock in (holder, (0, 1), (50, 70)), (rival, (10, 51), (52, 53)):
+                with run.inside(thread, "MPI_Win_lock", *lock):
+                    thread.rma_request_lock(lock[1], window, 0, 0, otf2.LockType.EXCLUSIVE)
+                with run.inside(thread, "MPI_Win_unlock", *unlock):
+                    thread.rma_release_lock(unlock[1], window, 0, 0)
+        self.assertEqual(self.waits(), {("window_lock", "MPI_Win_lock"): 41})
+
     def test_each_kind_of_collective_has_its_own_wait(self):
         with self.made() as run:
             for thread, arrival in zip(run.ranks(3), (10, 30, 0), strict=True):

@@ -95,6 +95,7 @@ void GraphBuilder::Process::pass_exactly(uint32_t index, Ticks time) {
   location(index).history.add(
       {location(index).end = time, state.position.path, false, false, state.in_mpi.kind != CallKind::none});
   sums_.resize(std::max<size_t>(sums_.size(), state.position.node + 1));
+  if (state.position.path == Piece::kUnborn) state.born = time;
   if (state.position.path == Piece::kUnborn && index == 0) {
     begin_ = time;
   } else if (state.calls == 0 && !state.is_sampled &&
@@ -137,38 +138,49 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
     state.blocked_since = time;
   } else if (has_other_threads_ && !teams_.is_in_team(index) &&
              time - state.blocked_since >= least_silence_) {
-    builder_.threads_.add({.team = is_rank_ ? first_location_ : Silence::kNoRank,
-                           .location = first_location_ + index,
-                           .main_thread = first_location_,
-                           .is_idle = true,
-                           .is_instrumented = kind == CallKind::blocked_on_thread,
-                           .start = state.blocked_since,
-                           .end = time,
-                           .doubt = graph_.microseconds(kDoubtOfSamples),
-                           .is_timed = kind == CallKind::asleep});
+    Silence silence = silence_of(index, state.blocked_since, time);
+    silence.doubt = graph_.microseconds(kDoubtOfSamples);
+    silence.is_timed = kind == CallKind::asleep;
+    builder_.threads_.add(silence);
   }
   return true;
+}
+
+Silence GraphBuilder::Process::silence_of(uint32_t index, Ticks start, Ticks end) const {
+  return {.team = is_rank_ ? first_location_ : Silence::kNoRank,
+          .location = first_location_ + index,
+          .main_thread = first_location_,
+          .is_idle = true,
+          .start = start,
+          .end = end,
+          .is_blocked = true};
 }
 
 void GraphBuilder::Process::add_silence(uint32_t index, Ticks start, Ticks end) {
   const State& state = states_[index];
   const bool is_birth = state.position.path == Piece::kUnborn;
   if (!has_other_threads_ || teams_.is_in_team(index) || (is_birth && teams_.has_creator(index))) return;
-  // A thread that ran would have been sampled.
-  const bool has_not_run = builder_.has_frames_ && !state.is_sampled && teams_.has_creator(index) &&
-                           end - start > graph_.microseconds(kLeastUnsampled);
   const Ticks slept = events::elapsed(std::max(start, state.slept_since), state.slept_until);
-  builder_.threads_.add(
-      {.team = is_rank_ ? first_location_ : Silence::kNoRank,
-       .location = first_location_ + index,
-       .main_thread = first_location_,
-       .is_idle = state.depth == 0 || end == UINT64_MAX,
-       .is_instrumented = state.is_instrumented || has_not_run,
-       .start = start,
-       .end = end,
-       .forked = state.joins ? state.forked : UINT64_MAX,
-       .doubt = state.is_sampled && end == UINT64_MAX ? graph_.microseconds(kDoubtOfEnds) : 0,
-       .is_timed = slept > (end - start) / 2});
+  Silence silence = silence_of(index, start, end);
+  silence.is_idle = state.depth == 0 || end == UINT64_MAX;
+  // A thread that ran would have been sampled.
+  silence.is_blocked = builder_.has_frames_ && !state.is_sampled && !state.is_instrumented &&
+                       teams_.has_creator(index) && end - start > graph_.microseconds(kLeastUnsampled);
+  silence.is_instrumented = state.is_instrumented;
+  silence.forked = state.joins ? state.forked : UINT64_MAX;
+  silence.doubt = state.is_sampled && end == UINT64_MAX ? graph_.microseconds(kDoubtOfEnds) : 0;
+  silence.is_timed = slept > (end - start) / 2;
+  silence.is_before_birth = is_birth;
+  builder_.threads_.add(silence);
+}
+
+// The process may end before the join does, by the work of any of its threads.
+void GraphBuilder::Process::add_join(uint32_t index) {
+  State& state = states_[index];
+  if (index == 0) builder_.threads_.add_join(first_location_, state.joining_since, state.now);
+  Silence silence = silence_of(index, state.joining_since, state.now);
+  silence.is_explained = std::exchange(state.has_joined, false);
+  if (has_other_threads_ && silence.end - silence.start >= least_silence_) builder_.threads_.add(silence);
 }
 
 void GraphBuilder::Process::move(uint32_t index, Ticks time, Position position) {
@@ -210,6 +222,8 @@ void GraphBuilder::Process::add_to_teams(uint32_t index, const events::Event& ev
   State& state = states_[index];
   const bool is_birth = state.position.path == Piece::kUnborn;
   if (std::holds_alternative<events::Fork>(event.what)) pass(index, event.time);
+  if (const auto* const tie = std::get_if<events::ThreadTie>(&event.what))
+    state.has_joined = !tie->is_creation;
   const std::optional<Ticks> forked = teams_.add(index, event, state.now);
   state.wakes = forked && !is_birth;
   pass(index, state.wakes ? *forked : event.time);
@@ -221,8 +235,7 @@ void GraphBuilder::Process::leave_call(uint32_t index, const events::Event& even
   State& state = states_[index];
   const CallKind left = builder_.kind_of(region);
   if (is_of_threads(left)) teams_.leave(index, left, state.now);
-  if (left == CallKind::join && index == 0)
-    builder_.threads_.add_join(first_location_, state.joining_since, state.now);
+  if (left == CallKind::join) add_join(index);
   if (left == CallKind::nccl_operation)
     builder_.nccl_.add_operation(first_location_, region, event.attributes);
   const uint32_t depth = state.calls--;
@@ -296,6 +309,7 @@ void GraphBuilder::Process::end_location(uint32_t index) {
   builder_.visits_.returns[first_location_ + index].close();
   ended.ends_run = state.kind == events::LocationKind::stream || (index == 0 && is_rank_);
   if (state.kind != events::LocationKind::thread || state.position.path == Piece::kUnborn) return;
+  if (has_other_threads_) builder_.threads_.add_birth(silence_of(index, graph_.begin, state.born));
   add_silence(index, state.now, UINT64_MAX);
   if (index == 0 && !is_rank_) builder_.threads_.add_process(first_location_, begin_);
   state.position = {};

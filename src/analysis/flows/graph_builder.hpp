@@ -81,7 +81,9 @@ class GraphBuilder {
       // Of its last sleep.
       Ticks slept_since = 0;
       Ticks slept_until = 0;
+      Ticks born = 0;
       Ticks joining_since = 0;
+      bool has_joined = false;
       // When it last entered a parallel region, and whether it has just left that.
       Ticks forked = 0;
       bool joins = false;
@@ -115,7 +117,9 @@ class GraphBuilder {
     void pass_exactly(uint32_t index, Ticks time);
     void write_sums(uint32_t index);
     void fork(uint32_t index);
+    Silence silence_of(uint32_t index, Ticks start, Ticks end) const;
     void add_silence(uint32_t index, Ticks start, Ticks end);
+    void add_join(uint32_t index);
     Ticks go_on_asking(Asking& asking, CallKind kind, Ticks time) const;
     void enter_call(uint32_t index, CallKind kind, const events::Event& event);
     void leave_call(uint32_t index, const events::Event& event, events::RegionId region);

@@ -9,8 +9,15 @@ constexpr size_t kMaxSleepers = 1024;
 
 void ThreadEdges::add(const Silence& silence) {
   const std::lock_guard lock(mutex_);
-  turns_.add({silence, false});
-  if (silence.end != UINT64_MAX) turns_.add({silence, true});
+  if (!silence.is_explained) turns_.add({silence, Turn::falls_silent});
+  if (silence.is_idle && !silence.is_before_birth) turns_.add({silence, Turn::stops});
+  if (silence.end != UINT64_MAX) turns_.add({silence, Turn::wakes});
+}
+
+void ThreadEdges::add_birth(Silence before) {
+  before.is_explained = true;
+  const std::lock_guard lock(mutex_);
+  turns_.add({before, Turn::wakes});
 }
 
 void ThreadEdges::add_process(uint32_t main_thread, Ticks begin) {
@@ -30,7 +37,14 @@ void ThreadEdges::chain_processes() {
   std::optional<Moment> longest;
   for (const auto& [location, begin] : processes_) {
     if (longest)
-      turns_.add({{Silence::kNoRank, location, longest->location, true, false, graph_.begin, begin}, true});
+      turns_.add({{.team = Silence::kNoRank,
+                   .location = location,
+                   .main_thread = longest->location,
+                   .is_idle = true,
+                   .start = graph_.begin,
+                   .end = begin,
+                   .is_before_birth = true},
+                  Turn::wakes});
     if (!longest || graph_.locations[location].end > longest->time)
       longest = {location, graph_.locations[location].end};
   }
@@ -39,10 +53,15 @@ void ThreadEdges::chain_processes() {
 
 void ThreadEdges::finish() {
   chain_processes();
+  uint32_t team = 0;
   for (turns_.finish(); turns_.front() != nullptr; turns_.pop()) {
-    const auto& [silence, wakes] = *turns_.front();
-    if (!sleepers_.empty() && sleepers_.front().team != silence.team) sleepers_.clear();
-    wakes ? wake(silence) : fall_silent(silence);
+    const auto& [silence, step] = *turns_.front();
+    if (std::exchange(team, silence.team) != silence.team) sleepers_.clear(), running_.clear();
+    if (step == Turn::falls_silent) fall_silent(silence);
+    if (step == Turn::stops) running_.stop(silence.location, silence.start);
+    if (step != Turn::wakes) continue;
+    if (!silence.is_explained) wake(silence);
+    if (silence.is_idle && !silence.is_before_birth) running_.go(silence.thread(), silence.end);
   }
   log_.flush();
 }
@@ -62,7 +81,9 @@ void ThreadEdges::wake(Silence silence) {
     silence = of_main_threads_.extract(known).mapped();
   const bool is_called =
       !is_main && silence.is_idle && (silence.start == graph_.begin || silence.forked != UINT64_MAX);
-  if (!is_called && (take_over(silence) || is_main || !silence.is_idle || !silence.is_instrumented)) return;
+  if (!is_called && take_over(silence)) return;
+  if (silence.is_blocked) return follow_running(silence);
+  if (!is_called && (is_main || !silence.is_idle || !silence.is_instrumented)) return;
   // The main thread has given it work. So that one was awake then, if only between two of its waits.
   if (const auto main = of_main_threads_.find(silence.main_thread); main != of_main_threads_.end() &&
                                                                     main->second.forked == UINT64_MAX &&
@@ -74,6 +95,14 @@ void ThreadEdges::wake(Silence silence) {
   const Ticks given = std::min(silence.end, graph_.locations[silence.main_thread].end);
   log_.add({before_join({silence.main_thread, given}, silence), silence.location, silence.start, silence.end,
             WaitKind::wake_up});
+}
+
+// The thread that wakes another, as in a pool or a pipeline, may go on working.
+void ThreadEdges::follow_running(const Silence& woken) {
+  const std::optional<Moment> waker = running_.waker_of(woken.thread(), woken.start, woken.end);
+  if (waker && !woken.is_timed)
+    log_.add({before_join(*waker, woken), woken.location, woken.start, woken.end,
+              woken.location == woken.main_thread ? WaitKind::thread : WaitKind::wake_up});
 }
 
 // A thread that is in a join by then has woken the other before that.
@@ -101,7 +130,10 @@ bool ThreadEdges::hands_over(const Silence& sleeper, const Silence& woken) const
 
 // Returns whether it has waited for another. Then it has for all that fell idle meanwhile.
 bool ThreadEdges::take_over(const Silence& woken) {
-  const auto is_other = [&](const Silence& each) { return each.location != woken.location; };
+  // One that seems to fall silent a little later must at least be awake by now.
+  const auto is_other = [&](const Silence& each) {
+    return each.location != woken.location && (each.start < woken.end || running_.is_running(each.location));
+  };
   const auto last = std::ranges::find_if(sleepers_, is_other);
   const bool is_barrier = woken.forked != UINT64_MAX;
   if (last == sleepers_.end() || woken.is_timed || (!is_barrier && !hands_over(*last, woken))) return false;

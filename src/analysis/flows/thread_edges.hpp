@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "analysis/flows/graph.hpp"
+#include "analysis/flows/running_threads.hpp"
 
 namespace gpuprof::flows {
 
@@ -28,6 +29,13 @@ struct Silence {
   Ticks doubt = 0;
   // A sleep has ended it, and so no other thread.
   bool is_timed = false;
+  // Samples show that it did not run.
+  bool is_blocked = false;
+  // What ended it is recorded, so it only tells that the thread woke no other meanwhile.
+  bool is_explained = false;
+  bool is_before_birth = false;
+
+  RunningThreads::Thread thread() const { return {location, main_thread}; }
 };
 
 class ThreadEdges {
@@ -37,20 +45,25 @@ class ThreadEdges {
 
   explicit ThreadEdges(Graph& graph) : graph_(graph), turns_(graph.scratch(), size_t{2} << 20U) {}
 
-  // Any thread may call these three.
+  // Any thread may call these four.
   void add(const Silence& silence);
+  void add_birth(Silence before);
   void add_process(uint32_t main_thread, Ticks begin);
   void add_join(uint32_t main_thread, Ticks start, Ticks end);
   void finish();
 
  private:
   struct Turn {
+    // A thread stops when it is known to be silent, and falls silent as soon as it may be.
+    enum Step : uint8_t { wakes, falls_silent, stops };
+
     Silence silence;
-    bool wakes;
+    Step step;
 
     auto key() const {
-      return std::tuple(silence.team, wakes ? silence.end : events::elapsed(silence.doubt, silence.start),
-                        !wakes, silence.location);
+      const Ticks time =
+          step == wakes ? silence.end : events::elapsed(step == stops ? 0 : silence.doubt, silence.start);
+      return std::tuple(silence.team, time, step, silence.location);
     }
   };
 
@@ -60,6 +73,7 @@ class ThreadEdges {
   Moment before_join(Moment waker, const Silence& woken) const;
   bool hands_over(const Silence& sleeper, const Silence& woken) const;
   bool take_over(const Silence& woken);
+  void follow_running(const Silence& woken);
 
   Graph& graph_;
   Graph::Log log_{graph_};
@@ -69,6 +83,7 @@ class ThreadEdges {
   std::vector<Moment> processes_;
   // When main threads began to join another, by their locations and when that ended.
   std::map<std::pair<uint32_t, Ticks>, Ticks> joins_;
+  RunningThreads running_{graph_};
   // The team's latest, the last first.
   std::deque<Silence> sleepers_;
   // By location, the silences that main threads are in.

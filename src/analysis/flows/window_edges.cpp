@@ -107,9 +107,7 @@ std::optional<uint32_t> WindowEdges::process_of(uint32_t window, uint32_t rank) 
 
 void WindowEdges::finish(std::span<Returns> returns) {
   Graph::Log log(graph_);
-  // Of one lock: the last release, and the last of an exclusive hold.
-  std::optional<End> released;
-  std::optional<End> released_exclusive;
+  LastHolds last;
   std::vector<End> ends;
   for (ends_.finish(); ends_.front() != nullptr; ends.clear()) {
     const End first = *ends_.front();
@@ -120,23 +118,41 @@ void WindowEdges::finish(std::span<Returns> returns) {
     if (first.channel <= Channel::handle) add_meeting(ends, log);
     if (first.channel == Channel::post || first.channel == Channel::complete) add_signal(ends, log);
     if (first.channel == Channel::progress) add_progress(first, returns[first.from], log);
-    if (first.channel != Channel::lock) continue;
-
-    const std::optional<End>& rival = first.is_exclusive ? released : released_exclusive;
-    const auto blocked = std::ranges::find_if(ends, [&](const End& each) {
-      return rival && rival->subject() == each.subject() && rival->visit.start <= each.visit.end &&
-             each.visit.start < rival->visit.end;
-    });
-    if (blocked != ends.end())
-      log.add({{rival->visit.location, rival->visit.end},
-               blocked->visit.location,
-               blocked->visit.start,
-               blocked->visit.end,
-               WaitKind::window_lock});
-    released = ends.back();
-    if (first.is_exclusive) released_exclusive = released;
+    if (first.channel == Channel::lock) add_hold(ends, last, log);
   }
   log.flush();
+}
+
+// Epochs come in the order of their ends, each as its calls, of which the last is the unlock.
+void WindowEdges::add_hold(std::span<const End> calls, LastHolds& last, Graph::Log& log) {
+  const End& unlock = calls.back();
+  const auto wait = [&](const End& call, const End& rival) {
+    log.add({{rival.visit.location, rival.visit.end},
+             call.visit.location,
+             call.visit.start,
+             call.visit.end,
+             WaitKind::window_lock});
+  };
+  const auto meets = [](const End& rival) {
+    return [&rival](const End& call) {
+      return rival.subject() == call.subject() && (rival.is_exclusive || call.is_exclusive) &&
+             rival.visit.start <= call.visit.end && call.visit.start < rival.visit.end;
+    };
+  };
+  // A holder's unlock may return after that of the rank which it has let in.
+  const auto overtaker = std::ranges::find_if(last.unblocked, [&](const End& call) {
+    return meets(unlock)(call) && calls.front().visit.end < call.visit.start &&
+           elapsed(call.visit.start, unlock.visit.start) > call.visit.end - unlock.visit.start;
+  });
+  const std::optional<End>& rival = unlock.is_exclusive ? last.release : last.exclusive_release;
+  const auto blocked = rival ? std::ranges::find_if(calls, meets(*rival)) : calls.end();
+  if (overtaker != last.unblocked.end())
+    wait(*overtaker, unlock);
+  else if (blocked != calls.end())
+    wait(*blocked, *rival);
+  last.unblocked.assign(calls.begin(), blocked == calls.end() ? calls.end() : calls.begin());
+  last.release = unlock;
+  if (unlock.is_exclusive) last.exclusive_release = unlock;
 }
 
 // A fence that completes nothing need not wait.

@@ -36,6 +36,12 @@ class WindowEdges {
     auto subject() const { return std::tuple(window, channel, from, to); }
     auto key() const { return std::tuple(subject(), number, visit.start); }
   };
+  struct LastHolds {
+    std::optional<End> release;
+    std::optional<End> exclusive_release;
+    // The calls of the last epoch, if it was not seen to wait.
+    std::vector<End> unblocked;
+  };
 
  public:
   // Picks them out of one process's events.
@@ -86,6 +92,7 @@ class WindowEdges {
   std::optional<uint32_t> process_of(events::LocationId location) const;
   std::optional<uint32_t> process_of(uint32_t window, uint32_t rank) const;
   void add_meeting(std::span<const End> members, Graph::Log& log);
+  static void add_hold(std::span<const End> calls, LastHolds& last, Graph::Log& log);
   static void add_signal(std::span<const End> ends, Graph::Log& log);
   static void add_progress(const End& end, Returns& returns, Graph::Log& log);
 

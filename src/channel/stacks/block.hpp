@@ -135,6 +135,8 @@ struct SampledThread {
   uint64_t end_ticks;
   uint64_t end_cpu_nanoseconds;
   std::atomic<bool> has_perf_event;
+  // One of its calls was recorded with its stack.
+  std::atomic<bool> has_called;
   // Counts of words.
   std::atomic<uint64_t> written;
   std::atomic<uint64_t> read;

@@ -167,6 +167,11 @@ bool Sampler::visit(Place& place, bool looks_at_all) {
 void Sampler::collect(SampledThread& shared, Thread& thread) {
   const uint64_t written = shared.written;
   uint64_t next = shared.read;
+  if (next != written || shared.has_called) {
+    thread.has_run = true;
+    if (const auto wait = std::exchange(thread.first_wait, std::nullopt))
+      thread.log.add(wait->ticks, wait->cpu_nanoseconds, wait->flags, wait->frames);
+  }
   if (next == written) return;
   const auto take = [&] { return shared.ring[next++ % shared.ring.size()]; };
   std::vector<uint64_t> frames;
@@ -185,13 +190,10 @@ void Sampler::collect(SampledThread& shared, Thread& thread) {
       frames.assign(stack.frames.begin(), stack.frames.begin() + stack.size);
       flags |= stack.is_whole ? 0 : Sample::kIncomplete;
     }
-    if (const auto wait = std::exchange(thread.first_wait, std::nullopt))
-      thread.log.add(wait->ticks, wait->cpu_nanoseconds, wait->flags, wait->frames);
     if (thread.log.size() < kMaxHeldRecords) thread.log.add(ticks, cpu_nanoseconds, flags, frames);
     if ((flags & Sample::kHasBlocked) != 0) thread.is_restless_until = Clock::now() + kLookingPeriod * 5;
   }
   shared.read = written;
-  thread.has_run = true;
   thread.block.reset();
   changed_at_ = thread.sampled_at = Clock::now();
 }

@@ -7,6 +7,7 @@
 
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/output/thread_buffer.hpp"
+#include "runtime/sources/stacks/thread_sampler.hpp"
 
 namespace gpuprof::runtime {
 
@@ -55,8 +56,10 @@ void record_sampled_call_path(uint64_t time) noexcept {
   if (CallPaths* const paths = call_paths_of(*buffer);
       paths != nullptr && (paths->busy == 0 || thread.stack_top - frame <= thread.stack_top - paths->busy)) {
     channel::Stack& last = paths->stacks[paths->last];
-    if (std::exchange(paths->busy, frame) != 0 || std::exchange(paths->tid, thread.tid) != thread.tid)
+    if (std::exchange(paths->busy, frame) != 0 || std::exchange(paths->tid, thread.tid) != thread.tid) {
       last.size = 0;
+      ThreadSampler::note_call();
+    }
     std::atomic_signal_fence(std::memory_order_seq_cst);
     channel::Stack& now = paths->stacks[paths->last ^= 1U];
     walk_own_stack(*block, thread, paths->rules, now);

@@ -47,7 +47,7 @@ bool ThreadSampler::begin(const channel::StackBlock& block, const spool::Thread&
   shared.begin_ticks = ticks();
   shared.begin_cpu_nanoseconds = last_cpu_nanoseconds_ = cpu_nanoseconds_of_thread();
   last_away_nanoseconds_ = 0;
-  shared.has_perf_event = is_timer_slow_ = false;
+  shared.has_perf_event = shared.has_called = is_timer_slow_ = false;
   shared.written = shared.read = 0;
   this_sampler = this;
 
@@ -75,6 +75,10 @@ void ThreadSampler::end() noexcept {
 }
 
 void ThreadSampler::forget() noexcept { this_sampler = nullptr; }
+
+void ThreadSampler::note_call() noexcept {
+  if (this_sampler != nullptr) this_sampler->shared.has_called = true;
+}
 
 void ThreadSampler::set_timer(uint64_t nanoseconds) const {
   const timespec period{static_cast<time_t>(nanoseconds / 1'000'000'000),

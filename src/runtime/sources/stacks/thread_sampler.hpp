@@ -23,6 +23,8 @@ class ThreadSampler {
   // For the child of a fork, which has no timer and other memory.
   static void forget() noexcept;
 
+  static void note_call() noexcept;
+
   // 0 stops it.
   void set_timer(uint64_t nanoseconds) const;
 

@@ -1,0 +1,63 @@
+#include "analysis/flows/running_threads.hpp"
+
+#include <ranges>
+
+namespace gpuprof::flows {
+namespace {
+
+constexpr size_t kMaxLookedAt = 64;
+// In microseconds. A thread that has run for less than the first may have been woken along with the other.
+// Blocked threads are looked at once in the second.
+constexpr double kLeastRun = 1000;
+constexpr double kBetweenLooks = 10'000;
+
+}  // namespace
+
+void RunningThreads::stop(uint32_t location, Ticks time) {
+  if (running_.erase({states_[location].since, location}) == 0) return;
+  if (stopped_.size() == kMaxLookedAt) stopped_.pop_back();
+  stopped_.push_front({location, time});
+}
+
+void RunningThreads::go(Thread thread, Ticks time) {
+  if (is_running(thread.location)) return;
+  states_[thread.location] = {time, thread.main_thread};
+  running_.emplace(time, thread.location);
+}
+
+bool RunningThreads::is_running(uint32_t location) const {
+  const auto state = states_.find(location);
+  return state != states_.end() && running_.contains({state->second.since, location});
+}
+
+void RunningThreads::clear() {
+  states_.clear();
+  running_.clear();
+  stopped_.clear();
+}
+
+std::optional<Moment> RunningThreads::waker_of(Thread thread, Ticks start, Ticks end) const {
+  // A thread that is seldom held up would only be tied to the pace of one that it does not need.
+  const auto own = states_.find(thread.location);
+  const Ticks ran = own != states_.end() ? elapsed(own->second.since, start) : 0;
+  if (4 * (end - start) < ran && end - start < graph_.microseconds(kBetweenLooks)) return {};
+
+  std::optional<Moment> of_other_process;
+  const auto first = running_.lower_bound({elapsed(graph_.microseconds(kLeastRun), end), UINT32_MAX});
+  for (const auto& [since, location] :
+       std::ranges::subrange(first, running_.end()) | std::views::take(kMaxLookedAt)) {
+    if (location == thread.location) continue;
+    if (states_.at(location).main_thread == thread.main_thread) return Moment{location, end};
+    if (!of_other_process) of_other_process = {location, end};
+  }
+  if (of_other_process) return of_other_process;
+
+  const Ticks delay = std::min(graph_.microseconds(kBetweenLooks), (end - start) / 4);
+  for (const auto& [location, time] : stopped_) {
+    if (location != thread.location && time + delay >= end) return Moment{location, time};
+  }
+  if (running_.empty()) return {};
+  return Moment{running_.rbegin()->second, end};
+}
+
+}  // namespace gpuprof::flows
