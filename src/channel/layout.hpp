@@ -18,7 +18,7 @@
 namespace gpuprof::channel {
 
 // Change it with anything below: processes of two installations must not share a spooler.
-inline constexpr uint32_t kLayoutVersion = 5;
+inline constexpr uint32_t kLayoutVersion = 6;
 
 struct FamilyBlock {
   // Tells the family's segments from others of the same id, in another IPC namespace.
@@ -34,6 +34,9 @@ struct FamilyBlock {
   // Each is 0, or 1 more than the id of a new ProcessBlock's segment.
   std::array<std::atomic<int>, 64> arrivals;
   std::atomic<uint64_t> unrecorded_forks;
+  // The latest signals to end that processes have sent: the sender's serial in the upper half, and the pid.
+  std::array<std::atomic<uint64_t>, 1024> kills;
+  std::atomic<uint32_t> kill_count;
 };
 
 // An address in the recorded process.

@@ -50,6 +50,10 @@ class Sender {
   ProcessBlock& block() const { return *block_; }
   const ProcessStatus& spooler() const { return family_.spooler; }
   bool takes_events() const { return is_open_ && !block_->is_stopped; }
+  void note_kill(pid_t process) noexcept {
+    family_.kills[family_.kill_count++ % family_.kills.size()] =
+        uint64_t{block_->serial} << 32U | static_cast<uint32_t>(process);
+  }
   void wake_spooler() noexcept { family_.work.wake(1); }
 
   // False if the spooler is gone first.

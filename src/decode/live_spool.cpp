@@ -190,7 +190,7 @@ Remarks LiveSpool::finish() {
   // These come of a full spool, and what is decoded here has not missed them.
   std::erase_if(info.losses, [](const auto& loss) { return loss.first.starts_with(spool::kEarlyEnd); });
   // The profile's process says by itself that it was cut short.
-  const bool is_cut_short = !info.exit;
+  const bool is_cut_short = info.is_cut_short();
   info.exit.emplace();
   Remarks remarks = process_.finish(tally_);
   if (is_cut_short) process_.layout.metadata[events::kCutShortProperty] = "yes";

@@ -28,7 +28,7 @@ events::RegionId Process::region_of_kernel(const std::string& mangled) {
 Remarks Process::finish(const Tally& tally) {
   layout.host = info.process.host;
   layout.metadata = info.metadata;
-  if (!info.exit) layout.metadata[events::kCutShortProperty] = "yes";
+  if (info.is_cut_short()) layout.metadata[events::kCutShortProperty] = "yes";
   if (info.sampling)
     layout.metadata.insert(
         {{events::kSamplingClockProperty, info.sampling->clock},

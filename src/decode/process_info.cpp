@@ -52,6 +52,7 @@ bool ProcessInfo::keep(spool::Packet& packet) {
       [&](spool::ClockOffset& offset) { info.clock_offsets.push_back(offset); },
       [&](spool::RunFolder& folder) { info.run_folder = folder.path; },
       [&](spool::Death& /*unused*/) { info.has_died = true; },
+      [&](spool::Dismissal& /*unused*/) { info.is_dismissed = true; },
       [](spool::SaveRequest& /*unused*/) {},
       [&](events::GpuMetric& metric) { info.gpu_metrics[metric.id] = metric; },
       [&](events::LineCounts& line) {

@@ -22,6 +22,7 @@ struct ProcessInfo {
   std::vector<spool::ClockSample> clock_samples;
   std::optional<spool::Exit> exit;
   bool has_died = false;
+  bool is_dismissed = false;
   std::map<uint32_t, spool::Thread> threads;
   std::vector<spool::Module> modules;
   std::vector<spool::KernelStub> kernel_stubs;
@@ -72,6 +73,7 @@ struct ProcessInfo {
     return threads.contains(index) ? threads.at(index)
                                    : spool::Thread{index, index == 0 ? process.pid : 0, UINT64_MAX};
   }
+  bool is_cut_short() const { return !exit && (!is_dismissed || rank); }
   uint64_t first_ticks() const { return clock_samples.empty() ? 0 : clock_samples.front().ticks; }
   // The last moment at which the process is known to have lived.
   uint64_t last_ticks() const {

@@ -16,6 +16,8 @@ void remark_on_ending(const ProcessInfo& info, Remarks& remarks) {
   auto& [gaps, notes] = remarks;
   if (info.rank_stage == spool::RankStage::aborted) {
     gaps.push_back({"cut short: it called MPI_Abort"});
+  } else if (!info.exit && !info.is_cut_short()) {
+    notes.push_back({"the program ended this worker with a signal", true});
   } else if (!info.exit) {
     gaps.push_back({info.has_died ? "cut short: it was killed or crashed"
                                   : "cut short: the recording ended before the program did"});

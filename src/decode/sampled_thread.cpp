@@ -162,8 +162,10 @@ void SampledThread::begin_gap(uint64_t after, uint64_t time) {
 
 // If nothing else is known, the thread has stayed in the frames that it comes from and goes to.
 void SampledThread::end_gap(const SampledFrames& next, uint64_t time) {
+  // First, as it shows frames of its own, which may take the place of these.
+  const bool is_estimated = estimator_.end_gap(time);
   const std::span<const SampledFrame> frames = unhooked(next);
-  if (!estimator_.end_gap(time)) {
+  if (!is_estimated) {
     const auto [stays, goes_to] = std::ranges::mismatch(shown_, frames);
     SampledFrames kept(shown_.begin(), stays);
     if (stays != shown_.end() && goes_to != frames.end() && stays->region == goes_to->region)

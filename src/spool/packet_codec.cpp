@@ -46,6 +46,7 @@ auto fields(Throttled& f) { return std::tie(f.address, f.ticks); }
 auto fields(Rank& f) { return std::tie(f.rank, f.size); }
 auto fields(SaveRequest& /*unused*/) { return std::tie(); }
 auto fields(Death& /*unused*/) { return std::tie(); }
+auto fields(Dismissal& /*unused*/) { return std::tie(); }
 auto fields(RunFolder& f) { return std::tie(f.path); }
 auto fields(Communicator& f) {
   return std::tie(f.index, f.key, f.parent_key, f.name, f.group, f.other_group);

@@ -308,6 +308,8 @@ struct SaveRequest {};
 
 // The spooler saw the process go without an exit, and has written all that it had recorded.
 struct Death {};
+// Another process of the same program had asked for that, as a pool does of its workers.
+struct Dismissal {};
 
 // The process's stacks are sampled. The latest holds.
 struct Sampling {
@@ -326,12 +328,12 @@ struct PythonCode {
 };
 
 // A packet's place in this list is its stored type, so only add at the end.
-using Packet =
-    std::variant<Process, ClockSample, Thread, Module, CallName, CallStack, KernelName, KernelStub, Loss,
-                 Note, Serialisation, Exit, events::Gpu, events::GpuContext, events::GpuWork,
-                 events::MemoryChange, Pause, Label, RangeEdge, Metadata, LocationName, CpuEvent, Throttled,
-                 Rank, RunFolder, Communicator, ClockOffset, RankProgress, events::GpuMetric,
-                 events::KernelCounts, events::TrackSample, events::LineCounts, SaveRequest,
-                 events::ThreadBlocks, Death, AttributeName, Sampling, PythonCode, Window, RankGroup>;
+using Packet = std::variant<Process, ClockSample, Thread, Module, CallName, CallStack, KernelName, KernelStub,
+                            Loss, Note, Serialisation, Exit, events::Gpu, events::GpuContext, events::GpuWork,
+                            events::MemoryChange, Pause, Label, RangeEdge, Metadata, LocationName, CpuEvent,
+                            Throttled, Rank, RunFolder, Communicator, ClockOffset, RankProgress,
+                            events::GpuMetric, events::KernelCounts, events::TrackSample, events::LineCounts,
+                            SaveRequest, events::ThreadBlocks, Death, AttributeName, Sampling, PythonCode,
+                            Window, RankGroup, Dismissal>;
 
 }  // namespace gpuprof::spool

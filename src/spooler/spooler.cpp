@@ -261,6 +261,8 @@ class Spooler {
     if (const auto spool = process->spool(); spool && block_.unrecorded_forks > 0)
       spool->add(
           spool::Loss{"forked processes that got no shared memory", block_.unrecorded_forks.exchange(0)});
+    if (const auto spool = process->spool(); spool && take_dismissal(*process))
+      spool->add(spool::Dismissal{});
     attempt("not recording: ", [&] { process->end(); });
     std::erase(processes_, process);
     if (process->is_bystander() &&
@@ -273,6 +275,18 @@ class Spooler {
       if (block.is_root) note_end_of_root(process);
     }
     if (block.is_root) root_was_killed_ = block.ending == Ending::none;
+  }
+
+  // What `timeout` or a launcher kills has not done its work.
+  bool take_dismissal(const Process& process) {
+    bool is_dismissed = false;
+    for (std::atomic<uint64_t>& kill : block_.kills) {
+      if (static_cast<pid_t>(kill) != process.status().pid) continue;
+      const uint64_t sender = kill.exchange(0) >> 32U;
+      is_dismissed |= !process.block().is_root && sender - 1 < heritages_.size() &&
+                      heritages_[sender - 1]->process.executable == process.heritage()->process.executable;
+    }
+    return is_dismissed;
   }
 
   void note_end_of_root(std::shared_ptr<Process> process) {

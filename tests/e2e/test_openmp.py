@@ -14,6 +14,31 @@ from model_cases import MODELS, ModelCase, built, constructs_of, plain, seconds_
 from traces import line_of
 
 SOURCE = MODELS / "openmp.c"
+STEPS = """
+#include <math.h>
+#include <sched.h>
+volatile double sum;
+#define FUNCTION __attribute__((noinline)) void
+FUNCTION computes(void) {
+  for (volatile int i = 0; i < 50000; ++i) continue;
+}
+FUNCTION meets(void) {
+#pragma omp barrier
+  __asm__("");
+}
+FUNCTION yields(void) {
+  for (int i = 0; i < 300000; ++i) sched_yield();
+}
+FUNCTION sums(void) {
+  for (int i = 0; i < 10000000; ++i) sum += pow(1.0001, i % 1000) + exp(-i % 7);
+}
+int main(void) {
+  yields();
+  sums();
+#pragma omp parallel num_threads(2)
+  for (int i = 0; i < 500; ++i) computes(), meets();
+}
+"""
 
 
 def compiled(*command):
@@ -87,6 +112,15 @@ class Gcc(ModelCase):
         self.assertEqual(
             {path[-3:] for path in paths if path[-1] == "work"}, {("uneven", "OpenMP parallel", "work")}
         )
+
+    def test_sampled_barriers_and_serial_loops_have_their_true_functions(self):
+        self.call(*self.compiler, "-O1", "-fopenmp", self.write("steps.c", STEPS), "-lm")
+        self.record("gpuprof", "run", "--", "./a.out", OMP_WAIT_POLICY="passive")
+        barriers = [row for row in self.table("paths") if plain(row["name"]) == "OpenMP barrier"]
+        self.assertEqual([(row["path"].split(" => ")[-2], row["calls"]) for row in barriers], [("meets", 1000)])
+        serial = {each["subject"] for each in self.findings() if each["rule"] == "serial-code"}
+        self.assertIn("sums", serial)
+        self.assertEqual(serial & {"sched_yield", "pow", "exp"}, set())
 
     def test_the_trace_has_otf2s_records_of_teams(self):
         trace = self.play("callers")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import otf2
 from harness import BUILT, PROGRAMS, main, needs
@@ -302,6 +303,18 @@ class Processes(SampledCase):
         )
         self.sample("sh", "-c", script)
         self.assertEqual(self.programs(), ["sampled"])
+
+    def test_a_worker_that_its_pool_ends_is_not_cut_short_but_a_program_that_times_out_is(self):
+        script = self.write(
+            "pool.py",
+            "import multiprocessing\nwith multiprocessing.Pool(2) as pool: pool.map(sum, [range(10**7)] * 4)",
+        )
+        rows = self.sample(sys.executable, script).tables["processes"]
+        self.assertGreater(len(rows), 1)
+        self.assertEqual({row["is_cut_short"] for row in rows}, {False})
+        self.call("gpuprof", "diff", self.output, self.output, "--fail-above", 10)
+        command = f"timeout 0.5 {sys.executable} -c 'while True: pass'; true"
+        self.assertIn(True, [row["is_cut_short"] for row in self.sample("sh", "-c", command).tables["processes"]])
 
     def test_a_command_that_only_waits_is_kept(self):
         report = self.sample("sh", "-c", "sleep 0.3; exit 0")

@@ -82,6 +82,16 @@ class Summary(ReportCase):
                 collective(run, thread, "Alltoall", 60, 100, run.world)
         self.assertEqual(self.findings(), [("costly-communication", "MPI_Alltoall", 40)])
 
+    def test_the_costliest_function_of_mpi_is_named_though_it_has_many_callers(self):
+        with self.made() as run:
+            for thread in run.ranks(2):
+                collective(run, thread, "Alltoall", 0, 20, run.world)
+                for start in range(20, 100, 10):
+                    with run.inside(thread, f"step{start}", start, start + 10):
+                        collective(run, thread, "Allreduce", start, start + 10, run.world)
+        self.assertEqual(self.findings(), [("costly-communication", "MPI_Allreduce", 100)])
+        self.assertIn("this function 80%, in 8 call paths. There are 16 calls", self.summary("--width", 0))
+
     def test_tests_that_find_nothing_are_told_to_be_fewer(self):
         with self.made() as run:
             for rank, thread in enumerate(run.ranks(2)):

@@ -169,47 +169,96 @@ Findings ranks_in_turn(const Timeline& run, const Kernels& /*kernels*/) {
                                 "of smaller pieces.")};
 }
 
+// What a call's kind of communication moves, over the whole run.
+struct Transfers {
+  const char* noun;
+  const char* remedy_for_latency;
+  uint64_t count = 0;
+  uint64_t bytes = 0;
+};
+
+Transfers transfers_of(const Timeline& run, const std::vector<PathId>& paths) {
+  using enum events::RegionRole;
+  const Profile& profile = run.profile();
+  const events::Region& region = profile.region_of(paths.front());
+  Transfers messages{"message",
+                     "Latency sets the cost, so pack the data for each neighbour into one message."};
+  for (const profile::Process& process : profile.processes) {
+    for (const profile::Traffic& traffic : process.sent)
+      messages.count += traffic.messages, messages.bytes += traffic.bytes;
+  }
+  Transfers accesses{
+      "one-sided operation",
+      "Latency sets the cost, so put or get more at a time, and flush or unlock once for many operations."};
+  for (PathId path = profile::kRoot + 1; path < profile.paths.size(); ++path) {
+    const profile::Measures& measures = run.site(path).measures;
+    uint64_t bytes = 0;
+    for (const auto& key : {events::kBytesPut, events::kBytesGot}) {
+      if (const auto sum = measures.sums.find(std::string(key.name())); sum != measures.sums.end())
+        bytes += sum->second;
+    }
+    if (bytes > 0) accesses.count += measures.calls, accesses.bytes += bytes;
+  }
+  if (accesses.count > 0 && (region.role == one_sided || region.name.starts_with("MPI_Win_")))
+    return accesses;
+  if (messages.count > 0 && (region.role < barrier || region.role > other_collective)) return messages;
+  Transfers calls{"call",
+                  "Latency sets the cost, so make fewer calls: reduce several values at once, or test "
+                  "convergence less often."};
+  for (const PathId path : paths)
+    calls.count += run.site(path).measures.calls, calls.bytes += run.site(path).measures.bytes;
+  calls.count = std::max<uint64_t>(calls.count, 1);
+  return calls;
+}
+
 Findings costly_communication(const Timeline& run, const Kernels& /*kernels*/) {
   constexpr double kMinShareOfRun = 0.1;
   constexpr uint64_t kMaxSmallBytes = 16'000;
   const Profile& profile = run.profile();
   if (!profile.causality) return {};
   const std::vector<Ticks>& critical = profile.causality->critical.in_path;
+  // A library calls one function of MPI from thousands of call paths.
+  struct Function {
+    Ticks critical = 0;
+    uint64_t calls = 0;
+    std::vector<PathId> paths{};
+  };
+  std::map<uint32_t, Function> functions;
   std::map<PathId, double> cuts;
   double seconds = 0;
-  PathId most = profile::kRoot;
   for (PathId path = profile::kRoot + 1; path < critical.size(); ++path) {
     if (run.site(path).bound != Bound::communication) continue;
     cuts[path] = 1;
     seconds += profile.seconds(critical[path]);
-    if (most == profile::kRoot || critical[path] > critical[most]) most = path;
+    Function& function = functions[profile.paths[path].region];
+    function.critical += critical[path];
+    function.calls += run.site(path).measures.calls;
+    function.paths.push_back(path);
   }
-  if (seconds < kMinShareOfRun * run.length()) return {};
-  uint64_t messages = 0;
-  uint64_t bytes = 0;
-  for (const profile::Process& process : profile.processes) {
-    for (const profile::Traffic& traffic : process.sent) messages += traffic.messages, bytes += traffic.bytes;
-  }
-  const Site& site = run.site(most);
-  const bool is_collective = site.region->role >= events::RegionRole::barrier &&
-                             site.region->role <= events::RegionRole::other_collective;
-  if (is_collective || messages == 0)
-    std::tie(messages, bytes) = std::pair(std::max<uint64_t>(site.measures.calls, 1), site.measures.bytes);
+  if (functions.empty() || seconds < kMinShareOfRun * run.length()) return {};
+  const Function& most =
+      std::ranges::max_element(functions, {}, [](const auto& each) { return each.second.critical; })->second;
+  const Site& site = run.site(std::ranges::max(most.paths, {}, [&](PathId path) { return critical[path]; }));
+  const Transfers moved = transfers_of(run, most.paths);
+  const std::string share = percent(profile.seconds(most.critical) / run.length());
   Finding finding = bounded_finding(
       site, seconds,
-      fmt::format("Communication takes {} of the critical path without any waiting, and this call {}. There "
-                  "are {} of {} on average.",
-                  percent(seconds / run.length()), percent(profile.seconds(critical[most]) / run.length()),
-                  counted(messages, is_collective ? "call" : "message"), readable_bytes(bytes / messages)),
-      bytes / messages > kMaxSmallBytes ? "Send less, or overlap it: start it without blocking, and do the "
-                                          "work that does not need it before waiting."
-      : is_collective ? "Latency sets the cost, so make fewer calls: reduce several values at once, or test "
-                        "convergence less often."
-                      : "Latency sets the cost, so pack the data for each neighbour into one message.");
+      fmt::format("Communication takes {} of the critical path without any waiting, and {}. There are {} of "
+                  "{} on average.",
+                  percent(seconds / run.length()),
+                  most.paths.size() == 1
+                      ? "this call " + share
+                      : fmt::format("this function {}, in {} call paths", share, most.paths.size()),
+                  counted(moved.count, moved.noun), readable_bytes(moved.bytes / moved.count)),
+      moved.bytes / moved.count > kMaxSmallBytes
+          ? "Send less, or overlap it: start it without blocking, and do the "
+            "work that does not need it before waiting."
+          : moved.remedy_for_latency);
   constexpr uint64_t kMinPollsPerMessage = 10;
-  if (flows::kind_of_call(*site.region) == flows::CallKind::mpi_test &&
-      site.measures.calls > kMinPollsPerMessage * messages) {
-    finding.evidence += " It is called " + counted(site.measures.calls, "time") + ".";
+  const flows::CallKind kind = flows::kind_of_call(*site.region);
+  if ((kind == flows::CallKind::mpi_test || kind == flows::CallKind::mpi_probe) &&
+      most.calls > kMinPollsPerMessage * moved.count) {
+    finding.evidence += " It is called " + counted(most.calls, "time") + ".";
     finding.change = "Most of these tests find nothing, so do more work between two of them.";
   }
   finding.cuts = std::move(cuts);

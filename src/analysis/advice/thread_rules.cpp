@@ -150,6 +150,40 @@ Findings short_regions(const Timeline& run, const Kernels& /*kernels*/) {
       "loops on one thread with an if clause.")};
 }
 
+// Nothing that threads could share lies in these: allocating, yielding, loading code and collecting garbage.
+bool is_housekeeping(const events::Region& region) {
+  static const std::set<std::string_view> kNames = {
+      "malloc",        "calloc", "realloc", "free",    "posix_memalign",
+      "aligned_alloc", "mmap",   "munmap",  "madvise", "sched_yield",
+      "dlopen",        "dlsym",  "fork",    "exit",    "__cxa_finalize"};
+  return kNames.contains(region.name) ||
+         starts_with_any(region.name, {"operator new", "operator delete", "_dl_", "[ld-linux", "pthread_",
+                                       "gc_collect", "R_gc_internal", "PyImport_"});
+}
+
+// The loop is their caller's.
+bool is_elementary(const events::Region& region) {
+  static const std::set<std::string_view> kNames = {
+      "memcpy", "memmove", "memset", "memcmp", "exp", "exp2", "expm1",  "log",  "log2", "log10", "log1p",
+      "pow",    "sqrt",    "cbrt",   "hypot",  "sin", "cos",  "sincos", "tan",  "asin", "acos",  "atan",
+      "atan2",  "sinh",    "cosh",   "tanh",   "erf", "erfc", "fmod",   "cexp", "cabs", "csqrt"};
+  const std::string_view name = region.name;
+  return kNames.contains(name) || (name.ends_with('f') && kNames.contains(name.substr(0, name.size() - 1))) ||
+         starts_with_any(name, {"[libm.", "[libc."});
+}
+
+// By path, the one whose loops hold its own time. That is the root if there is none.
+std::vector<PathId> owners_of_loops(const profile::Profile& profile) {
+  std::vector<PathId> owners(profile.paths.size(), profile::kRoot);
+  for (PathId path = 1; path < owners.size(); ++path) {
+    const PathId parent = profile.paths[path].parent;
+    const events::Region& region = profile.region_of(path);
+    if (is_housekeeping(region) || (parent != profile::kRoot && owners[parent] == profile::kRoot)) continue;
+    owners[path] = is_elementary(region) ? owners[parent] : path;
+  }
+  return owners;
+}
+
 Findings serial_code(const Timeline& run, const Kernels& /*kernels*/) {
   // Of the time in which a process computes.
   constexpr double kLeastSerial = 0.02;
@@ -158,7 +192,8 @@ Findings serial_code(const Timeline& run, const Kernels& /*kernels*/) {
   const std::optional<ThreadUse> use = thread_use(profile);
   if (!use) return {};
   const std::vector<PathId> enclosing = enclosing_regions(profile);
-  // By region: the paths in which a thread that forks works alone.
+  const std::vector<PathId> owners = owners_of_loops(profile);
+  // By their owner's region: the paths in which a thread that forks works alone.
   std::map<uint32_t, std::map<PathId, events::Ticks>> serial;
   std::set<uint32_t> processes;
   for (const profile::LocationProfile& location : profile.locations) {
@@ -166,9 +201,9 @@ Findings serial_code(const Timeline& run, const Kernels& /*kernels*/) {
       continue;
     processes.insert(location.process);
     for (const auto& [path, measures] : location.paths) {
-      if (path != profile::kRoot && enclosing[path] == profile::kRoot &&
+      if (owners[path] != profile::kRoot && enclosing[path] == profile::kRoot &&
           run.site(path).bound == Bound::host && !events::is_blocked(profile.region_of(path)))
-        serial[profile.paths[path].region][path] += measures.working();
+        serial[profile.paths[owners[path]].region][path] += measures.working();
     }
   }
   const double spared = 1 - 1 / static_cast<double>(use->threads);
@@ -183,7 +218,8 @@ Findings serial_code(const Timeline& run, const Kernels& /*kernels*/) {
     const double share = seconds / (use->serial_seconds + use->parallel_seconds);
     if (share < kLeastSerial) continue;
     findings.push_back(bounded_finding(
-        run.site(std::ranges::max_element(paths, {}, [](const auto& each) { return each.second; })->first),
+        run.site(
+            owners[std::ranges::max_element(paths, {}, [](const auto& each) { return each.second; })->first]),
         spared * seconds,
         fmt::format(
             "It runs for {} on one thread while {} idle. All serial code is {} of the computing time.",

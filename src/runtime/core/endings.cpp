@@ -67,6 +67,11 @@ auto signalling(Arguments... arguments) {
 
 int kill_process(pid_t process, int signal) {
   if (signal != 0 && !is_sandboxed && (process <= 0 || process == getpid())) save_waited_work();
+  if ((signal == SIGTERM || signal == SIGKILL) && !is_sandboxed && process > 0 && process != getpid()) {
+    if (Session* const session = session_of_this_process();
+        session != nullptr && session->spool().takes_events())
+      session->spool().note_kill(process);
+  }
   return kill(process, signal);
 }
 
