@@ -126,6 +126,8 @@ FrameRegions::Place FrameRegions::python_place(uint64_t frame) {
 
 SampledFrame FrameRegions::frame_in(const std::string& name, const std::string& mangled,
                                     const events::SourceLine& first, const events::SourceLine& at) {
+  // Every library calls it as it is loaded, and the runtime answers.
+  if (name == "__gmon_start__") return frame_in(std::string(events::kSetUpRegion), "", {});
   events::Tables& tables = process_.tables;
   const std::string& key = mangled.empty() ? name : mangled;
   const auto region =

@@ -52,12 +52,8 @@ static int look_at(struct dl_phdr_info* module, size_t size, void* data) {
   return 0;
 }
 
-static void load(const char* folder, const char* file, const char* failure) {
-  char path[PATH_MAX];
-  const bool is_found = find_own(folder, file, path);
-  if (!is_found || dlopen(path, RTLD_NOW) == NULL)
-    fprintf(stderr, "gpuprof: %s: %s%s\n", failure, is_found ? dlerror() : "there is no ",
-            is_found ? "" : file);
+static void load(const char* path, const char* failure) {
+  if (dlopen(path, RTLD_NOW) == NULL) fprintf(stderr, "gpuprof: %s: %s\n", failure, dlerror());
 }
 
 static int is_runtime(struct dl_phdr_info* module, size_t size, void* data) {
@@ -77,7 +73,11 @@ static void load_runtime(void) {
   // A program that brings its own, as those of conda do, may need that one later.
   if (dlopen("libgcc_s.so.1", RTLD_NOW) == NULL) dlerror();
   gpuprof_is_preloading = true;
-  load("", "libgpuprof.so.0", "not recording");
+  char path[PATH_MAX];
+  if (find_own("", "libgpuprof.so.0", path))
+    load(path, "not recording");
+  else
+    fputs("gpuprof: not recording: there is no libgpuprof.so.0\n", stderr);
   gpuprof_is_preloading = false;
 }
 
@@ -88,8 +88,7 @@ static void look_for_mpi(const void* address) {
   has_found_mpi = search.soname != NULL;
   if (!has_found_mpi || search.has_wrappers) return;
   char path[PATH_MAX];
-  if (find_own(kWrappersFor, search.soname, path))
-    return load(kWrappersFor, search.soname, "MPI calls are not recorded");
+  if (find_own(kWrappersFor, search.soname, path)) return load(path, "MPI calls are not recorded");
   fprintf(
       stderr,
       "gpuprof: MPI calls are not recorded, as gpuprof was not built for %s; add it with bootstrap add-mpi\n",
