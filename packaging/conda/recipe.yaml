@@ -1,4 +1,7 @@
 # For rattler-build, with GPUPROF_SOURCE set to the path of the source package.
+context:
+  cuda: ${{ env.get("GPUPROF_CUDA", default="12.9") }}
+
 package:
   name: gpuprof
   version: 0.1.0
@@ -22,7 +25,7 @@ requirements:
     - gxx_linux-64 15.*
     - sysroot_linux-64 2.28.*
     - make
-    - cuda-version 13.0.*
+    - cuda-version ${{ cuda }}.*
     - cuda-nvcc-impl
     - cuda-cudart-dev
     - cuda-cudart-static
@@ -30,7 +33,7 @@ requirements:
     - cuda-cupti-dev
     - cuda-nvtx-dev
   run:
-    - cuda-cupti 13.0.*
+    - cuda-cupti ${{ cuda }}.*
   run_constraints:
     # Both install libpapi.
     - papi <0

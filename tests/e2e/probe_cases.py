@@ -141,7 +141,7 @@ class ProbeCases:
         self.assertEqual(trace.gaps, "launches whose kernels or copies were not recorded: 1")
 
     def test_a_killed_worker_keeps_what_it_waited_for(self):
-        self.assertEqual(list(map(number_of, self.scene("kill_worker", gaps=True).kernels)), [1] * 10)
+        self.assertEqual(list(map(number_of, self.scene("kill_worker").kernels)), [1] * 10)
 
     def test_a_child_that_is_the_first_to_use_cuda_is_recorded(self):
         self.call(self.program, "forked", **self.variables)

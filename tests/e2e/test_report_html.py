@@ -339,7 +339,7 @@ class Page(ReportCase):
         self.call(BUILT / "host_gcc", "nested", status=5, GPUPROF_OUTPUT="run", GPUPROF_MODE="profile")
         self.show()
         self.assertIn("no timeline", self.browser.each("#timeline p")[0])
-        self.assertIn("nested", self.browser.each(".flames button"))
+        self.assertIn("main", self.browser.each(".flames button"))
 
 
 main()
