@@ -21,8 +21,8 @@ build:
 
 requirements:
   build:
-    - gcc_linux-64 15.*
-    - gxx_linux-64 15.*
+    - gcc_linux-64 14.*
+    - gxx_linux-64 14.*
     - sysroot_linux-64 2.28.*
     - make
     - cuda-version ${{ cuda }}.*

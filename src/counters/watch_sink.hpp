@@ -13,6 +13,8 @@ class WatchSink {
   virtual ~WatchSink() = default;
   // False during a pause.
   virtual bool is_recording() const = 0;
+  // The calling thread's launches have a label that GPUPROF_KERNELS picks.
+  virtual bool is_label_picked() const = 0;
   virtual uint64_t ticks() const = 0;
   // The calling thread, which is the program's, works for the counters from now on, or no longer.
   virtual void tool_time(bool begins) = 0;

@@ -6,11 +6,20 @@ import unittest
 from pathlib import Path
 
 import otf2
-from harness import SANITIZE, main
+from harness import SANITIZE, SOURCE, main, on_replay
 from model_cases import KERNEL, MODELS, ModelCase, built
 
 HEADERS = Path("/usr/include/trilinos")
 BUILD = ("g++", "-O1", "-g", f"-I{HEADERS}", MODELS / "kokkos.cpp", "-ltrilinos_kokkoscore")
+LAUNCHES = """
+#include <Kokkos_Core.hpp>
+#include "workload/workload.h"
+int main() {
+  const Kokkos::ScopeGuard kokkos;
+  for (int step = 0; step < 4; ++step)
+    for (const char* label : {"relax", "heat flux"}) Kokkos::parallel_for(label, 1, [](int) { work_launch(); });
+}
+"""
 
 
 @unittest.skipIf(SANITIZE or not (HEADERS / "Kokkos_Core.hpp").exists(), "needs Kokkos, and no sanitizer")
@@ -40,6 +49,14 @@ class Labels(ModelCase):
         ):
             self.assert_labels(self.record("gpuprof", "run", "--", program, *options, **variables))
             self.assertEqual(self.result.stdout, alone)
+
+    def test_labels_pick_the_launches_to_count(self):
+        replay = Path(on_replay()["GPUPROF_CUPTI"])
+        source = self.write("launches.cpp", LAUNCHES)
+        self.call("gpucc", "g++", f"-I{HEADERS}", f"-I{SOURCE}/tests", source, replay, BUILD[-1])
+        variables = {"GPUPROF_METRICS": "cuda:::warps_launched", "GPUPROF_KERNELS": "heat flux:2-3"}
+        trace = self.record("./a.out", **variables, **on_replay())
+        self.assertEqual([number for number, kernel in enumerate(trace.kernels) if kernel.counts], [3, 5])
 
     def test_it_can_be_left_out(self):
         self.assertEqual(self.record(built("gpucc", *BUILD), GPUPROF_WITHOUT="kokkos").named(KERNEL), [])

@@ -62,8 +62,9 @@ KernelWatch::Choice KernelWatch::choose(const cuda::ApiCall& call, uint32_t devi
   if (sink_.is_recording()) {
     Kernel& kernel = kernel_of(call).second;
     ++kernel.launches;
-    if (std::ranges::any_of(kernel.picked,
-                            [&](const auto& range) { return range.includes(kernel.launches); })) {
+    if (sink_.is_label_picked() || std::ranges::any_of(kernel.picked, [&](const auto& range) {
+          return range.includes(kernel.launches);
+        })) {
       has_picked_ = true;
       return Choice::measure;
     }

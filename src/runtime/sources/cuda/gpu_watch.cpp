@@ -4,6 +4,7 @@
 #include "counters/manager.hpp"
 #include "counters/probed/probed_counters.hpp"
 #include "cuda/error.hpp"
+#include "runtime/core/picked_labels.hpp"
 #include "runtime/core/threads.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/sources/cuda/start_up.hpp"
@@ -87,6 +88,8 @@ void GpuWatch::finish() {
 }
 
 bool GpuWatch::is_recording() const { return hooks_are_on(); }
+
+bool GpuWatch::is_label_picked() const { return PickedLabels::is_picked(); }
 
 uint64_t GpuWatch::ticks() const { return channel::ticks(); }
 

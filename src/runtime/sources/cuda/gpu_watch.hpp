@@ -35,6 +35,7 @@ class GpuWatch final : counters::WatchSink {
 
  private:
   bool is_recording() const override;
+  bool is_label_picked() const override;
   uint64_t ticks() const override;
   void tool_time(bool begins) override;
   void explain(const std::string& text) override;

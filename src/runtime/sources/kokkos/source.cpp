@@ -15,6 +15,7 @@
 #include "common/text.hpp"
 #include "runtime/core/guest.hpp"
 #include "runtime/core/per_thread.hpp"
+#include "runtime/core/picked_labels.hpp"
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/sources/plug_ins/plug_ins.hpp"
@@ -60,10 +61,17 @@ template <Pattern kPattern>
 void begin_kernel(const char* label, uint32_t device, uint64_t* id) {
   pass_on<&begin_kernel<kPattern>>(label, device, id);
   begin_label(LabelKind::kokkos_kernel, label);
+  annotate([&](Annotations& /*unused*/) {
+    const std::string& selection = current_session()->settings().kernels;
+    if (selection.empty() || label == nullptr || !hooks_are_on()) return;
+    static PickedLabels& labels = *new PickedLabels(selection);
+    labels.begin(label);
+  });
 }
 
 template <Pattern kPattern>
 void end_kernel(uint64_t id) {
+  PickedLabels::end();
   end_label(LabelKind::kokkos_kernel);
   pass_on<&end_kernel<kPattern>>(id);
 }

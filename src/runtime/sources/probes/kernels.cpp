@@ -4,6 +4,7 @@
 
 #include "common/demangle.hpp"
 #include "runtime/core/per_thread.hpp"
+#include "runtime/core/picked_labels.hpp"
 #include "runtime/sources/cuda/start_up.hpp"
 
 namespace gpuprof::runtime {
@@ -20,7 +21,8 @@ std::atomic<uint64_t> generations = 0;
 
 bool ProbedKernels::Name::selects_next_launch() {
   const uint64_t number = ++launches;
-  return std::ranges::any_of(selected, [&](const auto& range) { return range.includes(number); });
+  return PickedLabels::is_picked() ||
+         std::ranges::any_of(selected, [&](const auto& range) { return range.includes(number); });
 }
 
 ProbedKernels::ProbedKernels(channel::Sender& spool, const std::string& selection)
