@@ -118,9 +118,16 @@ void SampledThread::write(const events::Event& event) {
   if (std::holds_alternative<Leave>(event.what)) return leave(event);
   const auto* life = std::get_if<ThreadLife>(&event.what);
   const bool ends = (life != nullptr && !life->begins) || std::holds_alternative<ProgramEnd>(event.what);
-  if (in_call_ > 0 || (event.is_of_threads() && life == nullptr)) return output_.add(event);
-  // What a CPU counter has counted since its last reading is no one frame's.
-  end_gap({}, event.time);
+  const bool is_among_frames = event.is_of_threads() && life == nullptr;
+  if (in_call_ > 0 || (is_among_frames && event.time == estimator_.start_of_gap())) return output_.add(event);
+  // No frame can be put before an event that is passed on, so each ends the gap.
+  if (std::holds_alternative<Fork>(event.what))
+    end_gap(call_frames_, event.time);
+  else if (is_among_frames)
+    estimator_.end_gap(event.time);
+  else
+    // What a CPU counter has counted since its last reading is no one frame's.
+    end_gap({}, event.time);
   output_.add(event);
   if (!ends) begin_gap(event.what.index(), event.time);
 }

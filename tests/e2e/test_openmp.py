@@ -14,6 +14,24 @@ from model_cases import MODELS, ModelCase, built, constructs_of, plain, seconds_
 from traces import line_of
 
 SOURCE = MODELS / "openmp.c"
+BETWEEN_FORKS = """
+#include <omp.h>
+#define FUNCTION __attribute__((noinline)) void
+#define LOOP for (volatile int i = 0; i < 20000; ++i) continue
+omp_lock_t lock;
+FUNCTION before_fork(void) { LOOP; }
+FUNCTION before_release(void) { LOOP; __asm__("nop"); }
+FUNCTION takes(void) { omp_set_lock(&lock); __asm__(""); }
+FUNCTION forks(void) {
+#pragma omp parallel num_threads(2)
+  __asm__("");
+}
+int main(void) {
+  omp_init_lock(&lock);
+  for (int i = 0; i < 5000; ++i) forks(), before_fork();
+  for (int i = 0; i < 5000; ++i) takes(), before_release(), omp_unset_lock(&lock);
+}
+"""
 STEPS = """
 #include <math.h>
 #include <sched.h>
@@ -121,6 +139,15 @@ class Gcc(ModelCase):
         serial = {each["subject"] for each in self.findings() if each["rule"] == "serial-code"}
         self.assertIn("sums", serial)
         self.assertEqual(serial & {"sched_yield", "pow", "exp"}, set())
+
+    def test_short_work_before_a_fork_or_a_release_is_not_that_of_the_last_call(self):
+        self.call(*self.compiler, "-O1", "-fopenmp", self.write("between.c", BETWEEN_FORKS))
+        self.record("gpuprof", "run", "--stacks=10kHz", "--", "./a.out", OMP_WAIT_POLICY="passive")
+        own = Counter()
+        for row in self.table("paths"):
+            own[row["name"]] += row["exclusive_s"]
+        self.assertGreater(own["before_fork"], own["forks"])
+        self.assertGreater(own["before_release"], own["takes"])
 
     def test_the_trace_has_otf2s_records_of_teams(self):
         trace = self.play("callers")
