@@ -67,6 +67,26 @@ int main(void) {
   pthread_join(thread, 0);
 }
 """
+MONITOR = """
+#include <pthread.h>
+#include <unistd.h>
+static volatile int done;
+static void* monitors(void* unused) {
+  for (volatile long i = 0; i < 10000000; ++i) continue;
+  while (!done) usleep(15000);
+  return unused;
+}
+__attribute__((noinline)) void work(void) {
+  for (volatile long i = 0; i < 400000000; ++i) continue;
+}
+int main(void) {
+  pthread_t thread;
+  pthread_create(&thread, 0, monitors, 0);
+  work();
+  done = 1;
+  pthread_join(thread, 0);
+}
+"""
 COINCIDING = """
 #include <pthread.h>
 #include <time.h>
@@ -181,6 +201,11 @@ class Stacks(SampledCase):
                 report = self.sample("./a.out")
                 critical = sum(row["critical_s"] for row in report.ending("work"))
                 self.assertGreater(critical, 0.5 * report.seconds("work"))
+
+    def test_nor_is_one_that_sleeps_in_a_loop_until_then(self):
+        self.call("gcc", "-O1", "-pthread", self.write("monitor.c", MONITOR))
+        report = self.sample("./a.out")
+        self.assertGreater(sum(row["critical_s"] for row in report.ending("work")), 0.5 * report.seconds("work"))
 
     def test_the_critical_path_leads_to_a_pool_that_never_rests(self):
         for processes in 0, 1:

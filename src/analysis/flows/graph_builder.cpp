@@ -12,6 +12,8 @@ constexpr double kDoubtOfSamples = 1000;
 constexpr double kDoubtOfEnds = 5000;
 // Longer than any clock that samples leaves between two.
 constexpr double kLeastUnsampled = 20'000;
+// A thread that sleeps so often, and for most of its life, keeps time.
+constexpr uint64_t kLeastTicks = 5;
 // Tools number their regions from 0.
 constexpr events::RegionId kMaxRegion = 1U << 24U;
 
@@ -133,6 +135,7 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
   state.joins = joins;
   state.position = position;
   if (kind == CallKind::asleep) (left != nullptr ? state.slept_until : state.slept_since) = time;
+  if (kind == CallKind::asleep && left != nullptr) ++state.sleeps, state.slept += time - state.slept_since;
   if (kind <= CallKind::sampled || state.is_instrumented) return true;
   if (entered != nullptr) {
     state.blocked_since = time;
@@ -309,7 +312,9 @@ void GraphBuilder::Process::end_location(uint32_t index) {
   builder_.visits_.returns[first_location_ + index].close();
   ended.ends_run = state.kind == events::LocationKind::stream || (index == 0 && is_rank_);
   if (state.kind != events::LocationKind::thread || state.position.path == Piece::kUnborn) return;
-  if (has_other_threads_) builder_.threads_.add_birth(silence_of(index, graph_.begin, state.born));
+  if (has_other_threads_)
+    builder_.threads_.add_birth(silence_of(index, graph_.begin, state.born),
+                                state.sleeps >= kLeastTicks && 2 * state.slept > state.now - state.born);
   add_silence(index, state.now, UINT64_MAX);
   if (index == 0 && !is_rank_) builder_.threads_.add_process(first_location_, begin_);
   state.position = {};

@@ -81,6 +81,8 @@ class GraphBuilder {
       // Of its last sleep.
       Ticks slept_since = 0;
       Ticks slept_until = 0;
+      uint64_t sleeps = 0;
+      Ticks slept = 0;
       Ticks born = 0;
       Ticks joining_since = 0;
       bool has_joined = false;

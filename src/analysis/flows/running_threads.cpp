@@ -52,7 +52,8 @@ std::optional<Moment> RunningThreads::waker_of(Thread thread, Ticks start, Ticks
   }
   if (of_other_process) return of_other_process;
 
-  const Ticks delay = std::min(graph_.microseconds(kBetweenLooks), (end - start) / 4);
+  // The short run in which it was woken may have had no sample.
+  const Ticks delay = (end - start) / 4;
   for (const auto& [location, time] : stopped_) {
     if (location != thread.location && time + delay >= end) return Moment{location, time};
   }

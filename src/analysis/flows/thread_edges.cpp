@@ -14,10 +14,11 @@ void ThreadEdges::add(const Silence& silence) {
   if (silence.end != UINT64_MAX) turns_.add({silence, Turn::wakes});
 }
 
-void ThreadEdges::add_birth(Silence before) {
+void ThreadEdges::add_birth(Silence before, bool is_ticking) {
   before.is_explained = true;
   const std::lock_guard lock(mutex_);
   turns_.add({before, Turn::wakes});
+  if (is_ticking) ticking_.insert(before.location);
 }
 
 void ThreadEdges::add_process(uint32_t main_thread, Ticks begin) {
@@ -98,11 +99,13 @@ void ThreadEdges::wake(Silence silence) {
 }
 
 // The thread that wakes another, as in a pool or a pipeline, may go on working.
+// A thread that polls or keeps time sleeps for as long as others work.
 void ThreadEdges::follow_running(const Silence& woken) {
-  const std::optional<Moment> waker = running_.waker_of(woken.thread(), woken.start, woken.end);
-  if (waker && !woken.is_timed)
+  if (woken.is_timed && !ticking_.contains(woken.location)) return;
+  const bool is_reported = woken.location == woken.main_thread && !woken.is_timed;
+  if (const std::optional<Moment> waker = running_.waker_of(woken.thread(), woken.start, woken.end))
     log_.add({before_join(*waker, woken), woken.location, woken.start, woken.end,
-              woken.location == woken.main_thread ? WaitKind::thread : WaitKind::wake_up});
+              is_reported ? WaitKind::thread : WaitKind::wake_up});
 }
 
 // A thread that is in a join by then has woken the other before that.

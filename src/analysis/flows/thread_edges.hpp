@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "analysis/flows/graph.hpp"
 #include "analysis/flows/running_threads.hpp"
@@ -47,7 +48,7 @@ class ThreadEdges {
 
   // Any thread may call these four.
   void add(const Silence& silence);
-  void add_birth(Silence before);
+  void add_birth(Silence before, bool is_ticking);
   void add_process(uint32_t main_thread, Ticks begin);
   void add_join(uint32_t main_thread, Ticks start, Ticks end);
   void finish();
@@ -83,6 +84,8 @@ class ThreadEdges {
   std::vector<Moment> processes_;
   // When main threads began to join another, by their locations and when that ended.
   std::map<std::pair<uint32_t, Ticks>, Ticks> joins_;
+  // The threads that go from sleep to sleep.
+  std::set<uint32_t> ticking_;
   RunningThreads running_{graph_};
   // The team's latest, the last first.
   std::deque<Silence> sleepers_;
