@@ -116,12 +116,15 @@ int main(void) {
 }
 """
 WRITES = """
-#include <fcntl.h>
-#include <unistd.h>
+#include <stdio.h>
+__attribute__((noinline)) void computes(void) {
+  for (volatile int i = 0; i < 100; ++i) continue;
+}
 int main(void) {
-  const int file = open("data", O_WRONLY | O_CREAT, 0600);
-  for (int i = 0; i < 50000; ++i)
-    if (pwrite(file, "x", 1, 0) != 1) return 1;
+  static char block[4096];
+  FILE* const file = fopen("data", "w");
+  setvbuf(file, 0, _IOFBF, 1 << 20);
+  for (int i = 0; i < 500000; ++i) computes(), fwrite(block, 1, 20, file);
 }
 """
 RANKS = """
@@ -268,9 +271,9 @@ class Stacks(SampledCase):
     def test_calls_that_are_recorded_in_runs_are_not_sampled_too(self):
         self.call("gcc", "-O2", self.write("writes.c", WRITES))
         report = self.sample("./a.out", GPUPROF_STACKS="10kHz")
-        self.assertEqual(
-            [(row["names"], row["calls"]) for row in report.ending("pwrite")], [(("main", "pwrite"), 50000)]
-        )
+        rows = {row["is_sampled"]: row for row in report.ending("fwrite")}
+        self.assertEqual(rows[False]["calls"], 500000)
+        self.assertLess(rows.get(True, {}).get("inclusive_s", 0), 0.03 * report.seconds("computes"))
 
     @needs("mpicc", "mpirun")
     def test_waits_of_ranks_are_blamed_on_functions_and_lines(self):

@@ -12,7 +12,7 @@ constexpr double kDoubtOfSamples = 1000;
 constexpr double kDoubtOfEnds = 5000;
 // Longer than any clock that samples leaves between two.
 constexpr double kLeastUnsampled = 20'000;
-// A thread that sleeps so often, and for most of its life, keeps time.
+// A main thread that sleeps less often sets the run's length. Samples may show many sleeps as one.
 constexpr uint64_t kLeastTicks = 5;
 // Tools number their regions from 0.
 constexpr events::RegionId kMaxRegion = 1U << 24U;
@@ -313,8 +313,9 @@ void GraphBuilder::Process::end_location(uint32_t index) {
   ended.ends_run = state.kind == events::LocationKind::stream || (index == 0 && is_rank_);
   if (state.kind != events::LocationKind::thread || state.position.path == Piece::kUnborn) return;
   if (has_other_threads_)
-    builder_.threads_.add_birth(silence_of(index, graph_.begin, state.born),
-                                state.sleeps >= kLeastTicks && 2 * state.slept > state.now - state.born);
+    builder_.threads_.add_birth(
+        silence_of(index, graph_.begin, state.born),
+        (index != 0 || state.sleeps >= kLeastTicks) && 2 * state.slept > state.now - state.born);
   add_silence(index, state.now, UINT64_MAX);
   if (index == 0 && !is_rank_) builder_.threads_.add_process(first_location_, begin_);
   state.position = {};
