@@ -1,15 +1,38 @@
 #include "symbols/names.hpp"
 
+#include <cstring>
+#include <optional>
+
 #include "common/text.hpp"
 
 namespace gpuprof::symbols {
+namespace {
+
+// Each package, module and class has its length before it. A `def` has a serial number there instead.
+std::optional<std::string> name_in_cython(std::string_view symbol) {
+  constexpr std::string_view kDigits = "0123456789";
+  if (!starts_with_any(symbol, {"__pyx_f_", "__pyx_pf_", "__pyx_pw_"})) return {};
+  std::string_view rest = symbol.substr(symbol.find('_', std::strlen("__pyx_")) + 1);
+  std::string name;
+  for (;;) {
+    const size_t digits = std::min(rest.find_first_not_of(kDigits), rest.size());
+    const uint64_t length = parse_unsigned(rest.substr(0, digits)).value_or(0);
+    rest.remove_prefix(digits);
+    if (length == 0 || length >= rest.size() - std::min<size_t>(rest.size(), 1) || rest[length] != '_') break;
+    name.append(rest.substr(0, length)).push_back('.');
+    rest.remove_prefix(length + 1);
+  }
+  return name.empty() ? std::nullopt : std::optional(name.append(rest));
+}
+
+}  // namespace
 
 FunctionName name_of_function(std::string_view symbol) {
   const size_t dot = symbol.find('.', 1);
   const std::string_view suffix = dot == std::string_view::npos ? "" : symbol.substr(dot);
   FunctionName name{
       .readable = "", .mangled = std::string(symbol.substr(0, dot)), .is_part = contains(suffix, ".part.")};
-  name.readable = demangled(name.mangled);
+  name.readable = name_in_cython(name.mangled).value_or(demangled(name.mangled));
 
   // gfortran's name for a module's procedure.
   constexpr std::string_view kInModule = "_MOD_";

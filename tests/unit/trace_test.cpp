@@ -129,6 +129,13 @@ TEST(Names, OpenMpRegionsStayApartFromTheirFunction) {
   EXPECT_EQ(name_of_function(".omp_outlined.").readable, ".omp_outlined");
 }
 
+TEST(Names, CythonsAreThoseOfItsSource) {
+  EXPECT_EQ(name_of_function("__pyx_f_4heat_5_grid_relax_row").readable, "heat._grid.relax_row");
+  EXPECT_EQ(name_of_function("__pyx_pw_4heat_4Grid_19step").readable, "heat.Grid.step");
+  for (const char* other : {"__pyx_f_", "__pyx_f_99x", "__pyx_tp_new_4heat_Grid"})
+    EXPECT_EQ(name_of_function(other).readable, other);
+}
+
 TEST(Names, AFortranProcedureIsNamedByItsModule) {
   EXPECT_EQ(name_of_function("__heat_grid_MOD_step.isra.0").readable, "heat_grid::step");
   EXPECT_EQ(name_of_function("add_MOD_seven").readable, "add_MOD_seven");

@@ -167,7 +167,8 @@ bool is_elementary(const events::Region& region) {
       "memcpy", "memmove", "memset", "memcmp", "exp", "exp2", "expm1",  "log",  "log2", "log10", "log1p",
       "pow",    "sqrt",    "cbrt",   "hypot",  "sin", "cos",  "sincos", "tan",  "asin", "acos",  "atan",
       "atan2",  "sinh",    "cosh",   "tanh",   "erf", "erfc", "fmod",   "cexp", "cabs", "csqrt"};
-  const std::string_view name = region.name;
+  // glibc has variants for each processor, such as __sin_fma.
+  const std::string_view name = region.name.starts_with("__") ? split(region.name, '_').at(2) : region.name;
   return kNames.contains(name) || (name.ends_with('f') && kNames.contains(name.substr(0, name.size() - 1))) ||
          starts_with_any(name, {"[libm.", "[libc."});
 }
