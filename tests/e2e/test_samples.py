@@ -62,6 +62,8 @@ int main(void) {
     if (!PROCESSES) pthread_create(&thread, 0, works, 0);
     if (PROCESSES && fork() == 0) return close(done[0]), works(0), 0;
   }
+#pragma omp parallel num_threads(2)
+  work();
   if (PROCESSES) collects(0);
   pthread_create(&thread, 0, collects, 0);
   pthread_join(thread, 0);
@@ -213,7 +215,7 @@ class Stacks(SampledCase):
     def test_the_critical_path_leads_to_a_pool_that_never_rests(self):
         for processes in 0, 1:
             with self.subTest(processes):
-                self.call("gcc", "-O1", "-pthread", f"-DPROCESSES={processes}", self.write("pool.c", POOL))
+                self.call("gcc", "-O1", "-fopenmp", f"-DPROCESSES={processes}", self.write("pool.c", POOL))
                 report = self.sample("./a.out")
                 length = sum(row["critical_s"] for row in report.paths)
                 self.assertGreater(sum(row["critical_s"] for row in report.ending("work")), 0.6 * length)

@@ -312,7 +312,8 @@ void GraphBuilder::Process::end_location(uint32_t index) {
   builder_.visits_.returns[first_location_ + index].close();
   ended.ends_run = state.kind == events::LocationKind::stream || (index == 0 && is_rank_);
   if (state.kind != events::LocationKind::thread || state.position.path == Piece::kUnborn) return;
-  if (has_other_threads_)
+  // The threads that a runtime makes for itself idle unseen.
+  if (has_other_threads_ && (index == 0 || teams_.has_creator(index)))
     builder_.threads_.add_birth(
         silence_of(index, graph_.begin, state.born),
         (index != 0 || state.sleeps >= kLeastTicks) && 2 * state.slept > state.now - state.born);

@@ -18,7 +18,7 @@ void ThreadEdges::add_birth(Silence before, bool is_ticking) {
   before.is_explained = true;
   const std::lock_guard lock(mutex_);
   turns_.add({before, Turn::wakes});
-  if (is_ticking) ticking_.insert(before.location);
+  is_ticking_[before.location] = is_ticking;
 }
 
 void ThreadEdges::add_process(uint32_t main_thread, Ticks begin) {
@@ -62,7 +62,8 @@ void ThreadEdges::finish() {
     if (step == Turn::stops) running_.stop(silence.location, silence.start);
     if (step != Turn::wakes) continue;
     if (!silence.is_explained) wake(silence);
-    if (silence.is_idle && !silence.is_before_birth) running_.go(silence.thread(), silence.end);
+    if (silence.is_idle && !silence.is_before_birth && is_ticking_.contains(silence.location))
+      running_.go(silence.thread(), silence.end);
   }
   log_.flush();
 }
@@ -101,7 +102,7 @@ void ThreadEdges::wake(Silence silence) {
 // The thread that wakes another, as in a pool or a pipeline, may go on working.
 // A thread that polls or keeps time sleeps for as long as others work.
 void ThreadEdges::follow_running(const Silence& woken) {
-  if (woken.is_timed && !ticking_.contains(woken.location)) return;
+  if (woken.is_timed && !(is_ticking_.contains(woken.location) && is_ticking_.at(woken.location))) return;
   const bool is_reported = woken.location == woken.main_thread && !woken.is_timed;
   if (const std::optional<Moment> waker = running_.waker_of(woken.thread(), woken.start, woken.end))
     log_.add({before_join(*waker, woken), woken.location, woken.start, woken.end,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <deque>
-#include <set>
+#include <map>
 
 #include "analysis/flows/graph.hpp"
 #include "analysis/flows/running_threads.hpp"
@@ -48,6 +48,7 @@ class ThreadEdges {
 
   // Any thread may call these four.
   void add(const Silence& silence);
+  // Only of a thread whose blocks can be seen. No other is taken to be running.
   void add_birth(Silence before, bool is_ticking);
   void add_process(uint32_t main_thread, Ticks begin);
   void add_join(uint32_t main_thread, Ticks start, Ticks end);
@@ -84,8 +85,8 @@ class ThreadEdges {
   std::vector<Moment> processes_;
   // When main threads began to join another, by their locations and when that ended.
   std::map<std::pair<uint32_t, Ticks>, Ticks> joins_;
-  // The threads that go from sleep to sleep.
-  std::set<uint32_t> ticking_;
+  // Of each thread whose birth was added, whether it goes from sleep to sleep.
+  std::map<uint32_t, bool> is_ticking_;
   RunningThreads running_{graph_};
   // The team's latest, the last first.
   std::deque<Silence> sleepers_;
