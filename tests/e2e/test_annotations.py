@@ -1,6 +1,7 @@
 """gpuprof.h, NVTX, pauses and windows, threads, libraries and CPU events."""
 
 import re
+import unittest
 from collections import Counter
 from pathlib import Path
 
@@ -109,6 +110,7 @@ class Annotations(TracingCase):
         self.assertEqual(leaves, [("begins_and_works()", "crossing"), ("crossing",), ("ends_and_works()",)])
         self.assertRegex(trace.notes, "split in two.*: 2")
 
+    @unittest.skipIf(SANITIZE, "a sanitized runtime cannot be loaded into a plain program")
     def test_an_nvtx_range_may_end_with_a_payload(self):
         include = Path(NVCC).parents[1] / "include"
         if not (include / "nvtx3" / "nvToolsExtPayload.h").exists():
@@ -182,6 +184,7 @@ class Annotations(TracingCase):
         self.annotated("regions", gaps=True, GPUPROF_WINDOW="slove")
         self.assertIn("no region, phase or NVTX range is called slove", self.result.stderr)
 
+    @unittest.skipIf("-fsanitize=thread" in SANITIZE, "it does not see libgomp's barriers")
     def test_openmp_threads_are_told_from_others(self):
         trace = self.annotated("openmp")
         kinds = Counter(re.sub(r" \d+$", "", visit.location.name) for visit in trace.named("leaf"))

@@ -168,7 +168,8 @@ std::string exit_probe(Detail detail, bool stamps_start, const std::string& labe
 void TimingProbe::instrument(Twin& twin) {
   const bool is_late = detail_ != Detail::blocks && has_short_threads(twin.function());
   twin.at_entry(fixed(entry_probe(detail_, !is_late)));
-  twin.at_exit([this, is_late](const std::string& label) { return exit_probe(detail_, is_late, label); });
+  twin.at_exit(
+      [detail = detail_, is_late](const std::string& label) { return exit_probe(detail, is_late, label); });
 }
 
 }  // namespace gpuprof::ptx
