@@ -21,6 +21,7 @@ NVCC = os.environ["TEST_NVCC"]
 PROGRAMS = SOURCE / "tests" / "programs"
 BUILT = BUILD / "tests" / "bin"
 SANITIZE = os.environ.get("TEST_SANITIZE", "").split()
+UNDER_TSAN = "-fsanitize=thread" in SANITIZE
 PATIENCE_SECONDS = int(os.environ.get("TEST_PATIENCE", "120"))
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import otf2
-from harness import BUILT, LIBDIR, NVCC, SANITIZE, main, needs
+from harness import BUILT, LIBDIR, NVCC, SANITIZE, UNDER_TSAN, main, needs
 from traces import TracingCase
 
 C_PROGRAM = """#include <gpuprof.h>
@@ -184,7 +184,7 @@ class Annotations(TracingCase):
         self.annotated("regions", gaps=True, GPUPROF_WINDOW="slove")
         self.assertIn("no region, phase or NVTX range is called slove", self.result.stderr)
 
-    @unittest.skipIf("-fsanitize=thread" in SANITIZE, "it does not see libgomp's barriers")
+    @unittest.skipIf(UNDER_TSAN, "it does not see libgomp's barriers")
     def test_openmp_threads_are_told_from_others(self):
         trace = self.annotated("openmp")
         kinds = Counter(re.sub(r" \d+$", "", visit.location.name) for visit in trace.named("leaf"))
@@ -216,7 +216,7 @@ class Annotations(TracingCase):
         touched = faults_in(trace, "touch_pages")
         self.assertEqual(len(touched), 3)
         # ThreadSanitizer touches two pages of its own for each.
-        least, thousands = (2900, "[56]") if "-fsanitize=thread" in SANITIZE else (1000, "2")
+        least, thousands = (2900, "[56]") if UNDER_TSAN else (1000, "2")
         for count in touched + [int(word) for word in self.result.stdout.split()]:
             self.assertIn(count, range(least, least + 300))
         self.assertRegex(
@@ -225,7 +225,7 @@ class Annotations(TracingCase):
         )
 
     def test_cpu_events_in_a_forked_child(self):
-        if "-fsanitize=thread" in SANITIZE:
+        if UNDER_TSAN:
             self.skipTest("ThreadSanitizer starts no thread after a fork")
         trace = self.annotated("forked_faults", GPUPROF_METRICS="perf::PAGE-FAULTS,perf::TASK-CLOCK")
         if "PAGE-FAULTS is not counted" in self.result.stderr:

@@ -8,7 +8,7 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from harness import BUILT, PROGRAMS, has_gpu, main, needs_clang
+from harness import BUILT, PROGRAMS, UNDER_TSAN, has_gpu, main, needs_clang
 from traces import TracingCase, line_of
 
 HOST = PROGRAMS / "host.cpp"
@@ -53,6 +53,7 @@ class HookCases:
         trace = self.host("pthread_exit")
         self.assertLess(trace.named("quitter")[0].end, trace.named("quits_thread")[0].end)
 
+    @unittest.skipIf(UNDER_TSAN, "the handler would take all of the timer's period")
     def test_signal_handlers_are_recorded_or_counted_as_lost(self):
         handled = int(
             self.call(

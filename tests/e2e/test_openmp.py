@@ -135,7 +135,9 @@ class Gcc(ModelCase):
         self.call(*self.compiler, "-O1", "-fopenmp", self.write("steps.c", STEPS), "-lm")
         self.record("gpuprof", "run", "--", "./a.out", OMP_WAIT_POLICY="passive")
         barriers = [row for row in self.table("paths") if plain(row["name"]) == "OpenMP barrier"]
-        self.assertEqual([(row["path"].split(" => ")[-2], row["calls"]) for row in barriers], [("meets", 1000)])
+        self.assertEqual(
+            [(row["path"].split(" => ")[-2], row["calls"]) for row in barriers], [("meets", 1000)]
+        )
         serial = {each["subject"] for each in self.findings() if each["rule"] == "serial-code"}
         self.assertIn("sums", serial)
         self.assertEqual(serial & {"sched_yield", "pow", "exp"}, set())

@@ -210,7 +210,9 @@ class Stacks(SampledCase):
     def test_nor_is_one_that_sleeps_in_a_loop_until_then(self):
         self.call("gcc", "-O1", "-pthread", self.write("monitor.c", MONITOR))
         report = self.sample("./a.out")
-        self.assertGreater(sum(row["critical_s"] for row in report.ending("work")), 0.5 * report.seconds("work"))
+        self.assertGreater(
+            sum(row["critical_s"] for row in report.ending("work")), 0.5 * report.seconds("work")
+        )
 
     def test_the_critical_path_leads_to_a_pool_that_never_rests(self):
         for processes in 0, 1:
@@ -344,7 +346,9 @@ class Processes(SampledCase):
         self.assertEqual({row["is_cut_short"] for row in rows}, {False})
         self.call("gpuprof", "diff", self.output, self.output, "--fail-above", 10)
         command = f"timeout 0.5 {sys.executable} -c 'while True: pass'; true"
-        self.assertIn(True, [row["is_cut_short"] for row in self.sample("sh", "-c", command).tables["processes"]])
+        self.assertIn(
+            True, [row["is_cut_short"] for row in self.sample("sh", "-c", command).tables["processes"]]
+        )
 
     def test_a_command_that_only_waits_is_kept(self):
         report = self.sample("sh", "-c", "sleep 0.3; exit 0")

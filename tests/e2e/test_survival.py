@@ -6,7 +6,7 @@ import shutil
 import signal
 import unittest
 
-from harness import BUILT, SANITIZE, main, on_replay
+from harness import BUILT, SANITIZE, UNDER_TSAN, main, on_replay
 from traces import TracingCase
 
 HOST = BUILT / "host_gcc"
@@ -18,6 +18,7 @@ def limit_files_to(size):
 
 
 class Survival(TracingCase):
+    @unittest.skipIf(UNDER_TSAN, "it records too slowly to fill the disk with its trace too")
     def test_a_full_disk_stops_the_recording_and_not_the_program(self):
         result = self.call(
             HOST,
@@ -139,6 +140,7 @@ class Survival(TracingCase):
                 if is_cut and name.suffix == ".evt":
                     self.assertIn(name.name, result.stderr)
 
+    @unittest.skipIf(SANITIZE, "the sanitizer must be the first library")
     def test_run_passes_words_input_and_status_on(self):
         script = 'cat; printf "<%s>" "$@"; exit 3'
         result = self.call(
