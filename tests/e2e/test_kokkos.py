@@ -17,7 +17,8 @@ LAUNCHES = """
 int main() {
   const Kokkos::ScopeGuard kokkos;
   for (int step = 0; step < 4; ++step)
-    for (const char* label : {"relax", "heat flux"}) Kokkos::parallel_for(label, 1, [](int) { work_launch(); });
+    for (const char* label : {"relax", "heat flux"})
+      Kokkos::parallel_for(label, 1, [](int) { work_launch(); });
 }
 """
 
