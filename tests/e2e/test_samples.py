@@ -15,6 +15,7 @@ PLUGIN = """
 static __attribute__((noinline)) void hidden(void (*call)(void)) { call(); __asm__(""); }
 void plugin_entry(void (*call)(void)) { hidden(call); __asm__(""); }
 """
+# These last a second, as a busy spooler looks at blocked threads only every 0.2 s.
 IDLING = """
 #include <pthread.h>
 #include <semaphore.h>
@@ -25,7 +26,7 @@ static void* idles(void* unused) {
   return unused;
 }
 __attribute__((noinline)) void work(void) {
-  for (volatile long i = 0; i < 400000000; ++i) continue;
+  for (volatile long i = 0; i < 2400000000; ++i) continue;
 }
 int main(void) {
   pthread_t thread;
@@ -43,7 +44,7 @@ POOL = """
 #include <unistd.h>
 static int done[2];
 __attribute__((noinline)) void work(void) {
-  for (volatile long i = 0; i < 30000000; ++i) continue;
+  for (volatile long i = 0; i < 250000000; ++i) continue;
 }
 static void* works(void* unused) {
   signal(SIGPIPE, SIG_IGN);
@@ -79,7 +80,7 @@ static void* monitors(void* unused) {
   return unused;
 }
 __attribute__((noinline)) void work(void) {
-  for (volatile long i = 0; i < 400000000; ++i) continue;
+  for (volatile long i = 0; i < 2400000000; ++i) continue;
 }
 int main(void) {
   pthread_t thread;

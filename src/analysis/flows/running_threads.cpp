@@ -1,7 +1,5 @@
 #include "analysis/flows/running_threads.hpp"
 
-#include <ranges>
-
 namespace gpuprof::flows {
 namespace {
 
@@ -43,9 +41,9 @@ std::optional<Moment> RunningThreads::waker_of(Thread thread, Ticks start, Ticks
   if (4 * (end - start) < ran && end - start < graph_.microseconds(kBetweenLooks)) return {};
 
   std::optional<Moment> of_other_process;
-  const auto first = running_.lower_bound({elapsed(graph_.microseconds(kLeastRun), end), UINT32_MAX});
-  for (const auto& [since, location] :
-       std::ranges::subrange(first, running_.end()) | std::views::take(kMaxLookedAt)) {
+  auto next = running_.lower_bound({elapsed(graph_.microseconds(kLeastRun), end), UINT32_MAX});
+  for (size_t seen = 0; next != running_.end() && seen < kMaxLookedAt; ++next, ++seen) {
+    const uint32_t location = next->second;
     if (location == thread.location) continue;
     if (states_.at(location).main_thread == thread.main_thread) return Moment{location, end};
     if (!of_other_process) of_other_process = {location, end};
