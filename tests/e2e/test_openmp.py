@@ -34,8 +34,9 @@ int main(void) {
 """
 STEPS = """
 #include <math.h>
-#include <sched.h>
+#include <stdlib.h>
 volatile double sum;
+void* volatile block;
 #define FUNCTION __attribute__((noinline)) void
 FUNCTION computes(void) {
   for (volatile int i = 0; i < 50000; ++i) continue;
@@ -44,14 +45,14 @@ FUNCTION meets(void) {
 #pragma omp barrier
   __asm__("");
 }
-FUNCTION yields(void) {
-  for (int i = 0; i < 300000; ++i) sched_yield();
+FUNCTION allocates(void) {
+  for (int i = 0; i < 5000000; ++i) free(block = malloc(2000));
 }
 FUNCTION sums(void) {
   for (int i = 0; i < 10000000; ++i) sum += pow(1.0001, i % 1000) + exp(-i % 7);
 }
 int main(void) {
-  yields();
+  allocates();
   sums();
 #pragma omp parallel num_threads(2)
   for (int i = 0; i < 500; ++i) computes(), meets();
@@ -140,16 +141,13 @@ class Gcc(ModelCase):
         )
         serial = {each["subject"] for each in self.findings() if each["rule"] == "serial-code"}
         self.assertIn("sums", serial)
-        self.assertEqual(serial & {"sched_yield", "pow", "exp"}, set())
+        self.assertEqual(serial & {"malloc", "free", "pow", "exp"}, set())
 
     def test_short_work_before_a_fork_or_a_release_is_not_that_of_the_last_call(self):
         self.call(*self.compiler, "-O1", "-fopenmp", self.write("between.c", BETWEEN_FORKS))
-        self.record("gpuprof", "run", "--stacks=10kHz", "--", "./a.out", OMP_WAIT_POLICY="passive")
-        own = Counter()
-        for row in self.table("paths"):
-            own[row["name"]] += row["exclusive_s"]
-        self.assertGreater(own["before_fork"], own["forks"])
-        self.assertGreater(own["before_release"], own["takes"])
+        trace = self.record("gpuprof", "run", "--stacks=10kHz", "--", "./a.out", OMP_WAIT_POLICY="passive")
+        for name in "before_fork", "before_release":
+            self.assertGreater(sum(visit.end > visit.start for visit in trace.named(name)), 2500, name)
 
     def test_the_trace_has_otf2s_records_of_teams(self):
         trace = self.play("callers")
