@@ -80,10 +80,15 @@ KernelSelection::KernelSelection(std::string_view text) : text_(text) {
   if (items_.empty()) items_.push_back({"*", {}});
 }
 
-std::vector<KernelSelection::Launches> KernelSelection::launches_of(std::string_view name) const {
-  std::vector<Launches> picked;
+bool KernelSelection::Picked::includes(uint64_t number) const {
+  return std::ranges::any_of(
+      ranges, [&](const Launches& each) { return number >= each.first && number <= each.last; });
+}
+
+KernelSelection::Picked KernelSelection::launches_of(std::string_view name) const {
+  Picked picked;
   for (const Item& item : items_) {
-    if (matches_kernel(item.pattern, name)) picked.push_back(item.launches);
+    if (matches_kernel(item.pattern, name)) picked.ranges.push_back(item.launches);
   }
   return picked;
 }

@@ -18,13 +18,18 @@ class KernelSelection {
   struct Launches {
     uint64_t first = 1;
     uint64_t last = UINT64_MAX;
-    bool includes(uint64_t number) const { return number >= first && number <= last; }
+  };
+  // Those of one kernel.
+  struct Picked {
+    std::vector<Launches> ranges;
+
+    bool includes(uint64_t number) const;
   };
 
   // With no text it picks every launch. Throws std::invalid_argument.
   explicit KernelSelection(std::string_view text = "");
 
-  std::vector<Launches> launches_of(std::string_view name) const;
+  Picked launches_of(std::string_view name) const;
   const std::string& text() const { return text_; }
 
  private:

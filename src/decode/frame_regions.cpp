@@ -68,10 +68,11 @@ std::span<const SampledFrame> FrameRegions::as_called(uint64_t caller, const Pla
 
 SampledFrame FrameRegions::blocked(uint64_t flags) {
   constexpr std::array kNames = {events::kBlockedRegion, events::kBlockedOnThreadRegion,
-                                 events::kAsleepRegion};
-  const size_t kind = (flags & spool::Sample::kOnThread) != 0 ? 1
-                      : (flags & spool::Sample::kAsleep) != 0 ? 2
-                                                              : 0;
+                                 events::kAsleepRegion, events::kBlockedOnOutsideRegion};
+  const size_t kind = (flags & spool::Sample::kOnThread) != 0    ? 1
+                      : (flags & spool::Sample::kAsleep) != 0    ? 2
+                      : (flags & spool::Sample::kOnOutside) != 0 ? 3
+                                                                 : 0;
   std::optional<SampledFrame>& frame = blocked_.at(kind);
   if (!frame) frame = frame_in(std::string(kNames.at(kind)), "", {});
   return *frame;

@@ -73,7 +73,7 @@ class FrameRegions {
   std::map<std::pair<uint64_t, bool>, std::optional<SampledFrames>> imports_;
   // The last stack, with the place of each of its frames.
   std::vector<std::pair<uint64_t, const Place*>> last_;
-  std::array<std::optional<SampledFrame>, 3> blocked_;
+  std::array<std::optional<SampledFrame>, 4> blocked_;
   uint64_t ticks_ = 0;
   uint64_t valid_until_ = 0;
 };

@@ -120,7 +120,7 @@ void RegionStack::switch_stack(uint64_t address, uint64_t time) {
 }
 
 // The frames that hooks in C made cannot be found on a stack, and neither can one that made a tail call.
-void RegionStack::catch_up(std::span<const OpenFunction> functions, uint64_t time) {
+void RegionStack::catch_up(std::span<const OpenFunction> functions, uint64_t time, bool are_counted) {
   flush();
   for (const auto& [region, frame] : functions) {
     const uint64_t depth = depth_of(frame, time);
@@ -141,6 +141,7 @@ void RegionStack::catch_up(std::span<const OpenFunction> functions, uint64_t tim
     while (has_ended(owner())) unwind_to(frames_.back().owner, time, false);
     flush();
     enter(push(region, depth, Kind::function), time);
+    frames_.back().is_split = are_counted;
   }
 }
 

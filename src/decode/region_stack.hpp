@@ -77,8 +77,9 @@ class RegionStack {
   // The thread goes on in the function that has this stack pointer, after an exception, longjmp or switch.
   void resume(uint64_t stack_pointer, uint64_t time);
   void declare_stack(const Stacks::Stretch& stack);
-  // After a pause: these are the functions that were found on the stack, the outermost first.
-  void catch_up(std::span<const OpenFunction> functions, uint64_t time);
+  // After a pause or a fiber's move: these are the functions that were found on the stack, the outermost
+  // first. Those of a fiber `are_counted` on the thread that entered them.
+  void catch_up(std::span<const OpenFunction> functions, uint64_t time, bool are_counted = false);
 
   // Call it before enter_call(). `functions` are the hashes of those on the call's stack.
   void prepare_call(std::span<const uint64_t> functions, uint64_t time);

@@ -23,7 +23,7 @@ void remark_on_ending(const ProcessInfo& info, Remarks& remarks) {
                                   : "cut short: the recording ended before the program did"});
   } else if (info.rank && !info.rank_stage) {
     gaps.push_back({"cut short: it ended without MPI_Finalize"});
-  } else if (info.exit->has_no_status && !info.exit->is_exec) {
+  } else if (info.rank && info.exit->has_no_status && !info.exit->is_exec) {
     notes.push_back({"the recording ends in MPI_Finalize; GPUPROF_MERGE=later keeps what follows", true});
   }
 }

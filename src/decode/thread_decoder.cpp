@@ -57,6 +57,7 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
     case RecordKind::open_function:
       return note_open_function(record, time);
     case RecordKind::resume:
+      if (subject != 0) fiber_moved_at_ = time;
       return stack_.resume(record.detail, time);
     case RecordKind::signal_stack:
     case RecordKind::fiber_stack:
@@ -117,10 +118,12 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
     case RecordKind::thread_begin:
       has_records_ = true;
       return mark_life(time, true);
-    case RecordKind::thread_end:
+    case RecordKind::thread_end: {
       teams_.finish(time);
       stack_.leave_all(time, true);
-      return mark_life(time, false);
+      const std::array usage = {events::kCpuTime(record.detail), events::kTimesBlocked(subject)};
+      return mark_life(time, false, subject != 0 ? events::Attributes(usage) : events::Attributes());
+    }
     default:
       return;
   }
@@ -138,9 +141,11 @@ void ThreadDecoder::decode_sample(const Record& record, uint64_t time) {
 void ThreadDecoder::note_open_function(const Record& record, uint64_t time) {
   if (record.subject() != 0)
     return open_functions_.push_back({regions_.function_at(record.subject()).region, record.detail});
-  const uint64_t since = std::exchange(end_of_pause_, std::nullopt).value_or(time);
+  const std::optional<uint64_t> moved_at = std::exchange(fiber_moved_at_, std::nullopt);
+  const uint64_t since = moved_at.value_or(end_of_pause_.value_or(time));
+  end_of_pause_.reset();
   std::ranges::reverse(open_functions_);
-  stack_.catch_up(std::exchange(open_functions_, {}), since);
+  stack_.catch_up(std::exchange(open_functions_, {}), since, moved_at.has_value());
   stack_.resume(record.detail, since);
 }
 
@@ -157,6 +162,7 @@ void ThreadDecoder::pass_pause(uint64_t start, uint64_t end) {
   if (!is_alive_) return;
   start = std::max(start, birth_);
   end_of_pause_ = end;
+  fiber_moved_at_.reset();
   stack_.flush();
   output_.add({start, events::Recording{false}});
   stack_.visit(regions_.pause(), start, end);
@@ -164,14 +170,14 @@ void ThreadDecoder::pass_pause(uint64_t start, uint64_t end) {
 }
 
 // The main thread has the program's begin and end instead.
-void ThreadDecoder::mark_life(uint64_t time, bool begins) {
+void ThreadDecoder::mark_life(uint64_t time, bool begins, events::Attributes usage) {
   if (thread_.index == 0 || is_alive_ == begins) return;
   is_alive_ = begins;
   if (!begins) teams_.finish(time), mpi_.finish(time, output_);
   birth_ = time;
   const std::array attributes = {events::kThreadId(thread_.tid)};
-  output_.add({time, events::ThreadLife{begins, thread_.sequence},
-               begins ? events::Attributes(attributes) : events::Attributes()});
+  output_.add(
+      {time, events::ThreadLife{begins, thread_.sequence}, begins ? events::Attributes(attributes) : usage});
 }
 
 std::string ThreadDecoder::finish(uint64_t time, Tally& tally) {

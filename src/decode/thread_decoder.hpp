@@ -58,7 +58,7 @@ class ThreadDecoder {
   void note_wait(const spool::Record& record);
   void note_start_up(const spool::Record& record, uint64_t time);
   void note_open_function(const spool::Record& record, uint64_t time);
-  void mark_life(uint64_t time, bool begins);
+  void mark_life(uint64_t time, bool begins, events::Attributes usage = {});
 
   Process& process_;
   const spool::Thread thread_;
@@ -81,6 +81,7 @@ class ThreadDecoder {
   std::optional<uint32_t> last_launch_;
   std::vector<RegionStack::OpenFunction> open_functions_;
   std::optional<uint64_t> end_of_pause_;
+  std::optional<uint64_t> fiber_moved_at_;
   bool is_alive_;
   // It has a buffer, whose records tell of its end.
   bool has_records_ = false;

@@ -88,6 +88,8 @@ inline constexpr auto kStandardAttributes = [] {
       {"instruction low", "The first 64 bits of an instruction"},
       {"instruction high", "The other 64"},
       {"routine", "The library function that an instruction is part of", text},
+      {"CPU time", "Of a thread that ends, in nanoseconds"},
+      {"times blocked", "How often a thread that ends has given up its processor"},
   });
 }();
 
@@ -120,7 +122,7 @@ inline constexpr AttributeKey<> kProcessId("ProcessId"), kThreadId("ThreadId"),
     kFaults("faults"), kCalls("calls"), kWholeTime("whole time"), kBytesRead("bytes read"),
     kBytesWritten("bytes written"), kBytesMoved("bytes moved"), kCommunicatorRank("communicator rank"),
     kOperation("operation id"), kLaunch("launch"), kBytesPut("bytes put"), kBytesGot("bytes got"),
-    kBytesAtMost("bytes at most");
+    kBytesAtMost("bytes at most"), kCpuTime("CPU time"), kTimesBlocked("times blocked");
 inline constexpr AttributeKey<AttributeType::text> kCopyKind("copy kind"), kFile("file"),
     kCommunicator("communicator"), kWindow("window");
 inline constexpr AttributeKey<AttributeType::source_line> kSourceLine("SOURCE_CODE_LOCATION");

@@ -282,10 +282,11 @@ inline bool is_sampled(const Region& region) { return region.paradigm == Paradig
 inline constexpr std::string_view kBlockedRegion = "(blocked)";
 inline constexpr std::string_view kBlockedOnThreadRegion = "(blocked on a thread)";
 inline constexpr std::string_view kAsleepRegion = "(asleep)";
+inline constexpr std::string_view kBlockedOnOutsideRegion = "(blocked on the outside)";
 inline constexpr std::string_view kIncompleteRegion = "(incomplete stack)";
 inline bool is_blocked(const Region& region) {
   return is_sampled(region) && (region.name == kBlockedRegion || region.name == kBlockedOnThreadRegion ||
-                                region.name == kAsleepRegion);
+                                region.name == kAsleepRegion || region.name == kBlockedOnOutsideRegion);
 }
 
 inline bool is_start_up(const Region& region) {

@@ -22,7 +22,7 @@ enum class RecordKind : uint8_t {
   call_enter = 2,      // subject: a CallName id, with a CallStack id above bit 24; detail: the correlation id
   call_leave = 3,      // subject: a CallOutcome
   thread_begin = 4,
-  thread_end = 5,
+  thread_end = 5,    // subject: how often it has blocked; detail: its CPU time in nanoseconds
   region_enter = 6,  // subject: a Label id, as for the next three
   region_leave = 7,
   mark = 8,
@@ -36,7 +36,9 @@ enum class RecordKind : uint8_t {
   // subject: an attribute's id; detail: its value, or the id of a Label with its text. It goes with the next
   // call that is entered or left.
   attribute = 16,
-  resume = 17,        // detail: the stack pointer with which the thread goes on, after a jump past its hooks
+  // After a jump past the hooks. subject: 1 if to a fiber that last ran on another thread; detail: the stack
+  // pointer with which the thread goes on.
+  resume = 17,
   signal_stack = 18,  // subject: its bytes; detail: its lowest address
   fiber_stack = 19,   // the same
   // After a pause, as function_enter for each function on the stack, the innermost first. Then as resume,
@@ -77,6 +79,8 @@ struct Sample {
   static constexpr uint64_t kEnds = 32;
   // It is blocked for a time that it has chosen.
   static constexpr uint64_t kAsleep = 64;
+  // It waits for a terminal, or for a program that is not the run's.
+  static constexpr uint64_t kOnOutside = 128;
 };
 
 // An address inside the instruction that a function is at, or an instruction of a PythonCode.
@@ -232,7 +236,7 @@ struct Serialisation {
 struct Exit {
   uint64_t ticks = 0;
   uint32_t status = 0;
-  // The recording ended in MPI_Finalize or in exec, and the process went on.
+  // The recording ended in MPI_Finalize or in exec and the process went on, or it ended unseen.
   bool has_no_status = false;
   bool is_exec = false;
 };

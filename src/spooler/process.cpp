@@ -9,6 +9,7 @@
 #include "spool/packet_codec.hpp"
 #include "spool/varint.hpp"
 #include "spooler/bystanders.hpp"
+#include "symbols/sections.hpp"
 
 namespace gpuprof::spooler {
 namespace {
@@ -130,7 +131,7 @@ void Process::start_sampling(channel::Address address) {
     if (const auto* module = std::get_if<spool::Module>(&packet))
       modules.push_back({*module, family_.modules.file_of(*module)});
   });
-  sampler_.emplace(receiver_, *block, modules);
+  sampler_.emplace(receiver_, *block, modules, family_.root);
 }
 
 void Process::serve(MessageKind kind, std::span<const std::byte> payload, uint64_t end) {
@@ -236,6 +237,17 @@ void Process::record_after_all() {
   write_ending();
 }
 
+// Of a Go program it cannot be told.
+bool Process::was_killed() const {
+  if (block().ending != Ending::none) return false;
+  std::optional<std::string> executable;
+  heritage_->for_each_definition(UINT64_MAX, [&](const spool::Packet& packet) {
+    const auto* const module = std::get_if<spool::Module>(&packet);
+    if (module != nullptr && !executable) executable = family_.modules.file_of(*module);
+  });
+  return !executable || !symbols::has_section(*executable, ".go.buildinfo");
+}
+
 void Process::write_ending() {
   const std::shared_ptr<spool::Writer> open = spool();
   if (open == nullptr) return;
@@ -249,8 +261,11 @@ void Process::write_ending() {
     open->add(spool::Exit{has_time ? block().ending_ticks.load() : last_sample_.value().ticks,
                           static_cast<uint32_t>(block().exit_status) & 0xffU, ending == Ending::exec,
                           ending == Ending::exec});
-  } else {
+  } else if (was_killed()) {
     open->add(spool::Death{});
+  } else {
+    open->add(spool::Note{"a Go program ends without the C library, so its status is not known", 0, true});
+    open->add(spool::Exit{last_sample_.value().ticks, 0, true, false});
   }
   run().end_recording(*recording_);
 }

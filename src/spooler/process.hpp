@@ -26,8 +26,10 @@ struct Heritage {
 
 // What the processes of a family share.
 struct Family {
-  explicit Family(Settings given) : settings(std::move(given)), modules(settings.mode == Mode::trace) {}
+  Family(const ProcessStatus& first, Settings given)
+      : root(first), settings(std::move(given)), modules(settings.mode == Mode::trace) {}
 
+  const ProcessStatus root;
   const Settings settings;
   HeldModules modules;
   std::list<Run> runs;
@@ -61,6 +63,8 @@ class Process {
   void save();
   // It has said that it is finished, or it is gone.
   void end();
+  // Once it has ended.
+  bool was_killed() const;
   // For a bystander that has ended, if no other process was recorded.
   void record_after_all();
 

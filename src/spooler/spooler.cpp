@@ -81,8 +81,8 @@ bool attempt(const char* failure, Step step) {
 class Spooler {
  public:
   explicit Spooler(const Start& start)
-      : root_(ProcessStatus::of(start.root).value_or(ProcessStatus{start.root})),
-        family_(settings_for(start.program)),
+      : family_(ProcessStatus::of(start.root).value_or(ProcessStatus{start.root}),
+                settings_for(start.program)),
         segment_(create_family_segment(start.clock_is_tsc)),
         block_(*reinterpret_cast<channel::FamilyBlock*>(segment_.memory)),
         listener_(start.run, {segment_.id, block_.nonce}, block_.work) {
@@ -198,7 +198,7 @@ class Spooler {
 
   void keep_up() {
     for (Run& run : family_.runs) attempt("warning: ", [&] { run.keep_up(); });
-    if (!root_has_ended_) follow_standard_error_of(root_.pid);
+    if (!root_has_ended_) follow_standard_error_of(family_.root.pid);
   }
 
   void admit_arrivals() {
@@ -229,7 +229,7 @@ class Spooler {
     std::erase_if(absent_, [&](const Absent& absent) { return absent.status.pid == segment.creator; });
     heritages_.push_back(process->heritage());
     block.serial = heritages_.size();
-    block.is_root = !root_has_ended_ && segment.creator == root_.pid;
+    block.is_root = !root_has_ended_ && segment.creator == family_.root.pid;
     const bool is_recorded = attempt("not recording: ", [&] {
       const bool waits_for_mpi = block.may_become_rank && family_.settings.run_folder.empty();
       Run& run = process->run();
@@ -274,7 +274,7 @@ class Spooler {
       listener_.forget(process->status().pid);
       if (block.is_root) note_end_of_root(process);
     }
-    if (block.is_root) root_was_killed_ = block.ending == Ending::none;
+    if (block.is_root) root_was_killed_ = process->was_killed();
   }
 
   // What `timeout` or a launcher kills has not done its work.
@@ -298,7 +298,7 @@ class Spooler {
   // The run lasts as long as its first process, whatever that has become.
   void forget_absent() {
     std::erase_if(absent_, [&](const Absent& absent) {
-      const bool is_root = !root_has_ended_ && absent.status.pid == root_.pid;
+      const bool is_root = !root_has_ended_ && absent.status.pid == family_.root.pid;
       if (absent.status.is_still_running() && (is_root || steady_clock::now() < absent.since + kExecTimeout))
         return false;
       listener_.forget(absent.status.pid);
@@ -335,7 +335,6 @@ class Spooler {
     root->block().progress.wake();
   }
 
-  const ProcessStatus root_;
   const size_t cores_ = usable_cores();
   Family family_;
   const channel::Segment segment_;

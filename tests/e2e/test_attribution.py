@@ -93,6 +93,13 @@ class Stacks(TracingCase):
                 self.assertEqual([regions[name]["calls"] for name in ("first_fiber", "second_fiber")], [1, 1])
                 self.assertEqual(set(self.callers_of("second_fiber")), {"scheduler"})
 
+    @unittest.skipIf(SANITIZE or platform.machine() != "x86_64", "it needs x86-64's plain swapcontext")
+    def test_a_fiber_takes_its_calls_along_to_another_thread(self):
+        regions = self.scenario("moving_fibers")
+        self.assertEqual(self.callers_of("nap"), {"first_fiber": 3, "second_fiber": 3})
+        self.assertEqual([regions[name]["calls"] for name in ("first_fiber", "second_fiber")], [1, 1])
+        self.assertEqual(set(self.callers_of("second_fiber")), {"one_round"})
+
     def test_a_handler_on_a_stack_in_a_callers_frame_ends_nothing(self):
         self.scenario("signal_stack")
         self.assertEqual((self.callers_of("on_signal"), self.callers_of("nap")), ({"interrupted": 1},) * 2)

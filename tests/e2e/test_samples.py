@@ -1,11 +1,15 @@
 """Samples of native stacks, in a program that spends known CPU time on each."""
 
+import contextlib
 import json
 import os
+import socket
+import subprocess
 import sys
+import time
 
 import otf2
-from harness import BUILT, PROGRAMS, main, needs
+from harness import BUILT, PROGRAMS, environment, main, needs
 from sampled_runs import Report, SampledCase, needs_samples
 from traces import Trace, line_of
 
@@ -15,7 +19,6 @@ PLUGIN = """
 static __attribute__((noinline)) void hidden(void (*call)(void)) { call(); __asm__(""); }
 void plugin_entry(void (*call)(void)) { hidden(call); __asm__(""); }
 """
-# These last a second, as a busy spooler looks at blocked threads only every 0.2 s.
 IDLING = """
 #include <pthread.h>
 #include <semaphore.h>
@@ -88,6 +91,53 @@ int main(void) {
   work();
   done = 1;
   pthread_join(thread, 0);
+}
+"""
+CLIENT = """
+#include <netinet/in.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+__attribute__((noinline)) void* work(void* unused) {
+  for (;;) __asm__("");
+}
+__attribute__((noinline)) void asks(int server) {
+  char answer;
+  if (POLLS) poll(&(struct pollfd){server, POLLIN}, 1, -1);
+  if (read(server, &answer, 1) != 1) abort();
+}
+int main(int count, char** arguments) {
+  pthread_t thread;
+  int server = 0;
+  if (count > 1) {
+    struct sockaddr_in address = {AF_INET, htons(atoi(arguments[1])), {htonl(INADDR_LOOPBACK)}};
+    server = socket(AF_INET, SOCK_STREAM, 0);
+    if (connect(server, (struct sockaddr*)&address, sizeof address) != 0) abort();
+  }
+  pthread_create(&thread, 0, work, 0);
+  (void)!write(1, "?", 1);
+  asks(server);
+}
+"""
+OWN_SERVER = """
+import os, socket, time
+listener = socket.create_server(("127.0.0.1", 0))
+ends = [socket.create_connection(listener.getsockname()), listener.accept()[0]], socket.socketpair()
+if os.fork() == 0:
+    for _, far in ends:
+        time.sleep(0.5), far.send(b"!")
+    os._exit(0)
+for near, far in ends:
+    far.close(), near.recv(1)
+os.wait(), sum(range(10**7))
+"""
+# As Go's programs, it has this section and leaves by the system call.
+LIKE_GO = """
+__attribute__((section(SECTION), used)) static char info[32] = "Go buildinf:";
+int main(void) {
+  for (volatile long i = 0; i < 100000000; ++i) continue;
+  __asm__ volatile("syscall" ::"a"(231), "D"(0));
 }
 """
 COINCIDING = """
@@ -209,11 +259,51 @@ class Stacks(SampledCase):
                 self.assertGreater(critical, 0.5 * report.seconds("work"))
 
     def test_nor_is_one_that_sleeps_in_a_loop_until_then(self):
-        self.call("gcc", "-O1", "-pthread", self.write("monitor.c", MONITOR))
-        report = self.sample("./a.out")
-        self.assertGreater(
-            sum(row["critical_s"] for row in report.ending("work")), 0.5 * report.seconds("work")
-        )
+        for compiler in (["gcc"], ["gpucc", "gcc"]):
+            with self.subTest(compiler):
+                self.call(*compiler, "-O1", "-pthread", self.write("monitor.c", MONITOR))
+                report = self.sample("./a.out")
+                critical = sum(row["critical_s"] for row in report.ending("work"))
+                self.assertGreater(critical, 0.5 * report.seconds("work"))
+
+    def ask(self, kind):
+        """This process answers the program after a second."""
+        words = ["gpuprof", "run", "--output", self.folder / kind, "--", "./a.out"]
+        with contextlib.ExitStack() as stack:
+            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+            near, far = [end.detach() for end in socket.socketpair()] if kind == "unix" else os.pipe()
+            stack.callback(os.close, far)
+            words += [str(listener.getsockname()[1])] if kind == "tcp" else []
+            program = subprocess.Popen(words, cwd=self.folder, env=environment(), stdin=near, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            os.close(near)
+            end = stack.enter_context(listener.accept()[0]).fileno() if kind == "tcp" else far
+            program.stdout.read(1)
+            time.sleep(1)
+            os.write(end, b"!")
+            program.communicate()
+        self.output = self.folder / kind
+        return Report(json.loads(self.report("--format", "json")))
+
+    def test_a_wait_for_another_program_is_none_for_a_thread_that_works_meanwhile(self):
+        for kind, polls in ("tcp", 0), ("unix", 1), ("pipe", 0):
+            with self.subTest(kind):
+                self.call("gcc", "-O1", "-pthread", f"-DPOLLS={polls}", self.write("client.c", CLIENT))
+                report = self.ask(kind)
+                critical = sum(row["critical_s"] for row in report.paths if "asks" in row["names"])
+                self.assertGreater(report.seconds("(blocked on the outside)"), 0.5)
+                self.assertGreater(critical, 0.5)
+
+    def test_a_connection_within_the_run_is_not_the_outside(self):
+        report = self.sample(sys.executable, self.write("own.py", OWN_SERVER))
+        self.assertGreater(report.seconds("(blocked)"), 0.5)
+        self.assertEqual(report.ending("(blocked on the outside)"), [])
+
+    def test_the_end_of_a_go_program_is_no_crash(self):
+        for section, is_cut_short in (".go.buildinfo", False), (".other", True):
+            with self.subTest(section):
+                self.call("gcc", f'-DSECTION="{section}"', self.write("go.c", LIKE_GO))
+                [process] = self.sample("./a.out").tables["processes"]
+                self.assertEqual(process["is_cut_short"], is_cut_short)
 
     def test_the_critical_path_leads_to_a_pool_that_never_rests(self):
         for processes in 0, 1:

@@ -65,8 +65,9 @@ OUTLINED void second_fiber() {
   for (int turn = 0; turn < 3; ++turn) nap(), switch_fiber(&fiber_contexts[1], &scheduler_context);
 }
 
-OUTLINED void scheduler() {
-  std::array<std::vector<char>, 2> stacks;
+std::array<std::vector<char>, 2> stacks;
+
+void make_fibers() {
   for (size_t i = 0; i < 2; ++i) {
     stacks[i].resize(1 << 18);
     getcontext(&fiber_contexts[i]);
@@ -74,8 +75,21 @@ OUTLINED void scheduler() {
     fiber_contexts[i].uc_link = &scheduler_context;
     makecontext(&fiber_contexts[i], i == 0 ? first_fiber : second_fiber, 0);
   }
+}
+
+OUTLINED void scheduler() {
+  make_fibers();
   for (int turn = 0; turn < 2 * 4; ++turn) switch_fiber(&scheduler_context, &fiber_contexts[turn % 2]);
   nap();
+}
+
+OUTLINED void one_round() {
+  for (ucontext_t& fiber : fiber_contexts) switch_fiber(&scheduler_context, &fiber);
+}
+
+void move_fibers() {
+  make_fibers();
+  for (int i = 0; i < 2; ++i) one_round(), std::thread(one_round).join();
 }
 
 OUTLINED void on_signal(int /*signal*/) { calls = calls + 1; }
@@ -148,6 +162,7 @@ int main(int /*count*/, char** arguments) {
       {"unseen_fibers", [] { hide_switches(), scheduler(); }},
       {"unseen_fibers_on_thread", [] { hide_switches(), std::thread(scheduler).join(); }},
       {"fibers_on_thread", [] { std::thread(scheduler).join(); }},
+      {"moving_fibers", move_fibers},
       {"signal_stack", with_signal_stack},
       {"pause", pauses},
       {"crossing", crosses},

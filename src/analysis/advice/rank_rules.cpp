@@ -15,10 +15,6 @@ using profile::Profile;
 
 bool is_work(Bound bound) { return bound != Bound::communication && is_programs_own(bound); }
 
-std::string milliseconds(double seconds) {
-  return seconds < 1 ? fmt::format("{:.3g} ms", 1e3 * seconds) : fmt::format("{:.3g} s", seconds);
-}
-
 // Each rank's work, by call path.
 class Loads {
  public:

@@ -69,6 +69,9 @@ inline Finding bounded_finding(const Site& site, double seconds, std::string evi
           .cuts = std::move(cuts)};
 }
 
+inline std::string milliseconds(double seconds) {
+  return seconds < 1 ? fmt::format("{:.3g} ms", 1e3 * seconds) : fmt::format("{:.3g} s", seconds);
+}
 inline std::string percent(double share) { return fmt::format("{:.{}f}%", 100 * share, share < 0.1 ? 1 : 0); }
 
 }  // namespace gpuprof::analysis::advice

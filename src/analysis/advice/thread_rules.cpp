@@ -16,10 +16,6 @@ constexpr double kLeastLoss = 0.05;
 // In microseconds. In a shorter region, waiting is mostly that for the other threads to start.
 constexpr double kShortRegion = 20;
 
-std::string milliseconds(double seconds) {
-  return seconds < 1 ? fmt::format("{:.3g} ms", 1e3 * seconds) : fmt::format("{:.3g} s", seconds);
-}
-
 // A construct is named after the function that it is in, which need not be said twice.
 Site site_of(const Timeline& run, PathId path) {
   Site site = run.site(path);

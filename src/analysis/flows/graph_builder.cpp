@@ -134,7 +134,8 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
   pass(index, time);
   state.joins = joins;
   state.position = position;
-  if (kind == CallKind::asleep) (left != nullptr ? state.slept_until : state.slept_since) = time;
+  const bool ends_by_itself = kind == CallKind::asleep || kind == CallKind::blocked_on_outside;
+  if (ends_by_itself) (left != nullptr ? state.slept_until : state.slept_since) = time;
   if (kind == CallKind::asleep && left != nullptr) ++state.sleeps, state.slept += time - state.slept_since;
   if (kind <= CallKind::sampled || state.is_instrumented) return true;
   if (entered != nullptr) {
@@ -143,7 +144,8 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
              time - state.blocked_since >= least_silence_) {
     Silence silence = silence_of(index, state.blocked_since, time);
     silence.doubt = graph_.microseconds(kDoubtOfSamples);
-    silence.is_timed = kind == CallKind::asleep;
+    silence.is_timed = ends_by_itself;
+    silence.is_blocked = kind != CallKind::blocked_on_outside;
     builder_.threads_.add(silence);
   }
   return true;
@@ -205,6 +207,7 @@ void GraphBuilder::Process::enter_call(uint32_t index, CallKind kind, const even
   const Ticks time = state.now;
   ++state.calls;
   if (kind == CallKind::join) state.joining_since = time;
+  if (state.calls == 1) state.called = time;
   const bool polls = kind == CallKind::mpi_test || kind == CallKind::mpi_probe || kind == CallKind::polls_gpu;
   if (!polls && state.calls == 1) state.polled.kind = CallKind::none;
   const Ticks asked_from = polls && state.calls == 1 ? go_on_asking(state.polled, kind, time) : time;
@@ -227,6 +230,13 @@ void GraphBuilder::Process::add_to_teams(uint32_t index, const events::Event& ev
   if (std::holds_alternative<events::Fork>(event.what)) pass(index, event.time);
   if (const auto* const tie = std::get_if<events::ThreadTie>(&event.what))
     state.has_joined = !tie->is_creation;
+  if (const auto blocks = event.attributes.find(events::kTimesBlocked); blocks >= kLeastTicks && !is_birth) {
+    const Ticks life = events::elapsed(state.born, event.time);
+    const Ticks ran =
+        graph_.microseconds(1e-3 * static_cast<double>(event.attributes.find(events::kCpuTime).value_or(0)));
+    if (4 * std::max(ran, state.in_calls) < life)
+      teams_.note_polling(index, std::min(life / *blocks, life / 8));
+  }
   const std::optional<Ticks> forked = teams_.add(index, event, state.now);
   state.wakes = forked && !is_birth;
   pass(index, state.wakes ? *forked : event.time);
@@ -242,6 +252,7 @@ void GraphBuilder::Process::leave_call(uint32_t index, const events::Event& even
   if (left == CallKind::nccl_operation)
     builder_.nccl_.add_operation(first_location_, region, event.attributes);
   const uint32_t depth = state.calls--;
+  if (depth == 1) state.in_calls += state.now - state.called;
   state.polled.until = state.now;
   if (state.in_gpu.depth == depth) {
     gpu_.leave(index, state.now, event.attributes);

@@ -73,12 +73,15 @@ class GraphBuilder {
       uint32_t depth = 0;
       // The regions that are open from the outermost call inwards.
       uint32_t calls = 0;
+      // When the last outermost call began, and the time of all that have ended.
+      Ticks called = 0;
+      Ticks in_calls = 0;
       bool is_instrumented = false;
       // It has had sampled frames. Then these are when it last had another event, and last blocked.
       bool is_sampled = false;
       Ticks recorded = 0;
       Ticks blocked_since = 0;
-      // Of its last sleep.
+      // Of its last sleep, or wait for the outside.
       Ticks slept_since = 0;
       Ticks slept_until = 0;
       uint64_t sleeps = 0;

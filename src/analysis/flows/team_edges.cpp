@@ -16,33 +16,38 @@ std::optional<Ticks> TeamEdges::add(uint32_t index, const events::Event& event, 
   Thread& thread = threads_[index];
   const Ticks time = event.time;
   std::optional<Ticks> forked;
-  const auto remember = [&](uint64_t sequence) {
+  const auto remember = [&](uint64_t sequence, Ticks polling_period = 0) {
     if (lives_.size() == kMaxRemembered) lives_.clear();
-    if (sequence != 0) lives_[sequence] = moment(index, time);
+    if (sequence != 0) lives_[sequence] = {moment(index, time), polling_period};
   };
-  std::visit(
-      Overloaded{
-          [&](const events::Fork& /*fork*/) { thread.forked = time, last_fork_ = moment(index, time); },
-          [&](const events::Team& team) {
-            team.begins ? void(forked = begin_team(index, team.communicator, since, time))
-                        : end_team(index, time);
-          },
-          [&](const events::Lock& lock) { pass_lock(index, lock, time); },
-          [&](const events::Task& task) { note_task(index, task, time); },
-          [&](const events::ThreadLife& life) {
-            if (!life.begins) return remember(life.sequence);
-            const auto created = lives_.extract(life.sequence);
-            thread.has_creator = !created.empty();
-            if (created) depend(index, created.mapped(), graph_.begin, time, WaitKind::wake_up);
-          },
-          [&](const events::ThreadTie& tie) {
-            if (tie.is_creation) return remember(tie.sequence);
-            const auto ended = lives_.extract(tie.sequence);
-            if (ended && !thread.frames.empty())
-              depend(index, ended.mapped(), thread.frames.back().idle_from, time, WaitKind::thread_join);
-          },
-          [](const auto& /*other*/) {}},
-      event.what);
+  std::visit(Overloaded{[&](const events::Fork& /*fork*/) {
+                          thread.forked = time, last_fork_ = moment(index, time);
+                        },
+                        [&](const events::Team& team) {
+                          team.begins ? void(forked = begin_team(index, team.communicator, since, time))
+                                      : end_team(index, time);
+                        },
+                        [&](const events::Lock& lock) { pass_lock(index, lock, time); },
+                        [&](const events::Task& task) { note_task(index, task, time); },
+                        [&](const events::ThreadLife& life) {
+                          if (!life.begins) return remember(life.sequence, thread.polling_period);
+                          const auto created = lives_.extract(life.sequence);
+                          thread.has_creator = !created.empty();
+                          if (created)
+                            depend(index, created.mapped().moment, graph_.begin, time, WaitKind::wake_up);
+                        },
+                        [&](const events::ThreadTie& tie) {
+                          if (tie.is_creation) return remember(tie.sequence);
+                          const auto ended = lives_.extract(tie.sequence);
+                          if (!ended || thread.frames.empty()) return;
+                          const auto& [end, polling_period] = ended.mapped();
+                          const Ticks start = thread.frames.back().idle_from;
+                          // One that polls has been told to stop, and was not needed until then.
+                          if (polling_period == 0 || end.time > start + 2 * polling_period)
+                            depend(index, end, start, time, WaitKind::thread_join);
+                        },
+                        [](const auto& /*other*/) {}},
+             event.what);
   return forked;
 }
 

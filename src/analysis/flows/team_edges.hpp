@@ -23,6 +23,8 @@ class TeamEdges {
   // Of the kinds from CallKind::task to CallKind::join.
   void enter(uint32_t index, CallKind kind, Ticks time);
   void leave(uint32_t index, CallKind kind, Ticks time);
+  // Before the end of a thread that has gone from sleep to sleep.
+  void note_polling(uint32_t index, Ticks period) { threads_[index].polling_period = period; }
 
   // Then nothing has to be told from its silences.
   bool is_in_team(uint32_t index) const {
@@ -57,6 +59,7 @@ class TeamEdges {
     // That which it is about to enter.
     uint64_t next_task = 0;
     Ticks left_team = 0;
+    Ticks polling_period = 0;
     bool is_worker = false;
     bool has_creator = false;
   };
@@ -73,6 +76,10 @@ class TeamEdges {
     std::unordered_map<uint64_t, Moment> last_children;
     // When a task last ended, or may have become ready.
     std::optional<Moment> last_news;
+  };
+  struct Life {
+    Moment moment;
+    Ticks polling_period;
   };
   struct Lock {
     Moment moment;
@@ -102,7 +109,7 @@ class TeamEdges {
   std::optional<Moment> last_fork_;
   std::unordered_map<uint32_t, Lock> locks_;
   // By sequence: when a thread was created, and then when it ended.
-  std::unordered_map<uint64_t, Moment> lives_;
+  std::unordered_map<uint64_t, Life> lives_;
 };
 
 }  // namespace gpuprof::flows

@@ -28,9 +28,9 @@ struct Silence {
   Ticks forked = UINT64_MAX;
   // It may have begun this much earlier.
   Ticks doubt = 0;
-  // A sleep has ended it, and so no other thread.
+  // A timer or something outside the run has ended it, and so no other thread.
   bool is_timed = false;
-  // Samples show that it did not run.
+  // Samples show that it did not run, and another thread may be why.
   bool is_blocked = false;
   // What ended it is recorded, so it only tells that the thread woke no other meanwhile.
   bool is_explained = false;

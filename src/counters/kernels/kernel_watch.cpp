@@ -62,9 +62,7 @@ KernelWatch::Choice KernelWatch::choose(const cuda::ApiCall& call, uint32_t devi
   if (sink_.is_recording()) {
     Kernel& kernel = kernel_of(call).second;
     ++kernel.launches;
-    if (sink_.is_label_picked() || std::ranges::any_of(kernel.picked, [&](const auto& range) {
-          return range.includes(kernel.launches);
-        })) {
+    if (sink_.is_label_picked() || kernel.picked.includes(kernel.launches)) {
       has_picked_ = true;
       return Choice::measure;
     }

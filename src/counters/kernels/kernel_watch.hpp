@@ -52,7 +52,7 @@ class KernelWatch {
   };
 
   struct Kernel {
-    std::vector<KernelSelection::Launches> picked;
+    KernelSelection::Picked picked;
     uint64_t launches = 0;
   };
 

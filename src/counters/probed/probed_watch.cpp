@@ -53,9 +53,7 @@ std::optional<events::CountLevel> ProbedWatch::choose(const std::string& kernel)
   auto known = kernels_.find(kernel);
   if (known == kernels_.end()) known = kernels_.emplace(kernel, Kernel{selection_.launches_of(kernel)}).first;
   const uint64_t number = ++known->second.launches;
-  if (!sink_.is_label_picked() &&
-      std::ranges::none_of(known->second.picked, [&](const auto& range) { return range.includes(number); }))
-    return {};
+  if (!sink_.is_label_picked() && !known->second.picked.includes(number)) return {};
   if (!std::exchange(has_picked_, true) && level_)
     sink_.note(
         "kernels counted themselves, which slows them and their launches: times are not those of an "

@@ -38,7 +38,7 @@ class ProbedWatch {
   };
 
   struct Kernel {
-    std::vector<KernelSelection::Launches> picked;
+    KernelSelection::Picked picked;
     uint64_t launches = 0;
   };
 

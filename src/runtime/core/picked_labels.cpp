@@ -1,7 +1,5 @@
 #include "runtime/core/picked_labels.hpp"
 
-#include <algorithm>
-
 namespace gpuprof::runtime {
 
 void PickedLabels::begin(std::string_view label) {
@@ -14,9 +12,7 @@ void PickedLabels::begin(std::string_view label) {
       std::erase_if(labels_, [](const auto& each) { return each.second.uses == 1; });
     known = labels_.emplace(label, Label{selection_.launches_of(label)}).first;
   }
-  const uint64_t number = ++known->second.uses;
-  is_picked_ =
-      std::ranges::any_of(known->second.picked, [&](const auto& range) { return range.includes(number); });
+  is_picked_ = known->second.picked.includes(++known->second.uses);
 }
 
 }  // namespace gpuprof::runtime

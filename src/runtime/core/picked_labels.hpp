@@ -23,7 +23,7 @@ class PickedLabels {
 
  private:
   struct Label {
-    std::vector<KernelSelection::Launches> picked;
+    KernelSelection::Picked picked;
     uint64_t uses = 0;
   };
 

@@ -24,10 +24,6 @@ bool skips_enter(uint64_t site, uintptr_t mark) {
   return skips;
 }
 
-void note_missed_call() {
-  if (HookState* const state = gpuprof_hook_state) state->has_missed_calls = true, state->limit = nullptr;
-}
-
 bool skips_leave(uintptr_t mark) {
   return gpuprof_skips_sites.load(std::memory_order_relaxed) && gpuprof_hook_state != nullptr &&
          gpuprof_hook_state->skipped_slot(mark) == mark;

@@ -37,6 +37,16 @@ constexpr int64_t kMaxSkipsBetweenTries = 1 << 20;
 
 Recorder* recorder_of_key = nullptr;
 
+void record_end_of_thread() {
+  rusage usage{};
+  if (getrusage(RUSAGE_THREAD, &usage) != 0) usage = {};
+  const auto nanoseconds = [](const timeval& time) {
+    return uint64_t{1000} * (time.tv_sec * 1'000'000 + time.tv_usec);
+  };
+  append_even_if_paused(spool::RecordKind::thread_end, usage.ru_nvcsw,
+                        nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime));
+}
+
 // Under `ulimit -v` they take a 64th of what the program may have.
 size_t affordable_large_buffers() {
   constexpr size_t kMost = 512;
@@ -219,7 +229,7 @@ void Recorder::retire_this_thread(ThreadBuffer& buffer) noexcept {
   if (!is_recording() || gpuprof_hook_state != &buffer) return;
   mark_busy(buffer, 0);
   record_end_of_team(buffer.ring);
-  append_even_if_paused(spool::RecordKind::thread_end);
+  record_end_of_thread();
   cpu_counters_.stop(buffer.cpu_event_set);
   gpuprof_hook_state = nullptr;
   retired_buffer = &buffer;

@@ -25,6 +25,13 @@ constexpr int kPausesPerLook = 20;
 // For a process that has no spool yet, and may never get one.
 constexpr size_t kMaxHeldRecords = 1U << 20U;
 
+// By the wall clock a look may take milliseconds, on a busy host or as its first perf event is opened.
+std::chrono::nanoseconds own_cpu_time() {
+  timespec used{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
+
 }  // namespace
 
 Sampler::Thread::Thread(const SampledThread& shared, pid_t process)
@@ -35,11 +42,13 @@ Sampler::Thread::Thread(const SampledThread& shared, pid_t process)
 }
 
 // A process in a namespace of its own numbers its threads otherwise, so they are left to their timers.
-Sampler::Sampler(const Receiver& receiver, channel::StackBlock& block, const std::vector<Module>& modules)
+Sampler::Sampler(const Receiver& receiver, channel::StackBlock& block, const std::vector<Module>& modules,
+                 const ProcessStatus& root)
     : receiver_(receiver),
       block_(block),
       period_(std::max<uint64_t>(block.period_nanoseconds, 1)),
       process_(block.pid == receiver.pid() ? block.pid : -1),
+      causes_(receiver.pid(), root),
       unwinder_(block, receiver.pid(),
                 [this](spool::PythonCode code) { packets_.emplace_back(std::move(code)); }),
       packets_{spool::Sampling{std::max(block.timer_nanoseconds, period_), "the CPU timer"}} {
@@ -100,6 +109,7 @@ void Sampler::serve() {
     answer_requests();
     take_new_places();
     const Clock::time_point start = Clock::now();
+    const Clock::duration used = start >= due ? own_cpu_time() : Clock::duration();
     bool is_restless = false;
     for (Place& place : places_) {
       if (start >= due && !is_last) is_restless |= visit(place, start >= all_due);
@@ -112,9 +122,8 @@ void Sampler::serve() {
       if (start >= due && block_.work.changes() != seen) lock.unlock(), lock.lock(), answer_requests();
     }
     if (const Clock::time_point now = Clock::now(); start >= due) {
-      // The first perf event of a host takes milliseconds to open.
       const Clock::duration least =
-          std::min<Clock::duration>((now - start) * kPausesPerLook, kIdlePeriod * 4);
+          std::min<Clock::duration>((own_cpu_time() - used) * kPausesPerLook, kIdlePeriod * 4);
       if (start >= all_due)
         all_due = now + std::max<Clock::duration>(
                             least, now - changed_at_ < kIdleAfter ? kLookingPeriod : kIdlePeriod);
@@ -215,17 +224,16 @@ void Sampler::look_if_blocked(SampledThread& shared, Thread& thread) {
                      "known, and Python's frames may be missing");
   // A wait for the spooler is none of the program's.
   const bool is_futex = block && block->system_call == SYS_futex;
-  if (!block || (is_futex && receiver_.translate<uint32_t>(block->first_argument) != nullptr)) return;
+  if (!block || (is_futex && receiver_.translate<uint32_t>(block->arguments[0]) != nullptr)) return;
   if (block == earlier && !has_moved) return thread.block = block, stays();
 
+  const uint64_t cause = causes_.flags_of(*block);
   const channel::Stack& stack =
       unwinder_.walk({block->instruction - 1, block->stack_pointer, 0, shared.stack, 0}, shared.self);
   // What it sampled before it blocked comes first. If it has woken since, the walk may have been misled.
   collect(shared, thread);
   if (usage.turns != 0 ? thread.watch.usage() != usage : thread.watch.block() != block) return;
-  const bool is_asleep = block->system_call == SYS_nanosleep || block->system_call == SYS_clock_nanosleep;
-  const uint64_t flags = Sample::kBlocked | (is_futex ? Sample::kOnThread : 0) |
-                         (is_asleep ? Sample::kAsleep : 0) | (stack.is_whole ? 0 : Sample::kIncomplete);
+  const uint64_t flags = Sample::kBlocked | cause | (stack.is_whole ? 0 : Sample::kIncomplete);
   const std::span frames(stack.frames.data(), stack.size);
   if (!thread.has_run) {
     thread.first_wait = {ticks, usage.cpu_nanoseconds, flags, {frames.begin(), frames.end()}};

@@ -14,6 +14,7 @@
 #include "spool/records.hpp"
 #include "spool/writer.hpp"
 #include "spooler/receiver.hpp"
+#include "spooler/stacks/block_causes.hpp"
 #include "spooler/stacks/sample_log.hpp"
 #include "spooler/stacks/thread_watch.hpp"
 #include "spooler/stacks/unwinder.hpp"
@@ -31,7 +32,9 @@ class Sampler {
     std::string file;
   };
 
-  Sampler(const Receiver& receiver, channel::StackBlock& block, const std::vector<Module>& modules);
+  // `root` is the first process of the run.
+  Sampler(const Receiver& receiver, channel::StackBlock& block, const std::vector<Module>& modules,
+          const ProcessStatus& root);
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
   ~Sampler() { stop(); }
@@ -96,6 +99,7 @@ class Sampler {
   std::atomic<bool> is_stopping_ = false;
 
   std::mutex mutex_;
+  BlockCauses causes_;
   Unwinder unwinder_;
   std::list<Place> places_;
   channel::Address newest_place_ = 0;

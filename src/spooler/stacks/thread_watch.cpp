@@ -50,7 +50,10 @@ std::optional<ThreadWatch::Block> ThreadWatch::block() {
   const std::vector<uint64_t> numbers = numbers_in(system_call_);
   is_forbidden_ |= errno == EPERM;
   if (numbers.size() < 3 || numbers.back() == 0) return {};
-  return Block{static_cast<int64_t>(numbers[0]), numbers[1], numbers[numbers.size() - 2], numbers.back()};
+  return Block{static_cast<int64_t>(numbers[0]),
+               {numbers[1], numbers[2]},
+               numbers[numbers.size() - 2],
+               numbers.back()};
 }
 
 bool ThreadWatch::has_no_room_for_signals() const {

@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <chrono>
-#include <cstdlib>
 #include <utility>
 
 #include "common/message.hpp"
@@ -19,9 +18,6 @@
 namespace gpuprof::runtime {
 namespace {
 
-// The CUDA runtime may crash in a thread that calls it while it shuts down, and the trace would then be cut
-// short. Such a thread is held back, though not for ever, as an exit handler may be waiting for it.
-constexpr auto kShutdownTime = std::chrono::seconds(2);
 // A program that is killed loses about this much of the work that it has not waited for.
 constexpr auto kPollingPeriod = std::chrono::milliseconds(250);
 constexpr auto kMeasurementPeriod = std::chrono::milliseconds(100);
@@ -36,7 +32,6 @@ constexpr int kMaxPreparedForks = 256;
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local OpenCall open_poll;
 
-std::atomic<GpuTracer*> tracer_for_exit = nullptr;
 std::atomic<channel::Sender*> spool_for_other_client = nullptr;
 
 spool::CallOutcome outcome_of(const cuda::ApiFunction& outermost) {
@@ -226,11 +221,6 @@ void GpuTracer::poll_measurements_in_background() {
   }).detach();
 }
 
-void GpuTracer::finish() {
-  const std::lock_guard lock(poll_mutex_);
-  if (std::exchange(polling_, false) && (saw_context_ || !has_callbacks_)) collect_outstanding_work();
-}
-
 bool GpuTracer::wants(const cuda::ApiFunction& function) const {
   return function.effect != cuda::Effect::lookup;
 }
@@ -367,13 +357,6 @@ void GpuTracer::note_new_contexts() {
   poll_measurements_in_background();
 }
 
-// Exit handlers run in reverse, so one that is registered now runs before those that CUDA and CUPTI have now.
-void GpuTracer::go_first_at_exit() {
-  tracer_for_exit = this;
-  if (std::atexit([] { tracer_for_exit.load()->before_cuda_shuts_down(); }) != 0)
-    spool_.add(spool::Loss{"the last GPU records may be missing: atexit failed"});
-}
-
 // CUPTI waits for the context's work and completes its records by itself.
 void GpuTracer::context_ending(cuda::Context context) {
   if (!is_recording()) return;
@@ -381,43 +364,6 @@ void GpuTracer::context_ending(cuda::Context context) {
   contexts_.erase(context);
   spool_.add(events::MemoryChange{ticks(), cuda::device_of(context), cuda::id_of(context),
                                   events::MemoryChange::kAll, true});
-}
-
-void GpuTracer::before_cuda_shuts_down() {
-  if (!is_recording() || exiting_thread_.load() != std::thread::id()) return;
-  others_wait_until_ = std::chrono::steady_clock::now() + kShutdownTime;
-  exiting_thread_ = std::this_thread::get_id();
-  {
-    const std::lock_guard lock(poll_mutex_);
-    polling_ = false;
-  }
-  collect_outstanding_work();
-}
-
-void GpuTracer::collect_outstanding_work() {
-  const StartUpScope set_up(StartUp::set_up);
-  try {
-    std::unique_lock lock(contexts_mutex_);
-    const std::set<cuda::Context> contexts = contexts_;
-    lock.unlock();
-    const bool has_ended = wait_with_timeout([this, contexts] {
-      watch_.finish();
-      for (const cuda::Context context : contexts) {
-        try {
-          cuda::synchronise(context);
-        } catch (const cuda::Error&) {
-          // A kernel faulted, or a capture is open. Work that did not end is counted by its missing times.
-          continue;
-        }
-      }
-    });
-    if (!has_ended)
-      spool_.add(spool::Loss{"the program ended while the GPU was still busy, and 10 s later it still was"});
-    cuda::flush_activity(cuda::Flush::everything);
-    declare_missing_work(cuda::Flush::everything);
-  } catch (const std::exception& error) {
-    lose("the last GPU records may be missing", error);
-  }
 }
 
 void GpuTracer::work_done(const events::GpuWork& work, const char* kernel_name) {

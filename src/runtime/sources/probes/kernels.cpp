@@ -21,8 +21,7 @@ std::atomic<uint64_t> generations = 0;
 
 bool ProbedKernels::Name::selects_next_launch() {
   const uint64_t number = ++launches;
-  return PickedLabels::is_picked() ||
-         std::ranges::any_of(selected, [&](const auto& range) { return range.includes(number); });
+  return PickedLabels::is_picked() || selected.includes(number);
 }
 
 ProbedKernels::ProbedKernels(channel::Sender& spool, const std::string& selection)

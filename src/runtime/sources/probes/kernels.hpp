@@ -19,7 +19,7 @@ class ProbedKernels {
   struct Name {
     uint32_t id = 0;
     // Those whose blocks are recorded.
-    std::vector<KernelSelection::Launches> selected{};
+    KernelSelection::Picked selected{};
     std::atomic<uint64_t> launches = 0;
 
     [[gnu::noinline]] bool selects_next_launch();
