@@ -8,11 +8,11 @@ class Gpuprof(AutotoolsPackage):
     """Counts, traces and advice for CUDA programs: a PAPI cuda component, a compiler wrapper that
     leaves OTF2 traces, and a command that reports on them."""
 
-    url = "file:///gpuprof-0.1.0.tar.gz"
+    url = "file:///gpuprof-0.2.0.tar.gz"
     manual_download = True
     license("BSD-3-Clause")
 
-    version("0.1.0")
+    version("0.2.0")
 
     variant("mpi", default=True, description="Record MPI calls")
 
