@@ -170,6 +170,8 @@ struct ProcessBlock {
   bool may_become_rank;
   // See spooler/bystanders.hpp. The process clears it.
   std::atomic<bool> is_bystander;
+  // It was still a bystander when its run ended.
+  std::atomic<bool> is_left_behind;
 
   // The spooler sets these.
   uint32_t serial;

@@ -10,6 +10,7 @@
 #include "cuda/devices.hpp"
 #include "cuda/sensors.hpp"
 #include "report/tuning.hpp"
+#include "symbols/members.hpp"
 #include "tune/driver/request.hpp"
 #include "tune/files.hpp"
 #include "tune/search/constraint.hpp"
@@ -86,6 +87,17 @@ std::function<double()> energy_of_gpus() {
   };
 }
 
+// nvcc gives each kernel a function on the host with the same parameters.
+tune::MemberNames members_of(const tune::SurveyedKernel& kernel) {
+  tune::MemberNames names;
+  for (auto file = kernel.modules.begin(); file != kernel.modules.end() && names.empty(); ++file) {
+    for (auto& [parameter, offset, bytes, path] :
+         symbols::members_of_parameters(*file, "__device_stub_" + kernel.symbol))
+      names.try_emplace({parameter, offset, bytes}, std::move(path));
+  }
+  return names;
+}
+
 tune::Request request_of(const Arguments& arguments) {
   tune::Request request{
       .command = arguments.all("COMMAND"),
@@ -93,6 +105,7 @@ tune::Request request_of(const Arguments& arguments) {
       .budget_seconds = positive_number_of(arguments, "--budget", kUsualBudgetSeconds, 1e7, "60"),
       .tolerance = positive_number_of(arguments, "--tolerance", 0, 1, "1e-5"),
       .check = arguments.get("--check"),
+      .members_of = members_of,
       .build = arguments.get("--build"),
       .objective = arguments.get("--objective", "time")};
   for (const char* option : {"--build", "--constraint", "--jobs", "--objective"}) {

@@ -84,7 +84,7 @@ ThreadDecoder& LiveSpool::thread(uint32_t index) {
   place = std::move(spare_places_.back());
   spare_places_.pop_back();
   decoder = std::make_unique<ThreadDecoder>(process_, process_.info.thread(index), place.location->id,
-                                            *place.output, launches_,
+                                            *place.output, launches_, fibers_,
                                             [this](const RangeEdge& edge) { decode(edge); });
   return *decoder;
 }
@@ -95,6 +95,7 @@ void LiveSpool::end_thread(uint32_t index, uint64_t time) {
   const bool is_shared = thread_places_ > kMaxOwnLocations && decoder->has_ended();
   place.location->name = decoder->finish(time, tally_);
   process_.info.threads.erase(index);
+  process_.info.threads_with_fibers.erase(index);
   if (!is_shared) return;
   place.location->name = "Short-lived threads";
   spare_places_.push_back(std::move(place));

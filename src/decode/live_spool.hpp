@@ -53,6 +53,7 @@ class LiveSpool {
   TrackDecoder tracks_{process_};
   RangeDecoder ranges_{process_, tally_};
   HostRegions regions_{process_};
+  RegionStack::Fibers fibers_;
   std::map<uint32_t, Thread> threads_;
   // Those of threads that have ended, for later threads to share.
   std::vector<Place> spare_places_;

@@ -15,6 +15,7 @@ bool ProcessInfo::keep(spool::Packet& packet) {
         thread.sequence = std::max(thread.sequence, info.threads[thread.index].sequence);
         info.threads[thread.index] = thread;
       },
+      [&](spool::FiberUse& use) { info.threads_with_fibers.insert(use.thread); },
       [&](spool::Module& module) { info.modules.push_back(std::move(module)); },
       [&](spool::CallName& call) { info.calls[call.id] = call, info.has_constructs |= call.address != 0; },
       [&](spool::CallStack& stack) { info.call_stacks[stack.id] = std::move(stack.addresses); },

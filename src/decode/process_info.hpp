@@ -24,6 +24,7 @@ struct ProcessInfo {
   bool has_died = false;
   bool is_dismissed = false;
   std::map<uint32_t, spool::Thread> threads;
+  std::set<uint32_t> threads_with_fibers;
   std::vector<spool::Module> modules;
   std::vector<spool::KernelStub> kernel_stubs;
   std::unordered_map<uint32_t, spool::CallName> calls;

@@ -108,21 +108,38 @@ void RegionStack::switch_stack(uint64_t address, uint64_t time) {
   stretch_ = stacks_.find(address);
   const uint64_t fiber = stretch_.kind == Stacks::Kind::fiber ? stretch_.top : 0;
   if (stretch_.kind == Stacks::Kind::signal || fiber == fiber_) return;
+  // Memory that is no longer a stack may become another.
+  if (const uint64_t earlier = fiber_; !suspend_fiber(time)) fibers_.stacks.erase(earlier);
+  if (fiber == 0) return;
+  // Its last thread need not have had a record since it switched.
+  if (const auto last = fibers_.running.find(fiber); last != fibers_.running.end()) {
+    RegionStack& other = *last->second;
+    other.stretch_ = {};
+    other.suspend_fiber(time);
+  }
+  fibers_.running[fiber_ = fiber] = this;
+  if (const auto waiting = fibers_.suspended.extract(fiber_)) push_again(waiting.mapped(), time);
+  flush();
+}
+
+bool RegionStack::suspend_fiber(uint64_t time) {
   flush();
   std::vector<Frame> interrupted;
   leave_frames_from_depth(depth_on(Stacks::Kind::signal, UINT64_MAX), time);
   while (depth() >= depth_on(Stacks::Kind::fiber, UINT64_MAX)) interrupted.push_back(interrupt(time));
-  const uint64_t earlier = std::exchange(fiber_, fiber);
-  if (interrupted.empty()) stacks_.forget(earlier);
-  if (!interrupted.empty()) suspended_[earlier] = std::move(interrupted);
-  if (const auto waiting = suspended_.extract(fiber)) push_again(waiting.mapped(), time);
+  const uint64_t fiber = std::exchange(fiber_, 0);
+  fibers_.running.erase(fiber);
   flush();
+  if (interrupted.empty()) return false;
+  fibers_.suspended[fiber] = std::move(interrupted);
+  return true;
 }
 
-// The frames that hooks in C made cannot be found on a stack, and neither can one that made a tail call.
-void RegionStack::catch_up(std::span<const OpenFunction> functions, uint64_t time, bool are_counted) {
+// The frames that hooks in C made before the pause are not found on a stack, and neither is one that made a
+// tail call.
+void RegionStack::catch_up(std::span<const OpenFunction> functions, uint64_t time) {
   flush();
-  for (const auto& [region, frame] : functions) {
+  for (const auto& [region, frame, activation] : functions) {
     const uint64_t depth = depth_of(frame, time);
     const size_t first = first_from_depth(depth);
     const auto is_same = [&, hash = region.hash](const Frame& each) {
@@ -141,7 +158,7 @@ void RegionStack::catch_up(std::span<const OpenFunction> functions, uint64_t tim
     while (has_ended(owner())) unwind_to(frames_.back().owner, time, false);
     flush();
     enter(push(region, depth, Kind::function), time);
-    frames_.back().is_split = are_counted;
+    frames_.back().activation = activation;
   }
 }
 
@@ -215,9 +232,12 @@ void RegionStack::visit(uint32_t region, uint64_t start, uint64_t end) {
   pop(end);
 }
 
-void RegionStack::leave_all(uint64_t time, bool is_repair) {
+void RegionStack::leave_all(uint64_t time, bool thread_ends) {
+  if (thread_ends && fiber_ != 0) suspend_fiber(time), stretch_ = {};
   flush();
-  for (; frames_.size() > 1; pop(time)) repairs_ += is_repair && frames_.back().region.id != kHidden ? 1 : 0;
+  fibers_.running.erase(std::exchange(fiber_, 0));
+  for (; frames_.size() > 1; pop(time))
+    repairs_ += thread_ends && frames_.back().region.id != kHidden ? 1 : 0;
   for (const auto& [region, numbers] : std::exchange(open_ranges_, {})) {
     for (const uint64_t number : numbers) ranges_({time, number, region, false});
   }

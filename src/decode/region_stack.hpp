@@ -25,6 +25,8 @@ namespace gpuprof::decode {
 // A function that makes a tail call stays open around its callee. A chain of tail calls that comes back to a
 // function is a loop, and unwinds.
 class RegionStack {
+  struct Frame;
+
  public:
   static constexpr uint32_t kHidden = UINT32_MAX;
   // If more users' regions than this outlast a crossing, they go on as ranges beside the thread.
@@ -39,6 +41,7 @@ class RegionStack {
   struct OpenFunction {
     Region region;
     uint64_t frame;
+    uint8_t activation = 0;
   };
 
   // The beginning or end of a region that goes on beside the thread.
@@ -51,9 +54,19 @@ class RegionStack {
     std::optional<uint64_t> earlier{};
   };
 
-  RegionStack(const spool::Thread& thread, events::LocationSink& output,
+  // A fiber may go on on any thread that shares these. Such threads must be decoded together, in the order of
+  // time.
+  struct Fibers {
+    Stacks::Fibers stacks;
+    // By the top of its stack, each fiber's frames with the innermost first, or else the thread that has
+    // them.
+    std::unordered_map<uint64_t, std::vector<Frame>> suspended;
+    std::unordered_map<uint64_t, RegionStack*> running;
+  };
+
+  RegionStack(const spool::Thread& thread, Fibers& fibers, events::LocationSink& output,
               std::function<void(const RangeEdge&)> ranges)
-      : output_(output), ranges_(std::move(ranges)), stacks_(thread) {}
+      : output_(output), ranges_(std::move(ranges)), fibers_(fibers), stacks_(thread, fibers.stacks) {}
 
   // With `continues_caller`, it is hidden if it is called by a function of the same hash.
   void enter_function(Region region, uint64_t frame, bool continues_caller, uint64_t time) {
@@ -77,9 +90,8 @@ class RegionStack {
   // The thread goes on in the function that has this stack pointer, after an exception, longjmp or switch.
   void resume(uint64_t stack_pointer, uint64_t time);
   void declare_stack(const Stacks::Stretch& stack);
-  // After a pause or a fiber's move: these are the functions that were found on the stack, the outermost
-  // first. Those of a fiber `are_counted` on the thread that entered them.
-  void catch_up(std::span<const OpenFunction> functions, uint64_t time, bool are_counted = false);
+  // After a pause: these are the functions that were found on the stack, the outermost first.
+  void catch_up(std::span<const OpenFunction> functions, uint64_t time);
 
   // Call it before enter_call(). `functions` are the hashes of those on the call's stack.
   void prepare_call(std::span<const uint64_t> functions, uint64_t time);
@@ -94,7 +106,9 @@ class RegionStack {
   void leave_user_region(Region region, uint64_t time, events::Attributes attributes = {});
   // For a region with nothing inside it.
   void visit(uint32_t region, uint64_t start, uint64_t end);
-  void leave_all(uint64_t time, bool is_repair);
+  // It must be the last call. If `thread_ends`, its fiber is left for others to go on with, and what else is
+  // open counts as repaired.
+  void leave_all(uint64_t time, bool thread_ends);
 
   // Writes the beginnings and ends of users' regions that have been put off. Call it before any other event.
   void flush() {
@@ -177,6 +191,8 @@ class RegionStack {
   void enter_function_slowly(Region region, uint64_t depth, bool continues_caller, uint64_t time);
   void leave_function_slowly(uint64_t depth, uint64_t time);
   void switch_stack(uint64_t address, uint64_t time);
+  // Returns whether it has open calls.
+  bool suspend_fiber(uint64_t time);
   void end_piece(Frame& frame, uint64_t time, bool is_last);
   // Ends the innermost frame's piece, and returns that frame.
   Frame interrupt(uint64_t time);
@@ -203,11 +219,11 @@ class RegionStack {
   std::optional<uint64_t> pending_since_;
   size_t first_pending_ = SIZE_MAX;
 
+  Fibers& fibers_;
   Stacks stacks_;
   Stacks::Stretch stretch_{};
-  // These two name a fiber by its stack's top.
+  // The top of its stack, or 0.
   uint64_t fiber_ = 0;
-  std::unordered_map<uint64_t, std::vector<Frame>> suspended_;
   // The numbers of those that go on beside the thread, by their regions.
   std::unordered_map<uint32_t, std::vector<uint64_t>> open_ranges_;
   uint64_t range_count_ = 0;

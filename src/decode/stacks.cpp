@@ -13,19 +13,18 @@ constexpr uint64_t kHeadroom = 4 << 10;
 }  // namespace
 
 void Stacks::declare(const Stretch& stack) {
-  // A thread has one for signals.
-  if (stack.kind == Kind::signal)
-    std::erase_if(others_, [](const auto& entry) { return entry.second.stretch.kind == Kind::signal; });
+  if (stack.kind == Kind::signal) return void(signal_ = stack);
   if (stack.top <= stack.bottom) return;
-  for (auto next = others_.upper_bound(stack.bottom);
-       next != others_.end() && next->second.stretch.bottom < stack.top;)
-    next = others_.erase(next);
-  others_[stack.top] = {stack, true};
+  for (auto next = fibers_.upper_bound(stack.bottom);
+       next != fibers_.end() && next->second.stretch.bottom < stack.top;)
+    next = fibers_.erase(next);
+  fibers_[stack.top] = {stack, true};
 }
 
 Stacks::Stretch Stacks::find(uint64_t address) {
-  const auto above = others_.upper_bound(address);
-  if (above != others_.end()) {
+  if (address >= signal_.bottom && address < signal_.top) return signal_;
+  const auto above = fibers_.upper_bound(address);
+  if (above != fibers_.end()) {
     auto& [stretch, is_declared] = above->second;
     if (!is_declared && address + kLargestFrame >= stretch.bottom)
       stretch.bottom = std::min(stretch.bottom, address);
@@ -33,14 +32,23 @@ Stacks::Stretch Stacks::find(uint64_t address) {
   }
   if (address < own_.bottom || address >= own_.top) {
     const uint64_t top =
-        std::min(address + kHeadroom, above != others_.end() ? above->second.stretch.bottom : UINT64_MAX);
-    return (others_[top] = {{Kind::fiber, address, top}, false}).stretch;
+        std::min(address + kHeadroom, above != fibers_.end() ? above->second.stretch.bottom : UINT64_MAX);
+    return (fibers_[top] = {{Kind::fiber, address, top}, false}).stretch;
   }
-  // A stack that was a function's array has gone with its frame. Without a bottom, those cannot be told.
-  const auto below = own_.bottom != 0 ? others_.erase(others_.upper_bound(own_.bottom), above) : above;
-  return {Kind::thread,
-          below != others_.begin() ? std::max(own_.bottom, std::prev(below)->first) : own_.bottom,
-          above != others_.end() ? std::min(own_.top, above->second.stretch.bottom) : own_.top};
+  return own_stretch_at(address, above);
+}
+
+// A stack that was a function's array has gone with its frame. Without a bottom, those cannot be told.
+Stacks::Stretch Stacks::own_stretch_at(uint64_t address, Fibers::iterator above) {
+  const bool has_bottom = own_.bottom != 0;
+  const auto below = has_bottom ? fibers_.erase(fibers_.upper_bound(own_.bottom), above) : above;
+  if (has_bottom && signal_.top > own_.bottom && signal_.top <= address) signal_ = {};
+  Stretch stretch = own_;
+  if (below != fibers_.begin()) stretch.bottom = std::max(stretch.bottom, std::prev(below)->first);
+  if (above != fibers_.end()) stretch.top = std::min(stretch.top, above->second.stretch.bottom);
+  if (signal_.top <= address) stretch.bottom = std::max(stretch.bottom, signal_.top);
+  if (signal_.top > address) stretch.top = std::min(stretch.top, signal_.bottom);
+  return stretch;
 }
 
 }  // namespace gpuprof::decode

@@ -7,7 +7,7 @@
 
 namespace gpuprof::decode {
 
-// Tells which of a thread's stacks an address lies on. The runtime declares those of signal handlers and
+// Tells which stack an address of a thread lies on. The runtime declares those of signal handlers and
 // ucontext. Any other is known by its frames, which lie close together and away from the thread's own stack.
 class Stacks {
  public:
@@ -21,21 +21,26 @@ class Stacks {
     uint64_t top;
   };
 
-  explicit Stacks(const spool::Thread& thread) : own_{Kind::thread, thread.stack_bottom, thread.stack_top} {}
-
-  void declare(const Stretch& stack);
-  Stretch find(uint64_t address);
-  void forget(uint64_t top) { others_.erase(top); }
-
- private:
-  struct Other {
+  struct Fiber {
     Stretch stretch;
     bool is_declared;
   };
+  // By their tops.
+  using Fibers = std::map<uint64_t, Fiber>;
+
+  // Other threads may share the fibers.
+  Stacks(const spool::Thread& thread, Fibers& fibers)
+      : own_{Kind::thread, thread.stack_bottom, thread.stack_top}, fibers_(fibers) {}
+
+  void declare(const Stretch& stack);
+  Stretch find(uint64_t address);
+
+ private:
+  Stretch own_stretch_at(uint64_t address, Fibers::iterator above);
 
   const Stretch own_;
-  // By their tops.
-  std::map<uint64_t, Other> others_;
+  Stretch signal_{};
+  Fibers& fibers_;
 };
 
 }  // namespace gpuprof::decode

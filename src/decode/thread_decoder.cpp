@@ -9,7 +9,7 @@ using spool::Record;
 using spool::RecordKind;
 
 ThreadDecoder::ThreadDecoder(Process& process, const spool::Thread& thread, events::LocationId location,
-                             events::LocationSink& output, LaunchLog& launches,
+                             events::LocationSink& output, LaunchLog& launches, RegionStack::Fibers& fibers,
                              std::function<void(const RangeEdge&)> ranges)
     : process_(process),
       thread_(thread),
@@ -18,7 +18,7 @@ ThreadDecoder::ThreadDecoder(Process& process, const spool::Thread& thread, even
       output_(sampled_ ? *sampled_ : output),
       launches_(launches),
       regions_(process),
-      stack_(thread, output_,
+      stack_(thread, fibers, output_,
              [index = thread.index, ranges = std::move(ranges)](const RegionStack::RangeEdge& edge) {
                ranges({edge.time, uint64_t{index} + 1, edge.number, edge.begins, edge.region, edge.earlier});
              }),
@@ -54,10 +54,12 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
                                          record.activation(), time);
     case RecordKind::named_leave:
       return stack_.leave_named_function(regions_.function_at(record.function()).region, record.detail, time);
+    case RecordKind::open_named_function:
+      return open_functions_.push_back(
+          {regions_.function_at(record.function()).region, record.detail, record.activation()});
     case RecordKind::open_function:
       return note_open_function(record, time);
     case RecordKind::resume:
-      if (subject != 0) fiber_moved_at_ = time;
       return stack_.resume(record.detail, time);
     case RecordKind::signal_stack:
     case RecordKind::fiber_stack:
@@ -141,11 +143,9 @@ void ThreadDecoder::decode_sample(const Record& record, uint64_t time) {
 void ThreadDecoder::note_open_function(const Record& record, uint64_t time) {
   if (record.subject() != 0)
     return open_functions_.push_back({regions_.function_at(record.subject()).region, record.detail});
-  const std::optional<uint64_t> moved_at = std::exchange(fiber_moved_at_, std::nullopt);
-  const uint64_t since = moved_at.value_or(end_of_pause_.value_or(time));
-  end_of_pause_.reset();
+  const uint64_t since = std::exchange(end_of_pause_, std::nullopt).value_or(time);
   std::ranges::reverse(open_functions_);
-  stack_.catch_up(std::exchange(open_functions_, {}), since, moved_at.has_value());
+  stack_.catch_up(std::exchange(open_functions_, {}), since);
   stack_.resume(record.detail, since);
 }
 
@@ -162,7 +162,6 @@ void ThreadDecoder::pass_pause(uint64_t start, uint64_t end) {
   if (!is_alive_) return;
   start = std::max(start, birth_);
   end_of_pause_ = end;
-  fiber_moved_at_.reset();
   stack_.flush();
   output_.add({start, events::Recording{false}});
   stack_.visit(regions_.pause(), start, end);

@@ -15,7 +15,7 @@ namespace gpuprof::decode {
 class ThreadDecoder {
  public:
   ThreadDecoder(Process& process, const spool::Thread& thread, events::LocationId location,
-                events::LocationSink& output, LaunchLog& launches,
+                events::LocationSink& output, LaunchLog& launches, RegionStack::Fibers& fibers,
                 std::function<void(const RangeEdge&)> ranges);
 
   void decode(const spool::Record& record, uint64_t time) {
@@ -81,7 +81,6 @@ class ThreadDecoder {
   std::optional<uint32_t> last_launch_;
   std::vector<RegionStack::OpenFunction> open_functions_;
   std::optional<uint64_t> end_of_pause_;
-  std::optional<uint64_t> fiber_moved_at_;
   bool is_alive_;
   // It has a buffer, whose records tell of its end.
   bool has_records_ = false;

@@ -7,8 +7,8 @@
 #include "common/progress.hpp"
 #include "decode/clock_corrections.hpp"
 #include "decode/launch_sorter.hpp"
+#include "decode/spooled_thread.hpp"
 #include "decode/stream_decoder.hpp"
-#include "decode/thread_decoder.hpp"
 #include "decode/track_decoder.hpp"
 
 namespace gpuprof::decode {
@@ -42,65 +42,6 @@ class TrackSorter {
   };
 
   ExternalSorter<Keyed> sorter_;
-};
-
-// The records of one thread's samples, a block at a time.
-class SampleRecords {
- public:
-  SampleRecords(const spool::Reader& spool, uint32_t thread)
-      : spool_(spool), list_(thread | spool::kSamplesOfThread) {
-    fill();
-  }
-
-  // UINT64_MAX after the last.
-  uint64_t next_ticks() const { return next_ticks_; }
-  const spool::Record& front() const { return records_[place_]; }
-  void pop() { ++place_, fill(); }
-
- private:
-  void fill() {
-    while (place_ == records_.size() && spool_.read_records(list_, block_++, records_)) place_ = 0;
-    next_ticks_ = place_ < records_.size() ? records_[place_].time : UINT64_MAX;
-  }
-
-  const spool::Reader& spool_;
-  const uint32_t list_;
-  std::vector<spool::Record> records_;
-  size_t block_ = 0;
-  size_t place_ = 0;
-  uint64_t next_ticks_ = 0;
-};
-
-// One thread's view of the sorter.
-class ThreadLaunches final : public LaunchLog {
- public:
-  ThreadLaunches(LaunchSorter& sorter, const WaitTargets& waits) : sorter_(sorter), waits_(waits) {}
-
-  bool has_work(uint32_t correlation) const override { return sorter_.has_work(correlation); }
-  std::optional<WaitTarget> awaited(uint64_t scope, uint32_t before) override {
-    return waits_.find(scope, before);
-  }
-  std::optional<events::LocationId> location_of(uint64_t scope) const override {
-    return waits_.location_of(scope);
-  }
-  void add(const LaunchCall& launch) override {
-    unanswered = sorter_.has_record(launch.correlation) ? 0 : unanswered + 1;
-    if (has_work(launch.correlation)) batch_.push_back(launch);
-  }
-  void end(uint32_t correlation, spool::CallOutcome outcome) override {
-    if (sorter_.has_record(correlation) || outcome == spool::CallOutcome::unknown) return;
-    --unanswered;
-    without_work += outcome == spool::CallOutcome::issued_work ? 1 : 0;
-  }
-  void pass_on() { sorter_.add_launches(std::exchange(batch_, {})); }
-
-  uint64_t unanswered = 0;
-  uint64_t without_work = 0;
-
- private:
-  LaunchSorter& sorter_;
-  const WaitTargets& waits_;
-  std::vector<LaunchCall> batch_;
 };
 
 class WholeSpool {
@@ -189,60 +130,46 @@ class WholeSpool {
     if (threads.size() > 1)
       process_.tables.communicators.id_of({.is_of_threads = true, .key = process_.layout.rank});
     process_.define_communicators();
-    for_each_in_parallel(threads.size(), kMaxThreads,
-                         [&](size_t i) { decode_thread(threads[i], process_.layout.locations[i]); });
+    // The first group has all that run fibers.
+    std::vector<std::vector<size_t>> groups(info_.threads_with_fibers.empty() ? 0 : 1);
+    for (size_t i = 0; i < threads.size(); ++i)
+      (info_.threads_with_fibers.contains(threads[i].index) ? groups.front() : groups.emplace_back())
+          .push_back(i);
+    for_each_in_parallel(groups.size(), kMaxThreads, [&](size_t i) { decode_together(threads, groups[i]); });
   }
 
-  void decode_thread(const spool::Thread& thread, events::LocationLayout& location) {
-    ClockMap clock = process_.clock;
-    const std::unique_ptr<events::LocationSink> output = process_.sink.open(location);
-    ThreadLaunches launches(launches_, waits_);
-    ThreadDecoder decoder(process_, thread, location.id, *output, launches, [this](const RangeEdge& edge) {
-      const std::lock_guard lock(mutex_);
-      range_edges_.add(edge);
-    });
-    auto pause = pauses_.begin();
-    uint64_t pause_begins = 0;
-    // Returns whether that time is inside one.
-    const auto pass_pauses = [&](uint64_t ticks) {
-      for (; pause != pauses_.end() && pause->last <= ticks; ++pause)
-        decoder.pass_pause(clock.nanoseconds(pause->first), clock.nanoseconds(pause->last));
-      pause_begins = pause != pauses_.end() ? pause->first : UINT64_MAX;
-      return pause_begins < ticks;
-    };
-    SampleRecords samples(spool_, thread.index);
-    const auto pass_samples = [&](uint64_t ticks) {
-      for (ClockMap own = clock; samples.next_ticks() < ticks; samples.pop()) {
-        if (samples.next_ticks() >= pause_begins) pass_pauses(samples.next_ticks());
-        decoder.decode_sample(samples.front(), own.nanoseconds(samples.next_ticks()));
-      }
-    };
-    spool_.read_records(thread.index, [&](std::span<const spool::Record> records) {
-      for (const spool::Record& record : records) {
-        if (samples.next_ticks() < record.time) [[unlikely]]
-          pass_samples(std::min(record.time, info_.last_ticks()));
-        if (record.time >= pause_begins && pass_pauses(record.time)) [[unlikely]] {
-          decoder.decode_in_pause(record, clock.nanoseconds(pause_begins), clock.nanoseconds(record.time));
-        } else {
-          decoder.decode(record, clock.nanoseconds(record.time));
-        }
-      }
-      launches.pass_on();
-      Progress::advance(records.size());
-    });
-    pass_samples(info_.last_ticks());
-    Tally own;
-    const uint64_t end = clock.nanoseconds(info_.last_ticks());
-    if (pass_pauses(info_.last_ticks())) decoder.pass_pause(clock.nanoseconds(pause_begins), end);
-    location.name = decoder.finish(end, own);
-    output->close();
+  // In the order of time. A thread's buffers are held only from its first record to its last.
+  void decode_together(std::span<const spool::Thread> threads, std::span<const size_t> group) {
+    RegionStack::Fibers fibers;
+    const SpooledThread::Sources sources{
+        spool_, process_, launches_, waits_, pauses_, fibers, [this](const RangeEdge& edge) {
+          const std::lock_guard lock(mutex_);
+          range_edges_.add(edge);
+        }};
+    std::map<size_t, SpooledThread> open;
+    std::set<std::pair<uint64_t, size_t>> due;
+    for (const size_t i : group)
+      due.emplace(group.size() > 1 ? SpooledThread::first_ticks(spool_, threads[i].index) : 0, i);
+    while (!due.empty()) {
+      const size_t next = due.extract(due.begin()).value().second;
+      SpooledThread& thread =
+          open.try_emplace(next, sources, threads[next], process_.layout.locations[next]).first->second;
+      thread.decode_until(due.empty() ? UINT64_MAX : due.begin()->first);
+      if (!thread.is_at_end()) due.emplace(thread.next_ticks(), next);
+      if (thread.is_at_end() && thread.has_ended()) finish(open.extract(next).mapped());
+    }
+    for (auto& [place, thread] : open) finish(thread);
+  }
+
+  void finish(SpooledThread& thread) {
+    const Tally own = thread.finish();
     const std::lock_guard lock(mutex_);
     tally_.repairs += own.repairs;
     tally_.splits += own.splits;
     tally_.samples += own.samples;
     tally_.incomplete_samples += own.incomplete_samples;
-    tally_.launches_without_work += launches.without_work;
-    tally_.unanswered_launches += launches.unanswered;
+    tally_.launches_without_work += own.launches_without_work;
+    tally_.unanswered_launches += own.unanswered_launches;
   }
 
   void decode_streams() {

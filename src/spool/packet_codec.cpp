@@ -47,6 +47,7 @@ auto fields(Rank& f) { return std::tie(f.rank, f.size); }
 auto fields(SaveRequest& /*unused*/) { return std::tie(); }
 auto fields(Death& /*unused*/) { return std::tie(); }
 auto fields(Dismissal& /*unused*/) { return std::tie(); }
+auto fields(FiberUse& f) { return std::tie(f.thread); }
 auto fields(RunFolder& f) { return std::tie(f.path); }
 auto fields(Communicator& f) {
   return std::tie(f.index, f.key, f.parent_key, f.name, f.group, f.other_group);

@@ -60,12 +60,6 @@ std::vector<uint32_t> Reader::threads() const {
   return indexes;
 }
 
-void Reader::read_records(uint32_t thread,
-                          const std::function<void(std::span<const Record>)>& receive) const {
-  std::vector<Record> records;
-  for (size_t block = 0; read_records(thread, block, records); ++block) receive(records);
-}
-
 bool Reader::read_records(uint32_t thread, size_t block, std::vector<Record>& records) const {
   const auto blocks = blocks_of_thread_.find(thread);
   if (blocks == blocks_of_thread_.end() || block >= blocks->second.size()) return false;

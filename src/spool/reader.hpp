@@ -23,9 +23,7 @@ class Reader {
   void read_packets(const std::function<void(Packet&&)>& receive);
 
   std::vector<uint32_t> threads() const;
-  void read_records(uint32_t thread, const std::function<void(std::span<const Record>)>& receive) const;
-
-  // One block of those, by its number. False if there is no such block.
+  // One block of a thread's records, by its number. False if there is no such block.
   bool read_records(uint32_t thread, size_t block, std::vector<Record>& records) const;
   // What was wrong with the file, or "".
   const std::string& damage() const { return damage_; }

@@ -36,9 +36,7 @@ enum class RecordKind : uint8_t {
   // subject: an attribute's id; detail: its value, or the id of a Label with its text. It goes with the next
   // call that is entered or left.
   attribute = 16,
-  // After a jump past the hooks. subject: 1 if to a fiber that last ran on another thread; detail: the stack
-  // pointer with which the thread goes on.
-  resume = 17,
+  resume = 17,        // detail: the stack pointer with which the thread goes on, after a jump past its hooks
   signal_stack = 18,  // subject: its bytes; detail: its lowest address
   fiber_stack = 19,   // the same
   // After a pause, as function_enter for each function on the stack, the innermost first. Then as resume,
@@ -52,6 +50,7 @@ enum class RecordKind : uint8_t {
   stack_base = 23,   // subject: how many of its outermost frames stay; detail: 1 if a call's is incomplete
   stack_frame = 24,  // subject: a StackFrame, which lies inside those
   sample = 25,       // subject: the flags of Sample; detail: the thread's CPU time in nanoseconds
+  open_named_function = 26,  // as open_function, with the subject of named_enter
 
   // It enters the region's call too. The master's has the time of the fork. See TeamRecord.
   team_begin = 57,
@@ -156,6 +155,11 @@ struct Thread {
   uint64_t stack_bottom = 0;
   // The number of the pthread_create that made it, or 0.
   uint64_t sequence = 0;
+};
+
+// That thread has had frames outside its own stack.
+struct FiberUse {
+  uint32_t thread = 0;
 };
 
 struct Module {
@@ -338,6 +342,6 @@ using Packet = std::variant<Process, ClockSample, Thread, Module, CallName, Call
                             Throttled, Rank, RunFolder, Communicator, ClockOffset, RankProgress,
                             events::GpuMetric, events::KernelCounts, events::TrackSample, events::LineCounts,
                             SaveRequest, events::ThreadBlocks, Death, AttributeName, Sampling, PythonCode,
-                            Window, RankGroup, Dismissal>;
+                            Window, RankGroup, Dismissal, FiberUse>;
 
 }  // namespace gpuprof::spool

@@ -237,15 +237,14 @@ void Process::record_after_all() {
   write_ending();
 }
 
-// Of a Go program it cannot be told.
-bool Process::was_killed() const {
-  if (block().ending != Ending::none) return false;
-  std::optional<std::string> executable;
+// The program is its first module.
+bool Process::program_has_section(std::string_view name) const {
+  std::optional<std::string> file;
   heritage_->for_each_definition(UINT64_MAX, [&](const spool::Packet& packet) {
     const auto* const module = std::get_if<spool::Module>(&packet);
-    if (module != nullptr && !executable) executable = family_.modules.file_of(*module);
+    if (module != nullptr && !file) file = family_.modules.file_of(*module);
   });
-  return !executable || !symbols::has_section(*executable, ".go.buildinfo");
+  return file && symbols::has_section(*file, name);
 }
 
 void Process::write_ending() {

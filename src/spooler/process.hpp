@@ -63,8 +63,11 @@ class Process {
   void save();
   // It has said that it is finished, or it is gone.
   void end();
-  // Once it has ended.
-  bool was_killed() const;
+  bool has_kernels() const { return program_has_section(".nv_fatbin"); }
+  // Once it has ended. Of a Go program it cannot be told.
+  bool was_killed() const {
+    return block().ending == channel::Ending::none && !program_has_section(".go.buildinfo");
+  }
   // For a bystander that has ended, if no other process was recorded.
   void record_after_all();
 
@@ -76,6 +79,7 @@ class Process {
   void write(const std::vector<Receiver::Mark>& marks);
   void report_counters(spool::Writer& spool);
   bool has_computed() const;
+  bool program_has_section(std::string_view name) const;
   void start_sampling(channel::Address address);
   void write_ending();
   void expect_job();

@@ -5,6 +5,19 @@
 #include <utility>
 
 namespace gpuprof::spooler {
+namespace {
+
+bool leave_own_stack(std::span<const spool::Record> records, const spool::Thread& thread) {
+  using enum spool::RecordKind;
+  return std::ranges::any_of(
+      records, [bottom = thread.stack_bottom, top = thread.stack_top](const spool::Record& record) {
+        const spool::RecordKind kind = record.kind();
+        if (record.detail - bottom < top - bottom) return kind == fiber_stack;
+        return kind <= function_leave || kind == named_enter || kind == named_leave || kind == fiber_stack;
+      });
+}
+
+}  // namespace
 
 using channel::Address;
 using channel::Admission;
@@ -118,7 +131,10 @@ void Receiver::write_up_to(Ring& ring, size_t end, spool::Writer* spool) const {
   const auto* const records = translate<spool::Record>(channel::Ring::first_of(segment), end);
   if (spool == nullptr || records == nullptr || end <= ring.records_drained) return;
   if (!std::exchange(ring.is_announced, true)) spool->add(ring.shared.thread);
-  spool->write_records(ring.shared.thread.index, {records + ring.records_drained, records + end});
+  const std::span fresh(records + ring.records_drained, records + end);
+  if (!ring.has_fibers && (ring.has_fibers = leave_own_stack(fresh, ring.shared.thread)))
+    spool->add(spool::FiberUse{ring.shared.thread.index});
+  spool->write_records(ring.shared.thread.index, fresh);
   ring.records_drained = end;
 }
 
@@ -137,7 +153,7 @@ void Receiver::drain(const Mark& mark, spool::Writer* spool, bool waits) {
   write_up_to(ring, mark.records, spool);
   if (!mark.is_closed || ring.shared.state != RingState::closed) return;
   ring.records_drained = 0;
-  ring.is_announced = false;
+  ring.is_announced = ring.has_fibers = false;
   ring.shared.segments_filled = ++drained;
   ring.shared.state = RingState::free;
   block_.progress.wake();

@@ -52,6 +52,7 @@ class Receiver {
     std::mutex mutex{};
     size_t records_drained = 0;
     bool is_announced = false;
+    bool has_fibers = false;
   };
   size_t ring_count() const { return rings_.size(); }
   // The process will soon have to wait unless its rings are drained.

@@ -173,7 +173,8 @@ class Spooler {
     return is_expecting() ? kShortPeriod : std::max<steady_clock::duration>(next - now, 0ms);
   }
 
-  // A helper may live until the program's exit has closed its pipe, and a daemon for ever.
+  // A helper may live until the program's exit has closed its pipe, and a daemon for ever. One that has
+  // kernels is waited for, as it may yet launch them.
   void leave_bystanders_behind(steady_clock::time_point now) {
     if (!root_has_ended_ || processes_.empty() || !absent_.empty() ||
         !std::ranges::all_of(processes_, &Process::is_bystander))
@@ -183,11 +184,15 @@ class Spooler {
       if (ended_root_ && !family_.settings.run_folder.empty()) release_root();
       return;
     }
+    for (const std::shared_ptr<Process>& process : processes_) {
+      if (process->has_kernels())
+        return void(attempt("not recording: ", [&] { process->begin_recording(); }));
+    }
     const auto lock = listener_.hold();
     listener_.close();
     block_.spooler_has_died = true;
     for (const std::shared_ptr<Process>& process : std::exchange(processes_, {}))
-      process->block().is_stopped = true;
+      process->block().is_stopped = process->block().is_left_behind = true;
     is_over_ = true;
   }
 

@@ -55,7 +55,7 @@ void from_json(const json& in, KernelResult& kernel) {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tuning, gpu, kernels, parameters, objective, objective_gain, program,
                                    notes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SurveyedKernel, result, symbol, process, gpu, block, chosen_launches,
-                                   arguments, varies, ptx, budget_seconds, id)
+                                   arguments, varies, ptx, budget_seconds, id, modules)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Task, step, folder, patterns, tolerance, run_seconds, kernels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Use, set_up_seconds, launches)
 

@@ -57,6 +57,8 @@ struct SurveyedKernel {
   double budget_seconds = 0;
   // Names its files in the task's folder.
   std::string id{};
+  // The files of its process's program and libraries.
+  std::vector<std::string> modules{};
 };
 
 // What the tuner is to do in one run of the program.

@@ -1,9 +1,11 @@
 #include "tuner/survey.hpp"
 
+#include <link.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <numeric>
 #include <set>
 #include <unordered_map>
@@ -41,6 +43,19 @@ struct WatchedKernel {
   std::map<tune::Shape, Series> series;
   bool had_special_launch = false;
 };
+
+std::vector<std::string> loaded_files() {
+  std::vector<std::string> files;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, size_t /*size*/, void* found) {
+        std::error_code gone;
+        static_cast<decltype(files)*>(found)->push_back(
+            std::filesystem::canonical(*object->dlpi_name != 0 ? object->dlpi_name : "/proc/self/exe", gone));
+        return 0;
+      },
+      &files);
+  return files;
+}
 
 // The first that is about as long as those which take most of the time, and then a middle one and the last.
 std::vector<uint64_t> representative_launches(const Series& series) {
@@ -202,6 +217,7 @@ class Survey final : cuda::Listener, cuda::ActivitySink {
     surveyed.arguments = series.arguments;
     surveyed.varies = series.varies;
     surveyed.ptx = std::move(found.ptx);
+    surveyed.modules = loaded_files();
   }
 
   const pid_t pid_ = getpid();

@@ -57,10 +57,7 @@ HostWithClang = on_arm(test_host_tracing.Clang)
 SkippingWithGcc = on_arm(test_skipped_functions.Gcc, "launches", "callees_stay", "two_hooks")
 SkippingWithClang = on_arm(test_skipped_functions.Clang)
 # GCC does not hook the body of a parallel region here, by which OpenMP's threads are told.
-# Nor are the functions found that were entered in a pause.
-Annotations = on_arm(
-    test_annotations.Annotations, "fortran", "cpu_events", "openmp", "mid_function", "window_of_a_region"
-)
+Annotations = on_arm(test_annotations.Annotations, "fortran", "cpu_events", "openmp")
 # qemu cannot make a child that sends no signal.
 Profiles = on_arm(test_profile_mode.ProfileMode, "gpu", "launches", "kernels", "cpu_events", "no_child")
 TauApi = on_arm(test_tau_api.TauApi, "fortran")

@@ -5,7 +5,7 @@ import platform
 import unittest
 from collections import Counter
 
-from harness import BUILT, SANITIZE, main, needs
+from harness import BUILT, PROGRAMS, SANITIZE, main, needs
 from made_runs import ReportCase
 from mpi_cases import MpiCase
 from traces import TracingCase
@@ -93,21 +93,30 @@ class Stacks(TracingCase):
                 self.assertEqual([regions[name]["calls"] for name in ("first_fiber", "second_fiber")], [1, 1])
                 self.assertEqual(set(self.callers_of("second_fiber")), {"scheduler"})
 
-    @unittest.skipIf(SANITIZE or platform.machine() != "x86_64", "it needs x86-64's plain swapcontext")
+    @unittest.skipIf(SANITIZE, "the sanitizers do not follow swapcontext")
     def test_a_fiber_takes_its_calls_along_to_another_thread(self):
-        regions = self.scenario("moving_fibers")
-        self.assertEqual(self.callers_of("nap"), {"first_fiber": 3, "second_fiber": 3})
-        self.assertEqual([regions[name]["calls"] for name in ("first_fiber", "second_fiber")], [1, 1])
-        self.assertEqual(set(self.callers_of("second_fiber")), {"one_round"})
+        for scenario in ("moving_fibers", "unseen_moving_fibers"):
+            with self.subTest(scenario):
+                traced = self.scenario(scenario)
+                self.assertEqual(self.callers_of("nap"), {"first_fiber": 3, "second_fiber": 3})
+                self.assertEqual(set(self.callers_of("second_fiber")), {"one_round"})
+                self.call(BUILT / "attribution", scenario, GPUPROF_MODE="profile", GPUPROF_OUTPUT=scenario)
+                for regions in traced, rows_of(self, scenario, "regions", "name"):
+                    for name in "first_fiber", "second_fiber":
+                        self.assertEqual(regions[name]["calls"], 1)
+                        self.assertGreaterEqual(regions[name]["inclusive_s"], 3 * NAP)
 
     def test_a_handler_on_a_stack_in_a_callers_frame_ends_nothing(self):
         self.scenario("signal_stack")
         self.assertEqual((self.callers_of("on_signal"), self.callers_of("nap")), ({"interrupted": 1},) * 2)
 
     def test_calls_that_began_in_a_pause_are_on_the_paths_after_it(self):
-        self.scenario("pause")
-        self.assertEqual(self.callers_of("nap"), {"entered_in_pause": 1})
-        self.assertEqual(self.callers_of("resumes"), {"entered_in_pause": 1})
+        self.call("gpucc", "--gpucc-functions=all", "g++", "-O1", "-pthread", PROGRAMS / "attribution.cpp")
+        for program in BUILT / "attribution", "./a.out":
+            with self.subTest(program):
+                self.trace = self.record(program, "pause")
+                self.assertEqual(self.callers_of("nap"), {"entered_in_pause": 1})
+                self.assertEqual(self.callers_of("resumes"), {"entered_in_pause": 1})
 
     def test_a_region_that_crosses_functions_counts_once(self):
         regions = self.scenario("crossing")

@@ -140,6 +140,20 @@ int main(void) {
   __asm__ volatile("syscall" ::"a"(231), "D"(0));
 }
 """
+# It does what the driver does as CUDA starts.
+LATE_DAEMON = """
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+__attribute__((section(SECTION), used)) static char kernels[8] = "fatbin";
+int main(int count, char** arguments) {
+  open(arguments[1], O_RDONLY);
+  ((int (*)(void))dlsym(dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW), "InitializeInjection"))();
+  for (volatile long i = 0; i < 500000000; ++i) continue;
+  puts("done");
+}
+"""
 COINCIDING = """
 #include <pthread.h>
 #include <time.h>
@@ -452,6 +466,21 @@ class Processes(SampledCase):
         self.sample("sh", "-c", f"cat pipe >/dev/null 2>&1 & {PROGRAM} light")
         self.assertNotIn("left processes running", self.result.stderr)
         self.assertEqual(self.programs(), ["sampled"])
+
+    def test_but_one_that_has_kernels_is_waited_for_and_any_other_says_that_it_has_missed_the_run(self):
+        for section in ".nv_fatbin", ".other":
+            with self.subTest(section):
+                self.call("gcc", f'-DSECTION="{section}"', self.write("late.c", LATE_DAEMON), "-ldl")
+                self.output, said = self.folder / f"run{section}", self.folder / f"said{section}"
+                os.mkfifo(self.folder / f"go{section}")
+                command = f"./a.out go{section} >{said} 2>&1 & {PROGRAM} light"
+                self.call("gpuprof", "run", "--output", self.output, "--", "sh", "-c", command)
+                time.sleep(1)
+                (self.folder / f"go{section}").write_text("")
+                self.wait_until(lambda said=said: "done" in said.read_text())
+                self.wait_until((self.output / "traces.otf2").exists)
+                self.assertEqual("is not recorded" in said.read_text(), section == ".other")
+                self.assertEqual("a.out" in self.programs(), section == ".nv_fatbin")
 
     def test_the_rate_can_be_chosen(self):
         [process] = self.sample(PROGRAM, "heavy", GPUPROF_STACKS="50Hz").tables["processes"]

@@ -163,6 +163,7 @@ int main(int /*count*/, char** arguments) {
       {"unseen_fibers_on_thread", [] { hide_switches(), std::thread(scheduler).join(); }},
       {"fibers_on_thread", [] { std::thread(scheduler).join(); }},
       {"moving_fibers", move_fibers},
+      {"unseen_moving_fibers", [] { hide_switches(), move_fibers(); }},
       {"signal_stack", with_signal_stack},
       {"pause", pauses},
       {"crossing", crosses},

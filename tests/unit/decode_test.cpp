@@ -34,9 +34,11 @@ class Decoding : public testing::Test, public events::LocationSink {
   std::map<events::RegionId, uint64_t> calls;
   int depth = 0;
   size_t event_count = 0;
-  RegionStack stack{{.stack_top = kTop, .stack_bottom = kTop / 2},
-                    *this,
-                    [this](const RegionStack::RangeEdge&) { ++event_count; }};
+  RegionStack::Fibers fibers;
+  RegionStack stack{
+      {.stack_top = kTop, .stack_bottom = kTop / 2}, fibers, *this, [this](const RegionStack::RangeEdge&) {
+        ++event_count;
+      }};
 };
 
 TEST_F(Decoding, AnExceptionEndsTheCallsBelowItsCatcher) {

@@ -210,8 +210,10 @@ Contents read_spool(const std::string& path) {
   Reader reader(path);
   Contents contents;
   reader.read_packets([&](Packet&& packet) { contents.items.push_back(text_of(std::move(packet))); });
+  std::vector<Record> some;
   for (const uint32_t thread : reader.threads())
-    reader.read_records(thread, [&](std::span<const Record> some) { append_texts(some, contents.items); });
+    for (size_t block = 0; reader.read_records(thread, block, some); ++block)
+      append_texts(some, contents.items);
   contents.damage = reader.damage();
   return contents;
 }

@@ -1,8 +1,12 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <cstdlib>
+#include <fstream>
 
 #include "common/text.hpp"
+#include "support.hpp"
+#include "symbols/members.hpp"
 #include "tune/deviation.hpp"
 #include "tune/driver/outputs.hpp"
 #include "tune/search/constraint.hpp"
@@ -11,6 +15,7 @@
 #include "tune/variants/free_axes.hpp"
 #include "tune/variants/parameters.hpp"
 #include "tune/variants/rewrite.hpp"
+#include "tune/variants/source_changes.hpp"
 
 namespace gpuprof::tune {
 namespace {
@@ -151,6 +156,36 @@ TEST(Tuning, TheStrategyFindsTheFloorOfABowlSoonAndTriesEachPointOnce) {
   }
   EXPECT_EQ(tried.size(), 12 * 12 * 12);
   EXPECT_LT(found_after, tried.size() / 2 / 5);
+}
+
+TEST(Tuning, MembersOfAnArgumentHaveTheirNamesInABuildWithTypes) {
+  const char* const nvcc = std::getenv("TEST_NVCC");
+  if (nvcc == nullptr) GTEST_SKIP() << "TEST_NVCC is not set";
+  const ScratchFolder folder;
+  const std::string source = folder.path() / "k.cu";
+  const std::string library = folder.path() / "k.so";
+  std::ofstream(source) << R"(struct Base { int steps; };
+namespace md { struct Box : Base { struct { float sides[2][3]; } cell; double* energy; }; }
+template <class Real> __global__ void k(Real scale, const md::Box box) { *box.energy = scale * box.steps; }
+template __global__ void k(float, md::Box);
+)";
+  const std::string build = std::string(nvcc) + " -O2 -g -shared -Xcompiler -fPIC " + shell_word(source) +
+                            " -o " + shell_word(library);
+  ASSERT_EQ(std::system(build.c_str()), 0);  // NOLINT(cert-env33-c)
+  MemberNames members;
+  for (const auto& [parameter, offset, bytes, path] :
+       symbols::members_of_parameters(library, "__device_stub__Z1kIfEvT_N2md3BoxE"))
+    members[{parameter, offset, bytes}] = path;
+  EXPECT_EQ(members.size(), 1 + 2 * 3 + 1);
+
+  TunedKernel winner;
+  winner.parameter_bytes = {4, 40};
+  winner.variant.block = winner.block;
+  winner.variant.constants = {{{1, 0, 4}, 7, "u32"}, {{1, 4 + 4 * (3 + 1), 4}, 0, "f32"}};
+  const KernelResult result{.name = "k", .file = source, .line = 3};
+  EXPECT_TRUE(
+      source_changes(result, winner, members).at(0).ends_with(": box.steps = 7, box.cell.sides[1][1] = 0."));
+  EXPECT_TRUE(contains(source_changes(result, winner, {}).at(0), "the member at byte 20 of box = 0"));
 }
 
 TEST(Tuning, OutputsMayDifferInTimesAlone) {

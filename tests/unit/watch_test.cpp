@@ -26,9 +26,7 @@ TEST(KernelSelection, LaunchesAreNumberedFromOne) {
   const auto picked = [](const char* text) {
     std::vector<uint64_t> numbers;
     for (uint64_t number = 1; number <= 5; ++number) {
-      for (const auto& range : KernelSelection(text).launches_of("ns::f<1, 2>()").ranges) {
-        if (range.includes(number)) numbers.push_back(number);
-      }
+      if (KernelSelection(text).launches_of("ns::f<1, 2>()").includes(number)) numbers.push_back(number);
     }
     return numbers;
   };

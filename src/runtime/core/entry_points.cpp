@@ -191,6 +191,10 @@ int InitializeInjection() {
     const StartUpScope set_up(StartUp::set_up);
     current.start_gpu();
   });
+  if (Session* const session = current_session();
+      session != nullptr && session->spool().block().is_left_behind)
+    gpuprof::tell_user_verbatim(
+        "gpuprof: warning: this process was idle until its run had ended, so its GPU work is not recorded\n");
   note_driver_starting();
   return 1;
 }

@@ -1,6 +1,7 @@
 // What compilers call as a function begins and ends, apart from hooks_x86_64.S.
 
 #include "runtime/hooks/hooks.hpp"
+#include "runtime/hooks/named_frames.hpp"
 #include "runtime/hooks/sites.hpp"
 #include "runtime/hooks/tail_calls.hpp"
 
@@ -24,32 +25,17 @@ bool skips_enter(uint64_t site, uintptr_t mark) {
   return skips;
 }
 
+void note_missed_call() {
+  if (HookState* const state = gpuprof_hook_state) state->has_missed_calls = true, state->limit = nullptr;
+}
+
 bool skips_leave(uintptr_t mark) {
   return gpuprof_skips_sites.load(std::memory_order_relaxed) && gpuprof_hook_state != nullptr &&
          gpuprof_hook_state->skipped_slot(mark) == mark;
 }
 
-// The address of the hooked function's return address, which is what the hooks in assembly record too.
-// `hook_frame` points at the saved frame pointer of that function; gpucc has the compiler keep one.
-uintptr_t hooked_frame(const void* hook_frame) {
-  const uintptr_t* const own = *static_cast<const uintptr_t* const*>(hook_frame);
-  const auto address = reinterpret_cast<uintptr_t>(own);
-#if defined(__aarch64__)
-  // There it lies below the function's variables, so two functions called from one place would differ in
-  // depth. They agree on their caller's, unless the caller keeps something else in that register.
-  constexpr uintptr_t kMaxFrameBytes = 1U << 30U;
-  if (*own > address && *own - address < kMaxFrameBytes) return *own - sizeof(void*);
-#endif
-  return address + sizeof(void*);
-}
-
 // A program that is linked to a fixed address stands in for a library's function with a stub of its own.
 bool is_stub(uintptr_t function, uintptr_t body) { return function <= UINT32_MAX && body > UINT32_MAX; }
-
-// An inlined function is given the return address of the one that it lies in.
-uint8_t activation_of(const void* return_address) {
-  return reinterpret_cast<uintptr_t>(return_address) % UINT8_MAX + 1;
-}
 
 }  // namespace
 }  // namespace gpuprof::runtime
@@ -75,14 +61,18 @@ extern "C" {
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the compilers chose these names.
 void __cyg_profile_func_enter(void* function, void* return_address) {
-  if (!hooks_are_on()) return note_missed_call();
   const auto given = reinterpret_cast<uintptr_t>(function);
+  if (!hooks_are_on()) {
+    if (hooks_were_paused()) add_site(given);
+    return note_missed_call();
+  }
   const auto body = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const uintptr_t site = is_stub(given, body) ? body : given;
   const uintptr_t frame = hooked_frame(__builtin_frame_address(0));
   if (skips_enter(site, frame + given)) return;
-  append(Record::pack(RecordKind::named_enter, Record::named(site, activation_of(return_address))), frame,
-         frame);
+  append(Record::pack(RecordKind::named_enter,
+                      Record::named(site, activation_of(reinterpret_cast<uintptr_t>(return_address)))),
+         frame, frame);
 }
 
 void __cyg_profile_func_exit(void* function, void* return_address) {
@@ -92,7 +82,8 @@ void __cyg_profile_func_exit(void* function, void* return_address) {
   const uintptr_t frame = hooked_frame(__builtin_frame_address(0));
   if (skips_leave(frame + given)) return;
   append(Record::pack(RecordKind::named_leave,
-                      Record::named(is_stub(given, body) ? body : given, activation_of(return_address))),
+                      Record::named(is_stub(given, body) ? body : given,
+                                    activation_of(reinterpret_cast<uintptr_t>(return_address)))),
          frame, frame);
 }
 // NOLINTEND(bugprone-reserved-identifier)

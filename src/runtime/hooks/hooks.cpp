@@ -45,20 +45,16 @@ void store_run(Recorder& recorder, ThreadBuffer& buffer) {
   run.for_each_record([&](const spool::Record& record) { store(recorder, buffer, record); });
 }
 
-// `next` is the record that has led to this, with the frame of its hook. A function that is being entered is
-// not open yet, and a thread must begin first.
+// `next` is the record that has led to this, with the frame of its hook. A thread must begin first.
 void store_stack(ThreadBuffer& buffer, const spool::Record& next) {
   if (next.kind() == spool::RecordKind::thread_begin) return;
   buffer.has_missed_calls = false;
-  std::pair target(&buffer, next.time);
-  const auto add = [](void* data, uint64_t site, uintptr_t frame) {
-    const auto& [into, time] = *static_cast<decltype(target)*>(data);
-    store(*the_recorder, *into, {time, spool::Record::pack(spool::RecordKind::open_function, site), frame});
-  };
   walk_hooked_functions(
-      next.detail + (next.kind() == spool::RecordKind::function_enter ? 1 : 0),
-      next.kind() == spool::RecordKind::function_leave && next.subject() != spool::Record::kTailCallsReturned,
-      add, &target);
+      next,
+      [](void* into, const spool::Record& record) {
+        store(*the_recorder, *static_cast<ThreadBuffer*>(into), record);
+      },
+      &buffer);
 }
 
 void store_with_counts(Recorder& recorder, ThreadBuffer& buffer, uint64_t kind_and_subject, uint64_t detail,

@@ -93,11 +93,6 @@ inline void append(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame, 
 }
 
 // For the end of something whose beginning was recorded.
-// The thread's next record comes after the functions that are on its stack then.
-inline void note_missed_call() {
-  if (HookState* const state = gpuprof_hook_state) state->has_missed_calls = true, state->limit = nullptr;
-}
-
 [[gnu::always_inline]] inline void append_even_if_paused(spool::RecordKind kind, uint64_t subject = 0,
                                                          uint64_t detail = 0, uint64_t since = 0) noexcept {
   if (hooks_are_on()) return append(kind, subject, detail, since);

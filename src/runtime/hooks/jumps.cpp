@@ -1,7 +1,6 @@
 #include "runtime/hooks/jumps.hpp"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <ucontext.h>
 #include <unwind.h>
 
@@ -56,28 +55,15 @@ void jump(jmp_buf place, int value) {
   kFunction(place, value);
 }
 
-// The thread that has saved a context is noted in two words of it that nothing else uses.
-bool moves_to_this_thread(ucontext_t* from, const ucontext_t& to) {
-  constexpr uint64_t kMark = 0x6670'7570'6766'6962;
-  const auto* const words = to.uc_mcontext.__reserved1;
-  const bool moves = words[0] == kMark && words[1] != pthread_self();
-  if (from != nullptr)
-    from->uc_mcontext.__reserved1[0] = kMark, from->uc_mcontext.__reserved1[1] = pthread_self();
-  return moves;
-}
-
 // Only a context that makecontext has made has a stack, and that of any other may be anything.
 extern "C" [[gnu::visibility("hidden"), gnu::used]] void gpuprof_before_swapcontext(
-    ucontext_t* from, const ucontext_t* context) noexcept {
+    ucontext_t* /*from*/, const ucontext_t* context) noexcept {
   constexpr size_t kLargestStack = size_t{1} << 30U;
   const auto pointer = static_cast<uint64_t>(context->uc_mcontext.gregs[REG_RSP]);
   const auto bottom = reinterpret_cast<uintptr_t>(context->uc_stack.ss_sp);
-  const bool moves = moves_to_this_thread(from, *context) && hooks_are_on();
-  if (moves && gpuprof_hook_state == nullptr) register_this_thread();
   if (const size_t bytes = context->uc_stack.ss_size; pointer - bottom < bytes && bytes <= kLargestStack)
     note(RecordKind::fiber_stack, bytes, bottom);
-  note(RecordKind::resume, moves ? 1 : 0, pointer);
-  if (moves) note_missed_call();
+  note(RecordKind::resume, 0, pointer);
 }
 
 // In hooks_x86_64.S.

@@ -68,6 +68,10 @@ bool is_skipped(uint64_t site) noexcept {
   return entry != nullptr ? entry->load(std::memory_order_relaxed) % 2 == 1 : is_excluded(site);
 }
 
+void add_site(uint64_t site) noexcept { entry_of(site, kMaxSites - kMaxThrottled); }
+
+bool is_site(uint64_t address) noexcept { return entry_of(address, 0) != nullptr; }
+
 void throttle(uint64_t site) noexcept {
   std::atomic<uint64_t>* entry = entry_of(site, kMaxSites);
   if (entry == nullptr || *entry % 2 == 1) return;
@@ -95,17 +99,15 @@ void end_throttling() noexcept {
 void set_excluded_functions(AddressRange module, std::vector<AddressRange> excluded) {
   const bool has_any = !excluded.empty();
   exclusions = new ModuleExclusions{module, std::move(excluded), exclusions};
-  if (!gpuprof_skips_sites) {
-    if (has_any) gpuprof_skips_sites = true;
-    return;
-  }
+  if (has_any) gpuprof_skips_sites = true;
+  if (site_count == 0) return;
   for (std::atomic<uint64_t>& entry : gpuprof_sites) {
     if (entry > kForgotten && is_excluded(entry / 2)) entry |= 1;
   }
 }
 
 void forget_sites(AddressRange module) {
-  if (!gpuprof_skips_sites) return;
+  if (!gpuprof_skips_sites && site_count == 0) return;
   if (exclusions != nullptr) exclusions = new ModuleExclusions{module, {}, exclusions};
   for (std::atomic<uint64_t>& entry : gpuprof_sites) {
     if (entry / 2 >= module.begin && entry / 2 < module.end) entry = kForgotten;

@@ -33,6 +33,9 @@ struct AddressRange {
 };
 
 bool is_skipped(uint64_t site) noexcept;
+// For the functions that hooks in C have seen in a pause, whose sites are their first addresses.
+void add_site(uint64_t site) noexcept;
+bool is_site(uint64_t address) noexcept;
 void throttle(uint64_t site) noexcept;
 
 // One thread at a time may call these, and they allocate. `excluded` is sorted.

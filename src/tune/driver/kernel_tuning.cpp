@@ -137,7 +137,7 @@ class KernelTuning {
     } else {
       result = parsed<KernelResult>(text);
     }
-    if (result.winner) result.changes = source_changes(result, *result.winner);
+    if (result.winner) result.changes = source_changes(result, *result.winner, request_.members_of(kernel));
     kernel.result = result;
     for (const Journal journal(file_of(kernel, ".journal")); Trial trial : journal.trials()) {
       trial.configuration["kernel"] = result.name;

@@ -4,6 +4,7 @@
 #include "tune/driver/outputs.hpp"
 #include "tune/driver/program.hpp"
 #include "tune/search/journal.hpp"
+#include "tune/variants/source_changes.hpp"
 
 namespace gpuprof::tune {
 
@@ -16,6 +17,7 @@ struct Request {
   std::string check{};
   // It lasts until the search is complete.
   std::filesystem::path folder{};
+  std::function<MemberNames(const SurveyedKernel&)> members_of{};
 
   // The rest is for the user's own parameters.
   std::optional<Space> space{};

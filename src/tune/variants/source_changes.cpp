@@ -72,16 +72,18 @@ std::string text_of(const Shape& block) {
 
 }  // namespace
 
-std::vector<std::string> source_changes(const KernelResult& result, const TunedKernel& winner) {
+std::vector<std::string> source_changes(const KernelResult& result, const TunedKernel& winner,
+                                        const MemberNames& members) {
   const Variant& variant = winner.variant;
   const std::vector<std::string> names = parameter_names(result);
+  bool lacks_names = false;
   const auto name_of = [&](const Slot& slot) {
     const bool is_named = names.size() == winner.parameter_bytes.size() && !names[slot.parameter].empty();
-    const std::string name =
-        is_named ? names[slot.parameter] : fmt::format("parameter {}", slot.parameter + 1);
-    return slot.bytes == winner.parameter_bytes[slot.parameter]
-               ? name
-               : fmt::format("the member at byte {} of {}", slot.offset, name);
+    std::string name = is_named ? names[slot.parameter] : fmt::format("parameter {}", slot.parameter + 1);
+    if (const auto member = members.find(slot); member != members.end()) return name + member->second;
+    if (slot.bytes == winner.parameter_bytes[slot.parameter]) return name;
+    lacks_names = members.empty();
+    return fmt::format("the member at byte {} of {}", slot.offset, name);
   };
   std::vector<std::string> changes;
   if (variant.block != winner.block)
@@ -112,6 +114,7 @@ std::vector<std::string> source_changes(const KernelResult& result, const TunedK
                     "before it runs.",
                     variant.carve_out));
   if (variant.has_fast_maths) changes.emplace_back("Compile it with -prec-div=false -prec-sqrt=false.");
+  if (lacks_names) changes.emplace_back("To get the names of those members, build with -g.");
   return changes;
 }
 
