@@ -57,11 +57,15 @@ HostWithClang = on_arm(test_host_tracing.Clang)
 SkippingWithGcc = on_arm(test_skipped_functions.Gcc, "launches", "callees_stay", "two_hooks")
 SkippingWithClang = on_arm(test_skipped_functions.Clang)
 # GCC does not hook the body of a parallel region here, by which OpenMP's threads are told.
-Annotations = on_arm(test_annotations.Annotations, "fortran", "cpu_events", "openmp")
+# gpuprof run cannot start an emulated program.
+Annotations = on_arm(test_annotations.Annotations, "fortran", "cpu_events", "openmp", "payload")
 # qemu cannot make a child that sends no signal.
 Profiles = on_arm(test_profile_mode.ProfileMode, "gpu", "launches", "kernels", "cpu_events", "no_child")
 TauApi = on_arm(test_tau_api.TauApi, "fortran")
-Linking = on_arm(test_gpucc_linking.EitherLinker, "intel", "clang", "moved")
+# There is no nvcc for Arm here. These hooks are placed before the link, also with -flto.
+Linking = on_arm(
+    test_gpucc_linking.EitherLinker, "intel", "clang", "moved", "runs_nvcc", "caches_nvcc", "only_under_gpucc"
+)
 
 
 class Arm(Emulated, WrapperCase):

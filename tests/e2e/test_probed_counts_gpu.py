@@ -21,6 +21,40 @@ BUILDS = {
     "old": ["--gpucc-probe=counts", "-arch=compute_75"],
     "full": ["--gpucc-probe=addresses", f"--gpucc-probe={SOURCES / 'hooks.cu'}", "-arch=native"],
 }
+SETTER = """
+__global__ void sets(volatile int* flag) { *flag = 1; }
+void launch_setter(int* flag, cudaStream_t stream) { sets<<<1, 1, 0, stream>>>(flag); }
+"""
+# It gives up after about two seconds.
+WAITER = """
+#include <papi.h>
+#include <cstdio>
+void launch_setter(int* flag, cudaStream_t stream);
+__global__ void waits(volatile int* flags) {
+  for (const long long start = clock64(); flags[0] == 0 && clock64() - start < 4000000000;) continue;
+  flags[1] = flags[0];
+}
+int main() {
+  int *flags, has_seen = 0, set = PAPI_NULL;
+  long long threads = 0;
+  cudaStream_t streams[2];
+  cudaMalloc(&flags, 8);
+  for (cudaStream_t& stream : streams) cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  launch_setter(flags, 0);
+  waits<<<1, 1>>>(flags);
+  cudaMemset(flags, 0, 8);
+  cudaDeviceSynchronize();
+  PAPI_library_init(PAPI_VER_CURRENT);
+  PAPI_create_eventset(&set);
+  PAPI_add_named_event(set, "cuda:::threads_launched:mode=probed");
+  PAPI_start(set);
+  waits<<<1, 1, 0, streams[0]>>>(flags);
+  launch_setter(flags, streams[1]);
+  PAPI_stop(set, &threads);
+  cudaMemcpy(&has_seen, flags + 1, 4, cudaMemcpyDeviceToHost);
+  printf("%d %lld", has_seen, threads);
+}
+"""
 TRIPS = sum(thread % 7 for thread in range(70))
 OF_THREADS = {
     "nothing": {"flops_fp32": 0, "threads_launched": 0},
@@ -148,6 +182,11 @@ class Counted(TracingCase):
                         "threads": OF_THREADS["threads"],
                     },
                 )
+
+    def test_a_kernel_may_wait_for_one_of_another_module_whose_twin_has_not_run(self):
+        sources = self.write("waiter.cu", WAITER), self.write("setter.cu", SETTER)
+        self.call("gpucc", "--gpucc-probe=counts", "nvcc", "-arch=native", *sources, "-lpapi")
+        self.assertEqual(self.call("./a.out", GPUPROF_MODE="off").stdout, "1 2")
 
     def test_code_without_probes_is_named_and_gives_no_count(self):
         counts = self.count("relocatable", ["flops_fp32"], ["stranger", "call_unprobed", "call_far"])

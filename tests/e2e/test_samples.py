@@ -288,7 +288,14 @@ class Stacks(SampledCase):
             near, far = [end.detach() for end in socket.socketpair()] if kind == "unix" else os.pipe()
             stack.callback(os.close, far)
             words += [str(listener.getsockname()[1])] if kind == "tcp" else []
-            program = subprocess.Popen(words, cwd=self.folder, env=environment(), stdin=near, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            program = subprocess.Popen(
+                words,
+                cwd=self.folder,
+                env=environment(),
+                stdin=near,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+            )
             os.close(near)
             end = stack.enter_context(listener.accept()[0]).fileno() if kind == "tcp" else far
             program.stdout.read(1)

@@ -49,7 +49,6 @@ class StackSource final : public Source {
       : spool_(spool), recorder_(recorder), period_(1'000'000'000 / rate) {}
 
   void start() override {
-    if (!kCanSample) return spool_.add(spool::Note{"stacks are not sampled: that needs an x86-64 processor"});
     const auto on_thread_exit = [](void* sampler) { static_cast<ThreadSampler*>(sampler)->end(); };
     if (pthread_key_create(&thread_exit_key_, on_thread_exit) != 0 ||
         !take_sample_signal(ThreadSampler::take_sample))
@@ -245,9 +244,20 @@ class StackSource final : public Source {
   size_t samplers_ = 0;
 };
 
+class NoStackSource final : public Source {
+ public:
+  explicit NoStackSource(channel::Sender& spool) : spool_(spool) {}
+
+  void start() override { spool_.add(spool::Note{"stacks are not sampled: that needs an x86-64 processor"}); }
+
+ private:
+  channel::Sender& spool_;
+};
+
 }  // namespace
 
 std::unique_ptr<Source> make_stacks_source(channel::Sender& spool, Recorder& recorder, uint32_t rate) {
+  if (!kCanSample) return std::make_unique<NoStackSource>(spool);
   return std::make_unique<StackSource>(spool, recorder, rate);
 }
 
