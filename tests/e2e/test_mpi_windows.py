@@ -1,5 +1,6 @@
 """One-sided MPI, its I/O, and requests for several messages, on tests/programs/models/windows.c."""
 
+import json
 from collections import Counter
 
 from harness import main
@@ -9,6 +10,28 @@ from mpi_cases import Message, MpiCase, members, rank_of
 NEIGHBOURS = 1 << 31
 # A late rank sleeps for 0.2 s, of which the others may miss some if they are held up themselves.
 LEAST_WAIT = 0.05
+SMALL_PUTS = """
+#include <gpuprof.h>
+#include <mpi.h>
+int main(void) {
+  double* base, value = 1;
+  MPI_Win window;
+  int rank;
+  MPI_Init(0, 0);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Win_allocate(8, 8, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
+  MPI_Win_lock_all(0, window);
+  gpuprof_region_begin("loop");
+  for (int i = 0; i < 300000; ++i) {
+    MPI_Put(&value, 1, MPI_DOUBLE, rank, 0, 1, MPI_DOUBLE, window);
+    MPI_Win_flush(rank, window);
+  }
+  gpuprof_region_end("loop");
+  MPI_Win_unlock_all(window);
+  MPI_Win_free(&window);
+  MPI_Finalize();
+}
+"""
 
 
 class OpenMpi(MpiCase, ModelCase):
@@ -54,6 +77,14 @@ class OpenMpi(MpiCase, ModelCase):
         self.assertAlmostEqual(self.waited("window_fence"), expected / 1e9, places=5)
         self.assert_blamed(1)
         self.assertGreater(self.saved_by("dawdle=inf"), LEAST_WAIT)
+
+    def test_advice_on_communication_counts_one_sided_operations(self):
+        self.call("gpucc", self.mpi.mpicc, "-O1", self.write("puts.c", SMALL_PUTS), "-o", "puts")
+        self.launch(2, "./puts")
+        words = "advise", self.output, "--window", "loop", "--format", "json"
+        findings = json.loads(self.call("gpuprof", *words).stdout)["findings"]
+        (finding,) = (each for each in findings if each["rule"] == "costly-communication")
+        self.assertIn("There are 600000 one-sided operations of 8 B", finding["evidence"])
 
     def test_post_start_complete_and_wait(self):
         trace = self.scene("epochs")
