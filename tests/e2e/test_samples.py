@@ -154,6 +154,10 @@ int main(int count, char** arguments) {
   puts("done");
 }
 """
+OPENS = """
+#include <stdio.h>
+int main(void) { return fopen("opens.c", "r") == 0; }
+"""
 COINCIDING = """
 #include <pthread.h>
 #include <time.h>
@@ -392,6 +396,14 @@ class Stacks(SampledCase):
         self.assertLess(rows.get(True, {}).get("inclusive_s", 0), 0.03 * report.seconds("computes"))
 
     @needs("mpicc", "mpirun")
+    def test_reading_unwind_rules_for_a_call_is_set_up(self):
+        # So many functions take milliseconds to index.
+        functions = "".join(f"f{i}: .cfi_startproc; ret; .cfi_endproc\n" for i in range(300_000))
+        assembly = self.write("many.s", f'.section .note.GNU-stack,"",@progbits\n.text\n{functions}')
+        self.call("gcc", "-O2", "-Wl,--no-eh-frame-hdr", self.write("opens.c", OPENS), assembly)
+        report = self.sample("./a.out", GPUPROF_STACKS="1")
+        self.assertGreater(report.seconds("main", "fopen", "gpuprof set-up"), 0.001)
+
     def test_waits_of_ranks_are_blamed_on_functions_and_lines(self):
         source = self.write("ranks.c", RANKS)
         self.call("mpicc", "-O2", "-g", source)

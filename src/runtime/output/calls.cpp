@@ -113,23 +113,24 @@ OpenCall OpenCall::enter_later(uint32_t call) noexcept {
 OpenCall OpenCall::enter(uint32_t call) noexcept {
   OpenCall open = enter_later(call);
   const ThreadBuffer* const buffer = idle_buffer();
-  if (buffer == nullptr || buffer->ring.run.size == 0)
-    open.write_enter();
-  else
+  if (buffer != nullptr && buffer->ring.run.size != 0)
     is_in_call_of_run.store(true, std::memory_order_relaxed);
+  else if (open.write_enter())
+    open.start_ = note_wait_for_rules(open.start_);
   return open;
 }
 
-void OpenCall::write_enter() noexcept {
-  if (std::exchange(is_written_, true)) return;
+bool OpenCall::write_enter() noexcept {
+  if (std::exchange(is_written_, true)) return false;
   is_in_call_of_run.store(false, std::memory_order_relaxed);
-  record_call_path(start_);
+  const bool has_waited = record_call_path(start_);
   append_even_if_paused(RecordKind::call_enter, call_, 0, start_);
+  return has_waited;
 }
 
 void OpenCall::leave(std::span<const events::AttributeValue> attributes) noexcept {
-  write_enter();
-  const uint64_t end = ticks();
+  uint64_t end = ticks();
+  if (write_enter()) end = note_wait_for_rules(end);
   for (const auto& [id, value] : attributes) {
     if (id != 0) append_even_if_paused(RecordKind::attribute, id, value, end);
   }

@@ -128,14 +128,14 @@ void CallStacks::enter(const cuda::ApiFunction& function, uint32_t correlation) 
   // The spool's thread had this memory last, and the driver's first lock would wait for it to come back.
   if (const HookState* state = gpuprof_hook_state)
     prefetch_for_writing(state->cursor.load(std::memory_order_relaxed) + kRecordsAhead);
-  bool was_unwound = false;
   // A sampled process has every call's whole stack, but only this one tells the line of a tail call.
-  record_call_path(since);
+  const bool has_waited = record_call_path(since);
+  bool was_unwound = false;
   const bool is_needed = function.issues_work() && (stack_block == nullptr || has_followed_tail_calls());
   const uint64_t stack = is_needed ? current(was_unwound) : 0;
   append(spool::RecordKind::call_enter, stack << spool::Record::kCallStackShift | function.id, correlation,
          since);
-  if (was_unwound) note_start_up(StartUp::set_up, since);
+  if (was_unwound || has_waited) note_start_up(StartUp::set_up, since);
 }
 
 uint32_t CallStacks::id_of(const std::vector<uint64_t>& addresses) {

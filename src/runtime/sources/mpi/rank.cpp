@@ -75,8 +75,9 @@ bool enter_call(uint32_t id) noexcept {
   // An event of a call that began during a pause would have no call around it.
   call_times = {hooks_are_on() ? ticks() : 0, 0};
   if (call_times.start == 0) return false;
-  record_call_path(call_times.start);
+  const bool has_waited = record_call_path(call_times.start);
   append_edge(call_times.start, RecordKind::call_enter, id);
+  if (has_waited) call_times.start = note_wait_for_rules(call_times.start);
   return true;
 }
 

@@ -44,11 +44,12 @@ void record_difference(const channel::Stack& last, const channel::Stack& now, ui
 
 }  // namespace
 
-void record_sampled_call_path(uint64_t time) noexcept {
+bool record_sampled_call_path(uint64_t time) noexcept {
   auto* const buffer =
       static_cast<ThreadBuffer*>(gpuprof_hook_state != nullptr ? gpuprof_hook_state : register_this_thread());
   channel::StackBlock* const block = stack_block;
-  if (buffer == nullptr || block == nullptr) return;
+  if (buffer == nullptr || block == nullptr) return false;
+  const uint32_t waits = waits_for_rules();
   const int saved_errno = errno;
   const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   const spool::Thread& thread = buffer->ring.thread;
@@ -68,6 +69,12 @@ void record_sampled_call_path(uint64_t time) noexcept {
     paths->busy = 0;
   }
   errno = saved_errno;
+  return waits_for_rules() != waits;
+}
+
+uint64_t note_wait_for_rules(uint64_t since) noexcept {
+  append(spool::RecordKind::start_up, static_cast<uint64_t>(spool::StartUp::set_up), since);
+  return ticks();
 }
 
 }  // namespace gpuprof::runtime

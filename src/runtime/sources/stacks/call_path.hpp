@@ -6,12 +6,17 @@
 
 namespace gpuprof::runtime {
 
-void record_sampled_call_path(uint64_t time) noexcept;
+bool record_sampled_call_path(uint64_t time) noexcept;
 
 // Call it before the record of a call's entry, with the time of that. In a sampled process it records the
-// caller's whole stack, as far as that differs from the last call's.
-inline void record_call_path(uint64_t time) noexcept {
-  if (stack_block.load(std::memory_order_relaxed) != nullptr) record_sampled_call_path(time);
+// caller's whole stack, as far as that differs from the last call's. Returns whether it had to wait for
+// unwind rules.
+inline bool record_call_path(uint64_t time) noexcept {
+  return stack_block.load(std::memory_order_relaxed) != nullptr && record_sampled_call_path(time);
 }
+
+// After the record of the call's entry. Such a wait may take milliseconds, which are not the call's. Returns
+// when it ended.
+uint64_t note_wait_for_rules(uint64_t since) noexcept;
 
 }  // namespace gpuprof::runtime
