@@ -131,7 +131,7 @@ void Process::start_sampling(channel::Address address) {
     if (const auto* module = std::get_if<spool::Module>(&packet))
       modules.push_back({*module, family_.modules.file_of(*module)});
   });
-  sampler_.emplace(receiver_, *block, modules, family_.root);
+  sampler_.emplace(receiver_, *block, modules, family_.root, is_go());
 }
 
 void Process::serve(MessageKind kind, std::span<const std::byte> payload, uint64_t end) {

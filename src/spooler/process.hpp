@@ -65,9 +65,7 @@ class Process {
   void end();
   bool has_kernels() const { return program_has_section(".nv_fatbin"); }
   // Once it has ended. Of a Go program it cannot be told.
-  bool was_killed() const {
-    return block().ending == channel::Ending::none && !program_has_section(".go.buildinfo");
-  }
+  bool was_killed() const { return block().ending == channel::Ending::none && !is_go(); }
   // For a bystander that has ended, if no other process was recorded.
   void record_after_all();
 
@@ -79,6 +77,7 @@ class Process {
   void write(const std::vector<Receiver::Mark>& marks);
   void report_counters(spool::Writer& spool);
   bool has_computed() const;
+  bool is_go() const { return program_has_section(".go.buildinfo"); }
   bool program_has_section(std::string_view name) const;
   void start_sampling(channel::Address address);
   void write_ending();

@@ -43,11 +43,12 @@ Sampler::Thread::Thread(const SampledThread& shared, pid_t process)
 
 // A process in a namespace of its own numbers its threads otherwise, so they are left to their timers.
 Sampler::Sampler(const Receiver& receiver, channel::StackBlock& block, const std::vector<Module>& modules,
-                 const ProcessStatus& root)
+                 const ProcessStatus& root, bool may_exec_unseen)
     : receiver_(receiver),
       block_(block),
       period_(std::max<uint64_t>(block.period_nanoseconds, 1)),
       process_(block.pid == receiver.pid() ? block.pid : -1),
+      may_exec_unseen_(may_exec_unseen),
       causes_(receiver.pid(), root),
       unwinder_(block, receiver.pid(),
                 [this](spool::PythonCode code) { packets_.emplace_back(std::move(code)); }),
@@ -256,7 +257,7 @@ void Sampler::keep_perf_event(SampledThread& shared, Thread& thread) {
   if (thread.watch.has_no_room_for_signals()) return close_perf_event(shared, thread);
   if (thread.watch.has_perf_event()) return;
   ++block_.perf_events;
-  const int error = block_.holds == 0 ? thread.watch.open_perf_event(period_) : ESRCH;
+  const int error = block_.holds == 0 ? thread.watch.open_perf_event(period_, may_exec_unseen_) : ESRCH;
   shared.has_perf_event = error == 0;
   if (error != 0) --block_.perf_events, block_.answers.wake();
   if (error == ESRCH) return;

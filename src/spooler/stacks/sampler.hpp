@@ -32,9 +32,10 @@ class Sampler {
     std::string file;
   };
 
-  // `root` is the first process of the run.
+  // `root` is the first process of the run. A program `may_exec_unseen` if it does that without the C
+  // library.
   Sampler(const Receiver& receiver, channel::StackBlock& block, const std::vector<Module>& modules,
-          const ProcessStatus& root);
+          const ProcessStatus& root, bool may_exec_unseen);
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
   ~Sampler() { stop(); }
@@ -96,6 +97,7 @@ class Sampler {
   channel::StackBlock& block_;
   const uint64_t period_;
   const pid_t process_;
+  const bool may_exec_unseen_;
   std::atomic<bool> is_stopping_ = false;
 
   std::mutex mutex_;

@@ -71,7 +71,7 @@ bool ThreadWatch::has_no_room_for_signals() const {
   return queued + kLeastRoom > limit / 2 || ((blocked & pending) >> (channel::kLibrarySignal - 1) & 1U) != 0;
 }
 
-int ThreadWatch::open_perf_event(uint64_t period_nanoseconds) {
+int ThreadWatch::open_perf_event(uint64_t period_nanoseconds, bool may_exec_unseen) {
   perf_event_attr event{};
   event.size = sizeof event;
   event.type = PERF_TYPE_SOFTWARE;
@@ -85,7 +85,7 @@ int ThreadWatch::open_perf_event(uint64_t period_nanoseconds) {
   event.remove_on_exec = 1;
   int descriptor = open();
   event.remove_on_exec = 0;
-  if (descriptor < 0 && errno == EINVAL) descriptor = open();
+  if (descriptor < 0 && errno == EINVAL && !may_exec_unseen) descriptor = open();
   if (descriptor < 0) return errno;
   File opened(descriptor, "a perf event");
   const f_owner_ex owner{F_OWNER_TID, thread_};

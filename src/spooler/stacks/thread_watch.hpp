@@ -45,7 +45,7 @@ class ThreadWatch {
 
   // From now on it gets that signal after each period of its time outside the kernel. Returns 0 or an errno
   // value.
-  int open_perf_event(uint64_t period_nanoseconds);
+  int open_perf_event(uint64_t period_nanoseconds, bool may_exec_unseen);
   void close_perf_event() { perf_event_.reset(); }
   bool has_perf_event() const { return perf_event_.has_value(); }
 
