@@ -117,6 +117,11 @@ std::filesystem::path temporary_folder() {
   return chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
 }
 
+std::optional<File> open_if_allowed(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  return descriptor >= 0 ? std::optional<File>(std::in_place, descriptor, path) : std::nullopt;
+}
+
 std::pair<File, File> socket_pair() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)

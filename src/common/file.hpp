@@ -51,6 +51,9 @@ class File {
   int descriptor_;
 };
 
+// For reading a file that may be missing or forbidden.
+std::optional<File> open_if_allowed(const std::string& path);
+
 // Two connected sockets, which exec closes.
 std::pair<File, File> socket_pair();
 

@@ -2,7 +2,6 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <fcntl.h>
 
 #include <memory>
 #include <optional>
@@ -104,10 +103,10 @@ std::vector<Member> members_of(Dwarf_Die function) {
 }  // namespace
 
 std::vector<Member> members_of_parameters(const std::string& file, const std::string& function) {
-  const int descriptor = open(file.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return {};
-  const File held(descriptor, file);
-  const std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf(dwarf_begin(descriptor, DWARF_C_READ), dwarf_end);
+  const std::optional<File> held = open_if_allowed(file);
+  if (!held) return {};
+  const std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf(dwarf_begin(held->descriptor(), DWARF_C_READ),
+                                                           dwarf_end);
   Dwarf_Die root;
   for (Dwarf_CU* unit = nullptr; dwarf != nullptr && dwarf_get_units(dwarf.get(), unit, &unit, nullptr,
                                                                      nullptr, &root, nullptr) == 0;) {

@@ -1,6 +1,5 @@
 #include "symbols/sections.hpp"
 
-#include <fcntl.h>
 #include <gelf.h>
 
 #include <memory>
@@ -10,11 +9,10 @@
 namespace gpuprof::symbols {
 
 bool has_section(const std::string& path, std::string_view name) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return false;
-  const File file(descriptor, path);
-  if (elf_version(EV_CURRENT) == EV_NONE) return false;
-  const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_begin(descriptor, ELF_C_READ, nullptr), elf_end);
+  const std::optional<File> file = open_if_allowed(path);
+  if (!file || elf_version(EV_CURRENT) == EV_NONE) return false;
+  const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_begin(file->descriptor(), ELF_C_READ, nullptr),
+                                                     elf_end);
   size_t names = 0;
   if (elf == nullptr || elf_getshdrstrndx(elf.get(), &names) != 0) return false;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf.get(), section)) != nullptr;) {

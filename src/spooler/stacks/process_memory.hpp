@@ -15,12 +15,6 @@
 
 namespace gpuprof::spooler {
 
-// A file of /proc that may be missing or forbidden.
-inline std::optional<File> open_if_allowed(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  return descriptor >= 0 ? std::optional<File>(std::in_place, descriptor, path) : std::nullopt;
-}
-
 // Another process's memory. What was read is kept until forget().
 class ProcessMemory {
  public:

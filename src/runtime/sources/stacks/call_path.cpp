@@ -7,6 +7,7 @@
 
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/output/thread_buffer.hpp"
+#include "runtime/sources/cuda/start_up.hpp"
 #include "runtime/sources/stacks/thread_sampler.hpp"
 
 namespace gpuprof::runtime {
@@ -73,7 +74,7 @@ bool record_sampled_call_path(uint64_t time) noexcept {
 }
 
 uint64_t note_wait_for_rules(uint64_t since) noexcept {
-  append(spool::RecordKind::start_up, static_cast<uint64_t>(spool::StartUp::set_up), since);
+  note_start_up(StartUp::set_up, since);
   return ticks();
 }
 
