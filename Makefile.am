@@ -64,6 +64,8 @@ libgpuprof_la_LIBADD = libspool.la libcommon.la libgpuprof-gpu.la
 libgpuprof_la_LDFLAGS = $(GUEST_LDFLAGS) -Wl,-z,now -Wl,--version-script=$(srcdir)/src/runtime/exports.map
 if X86_64
 libgpuprof_la_SOURCES += src/runtime/hooks/hooks_x86_64.S
+else
+libgpuprof_la_SOURCES += src/runtime/hooks/hooks_aarch64.S
 endif
 
 # What gpuprof tune puts into a program, and what launches the winners.

@@ -11,6 +11,7 @@ from harness import BUILT, main
 with mock.patch("harness.main"):
     import test_annotations
     import test_gpucc_linking
+    import test_gpucc_meaning
     import test_host_tracing
     import test_profile_mode
     import test_skipped_functions
@@ -51,22 +52,50 @@ def on_arm(cases, *left_out):
     )
 
 
-# GCC hooks inlined functions here, and those that an exception leaves. Clang's cases cover both as on x86-64.
-HostWithGcc = on_arm(test_host_tracing.Gcc, "not_inlined", "without_returning", "rebuilt")
+HostWithGcc = on_arm(test_host_tracing.Gcc, "rebuilt")
 HostWithClang = on_arm(test_host_tracing.Clang)
-SkippingWithGcc = on_arm(test_skipped_functions.Gcc, "launches", "callees_stay", "two_hooks")
+# A throttled function keeps its hooks here.
+SkippingWithGcc = on_arm(test_skipped_functions.Gcc, "launches", "two_hooks")
 SkippingWithClang = on_arm(test_skipped_functions.Clang)
-# GCC does not hook the body of a parallel region here, by which OpenMP's threads are told.
 # gpuprof run cannot start an emulated program.
-Annotations = on_arm(test_annotations.Annotations, "fortran", "cpu_events", "openmp", "payload")
+Annotations = on_arm(test_annotations.Annotations, "fortran", "cpu_events", "payload")
 # qemu cannot make a child that sends no signal.
 Profiles = on_arm(test_profile_mode.ProfileMode, "gpu", "launches", "kernels", "cpu_events", "no_child")
 TauApi = on_arm(test_tau_api.TauApi, "fortran")
-# There is no nvcc for Arm here. These hooks are placed before the link, also with -flto.
+# There is no nvcc for Arm here.
 Linking = on_arm(
-    test_gpucc_linking.EitherLinker, "intel", "clang", "moved", "runs_nvcc", "caches_nvcc", "only_under_gpucc"
+    test_gpucc_linking.EitherLinker, "intel", "clang", "moved", "runs_nvcc", "caches_nvcc"
 )
 
+
+class OnArm:
+    guarded = guarded_plt = "-mbranch-protection=standard -march=armv8.5-a"
+    objdump, jump = "aarch64-linux-gnu-objdump", "\tb\t"
+
+    def test_arms_calling_conventions(self):
+        chosen = sum((10 * tens + ones) ** 2 + 1 for tens in range(1, 5) for ones in range(4))
+        for flags in ("-O0", "-O2", "-O2 -flto", "-Os -fPIC -fno-plt", f"-O2 {self.guarded}",
+                      "-O2 -fno-asynchronous-unwind-tables -fno-unwind-tables -g0"):  # fmt: skip
+            with self.subTest(flags):
+                source = test_gpucc_meaning.SOURCES / "arm_conventions.c"
+                self.quietly("gpucc", self.compiler, *flags.split(), "-march=armv8.5-a+sve", source, "-o", "app")
+                calls = self.assert_says(f"11 8 44 1 {chosen}\n")
+                self.assertEqual((calls["scalable"], calls["choose"], calls["first"]), (1, 50, 16))
+
+
+class Gcc(OnArm, test_gpucc_meaning.Gcc):
+    pass
+
+
+class Clang(OnArm, test_gpucc_meaning.Clang):
+    compiler, cxx = "aarch64-linux-gnu-clang", "aarch64-linux-gnu-clang++"
+
+
+FOR_X86 = ("test_calling_conventions", "intels", "nvcc", "launch", "each_linker", "build_id")
+MeaningWithGcc = on_arm(Gcc, *FOR_X86, "mpi", "fortran")
+# Clang 14's symmetric transfer overflows the stack here even without gpucc.
+MeaningWithClang = on_arm(Clang, *FOR_X86, "symmetric", "gold", "collected", "device_code", "another_tool")
+del Gcc, Clang
 
 JUMP = """
 #include <setjmp.h>

@@ -32,6 +32,10 @@ def with_small_stack():
 
 
 class MeaningCase(WrapperCase):
+    # The flags that guard indirect jumps, those that guard the PLT's too, and how a tail call is shown.
+    guarded, guarded_plt = "-fcf-protection", "-fcf-protection -Wl,-z,ibtplt"
+    objdump, jump = "objdump", "jmp "
+
     def assert_says(self, text):
         """Returns the calls of each function. Early throttling keeps the trace short, and removes hooks."""
         self.runs = getattr(self, "runs", 0) + 1
@@ -103,7 +107,7 @@ class EveryCompilerCases:
             "-O3 -fno-pie -no-pie",
             "-Os",
             "-O2 -flto",
-            "-O2 -fPIC -fno-plt -fcf-protection",
+            f"-O2 -fPIC -fno-plt {self.guarded}",
         ):
             with self.subTest(flags):
                 self.quietly("gpucc", self.compiler, *flags.split(), *sources, "-o", "app")
@@ -128,6 +132,24 @@ class EveryCompilerCases:
                 "main => add => loop": 1000000,
             },
         )
+
+    def test_tail_calls_take_no_stack_in_intels_syntax(self):
+        sources = (SOURCES / "tail_calls.c", self.write("odd.c", IS_ODD))
+        for flags in ("-O2", "-O2 -fPIC -pipe", "-O2 -flto"):
+            with self.subTest(flags):
+                self.quietly("gpucc", self.compiler, "-masm=intel", *flags.split(), *sources, "-o", "app")
+                self.assertGreaterEqual(self.assert_says(TAIL_CALLS_SAY)["is_odd"], 1000)
+        self.link_bare("-O2", "-masm=intel", *sources)
+        self.assertGreaterEqual(self.assert_says(TAIL_CALLS_SAY)["add"], 1000)
+
+    def test_tail_calls_take_no_stack_in_preprocessed_code_or_beside_gprof(self):
+        self.quietly(self.compiler, "-E", SOURCES / "tail_calls.c", "-o", "calls.i")
+        for flags in ([], ["-ffunction-sections", "-Wl,--gc-sections", "-w"], ["-pg"]):
+            with self.subTest(flags):
+                self.link_bare("-O2", *flags, "calls.i", self.write("odd.c", IS_ODD))
+                self.assertGreaterEqual(self.assert_says(TAIL_CALLS_SAY)["add"], 1000)
+        self.quietly("gpucc", self.compiler, "-O2", "calls.i", "odd.c", "-o", "app")
+        self.assertGreaterEqual(self.assert_says(TAIL_CALLS_SAY)["add"], 1000)
 
     def test_symmetric_transfer_takes_no_stack(self):
         for flags in (["-O2"], ["-O3", "-flto"]):
@@ -156,7 +178,7 @@ class EveryCompilerCases:
         library = self.folder / "libleaf.so"
         self.quietly("gpucc", self.compiler, "-O2", "-shared", "-fPIC", leaf, "-o", library)
         for words in (["-O2", leaf], ["-Os", leaf], ["-O2", library], ["-O2", "-fno-plt", library],
-                      ["-O2", "-fcf-protection", "-Wl,-z,ibtplt", library]):  # fmt: skip
+                      ["-O2", *self.guarded_plt.split(), library]):  # fmt: skip
             with self.subTest(words):
                 self.quietly("gpucc", self.compiler, SOURCES / "last_calls.c", *words, "-o", "app")
                 trace = self.record("./app")
@@ -168,10 +190,10 @@ class EveryCompilerCases:
         self.quietly(self.cxx, "-O2", "-shared", "-fPIC", "-DLIBRARY", source, "-o", "libplain.so")
         shutil.copy(self.folder / "libplain.so", self.write("plugins/libplugin.so", ""))
         libraries = ("-L.", "-lplain", "-ldl", "-Wl,-rpath,$ORIGIN:$ORIGIN/plugins,--enable-new-dtags")
-        for flags in ("-O2", "-O2 -fno-plt", "-O2 -fcf-protection -Wl,-z,ibtplt"):
+        for flags in ("-O2", "-O2 -fno-plt", f"-O2 {self.guarded_plt}"):
             with self.subTest(flags):
                 self.quietly("gpucc", self.cxx, *flags.split(), source, *libraries, "-o", "app")
-                self.assertRegex(self.call("objdump", "-dC", "app").stdout, r"jmp .*<nap_and_add")
+                self.assertRegex(self.call(self.objdump, "-dC", "app").stdout, self.jump + ".*<nap_and_add|\tbr\tx1[67]")
                 trace = self.record("./app")
                 self.assertEqual(self.result.stdout, f"{28 + 2 * 2 + 3}\n")
                 (passes_on,) = trace.named("passes_on")
@@ -280,8 +302,26 @@ class Clang(EveryCompilerCases, MeaningCase):
             "int count(int n) { if (n == 0) return 0; __attribute__((musttail)) return count(n - 1); }\n"
             "int main(void) { return count(1000000); }\n",
         )
-        self.quietly("gpucc", "clang", "app.c", "-o", "app")
+        self.quietly("gpucc", self.compiler, "app.c", "-o", "app")
         self.assertGreaterEqual(self.assert_says("")["count"], 1000)
+
+    def test_tail_calls_take_no_stack_beside_device_code(self):
+        kernel = "__attribute__((device)) int on_gpu(int n) { return n; }\n"
+        odd = self.write("odd.cu", f'{kernel}extern "C" {{\n{IS_ODD}}}\n')
+        self.quietly("gpucc", "clang", "-O2", "-c", SOURCES / "tail_calls.c")
+        # The device's half stays assembly, which needs no toolkit that this Clang knows.
+        cuda = ("-O2", "-nocudainc", "-nocudalib", "--cuda-gpu-arch=sm_80", "-w")
+        self.quietly("gpucc", "clang", *cuda, "--cuda-device-only", "-S", odd, "-o", "odd.ptx")
+        self.assertNotRegex((self.folder / "odd.ptx").read_text(), "gpuprof|fentry|mcount")
+        self.quietly("gpucc", "clang", *cuda, "--cuda-host-only", "-c", odd)
+        self.quietly("gpucc", "clang", "tail_calls.o", "odd.o", "-o", "app")
+        self.assertGreaterEqual(self.assert_says(TAIL_CALLS_SAY)["is_odd"], 1000)
+
+    def test_code_that_is_left_room_for_another_tool_gets_no_hooks(self):
+        sources = (SOURCES / "tail_calls.c", self.write("odd.c", IS_ODD))
+        result = self.call("gpucc", "clang", "-O2", "-fpatchable-function-entry=5", *sources, "-o", "app")
+        self.assert_one_notice(result, "--gpucc-functions=all")
+        self.assertEqual(self.call("./app", prepare=with_small_stack).stdout, TAIL_CALLS_SAY)
 
     @needs("ld.gold")
     def test_gold_is_said_to_collect_the_list_of_sleds(self):

@@ -36,13 +36,13 @@ TEST(HostCompiler, IsToldByItsNameIfThatSaysEnough) {
     EXPECT_EQ(host_from_name(name).family, Family::unknown) << name;
 }
 
-TEST(Hooks, GccLeavesInlinedFunctionsAloneFromVersion9OnX86) {
+TEST(Hooks, GccPlacesTheDefaultHooksItselfFromVersion9OnX86) {
   const auto hooks = [](const char* machine, unsigned version, const Words& flags = {}) {
     return hooks_for({Family::gcc, machine, version}, Functions::outlined, read_request(Dialect::gnu, flags));
   };
   EXPECT_EQ(hooks("x86_64", 9), Hooks::gcc_after_inlining);
-  EXPECT_EQ(hooks("x86_64", 8), Hooks::gcc_all);
-  EXPECT_EQ(hooks("aarch64", 12), Hooks::gcc_all);
+  EXPECT_EQ(hooks("x86_64", 8), Hooks::gcc_in_assembly);
+  EXPECT_EQ(hooks("aarch64", 12), Hooks::gcc_in_assembly);
   EXPECT_EQ(hooks("x86_64", 12, {"-finstrument-functions"}), Hooks::gcc_all);
 }
 
@@ -83,12 +83,12 @@ TEST(AddedArguments, DeviceCodeGetsLinesUnlessItHasThem) {
 
 TEST(AddedArguments, OnlyGccNeedsTheHooksWhileLinkingObjects) {
   EXPECT_THAT(gcc("-flto a.o"), HasSubstr("|-mfentry|"));
-  EXPECT_THAT(clang("-flto a.o"), Not(HasSubstr("-finstrument")));
+  EXPECT_THAT(clang("-flto a.o"), Not(HasSubstr("-fxray-instrument")));
 }
 
 TEST(AddedArguments, HookFlagsReachOnlyTheHostCompiler) {
   EXPECT_THAT(nvcc_command("-c a.cu"), HasSubstr("|-Xcompiler=-mfentry|"));
-  EXPECT_THAT(clang("-c a.cu"), HasSubstr("|-Xarch_host|-finstrument-functions-after-inlining|"));
+  EXPECT_THAT(clang("-c a.cu"), HasSubstr("|-Xarch_host|-Wp,-fxray-instrument|"));
 }
 
 TEST(AddedArguments, TheyGoBeforeClangsDoubleDash) {

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "runtime/core/session.hpp"
+#include "runtime/hooks/tail_calls.hpp"
 
 namespace {
 
@@ -31,7 +32,8 @@ extern "C" _Unwind_Reason_Code __wrap__Unwind_Backtrace(_Unwind_Trace_Fn visit, 
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
-// There is no spooler here.
+// There are no hooks and no spooler here.
+uint64_t gpuprof::runtime::tail_call_behind(uintptr_t /*return_address*/) noexcept { return 0; }
 gpuprof::channel::Sender::Sender(FamilyBlock& family, Traits /*traits*/) : family_(family) {}
 // NOLINTNEXTLINE(performance-unnecessary-value-param): as it is declared.
 void gpuprof::channel::Sender::add(spool::Packet /*packet*/) {}

@@ -11,7 +11,11 @@ static int (*choose(void))(int) { return is_wide() ? wide : narrow; }
 
 int exported(int x) __attribute__((ifunc("choose")));
 __attribute__((visibility("hidden"))) int hidden(int x) __attribute__((ifunc("choose")));
+#if defined(__x86_64__)
 __attribute__((target_clones("avx2", "default"))) int cloned(int x) { return x + 1; }
+#else
+int cloned(int x) __attribute__((ifunc("choose")));
+#endif
 
 // These are resolved before the PLT is ready.
 static int (*volatile pointers[])(int) = {hidden, cloned};

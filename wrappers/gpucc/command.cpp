@@ -27,9 +27,13 @@ std::string one_value(const std::string& text, const Compiler& compiler) {
 
 Words for_host_compiler(const Words& flags, const Compiler& compiler, const Request& request) {
   if (compiler.dialect == Dialect::nvcc) return through_nvcc(flags);
-  return compiler.host.family == Family::clang && request.makes_device_code()
-             ? each_after("-Xarch_host", flags)
-             : flags;
+  if (compiler.host.family != Family::clang || !request.makes_device_code()) return flags;
+  Words words;
+  for (auto flag = flags.begin(); flag != flags.end(); ++flag) {
+    // -Xarch_host passes one word, and -Wp reaches the same program as -Xclang.
+    append(words, {"-Xarch_host", *flag == "-Xclang" ? "-Wp," + *++flag : *flag});
+  }
+  return words;
 }
 
 Words for_linker(Words flags, const Compiler& compiler) {
@@ -81,9 +85,9 @@ Words compiling_arguments(const Compiler& compiler, const Request& request,
   const Hooks hooks = instrumentation.hooks;
   // GCC's link-time optimisation makes the code, and so places these hooks, while it links. It needs no -flto
   // to do so.
-  if (!request.has_source() && (hooks != Hooks::gcc_after_inlining || request.has_input(Language::assembly)))
-    return {};
-  Words flags = hook_flags(hooks);
+  const bool are_placed_in_link = hooks == Hooks::gcc_after_inlining || hooks == Hooks::gcc_in_assembly;
+  if (!request.has_source() && (!are_placed_in_link || request.has_input(Language::assembly))) return {};
+  Words flags = hook_flags(hooks, installation);
   append(flags, line_table_flags(compiler, request));
   if (request.has_source()) {
     append(flags, instrumentation.host_flags);
@@ -101,6 +105,8 @@ Words linking_arguments(const Compiler& compiler, const Request& request,
                         const Instrumentation& instrumentation, const Installation& installation) {
   Words flags = {installation.part("link_object.o"), "--wrap=__cudaRegisterFunction", "--wrap=__return__",
                  "--wrap=__cyg_profile_func_enter", "--wrap=__cyg_profile_func_exit"};
+  if (instrumentation.hooks == Hooks::clang_sleds && installation.machine == "aarch64")
+    flags.emplace_back("--wrap=_mcount");
   // By it the merge knows a file that has been rebuilt since the run.
   if (!request.sets_build_id) flags.emplace_back("--build-id");
   append(flags, instrumentation.libraries);

@@ -111,8 +111,8 @@ Filtering filtering_for(const std::optional<SelectFile>& select_file, const Requ
                         Instrumentation& instrumentation) {
   switch (instrumentation.hooks) {
     case Hooks::gcc_after_inlining:
+    case Hooks::gcc_in_assembly:
     case Hooks::clang_sleds:
-    case Hooks::clang_after_inlining:
       return select_file || has_idle_hooks_that_matter(request, has_probes)
                  ? after_compiling(request, instrumentation)
                  : Filtering{};

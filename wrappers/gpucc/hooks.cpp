@@ -17,6 +17,12 @@ bool has_return_hook(const HostCompiler& gcc, const Request& request) {
          !request.has_flag("-masm=intel");
 }
 
+// These two want the same places. Beside device code, the flags for sleds go by way of the preprocessor.
+bool can_have_sleds(const Request& request) {
+  return !request.has_flag("-fxray-instrument -fpatchable-function-entry=*") &&
+         !(request.makes_device_code() && request.has_flag("-save-temps* --save-temps*"));
+}
+
 }  // namespace
 
 Hooks hooks_for(const HostCompiler& host, Functions functions, const Request& request) {
@@ -25,9 +31,11 @@ Hooks hooks_for(const HostCompiler& host, Functions functions, const Request& re
   const bool all = functions == Functions::all || request.has_flag("-finstrument-functions");
   switch (host.family) {
     case Family::gcc:
-      return !all && has_return_hook(host, request) ? Hooks::gcc_after_inlining : Hooks::gcc_all;
+      return all                              ? Hooks::gcc_all
+             : has_return_hook(host, request) ? Hooks::gcc_after_inlining
+                                              : Hooks::gcc_in_assembly;
     case Family::clang:
-      return all ? Hooks::clang_all : Hooks::clang_after_inlining;
+      return all ? Hooks::clang_all : can_have_sleds(request) ? Hooks::clang_sleds : Hooks::none;
     case Family::nvhpc:
       return Hooks::nvhpc;
     // Its -h func_trace calls the hooks of Cray's own tools.
@@ -38,29 +46,33 @@ Hooks hooks_for(const HostCompiler& host, Functions functions, const Request& re
   return Hooks::none;
 }
 
-// The first two kinds leave tail calls as they are. The hooks in C find the function's frame through its
-// frame pointer, so they must not be tail-called themselves.
-Words hook_flags(Hooks hooks) {
+// The hooks in C find the function's frame through its frame pointer, so they must not be tail-called
+// themselves.
+Words hook_flags(Hooks hooks, const Installation& installation) {
+  // Only on x86-64 can the profiler's call come before the frame is made.
+  const auto with_entry_mark = [&](Words flags, const Words& early_call) {
+    if (installation.machine == "x86_64") append(flags, early_call);
+    return flags;
+  };
   switch (hooks) {
     case Hooks::gcc_after_inlining:
       // -fprofile is -pg without its start-up file and its gmon.out. Folding identical functions would
       // give one the other's name.
       return {"-fprofile", "-mfentry", "-mfentry-name=gpuprof_enter", "-minstrument-return=call",
               "-fno-ipa-icf"};
+    case Hooks::gcc_in_assembly:
+      return with_entry_mark({"-fprofile", "-fno-ipa-icf", "-B" + installation.part("").string(),
+                              "-specs=" + installation.part("assembly_hooks.specs").string()},
+                             {"-mfentry"});
     case Hooks::clang_sleds:
       // See sleds.hpp. The driver would link XRay's runtime and gprof's, so it is not told.
-      return {"-Xclang", "-fxray-instrument",
-              "-Xclang", "-fxray-instruction-threshold=1",
-              "-Xclang", "-fno-xray-function-index",
-              "-Xclang", "-pg",
-              "-Xclang", "-mfentry"};
+      return with_entry_mark({"-Xclang", "-fxray-instrument", "-Xclang", "-fxray-instruction-threshold=1",
+                              "-Xclang", "-fno-xray-function-index", "-Xclang", "-pg"},
+                             {"-Xclang", "-mfentry"});
     case Hooks::gcc_all:
       return {"-finstrument-functions",
               std::string("-finstrument-functions-exclude-file-list=") + kForeignFiles,
               "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"};
-    case Hooks::clang_after_inlining:
-      return {"-finstrument-functions-after-inlining", "-fno-omit-frame-pointer",
-              "-fno-optimize-sibling-calls"};
     case Hooks::clang_all:
       return {"-finstrument-functions", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"};
     case Hooks::nvhpc:

@@ -65,6 +65,7 @@ int run(Words words) {
   }
   for (const Output& output : plan.outputs) {
     try {
+      if (!plan.adds_prelude.empty()) link_into(output, plan.adds_prelude);
       finish_output(output, plan.select_file);
     } catch (const std::runtime_error& error) {
       const std::string why = output.path.string() + ": " + error.what();

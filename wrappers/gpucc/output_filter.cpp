@@ -11,6 +11,7 @@
 #include "gpucc/hook_sites.hpp"
 #include "gpucc/mapped_file.hpp"
 #include "gpucc/naked_functions.hpp"
+#include "gpucc/process.hpp"
 #include "gpucc/sleds.hpp"
 #include "symbols/module_symbols.hpp"
 #include "symbols/names.hpp"
@@ -51,9 +52,11 @@ class SourceFiles {
   std::unordered_map<std::string_view, const symbols::Symbol*> by_name_;
 };
 
-// Not in place: a compiler cache may hold a hard link to the file.
+// No file is changed in place: a compiler cache may hold a hard link to it.
+fs::path successor_of(const fs::path& path) { return path.string() + ".gpucc-" + std::to_string(getpid()); }
+
 void replace_file(const fs::path& path, const std::string& bytes) {
-  const fs::path fresh = path.string() + ".gpucc-" + std::to_string(getpid());
+  const fs::path fresh = successor_of(path);
   try {
     File(fresh, O_WRONLY | O_CREAT | O_TRUNC).append(std::as_bytes(std::span(bytes)));
     fs::permissions(fresh, fs::status(path).permissions());
@@ -94,6 +97,16 @@ Words idle_entries_in(const fs::path& program, const SelectFile& select_file) {
   for (const ElfFile file(mapped.bytes()); const ElfSymbol& symbol : file.symbols())
     names.push_back(symbols::name_of_function(symbol.name).readable);
   return select_file.idle_entries(names);
+}
+
+void link_into(const Output& output, Words command) {
+  if (!fs::is_regular_file(output.path) || !is_elf(MappedFile(output.path).bytes())) return;
+  const fs::path path = fs::canonical(output.path);
+  append(command, {path, "-o", successor_of(path)});
+  int status = 0;
+  const std::string complaint = output_of(command, &status);
+  if (status != 0) throw std::runtime_error(std::string(trimmed(complaint)));
+  fs::rename(successor_of(path), path);
 }
 
 void finish_output(const Output& output, const std::optional<SelectFile>& select_file) {

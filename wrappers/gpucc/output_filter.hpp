@@ -20,6 +20,9 @@ struct Output {
   bool keeps_library_hooks = false;
 };
 
+// If it is an object, replaces it by what the linking command makes of it. Throws std::runtime_error.
+void link_into(const Output& output, Words command);
+
 // Throws std::runtime_error if the file cannot be changed, or if some hooks stay.
 void finish_output(const Output& output, const std::optional<SelectFile>& select_file);
 

@@ -36,13 +36,6 @@ std::string obstacle(const Compiler& compiler, const Request& request, const Ins
   return "the runtime is for " + installation.machine + ", and the program for " + target;
 }
 
-// They call the prelude's stubs, and must not be the user's own. -Xarch_host cannot pass their flags.
-bool can_use_sleds(const Compiler& compiler, const Request& request, const Installation& installation) {
-  return installation.machine == "x86_64" && takes_prelude(compiler, request, installation) &&
-         !request.has_flag("-fxray-instrument -p -pg -mfentry -fpatchable-function-entry=*") &&
-         (compiler.dialect == Dialect::nvcc || !request.makes_device_code());
-}
-
 // Nothing refers to the list of sleds, and other linkers keep it with its functions.
 bool loses_sleds(const Request& request) {
   return request.goal == Goal::link && (request.has_source() || request.optimises_at_link_time()) &&
@@ -113,20 +106,20 @@ Plan plan_for(Invocation invocation, const Options& options, const Installation&
       return plan;
     }
     instrumentation.hooks = hooks_for(compiler.host, options.functions, request);
-    if (instrumentation.hooks == Hooks::clang_after_inlining &&
-        can_use_sleds(compiler, request, installation))
-      instrumentation.hooks = Hooks::clang_sleds;
+    if (instrumentation.hooks == Hooks::clang_sleds && request.goal == Goal::compile &&
+        !takes_prelude(compiler, request, installation))
+      plan.adds_prelude = command_that_adds_prelude(compiler, request, installation);
     if (instrumentation.hooks == Hooks::clang_sleds && loses_sleds(request))
       plan.notices.emplace_back(
           "host functions compiled in this link will not be traced: gold's --gc-sections drops their list");
     if (instrumentation.hooks == Hooks::none && options.functions != Functions::none &&
         request.has_source()) {
-      plan.notices.push_back("host functions will not be traced: no way is known to hook them with " +
-                             compiler.host_program);
+      plan.notices.push_back(
+          "host functions will not be traced: no way is known to hook them with " + compiler.host_program +
+          (compiler.host.family == Family::clang ? " and these flags, but for --gpucc-functions=all" : ""));
     }
     plan.would_break_coroutines = instrumentation.hooks == Hooks::gcc_all && can_be_compiled_again(request) &&
-                                  request.optimises() &&
-                                  hooks_for(compiler.host, Functions::outlined, request) != Hooks::gcc_all;
+                                  request.optimises() && !request.has_flag("-finstrument-functions");
     if (!options.filter.empty()) plan.select_file = SelectFile::read(options.filter);
     const Filtering filtering =
         arrange_filter(plan.select_file, request, options.probes.has_value(), instrumentation);

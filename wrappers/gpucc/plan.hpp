@@ -17,6 +17,8 @@ struct Plan {
   std::optional<SelectFile> select_file{};
   // For finish_output(), once the compiler has made them.
   std::vector<Output> outputs{};
+  // See command_that_adds_prelude(). Sleds need its stubs.
+  Words adds_prelude{};
   // With a select file, the program that the command links.
   std::filesystem::path program{};
   // If they turn out to have coroutines, the command is run again with the default hooks.

@@ -66,6 +66,15 @@ bool takes_prelude(const Compiler& compiler, const Request& request, const Insta
          (goes_by_assembler(compiler, request) || can_include_header(request));
 }
 
+Words command_that_adds_prelude(const Compiler& compiler, const Request& request,
+                                const Installation& installation) {
+  Words command = {compiler.host_program, "-r", "-nostdlib", "-Qunused-arguments"};
+  if (!request.target.empty()) command.push_back("--target=" + request.target);
+  append(command, for_preprocessor(definitions_of(installation.part("late_link.so")), installation));
+  append(command, {"-x", "c", "/dev/null", "-x", "none"});
+  return command;
+}
+
 Words prelude_flags(const Compiler& compiler, const Request& request, Hooks hooks,
                     const Installation& installation) {
   if (!takes_prelude(compiler, request, installation)) return {};
@@ -74,9 +83,7 @@ Words prelude_flags(const Compiler& compiler, const Request& request, Hooks hook
   const auto assembled = request.has_flag("-fopenmp -fopenacc") ? for_hosts_assembler : for_assembler;
   Words flags =
       (goes_by_assembler(compiler, request) ? assembled : for_preprocessor)(definitions, installation);
-  if (request.optimises_at_link_time() &&
-      (hooks == Hooks::gcc_after_inlining || hooks == Hooks::clang_sleds ||
-       hooks == Hooks::clang_after_inlining))
+  if (request.optimises_at_link_time() && come_after_inlining(hooks))
     flags.emplace_back("-DGPUPROF_HOOKS_AT_LINK");
   // What link_object.c does with --wrap. Link-time optimisation cannot see a function written in assembly.
   if (compiler.dialect == Dialect::nvcc && request.has_input(Language::cuda) &&

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "common/arm_code.hpp"
+
 namespace gpuprof::gpucc {
 namespace {
 
@@ -14,7 +16,6 @@ constexpr uint64_t kStubBytes = 32;
 std::string_view name_of(Stub stub) { return kStubNames.at(static_cast<size_t>(stub)); }
 
 Stubs::Stubs(ElfFile& file) : file_(file) {
-  if (file.machine() != EM_X86_64) return;
   if (file.is_object()) {
     for (size_t i = 0; i < kStubNames.size(); ++i) symbols_[i] = file.symbol_named(kStubNames[i]).value_or(0);
   } else if (const std::vector<uint32_t> sections = file.sections_named("gpuprof_stubs"); !sections.empty()) {
@@ -28,7 +29,18 @@ uint64_t Stubs::address_of(Stub stub) const {
   return section_address_ + static_cast<size_t>(stub) * kStubBytes;
 }
 
+void Stubs::write_arm_call(Place place, Stub stub) {
+  constexpr int64_t kReach = int64_t{1} << 27U;
+  const auto distance = file_.is_object() ? 0 : static_cast<int64_t>(address_of(stub) - place.address);
+  if (distance < -kReach || distance >= kReach) throw std::runtime_error("its code is larger than 128 MB");
+  file_.overwrite(place,
+                  arm::code({arm::kCall | (static_cast<uint32_t>(distance / 4) & arm::kDistanceBits)}));
+  if (file_.is_object())
+    file_.add_relocation(place, R_AARCH64_CALL26, symbols_.at(static_cast<size_t>(stub)), 0);
+}
+
 void Stubs::write_call(Place place, Stub stub) {
+  if (file_.machine() == EM_AARCH64) return write_arm_call(place, stub);
   const auto distance =
       file_.is_object() ? 0 : static_cast<int64_t>(address_of(stub) - place.address - kCallBytes);
   const auto operand = static_cast<int32_t>(distance);

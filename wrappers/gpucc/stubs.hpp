@@ -1,5 +1,5 @@
-// The stubs through which x86-64 code calls the hooks. link/prelude_x86_64.s puts them into objects, and
-// link/link_object.c into what gpucc links.
+// The stubs through which code calls the hooks. link/prelude.s puts them into objects, and link/link_object.c
+// into what gpucc links.
 #pragma once
 
 #include <array>
@@ -8,11 +8,12 @@
 
 namespace gpuprof::gpucc {
 
+// On x86-64.
 inline constexpr char kCallOpcode = '\xe8';
 inline constexpr size_t kCallBytes = 5;
 
-// In the order of link_object.c.
-enum class Stub { entry, exit };
+// In the order of link_object.c. The last is Arm's, and does nothing.
+enum class Stub { entry, exit, mark };
 
 std::string_view name_of(Stub stub);
 
@@ -22,10 +23,11 @@ class Stubs {
 
   bool are_there() const;
   void write_call(Place place, Stub stub);
-
- private:
   // Not for an object.
   uint64_t address_of(Stub stub) const;
+
+ private:
+  void write_arm_call(Place place, Stub stub);
 
   ElfFile& file_;
   // An object has the symbols, and a linked file the section even if it is stripped.

@@ -164,7 +164,18 @@ void remove_hooks(uint64_t site, channel::Sender& spool) noexcept {
 
 #else
 
-uint64_t gpuprof::runtime::entry_hook_of(uint64_t /*function*/) noexcept { return 0; }
+#include "common/arm_code.hpp"
+
+uint64_t gpuprof::runtime::entry_hook_of(uint64_t function) noexcept {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the unwinder gives addresses as numbers.
+  const auto* code = reinterpret_cast<const uint32_t*>(function);
+  if (*code == arm::kCallTarget) ++code;
+  const bool is_hooked = code[0] == (arm::kPushWithLink | arm::kScratchRegister) && arm::is_call(code[1]) &&
+                         code[2] == (arm::kPopWithLink | arm::kScratchRegister);
+  return is_hooked ? reinterpret_cast<uint64_t>(&code[2]) : 0;
+}
+
+// Arm does not allow for one byte of a call to change while it runs.
 void gpuprof::runtime::hand_over_removed_hooks(channel::Sender& /*spool*/) noexcept {}
 void gpuprof::runtime::remove_hooks(uint64_t /*site*/, channel::Sender& /*spool*/) noexcept {}
 

@@ -12,12 +12,15 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 extern "C" {
 constinit gpuprof::runtime::HookMode gpuprof_hook_mode{};
 __thread gpuprof::runtime::HookState* gpuprof_hook_state = nullptr;
-[[gnu::visibility("hidden")]] bool gpuprof_has_xsave = false;
+// XSAVE, or SVE.
+[[gnu::visibility("hidden")]] bool gpuprof_has_wide_registers = false;
 }
 
 namespace gpuprof::runtime {
@@ -45,9 +48,10 @@ void store_run(Recorder& recorder, ThreadBuffer& buffer) {
   run.for_each_record([&](const spool::Record& record) { store(recorder, buffer, record); });
 }
 
-// `next` is the record that has led to this, with the frame of its hook. A thread must begin first.
+// `next` is the record that has led to this, with the frame of its hook. A thread must begin first, and
+// an entry follows the record of its caller.
 void store_stack(ThreadBuffer& buffer, const spool::Record& next) {
-  if (next.kind() == spool::RecordKind::thread_begin) return;
+  if (next.kind() == spool::RecordKind::thread_begin || next.kind() == spool::RecordKind::called_from) return;
   buffer.has_missed_calls = false;
   walk_hooked_functions(
       next,
@@ -86,8 +90,10 @@ void start_hooks(Recorder& recorder, bool clock_is_tsc, bool counts) {
 #if defined(__x86_64__)
   unsigned unused = 0;
   unsigned features = 0;
-  gpuprof_has_xsave =
+  gpuprof_has_wide_registers =
       __get_cpuid(1, &unused, &unused, &features, &unused) != 0 && (features & bit_OSXSAVE) != 0;
+#else
+  gpuprof_has_wide_registers = (getauxval(AT_HWCAP) & HWCAP_SVE) != 0;
 #endif
   // Before Linux 4.14 only a fork that runs the handlers is noticed.
   madvise(&gpuprof_hook_mode, sizeof gpuprof_hook_mode, MADV_WIPEONFORK);

@@ -20,7 +20,7 @@ struct alignas(65536) HookMode : std::atomic<uint8_t> {
 
 }  // namespace gpuprof::runtime
 
-// Shared with hooks_x86_64.S.
+// Shared with the hooks in assembly.
 #pragma GCC visibility push(hidden)
 extern "C" {
 extern gpuprof::runtime::HookMode gpuprof_hook_mode;

@@ -12,7 +12,7 @@
 #include "channel/sender.hpp"
 #include "runtime/hooks/hook_state.h"
 
-// Shared with hooks_x86_64.S.
+// Shared with the hooks in assembly.
 #pragma GCC visibility push(hidden)
 extern "C" {
 // While it is false the hooks look nothing up.

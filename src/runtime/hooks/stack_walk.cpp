@@ -14,13 +14,17 @@ namespace {
 using spool::Record;
 using spool::RecordKind;
 
+// The second counts words from a hooked function's return address to that of its hook in assembly.
+#if defined(__x86_64__)
+constexpr int kFramePointer = 6;
+constexpr int kHooksReturn = -1;
+#else
+constexpr int kFramePointer = 29;
+constexpr int kHooksReturn = -2;
+#endif
+
 // That of a function with hooks in C, which keeps a frame pointer.
 uintptr_t named_frame_of(_Unwind_Context* context) {
-#if defined(__x86_64__)
-  constexpr int kFramePointer = 6;
-#else
-  constexpr int kFramePointer = 29;
-#endif
   const uintptr_t pointer = _Unwind_GetGR(context, kFramePointer);
   return hooked_frame(&pointer);
 }
@@ -51,8 +55,8 @@ void walk_hooked_functions(const Record& next, void (*add)(void* data, const Rec
     // The unwinder passes over the function whose exit hook this is. The hook's return address tells it.
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     if (is_leaving && frame == lowest)
-      function =
-          reinterpret_cast<uint64_t>(_Unwind_FindEnclosingFunction(reinterpret_cast<void**>(frame)[-1]));
+      function = reinterpret_cast<uint64_t>(
+          _Unwind_FindEnclosingFunction(reinterpret_cast<void**>(frame)[kHooksReturn]));
     const uint64_t site = function != 0 && frame >= lowest ? entry_hook_of(function) : 0;
     if (site != 0 && !(gpuprof_skips_sites && is_skipped(site))) add_open(site, frame);
     return ++frames < kMaxFrames ? _URC_NO_REASON : _URC_END_OF_STACK;

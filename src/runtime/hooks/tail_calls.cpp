@@ -1,17 +1,17 @@
 #include "runtime/hooks/tail_calls.hpp"
 
-#if defined(__x86_64__)
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cstring>
 #include <string_view>
 
 #include "common/imports.h"
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/frame_descriptions.hpp"
 #include "runtime/hooks/hook_state.h"
+#include "runtime/hooks/machine.hpp"
 
 namespace gpuprof::runtime {
 
@@ -23,7 +23,7 @@ static_assert(sizeof(TailCall) == GPUPROF_TRAMPOLINE_BYTES);
 
 }  // namespace gpuprof::runtime
 
-// Shared with hooks_x86_64.S. Each entry lies as far into its table as its trampoline does.
+// Shared with the hooks in assembly. Each entry lies as far into its table as its trampoline does.
 #pragma GCC visibility push(hidden)
 extern "C" {
 constinit std::array<gpuprof::runtime::TailCall, GPUPROF_TRAMPOLINES> gpuprof_tail_calls{};
@@ -46,44 +46,23 @@ const TailCall* entry_behind(uintptr_t return_address) {
   return index < gpuprof_tail_calls.size() ? &gpuprof_tail_calls[index] : nullptr;
 }
 
-// Moves past these bytes if they come next.
-bool skip(uintptr_t& code, std::string_view bytes) {
-  const auto* const next = reinterpret_cast<const char*>(code);
-  if (std::ranges::mismatch(bytes, std::string_view(next, bytes.size())).in1 != bytes.end()) return false;
-  code += bytes.size();
-  return true;
-}
-
-uintptr_t target_of_operand(uintptr_t operand) {
-  int32_t distance = 0;
-  std::memcpy(&distance, reinterpret_cast<const void*>(operand), sizeof distance);
-  return operand + sizeof distance + distance;
-}
-
-// It goes through the import's slot, directly or by way of the PLT.
-bool jumps_to_loader(uintptr_t code) {
-  if (skip(code, "\xe9")) code = target_of_operand(code);
-  skip(code, "\xf3\x0f\x1e\xfa");
-  skip(code, "\xf2");
-  if (!skip(code, "\xff\x25")) return false;
-  return std::find(loader_slots.begin(), loader_slots.end(), target_of_operand(code)) != loader_slots.end();
-}
-
-bool has_shadow_stack() {
-  uint64_t pointer = 0;
-  // rdsspq, which does nothing without one.
-  __asm__ volatile(".byte 0xf3, 0x48, 0x0f, 0x1e, 0xc8" : "+a"(pointer));
-  return pointer != 0;
+bool jumps_to_loader(uint64_t jump, uintptr_t frame) {
+  const std::span slots(loader_slots.data(), std::min(loader_slot_count.load(), loader_slots.size()));
+  const JumpTarget target = target_of_jump(jump, frame);
+  if (target.slot != 0) return std::find(slots.begin(), slots.end(), target.slot) != slots.end();
+  const auto is = [&](auto* function) { return target.code == reinterpret_cast<uintptr_t>(function); };
+  return is(dlopen) || is(dlmopen) || is(dlsym) || is(dlvsym);
 }
 
 // The last entry stays empty, and ends the search in hooks_x86_64.S. Null if there is no room.
-const TailCall* find_or_add(uintptr_t return_address, uint64_t jump) {
+const TailCall* find(uintptr_t return_address, uint64_t jump, bool may_add) {
   const size_t first = static_cast<uint32_t>(return_address + jump) * GPUPROF_SITE_MULTIPLIER >>
                        (32 - GPUPROF_TRAMPOLINE_BITS);
   static_assert((1U << GPUPROF_TRAMPOLINE_BITS) + kMaxProbes <= GPUPROF_TRAMPOLINES);
   for (TailCall& entry : std::span(gpuprof_tail_calls).subspan(first, kMaxProbes)) {
-    uintptr_t known = 0;
-    if (entry.return_address.compare_exchange_strong(known, return_address)) {
+    uintptr_t known = entry.return_address;
+    if (known == 0 && !may_add) break;
+    if (known == 0 && entry.return_address.compare_exchange_strong(known, return_address)) {
       entry.jump = jump;
       has_entries = true;
       return &entry;
@@ -98,18 +77,20 @@ const TailCall* find_or_add(uintptr_t return_address, uint64_t jump) {
 uint64_t follow_tail_call(uint64_t jump, uintptr_t frame) noexcept {
   uintptr_t& return_address = *reinterpret_cast<uintptr_t*>(frame);
   const TailCall* const earlier = entry_behind(return_address);
-  if (jumps_to_loader(jump)) {
+  if (jumps_to_loader(jump, frame)) {
     if (earlier != nullptr) return_address = earlier->return_address;
     return GPUPROF_TAIL_CALLS_RETURNED;
   }
   if (earlier != nullptr) {
     // Only so that the hook knows this jump next time.
-    find_or_add(GPUPROF_TAIL_CALLS_RETURNED, jump);
+    find(GPUPROF_TAIL_CALLS_RETURNED, jump, true);
     return jump;
   }
+  if (has_shadow_stack()) return 0;
+  const TailCall* entry = find(return_address, jump, false);
   // Code without unwind tables, such as a virtual machine's, may read the return address that it left.
-  if (has_shadow_stack() || !frame_description_of(return_address - 1)) return 0;
-  const TailCall* const entry = find_or_add(return_address, jump);
+  if (entry == nullptr && !frame_description_of(return_address - 1)) return 0;
+  if (entry == nullptr) entry = find(return_address, jump, true);
   if (entry == nullptr) {
     current_session()->spool().count_loss(
         "tail calls that end their caller early, as too many places make them");
@@ -140,13 +121,3 @@ void note_loader_import(const Import& import) noexcept {
 
 }  // namespace gpuprof::runtime
 // NOLINTEND(performance-no-int-to-ptr)
-
-#else
-
-uint64_t gpuprof::runtime::follow_tail_call(uint64_t /*jump*/, uintptr_t /*frame*/) noexcept { return 0; }
-uint64_t gpuprof::runtime::tail_call_behind(uintptr_t /*return_address*/) noexcept { return 0; }
-bool gpuprof::runtime::has_followed_tail_calls() noexcept { return false; }
-gpuprof::runtime::TailCallTables gpuprof::runtime::tail_call_tables() noexcept { return {}; }
-void gpuprof::runtime::note_loader_import(const Import& /*import*/) noexcept {}
-
-#endif

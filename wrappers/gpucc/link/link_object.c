@@ -13,9 +13,16 @@ __attribute__((weak, visibility("hidden"))) const char gpuprof_is_linked = 1;
 // The loader runs a module's ifunc resolvers while it relocates it, when a call through the PLT may lead
 // nowhere. So hooks are called through these stubs, which do nothing while their slot in the GOT is still 0.
 // NOLINTBEGIN(bugprone-reserved-identifier): the compilers and the linker chose these names.
-#if defined(__x86_64__)
 // They replace the prelude's, which work only once a constructor has run. gpucc's stubs.cpp finds them by
-// their places in this section, and the runtime's hook_removal.cpp knows their first bytes.
+// their places in this section, and the runtime's hook_removal.cpp knows their first bytes on x86-64.
+#if defined(__x86_64__)
+#define JUMP_IF_BOUND "cmpq $0, \\hook\\()@GOTPCREL(%rip)\nje 2f\njmp *\\hook\\()@GOTPCREL(%rip)\n2: ret\n"
+#define IDLE_FUNCTION ".byte 0xf3, 0x0f, 0x1e, 0xfa\nret\n"
+#else
+#define JUMP_IF_BOUND \
+  "hint 34\nadrp x16, :got:\\hook\nldr x16, [x16, :got_lo12:\\hook]\ncbz x16, 2f\nbr x16\n2: ret\n"
+#define IDLE_FUNCTION "gpuprof_stub __wrap__mcount\nhint 34\nret\n"
+#endif
 __asm__(
     ".macro gpuprof_stub name\n"
     ".p2align 5\n"
@@ -24,11 +31,7 @@ __asm__(
     ".type \\name,%function\n"
     "\\name:\n"
     ".endm\n"
-    ".macro gpuprof_jump_if_bound hook\n"
-    "cmpq $0, \\hook\\()@GOTPCREL(%rip)\n"
-    "je 2f\n"
-    "jmp *\\hook\\()@GOTPCREL(%rip)\n"
-    "2: ret\n"
+    ".macro gpuprof_jump_if_bound hook\n" JUMP_IF_BOUND
     ".endm\n"
     ".pushsection gpuprof_stubs,\"axG\",%progbits,gpuprof_stubs,comdat\n"
     "gpuprof_stub gpuprof_enter\n"
@@ -37,13 +40,12 @@ __asm__(
     "gpuprof_stub __wrap___return__\n"
     "gpuprof_jump_if_bound __real___return__\n"
     // An idle constructor keeps them from being collected, as their calls may be written after the link.
-    "3: .byte 0xf3, 0x0f, 0x1e, 0xfa\n"
-    "ret\n"
+    ".p2align 5\n"
+    "3:\n" IDLE_FUNCTION
     ".section .init_array,\"awG\",%init_array,gpuprof_stubs,comdat\n"
     ".p2align 3\n"
     ".quad 3b\n"
     ".popsection");
-#endif
 
 // The call is a jump, so the hook sees the hooked function's frame and return address.
 #define WRAP_HOOK(name)                                                                          \

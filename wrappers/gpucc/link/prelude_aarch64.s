@@ -10,7 +10,20 @@
         ldr     \register, [\register, :got_lo12:\symbol]
 .endm
 
+.macro gpuprof_jump_through slot
+        hint    34
+        adrp    x16, \slot
+        ldr     x16, [x16, :lo12:\slot]
+        br      x16
+.endm
+
 .macro gpuprof_code
+        /* The hooks do nothing until gpuprof_start has run. */
+        gpuprof_function gpuprof_enter
+        gpuprof_jump_through .Lgpuprof_entry_hook
+        gpuprof_function gpuprof_return
+        gpuprof_jump_through .Lgpuprof_return_hook
+
         gpuprof_function gpuprof_register_kernel
         hint    34
         stp     x29, x30, [sp, -80]!
@@ -59,11 +72,26 @@
 3:      gpuprof_address x1, .Lgpuprof_entry
         gpuprof_import x16, gpuprof_dlsym
         blr     x16
-1:      ldp     x29, x30, [sp], 32
-        cbz     x0, .Lgpuprof_complain
+        cbz     x0, 1f
         mov     x16, x0
         gpuprof_address x0, .Lgpuprof_module
-        br      x16
+        blr     x16
+        /* The entry hook is on only if the exit hook is. */
+        gpuprof_address x0, .Lgpuprof_return_hook
+        ldr     x0, [x0]
+        adr     x1, .Lgpuprof_idle
+        cmp     x0, x1
+        b.eq    2f
+        mov     x0, 0
+        gpuprof_address x1, .Lgpuprof_entry_hook_name
+        gpuprof_import x16, gpuprof_dlsym
+        blr     x16
+        cbz     x0, 2f
+        gpuprof_address x1, .Lgpuprof_entry_hook
+        str     x0, [x1]
+2:      ldp     x29, x30, [sp], 32
+        ret
+1:      ldp     x29, x30, [sp], 32
 .Lgpuprof_complain:
         gpuprof_import x16, gpuprof_dprintf
         cbz     x16, .Lgpuprof_idle

@@ -1,0 +1,24 @@
+// GCC runs this on its assembly: in place on a file, or from a pipe to a pipe. See assembly_hooks.hpp.
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "common/file.hpp"
+#include "common/message.hpp"
+#include "gpucc/assembly_hooks.hpp"
+
+int main(int argc, char** argv) {
+  using namespace gpuprof;
+  try {
+    // Such as `-S -o -`, which has been printed by now.
+    if (std::error_code error; argc > 1 && !std::filesystem::is_regular_file(argv[1], error)) return 0;
+    const File input = argc > 1 ? File(argv[1], O_RDONLY) : File(STDIN_FILENO, "standard input");
+    const std::string text = gpucc::with_hooks(read_to_end(input.descriptor()));
+    const File output = argc > 1 ? File(argv[1], O_WRONLY | O_TRUNC) : File(STDOUT_FILENO, "standard output");
+    output.append(std::as_bytes(std::span(text)));
+    return 0;
+  } catch (const std::exception& error) {
+    tell_user(error.what(), "gpucc");
+    return 1;
+  }
+}
