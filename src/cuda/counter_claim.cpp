@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include <atomic>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -16,15 +15,9 @@ namespace {
 
 // About as long as CUPTI waits for counters that are taken.
 constexpr auto kLongestWait = std::chrono::milliseconds(300);
-// No tool takes the counters and gives them back in less.
-constexpr auto kShortestTurn = std::chrono::milliseconds(50);
 
 // Every user of a GPU can open it, in any container. Each GPU has one of its bytes.
 constexpr const char* kDriverFile = "/dev/nvidiactl";
-
-// A process that changes its events gives the counters back only for a moment.
-std::atomic<std::chrono::steady_clock::time_point> given_back_at;
-std::atomic<uint32_t> given_back_device;
 
 // The query takes the counters for a moment.
 void require_free_counters(Context context) {
@@ -49,11 +42,8 @@ std::shared_ptr<CounterClaim> CounterClaim::on_device(uint32_t ordinal) {
 }
 
 std::shared_ptr<CounterClaim> CounterClaim::for_context(Context context) {
-  const uint32_t device = device_of(context);
-  std::shared_ptr<CounterClaim> claim = on_device(device);
-  const bool has_just_had_them =
-      device == given_back_device && std::chrono::steady_clock::now() < given_back_at.load() + kShortestTurn;
-  if (claim.use_count() == 1 && !has_just_had_them) require_free_counters(context);
+  std::shared_ptr<CounterClaim> claim = on_device(device_of(context));
+  if (claim.use_count() == 1) require_free_counters(context);
   return claim;
 }
 
@@ -71,7 +61,6 @@ CounterClaim::CounterClaim(uint32_t ordinal)
 }
 
 CounterClaim::~CounterClaim() {
-  if (had_counters_) given_back_at = std::chrono::steady_clock::now(), given_back_device = ordinal_;
   // Closing would not unlock it while a forked child has the descriptor too.
   set_lock(F_UNLCK);
 }

@@ -1,5 +1,5 @@
-// The driver gives a GPU's counters to one process at a time, but hands them over badly. A range profiler
-// that starts while another process's is ending counts the kernels of all processes, for as long as it lives.
+// The driver gives a GPU's counters to one process at a time. Processes that ask at once can all be refused,
+// and PC sampling crashes if it is.
 #pragma once
 
 #include <memory>
@@ -15,7 +15,7 @@ class CounterClaim {
  public:
   // Throws Error if another process has the claim.
   static std::shared_ptr<CounterClaim> on_device(uint32_t ordinal);
-  // Also if another tool has the counters. One that was just giving them back has then finished.
+  // Also if another tool has the counters.
   static std::shared_ptr<CounterClaim> for_context(Context context);
 
   explicit CounterClaim(uint32_t ordinal);
@@ -23,15 +23,12 @@ class CounterClaim {
   CounterClaim& operator=(const CounterClaim&) = delete;
   ~CounterClaim();
 
-  void note_counting() { had_counters_ = true; }
-
  private:
   bool set_lock(short type) const;
 
   const uint32_t ordinal_;
   const off_t byte_;
   std::optional<File> driver_;
-  bool had_counters_ = false;
 };
 
 }  // namespace gpuprof::cuda

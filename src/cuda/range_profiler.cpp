@@ -2,6 +2,7 @@
 
 #include "common/message.hpp"
 #include "cuda/profiler_api.hpp"
+#include "cuda/refused_counters.hpp"
 
 // Declares the parameters of a range profiler function, for this object.
 #define GPUPROF_REQUEST(Function, name)                          \
@@ -11,7 +12,7 @@
 namespace gpuprof::cuda {
 
 RangeProfiler::RangeProfiler(Context context, Configuration configuration, Ranges ranges, size_t max_ranges)
-    : claim_(CounterClaim::for_context(context)),
+    : claim_(CounterClaim::on_device(device_of(context))),
       context_(context),
       configuration_(std::move(configuration)) {
   const ContextScope scope(context_);
@@ -63,9 +64,11 @@ void RangeProfiler::begin_pass() {
   const ContextScope scope(context_);
   clear_counts();
   GPUPROF_REQUEST(Start, request);
+  const uint64_t refusals = counter_refusals();
   GPUPROF_CALL(profiler(), cuptiRangeProfilerStart, &request);
-  claim_->note_counting();
   in_pass_ = true;
+  if (counter_refusals() != refusals)
+    throw Error(Fault::busy, "another process was giving the GPU's counters back");
   ranges_pushed_ = 0;
 }
 

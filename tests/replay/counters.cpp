@@ -5,8 +5,10 @@
 #include <cupti_profiler_target.h>
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <span>
 #include <utility>
@@ -184,6 +186,11 @@ CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params* pa
 
 CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params* params) {
   FAIL_IF_INJECTED(CUptiResult);
+  // An H100's driver answered so before each start that went on to count other processes' kernels.
+  if (const int status = replay::injected_failure("first_reservation")) {
+    std::array<uint32_t, 8> control = {0, 0, 0xb0cc0103, 0, 0, 0, 0, static_cast<uint32_t>(status)};
+    ioctl(-1, 0xc020462a, control.data());
+  }
   const auto lock = lock_machine();
   Profiler& profiler = profiler_of(params);
   if (const CUptiResult result = take_counters(machine().devices.at(profiler.context->device), &profiler))

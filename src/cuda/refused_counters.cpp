@@ -1,0 +1,57 @@
+#include "cuda/refused_counters.hpp"
+
+#include <sys/ioctl.h>
+
+#include <system_error>
+
+#include "common/imports.h"
+#include "common/text.hpp"
+#include "cuda/error.hpp"
+
+namespace gpuprof::cuda {
+namespace {
+
+// NVOS54_PARAMETERS, NV_ESC_RM_CONTROL, MAXWELL_PROFILER and NV_ERR_STATE_IN_USE of NVIDIA's kernel modules.
+struct DriverControl {
+  uint32_t client;
+  uint32_t object;
+  uint32_t command;
+  uint32_t flags;
+  uint64_t parameters;
+  uint32_t parameter_bytes;
+  uint32_t status;
+};
+constexpr uint32_t kControlRequest = _IOWR('F', 0x2a, DriverControl);
+constexpr uint32_t kProfilerClass = 0xb0cc;
+constexpr uint32_t kStateInUse = 0x63;
+
+constinit thread_local uint64_t refusals = 0;
+
+int watched_ioctl(int descriptor, unsigned long request, void* argument) {
+  const int result = ioctl(descriptor, request, argument);
+  const auto* const control = static_cast<const DriverControl*>(argument);
+  if (static_cast<uint32_t>(request) == kControlRequest && control != nullptr &&
+      control->command >> 16U == kProfilerClass && control->status == kStateInUse)
+    ++refusals;
+  return result;
+}
+
+int watch_if_nvidias(dl_phdr_info* module, size_t /*size*/, void* /*data*/) {
+  if (!starts_with_any(elf_soname(module), {"libcupti.", "libnvperf_target.", "libcuda."})) return 0;
+  const auto choose = [](const char* name, void* const* /*slot*/, void* /*data*/) {
+    return std::string_view(name) == "ioctl" ? reinterpret_cast<void*>(watched_ioctl) : nullptr;
+  };
+  return elf_rebind_imports(module, choose, nullptr);
+}
+
+}  // namespace
+
+uint64_t counter_refusals() {
+  static const int kError = dl_iterate_phdr(watch_if_nvidias, nullptr);
+  if (kError != 0)
+    throw Error(Fault::other,
+                "cannot watch CUPTI take the counters: " + std::generic_category().message(kError));
+  return refusals;
+}
+
+}  // namespace gpuprof::cuda
