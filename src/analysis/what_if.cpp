@@ -65,8 +65,6 @@ std::vector<double> handed_down(const Profile& profile, std::span<const Bound> b
 std::vector<std::string> notes_on(const Profile& profile) {
   std::vector<std::string> notes;
   for (const std::string& gap : gaps_of(profile)) notes.push_back("The run is incomplete: " + gap);
-  if (profile.causality->graph->joins_of_pollers > 0)
-    notes.push_back(fmt::format("In this run {}.", flows::kPollersNote));
   if (was_counted(profile))
     notes.emplace_back(
         "This run was counted, which ran its kernels one at a time. Predict from a run without counters.");
@@ -124,6 +122,11 @@ WhatIf what_if(const Profile& profile, std::span<const Speedup> speedups) {
     result.effects[i].most_saved_seconds = gains[2 * i + 1];
   }
   result.predicted_seconds = std::max(0.0, result.seconds - gains.back());
+  result.longest_seconds = result.predicted_seconds;
+  if (std::ranges::any_of(profile.causality->graph->locations, &flows::Graph::Location::seems_to_poll))
+    result.longest_seconds = std::max(
+        result.predicted_seconds,
+        result.seconds - replay(profile, std::span(scenarios).last(1), Pollers::need_their_time).front());
   result.notes.erase(std::unique(result.notes.begin(), result.notes.end()), result.notes.end());
   return result;
 }

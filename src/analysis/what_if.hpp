@@ -28,6 +28,8 @@ struct SpeedupEffect {
 struct WhatIf {
   double seconds = 0;
   double predicted_seconds = 0;
+  // If the threads that seem to poll need all their time.
+  double longest_seconds = 0;
   std::vector<SpeedupEffect> effects{};
   std::vector<std::string> notes{};
 };

@@ -40,6 +40,12 @@ void write_what_if(const WhatIf& what_if, const Terminal& terminal) {
                            readable_seconds(what_if.predicted_seconds), readable_seconds(what_if.seconds),
                            readable_share(ratio(std::abs(saved), what_if.seconds)),
                            saved < -0.5e-9 ? "more" : "less"));
+  if (what_if.longest_seconds > what_if.predicted_seconds + 0.01 * what_if.seconds)
+    terminal.say(
+        "That is so if a joined thread, which mostly slept, was only polling until it was told to stop. If "
+        "it "
+        "needs all its time, the run would take " +
+        readable_seconds(what_if.longest_seconds) + ".");
   for (const std::string& note : what_if.notes) terminal.say(note);
   write_table(effects_table(what_if), terminal);
 }
@@ -50,7 +56,8 @@ void write_what_if_json(const WhatIf& what_if, std::ostream& out) {
                                 .add("length_s", what_if.seconds)
                                 .add("predicted_s", what_if.predicted_seconds)
                                 .add("saved_s", what_if.seconds - what_if.predicted_seconds)
-                                .add("speedup", cell_of(ratio(what_if.seconds, what_if.predicted_seconds)))}),
+                                .add("speedup", cell_of(ratio(what_if.seconds, what_if.predicted_seconds)))
+                                .add("longest_s", what_if.longest_seconds)}),
       effects_table(what_if), table_of_texts("notes", what_if.notes)};
   write_json("gpuprof whatif", tables, out);
 }

@@ -383,6 +383,15 @@ class Stacks(SampledCase):
                 critical = sum(row["critical_s"] for row in report.ending("work"))
                 self.assertGreater(critical, 0.5 * report.seconds("work"))
 
+    def test_a_prediction_says_how_long_the_run_takes_whether_or_not_such_a_thread_polls(self):
+        self.call("gcc", "-O1", "-pthread", self.write("monitor.c", MONITOR))
+        work = self.sample("./a.out").seconds("work")
+        asked = ("gpuprof", "whatif", self.output, "--faster", "work=2")
+        (run,) = json.loads(self.call(*asked, "--format", "json").stdout)["run"]
+        self.assertAlmostEqual(run["saved_s"], work / 2, delta=0.15 * work)
+        self.assertAlmostEqual(run["longest_s"], run["length_s"], delta=0.05 * work)
+        self.assertIn("needs all its time", " ".join(self.call(*asked).stdout.split()))
+
     def ask(self, kind):
         """This process answers the program after a second."""
         self.output = self.folder / kind

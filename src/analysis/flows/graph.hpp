@@ -71,6 +71,9 @@ struct Edge {
   // From here on, a location stands for the meeting of a collective's members.
   static constexpr uint32_t kFirstMeeting = 1U << 31U;
 
+  // In place of bytes: it holds only if its source did not poll. See Graph::Location.
+  static constexpr uint64_t kUnlessPolling = UINT64_MAX - 1;
+
   // The source's time.
   Ticks end = 0;
   Ticks target_start = 0;
@@ -104,6 +107,8 @@ class Graph {
     Ticks end = 0;
     // The run is not over before it is, which is not true of a thread that idles until the exit.
     bool ends_run = false;
+    // It is taken to have polled until it was told to stop, but may have needed all its time.
+    bool seems_to_poll = false;
   };
   using Edges = Series<Edge, 32'768>;
 

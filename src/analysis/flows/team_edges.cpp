@@ -49,6 +49,9 @@ std::optional<Ticks> TeamEdges::add(uint32_t index, const events::Event& event, 
             // One that polls has been told to stop, and was not needed until then.
             log_.add_wait(
                 {moment(index, end.time), first_location_ + index, start, time, WaitKind::thread_join});
+            log_.add_edge({std::min(end.time, time), start, end.location, first_location_ + index,
+                           Edge::kUnlessPolling});
+            graph_.locations[end.location].seems_to_poll = true;
             graph_.joins_of_pollers += end.time > start + graph_.microseconds(kLongestWaking) ? 1 : 0;
           },
           [](const auto& /*other*/) {}},

@@ -27,8 +27,8 @@ void raise(Times& times, const Times& least) {
 
 class Replay {
  public:
-  Replay(const profile::Profile& profile, std::span<const Scenario> scenarios)
-      : graph_(*profile.causality->graph) {
+  Replay(const profile::Profile& profile, std::span<const Scenario> scenarios, Pollers pollers)
+      : graph_(*profile.causality->graph), pollers_(pollers) {
     const PiecePaths paths(profile, graph_);
     Factors unchanged{};
     unchanged.fill(1);
@@ -54,6 +54,7 @@ class Replay {
     std::vector<Edge> batch;
     for (size_t i = 0; i < edges.size(); ++i) {
       const Edge edge = edges[i];
+      if (edge.bytes == Edge::kUnlessPolling && pollers_ == Pollers::stop_when_told) continue;
       if (!batch.empty() && batch.front().end != edge.end) pass(batch);
       batch.push_back(edge);
     }
@@ -134,7 +135,9 @@ class Replay {
     while (runner.now < until) {
       const flows::Wait wait = runner.wait < location.waits.size() ? location.waits[runner.wait]
                                                                    : flows::Wait{UINT64_MAX, UINT64_MAX};
-      if (wait.source == index && wait.start != UINT64_MAX) {
+      const bool is_own_time =
+          pollers_ == Pollers::need_their_time && location.seems_to_poll && wait.start > graph_.begin;
+      if ((wait.source == index || is_own_time) && wait.start != UINT64_MAX) {
         ++runner.wait;
         continue;
       }
@@ -157,6 +160,7 @@ class Replay {
   }
 
   flows::Graph& graph_;
+  const Pollers pollers_;
   // The distinct ones, which are few enough to stay in the cache. The first changes nothing.
   std::vector<Factors> factors_;
   // By process: the index of the factors of each of its own paths, and of a gap before it.
@@ -167,7 +171,8 @@ class Replay {
 
 }  // namespace
 
-std::vector<double> replay(const profile::Profile& profile, std::span<const Scenario> scenarios) {
+std::vector<double> replay(const profile::Profile& profile, std::span<const Scenario> scenarios,
+                           Pollers pollers) {
   const flows::Graph& graph = *profile.causality->graph;
   const auto length = static_cast<double>(graph.last_moment().time - graph.begin);
   const bool has_frames =
@@ -175,7 +180,7 @@ std::vector<double> replay(const profile::Profile& profile, std::span<const Scen
   std::vector<double> gains;
   while (!scenarios.empty()) {
     const size_t count = std::min(scenarios.size(), kWidth - 1);
-    const Times ends = Replay(profile, scenarios.first(count)).end_of_run();
+    const Times ends = Replay(profile, scenarios.first(count), pollers).end_of_run();
     // Samples may show threads as waiting for each other at once, and that time is no change's gain.
     const double unchanged = has_frames ? ends.back() : length;
     for (const double end : std::span(ends).first(count)) gains.push_back(profile.seconds(unchanged - end));
