@@ -14,7 +14,7 @@ constexpr uint64_t kAtOnceNanoseconds = 50'000;
 
 void RegionStack::enter_function_slowly(Region region, uint64_t depth, bool continues_caller, uint64_t time) {
   flush();
-  if (fiber_ != 0) begin_fiber_if_first(region, depth, time);
+  if (fiber_ != 0) begin_fiber_if_first(depth, time);
   if (owner().depth != depth || owner().tail_call == 0) {
     leave_frames_from_depth(depth, time);
   } else if (!continues_caller) {
@@ -58,7 +58,7 @@ uint64_t RegionStack::tail_call_inside(uint64_t function_hash) const {
 void RegionStack::enter_named_function(Region region, uint64_t frame, uint8_t activation, uint64_t time) {
   const uint64_t depth = depth_of(frame, time);
   flush();
-  if (fiber_ != 0) begin_fiber_if_first(region, depth, time);
+  if (fiber_ != 0) begin_fiber_if_first(depth, time);
   if (this->depth() >= depth) {
     leave_frames_from_depth(depth + 1, time);
     if (owner().activation != activation && owner().tail_call == 0) leave_frames_from_depth(depth, time);
@@ -137,27 +137,30 @@ bool RegionStack::suspend_fiber(uint64_t time) {
   return true;
 }
 
-// Small stacks lie as close together as a large frame is long. But a pool's fibers begin with few functions,
-// and at even distances.
-bool RegionStack::begins_neighbour(Region region, uint64_t depth) const {
+// Small stacks lie as close together as a large frame is long. But a pool's fibers are called from few
+// places, and begin at even distances.
+bool RegionStack::begins_neighbour(uint64_t return_address, uint64_t depth) const {
   const uint64_t caller = this->depth();
   if (depth < caller + Stacks::kLeastGap || !is_on_fiber(caller) || !is_on_fiber(depth)) return false;
-  return fibers_.first_functions.contains(region.hash) || depth - first_depth_on_fiber() == fibers_.pitch;
+  return fibers_.first_callers.contains(return_address) || depth - first_depth_on_fiber() == fibers_.pitch;
 }
 
 uint64_t RegionStack::first_depth_on_fiber() const {
   return frames_[first_from_depth(depth_on(Stacks::Kind::fiber, UINT64_MAX))].depth;
 }
 
-uint64_t RegionStack::split_fiber(Region region, uint64_t last, uint64_t first) {
+uint64_t RegionStack::split_fiber(uint64_t last, uint64_t first) {
   const uint64_t top = stacks_.split(fiber_, address_at(last), address_at(first));
-  if (top != 0) fibers_.first_functions.insert(region.hash), fibers_.pitch = first - first_depth_on_fiber();
+  if (top != 0) fibers_.pitch = first - first_depth_on_fiber();
   return top;
 }
 
-void RegionStack::begin_fiber_if_first(Region region, uint64_t depth, uint64_t time) {
-  if (is_on_fiber(depth) && !is_on_fiber(this->depth())) fibers_.first_functions.insert(region.hash);
-  if (begins_neighbour(region, depth) && split_fiber(region, this->depth(), depth) != 0)
+void RegionStack::begin_fiber_if_first(uint64_t depth, uint64_t time) {
+  const auto [noted, frame] = std::exchange(noted_caller_, {});
+  const uint64_t return_address = frame == address_at(depth) ? noted : 0;
+  if (return_address != 0 && is_on_fiber(depth) && !is_on_fiber(this->depth()))
+    fibers_.first_callers.insert(return_address);
+  if (begins_neighbour(return_address, depth) && split_fiber(this->depth(), depth) != 0)
     switch_stack(address_at(depth), time);
 }
 
@@ -168,8 +171,7 @@ void RegionStack::set_neighbour_aside(uint64_t depth, uint64_t time) {
       !is_on_fiber(frames_[place].depth) ||
       frames_[place].depth < frames_[place - 1].depth + Stacks::kLeastGap)
     return;
-  const uint64_t top =
-      split_fiber(frames_[place].region, std::max(frames_[place - 1].depth, depth), frames_[place].depth);
+  const uint64_t top = split_fiber(std::max(frames_[place - 1].depth, depth), frames_[place].depth);
   if (top == 0) return;
   flush();
   while (frames_.size() > place) fibers_.suspended[top].push_back(interrupt(time));

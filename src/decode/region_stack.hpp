@@ -63,8 +63,8 @@ class RegionStack {
     // them.
     std::unordered_map<uint64_t, std::vector<Frame>> suspended;
     std::unordered_map<uint64_t, RegionStack*> running;
-    // The hashes of the functions with which fibers have begun.
-    std::unordered_set<uint64_t> first_functions;
+    // The return addresses of the functions with which fibers have begun.
+    std::unordered_set<uint64_t> first_callers;
     // From the first frame of a fiber to that of its close neighbour.
     uint64_t pitch = 0;
   };
@@ -86,6 +86,8 @@ class RegionStack {
       return leave_function_slowly(depth, time);
     pop(time);
   }
+  // Before a function is entered at this frame.
+  void note_caller(uint64_t return_address, uint64_t frame) { noted_caller_ = {return_address, frame}; }
   void make_tail_call(uint64_t jump, uint64_t frame, uint64_t time);
   void return_from_tail_calls(uint64_t frame, uint64_t time);
   // For functions that may be inlined. Those of one `activation` share a frame.
@@ -202,11 +204,11 @@ class RegionStack {
   void switch_stack(uint64_t address, uint64_t time);
   // Returns whether it has open calls.
   bool suspend_fiber(uint64_t time);
-  bool begins_neighbour(Region region, uint64_t depth) const;
+  bool begins_neighbour(uint64_t return_address, uint64_t depth) const;
   uint64_t first_depth_on_fiber() const;
   // As Stacks::split, by depths.
-  uint64_t split_fiber(Region region, uint64_t last, uint64_t first);
-  void begin_fiber_if_first(Region region, uint64_t depth, uint64_t time);
+  uint64_t split_fiber(uint64_t last, uint64_t first);
+  void begin_fiber_if_first(uint64_t depth, uint64_t time);
   void set_neighbour_aside(uint64_t depth, uint64_t time);
   void end_piece(Frame& frame, uint64_t time, bool is_last);
   // Ends the innermost frame's piece, and returns that frame.
@@ -240,6 +242,8 @@ class RegionStack {
   Stacks::Stretch stretch_{};
   // The top of its stack, or 0.
   uint64_t fiber_ = 0;
+  // A return address, and its frame.
+  std::pair<uint64_t, uint64_t> noted_caller_;
   // The numbers of those that go on beside the thread, by their regions.
   std::unordered_map<uint32_t, std::vector<uint64_t>> open_ranges_;
   uint64_t range_count_ = 0;

@@ -51,6 +51,9 @@ enum class RecordKind : uint8_t {
   stack_frame = 24,  // subject: a StackFrame, which lies inside those
   sample = 25,       // subject: the flags of Sample; detail: the thread's CPU time in nanoseconds
   open_named_function = 26,  // as open_function, with the subject of named_enter
+  // Before the entry of a function that may be a fiber's first. subject: its return address; detail: its
+  // frame
+  called_from = 27,
 
   // It enters the region's call too. The master's has the time of the fork. See TeamRecord.
   team_begin = 57,

@@ -106,6 +106,7 @@ class Stacks(TracingCase):
     @unittest.skipIf(SANITIZE, "the sanitizers do not follow swapcontext")
     def test_fibers_with_small_stacks_are_told_apart(self):
         regions = self.scenario("small_fibers")
+        self.assertNotIn("repairs", self.trace.notes)
         self.assertEqual(self.callers_of("nap"), {"producer": 6, "consumer": 6, "pool": 1})
         self.assertEqual(
             [regions[name]["calls"] for name in ("producer", "consumer", "yield_fiber")], [3, 3, 12]

@@ -118,7 +118,7 @@ OUTLINED void pool() {
     getcontext(&fiber);
     fiber.uc_stack = {&memory[memory.size() - (i + 1) * kBytes], 0, kBytes};
     fiber.uc_link = &scheduler_context;
-    makecontext(&fiber, i < 3 ? producer : consumer, 0);
+    makecontext(&fiber, i % 2 == 0 ? producer : consumer, 0);
   }
   for (size_t turn = 0; turn < 3 * small_fibers.size(); ++turn)
     switch_fiber(&scheduler_context, &small_fibers.at(running_fiber = turn % small_fibers.size()));

@@ -1,4 +1,4 @@
-// What compilers call as a function begins and ends, apart from hooks_x86_64.S.
+// What compilers call as a function begins and ends, apart from the hooks in assembly.
 
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/named_frames.hpp"
@@ -23,6 +23,13 @@ bool skips_enter(uint64_t site, uintptr_t mark) {
   state->quick_skips -= skips ? 1 : 0;
   if (skips || state->skipped_slot(mark) == mark) state->skipped_slot(mark) = skips ? mark : 0;
   return skips;
+}
+
+// A library calls the first function of all its fibers from one place.
+void note_caller_on_fiber(uintptr_t return_address, uintptr_t frame) {
+  HookState* const state = gpuprof_hook_state != nullptr ? gpuprof_hook_state : register_this_thread();
+  if (state != nullptr && state->may_begin_fiber(frame))
+    append(Record::pack(RecordKind::called_from, return_address & spool::StackFrame::kBits), frame, frame);
 }
 
 void note_missed_call() {
@@ -56,7 +63,10 @@ extern "C" {
   HookState* const state = gpuprof_hook_state;
   // The caller had begun to write, and another thread has throttled the function since.
   if (state != nullptr && state->busy == frame) mark_busy(*state, 0);
-  if (!skips_enter(subject, frame)) append_slowly(subject, frame, frame);
+  if (skips_enter(subject, frame)) return;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the hooks give addresses as numbers.
+  note_caller_on_fiber(*reinterpret_cast<const uintptr_t*>(frame), frame);
+  append_slowly(subject, frame, frame);
 }
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the compilers chose these names.
@@ -70,6 +80,7 @@ void __cyg_profile_func_enter(void* function, void* return_address) {
   const uintptr_t site = is_stub(given, body) ? body : given;
   const uintptr_t frame = hooked_frame(__builtin_frame_address(0));
   if (skips_enter(site, frame + given)) return;
+  note_caller_on_fiber(reinterpret_cast<uintptr_t>(return_address), frame);
   append(Record::pack(RecordKind::named_enter,
                       Record::named(site, activation_of(reinterpret_cast<uintptr_t>(return_address)))),
          frame, frame);

@@ -16,7 +16,13 @@
 #define GPUPROF_HOOK_THROTTLES_SEEN 24
 #define GPUPROF_HOOK_QUICK_SKIPS 32
 #define GPUPROF_HOOK_MISSED_CALLS 40
-#define GPUPROF_HOOK_SKIPPED 48
+#define GPUPROF_HOOK_STACK_BOTTOM 48
+#define GPUPROF_HOOK_STACK_BYTES 56
+#define GPUPROF_HOOK_FIBER_FRAME 64
+#define GPUPROF_HOOK_SKIPPED 72
+
+// Frames that lie closer to each other are on one fiber's stack.
+#define GPUPROF_NEAR_FRAME_BYTES 2048
 
 // A skipped call's slot is its frame's address, over 16, in this many bits.
 #define GPUPROF_SKIPPED_BITS 10
@@ -30,7 +36,11 @@
 #define GPUPROF_TRAMPOLINES ((1 << GPUPROF_TRAMPOLINE_BITS) + 64)
 #define GPUPROF_TRAMPOLINE_BYTES 16
 // Unwinders look for the byte before a return address, which must be the trampoline's too.
+#if defined(__x86_64__)
 #define GPUPROF_TRAMPOLINE_ENTRY 1
+#else
+#define GPUPROF_TRAMPOLINE_ENTRY 4
+#endif
 // The subject of the record that a trampoline makes. In the table it stands for any trampoline's address.
 #define GPUPROF_TAIL_CALLS_RETURNED 1
 

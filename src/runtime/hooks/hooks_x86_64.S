@@ -191,8 +191,12 @@
         mov     gpuprof_throttles(%rip), %rax
         cmp     %rax, GPUPROF_HOOK_THROTTLES_SEEN(%r11)
         jne     3f
+        mov     %rdx, %rax
+        sub     GPUPROF_HOOK_STACK_BOTTOM(%r11), %rax
+        cmp     GPUPROF_HOOK_STACK_BYTES(%r11), %rax
+        jae     13f
 .endif
-        mov     GPUPROF_HOOK_CURSOR(%r11), %rcx
+14:     mov     GPUPROF_HOOK_CURSOR(%r11), %rcx
         cmp     GPUPROF_HOOK_LIMIT(%r11), %rcx
         jae     3f
         LOAD_SUBJECT \kind, 7f
@@ -218,6 +222,14 @@
         jmp     1b
 .if \kind == ENTRY
 4:      CHECK_ENTER 1b, 5b, 3b
+        // HookState::may_begin_fiber()
+13:     mov     GPUPROF_HOOK_FIBER_FRAME(%r11), %rax
+        sub     %rdx, %rax
+        add     $GPUPROF_NEAR_FRAME_BYTES, %rax
+        cmp     $2 * GPUPROF_NEAR_FRAME_BYTES, %rax
+        jae     3b
+        mov     %rdx, GPUPROF_HOOK_FIBER_FRAME(%r11)
+        jmp     14b
 .elseif \kind == EXIT
 4:      CHECK_LEAVE 1b, 5b
 7:      FOLLOW_TAIL_CALL 3b
@@ -285,7 +297,7 @@ record_preserving_registers:
         mov     %rdx, %rsi
         sub     $XSAVE_BYTES, %rsp
         and     $-64, %rsp
-        cmpb    $0, gpuprof_has_xsave(%rip)
+        cmpb    $0, gpuprof_has_wide_registers(%rip)
         je      1f
         xor     %edx, %edx
 .irp offset, 0, 8, 16, 24, 32, 40, 48, 56

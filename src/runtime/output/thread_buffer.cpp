@@ -16,7 +16,9 @@ ThreadBuffer::ThreadBuffer(ThreadBuffer* older_buffer) noexcept : older(older_bu
 void ThreadBuffer::begin(const spool::Thread& thread) noexcept {
   const std::lock_guard lock(throttle_mutex_);
   if (ring.segments_filled > 0 && gpuprof_skips_sites) skipped.fill(0);
-  busy = 0;
+  busy = fiber_frame = 0;
+  stack_bottom = thread.stack_bottom;
+  stack_bytes = thread.stack_top - thread.stack_bottom;
   ring.team_joined = 0;
   has_missed_calls = hooks_were_paused();
   cpu_event_set = -1;

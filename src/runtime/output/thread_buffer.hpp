@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <mutex>
+#include <utility>
 
 #include "channel/sender.hpp"
 #include "runtime/hooks/hook_state.h"
@@ -27,10 +28,20 @@ struct HookState {
   int64_t quick_skips;
   // A hook has run while the recording was paused.
   bool has_missed_calls;
+  // The thread's own stack, and the last frame that was entered off it.
+  uintptr_t stack_bottom;
+  uintptr_t stack_bytes;
+  uintptr_t fiber_frame;
   // Marks the open calls whose entry was skipped. One that loses its slot only leaves a stray record.
   std::array<uintptr_t, 1U << GPUPROF_SKIPPED_BITS> skipped;
 
   uintptr_t& skipped_slot(uintptr_t mark) { return skipped[mark / 16 % skipped.size()]; }
+  // For a frame that is being entered.
+  bool may_begin_fiber(uintptr_t frame) {
+    return frame - stack_bottom >= stack_bytes &&
+           std::exchange(fiber_frame, frame) - frame + GPUPROF_NEAR_FRAME_BYTES >=
+               2UL * GPUPROF_NEAR_FRAME_BYTES;
+  }
 };
 static_assert(offsetof(HookState, skipped) == GPUPROF_HOOK_SKIPPED);
 static_assert(offsetof(HookState, cursor) == GPUPROF_HOOK_CURSOR);
@@ -39,6 +50,9 @@ static_assert(offsetof(HookState, busy) == GPUPROF_HOOK_BUSY);
 static_assert(offsetof(HookState, throttles_seen) == GPUPROF_HOOK_THROTTLES_SEEN);
 static_assert(offsetof(HookState, quick_skips) == GPUPROF_HOOK_QUICK_SKIPS);
 static_assert(offsetof(HookState, has_missed_calls) == GPUPROF_HOOK_MISSED_CALLS);
+static_assert(offsetof(HookState, stack_bottom) == GPUPROF_HOOK_STACK_BOTTOM);
+static_assert(offsetof(HookState, stack_bytes) == GPUPROF_HOOK_STACK_BYTES);
+static_assert(offsetof(HookState, fiber_frame) == GPUPROF_HOOK_FIBER_FRAME);
 static_assert(sizeof(spool::Record) == GPUPROF_RECORD_BYTES);
 static_assert(spool::Record::pack(spool::RecordKind::function_leave, 0) == GPUPROF_PACKED_LEAVE);
 
