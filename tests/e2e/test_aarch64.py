@@ -93,8 +93,8 @@ class Clang(OnArm, test_gpucc_meaning.Clang):
 
 FOR_X86 = ("test_calling_conventions", "intels", "nvcc", "launch", "each_linker", "build_id")
 MeaningWithGcc = on_arm(Gcc, *FOR_X86, "mpi", "fortran")
-# Clang 14's symmetric transfer overflows the stack here even without gpucc.
-MeaningWithClang = on_arm(Clang, *FOR_X86, "symmetric", "gold", "collected", "device_code", "another_tool")
+# Even without gpucc, Clang 14's symmetric transfer overflows the stack here, and its ifuncs do not link.
+MeaningWithClang = on_arm(Clang, *FOR_X86, "symmetric", "resolvers", "gold", "collected", "device_code", "another_tool")
 del Gcc, Clang
 
 JUMP = """

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -20,7 +21,7 @@ struct Line {
   void put_before(std::string_view more) { text.insert(0, more); }
 };
 
-// A function's lines after its type, up to its size, those of its cold part included.
+// A function's lines from its type to its size, those of its cold part included.
 using Body = std::span<Line>;
 
 // -dp puts a comment with its length and pattern on the first line of each.
@@ -87,6 +88,12 @@ class ArmFunction {
   std::string exits_;
 };
 
+// Of a directive such as .type or .size.
+std::string symbol_of(const Line& line) {
+  const size_t start = line.text.find('\t', 1) + 1;
+  return line.text.substr(start, line.text.find(',') - start);
+}
+
 void hook(Body body, size_t& labels) {
   const auto x86 = std::ranges::find_if(
       body, [](const Line& line) { return line.has("call\t") && line.has("__fentry__"); });
@@ -105,18 +112,15 @@ std::string with_hooks(std::string_view assembly) {
     is_inline = text == "#APP" || (is_inline && text != "#NO_APP");
     lines.push_back({std::string(text), is_inline});
   }
-  std::string name;
-  size_t start = 0;
+  // An ifunc has a type and no size.
+  std::unordered_map<std::string, size_t> starts;
   size_t labels = 0;
   for (size_t i = 0; i < lines.size(); ++i) {
     const Line& line = lines[i];
-    if (name.empty() && line.is("\t.type\t") && line.text.ends_with("function")) {
-      name = line.text.substr(7, line.text.rfind(',') - 7);
-      start = i + 1;
-    } else if (!name.empty() && line.is("\t.size\t" + name + ",")) {
-      hook(Body(lines).subspan(start, i + 1 - start), labels);
-      name.clear();
-    }
+    if (line.is("\t.type\t") && line.text.ends_with("function")) starts[symbol_of(line)] = i;
+    if (!line.is("\t.size\t")) continue;
+    if (const auto start = starts.extract(symbol_of(line)))
+      hook(Body(lines).subspan(start.mapped(), i + 1 - start.mapped()), labels);
   }
   std::string hooked;
   for (const Line& line : lines) hooked.append(line.text).push_back('\n');
