@@ -2,6 +2,7 @@
 
 #include <sys/ioctl.h>
 
+#include <atomic>
 #include <system_error>
 
 #include "common/imports.h"
@@ -25,7 +26,7 @@ constexpr uint32_t kControlRequest = _IOWR('F', 0x2a, DriverControl);
 constexpr uint32_t kProfilerClass = 0xb0cc;
 constexpr uint32_t kStateInUse = 0x63;
 
-constinit thread_local uint64_t refusals = 0;
+constinit std::atomic<uint64_t> refusals = 0;
 
 int watched_ioctl(int descriptor, unsigned long request, void* argument) {
   const int result = ioctl(descriptor, request, argument);
@@ -37,7 +38,7 @@ int watched_ioctl(int descriptor, unsigned long request, void* argument) {
 }
 
 int watch_if_nvidias(dl_phdr_info* module, size_t /*size*/, void* /*data*/) {
-  if (!starts_with_any(elf_soname(module), {"libcupti.", "libnvperf_target.", "libcuda."})) return 0;
+  if (!starts_with_any(elf_soname(module), {"libcupti.", "libnvperf_", "libcuda."})) return 0;
   const auto choose = [](const char* name, void* const* /*slot*/, void* /*data*/) {
     return std::string_view(name) == "ioctl" ? reinterpret_cast<void*>(watched_ioctl) : nullptr;
   };

@@ -7,7 +7,7 @@
 
 namespace gpuprof::cuda {
 
-// How often the driver has told this thread that another has the counters, since the first call of this
+// How often the driver has told this process that another has the counters, since the first call of this
 // function. CUPTI must be loaded. Throws Error.
 uint64_t counter_refusals();
 

@@ -35,7 +35,9 @@ bool ProcessInfo::keep(spool::Packet& packet) {
       [&](spool::Exit& exit) { info.exit = exit; },
       [&](events::Gpu& gpu) { info.gpus[gpu.ordinal] = gpu; },
       [&](events::GpuContext& context) { info.contexts[context.id] = context; },
-      [&](spool::Pause& pause) { info.pause_count += pause.begins ? 1 : 0, is_kept = false; },
+      [&](spool::Pause& pause) {
+        info.pause_count += pause.begins && !pause.is_unasked ? 1 : 0, is_kept = false;
+      },
       [&](spool::Label& label) { info.labels[label.id] = label; },
       [&](spool::Metadata& entry) { info.metadata[entry.name] = entry.value; },
       [&](spool::LocationName& named) {

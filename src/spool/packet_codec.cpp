@@ -36,7 +36,7 @@ auto fields(KernelName& f) { return std::tie(f.id, f.mangled); }
 auto fields(KernelStub& f) { return std::tie(f.address, f.ticks); }
 auto fields(Loss& f) { return std::tie(f.description, f.count, f.was_told); }
 auto fields(Note& f) { return std::tie(f.text, f.count, f.was_told); }
-auto fields(Pause& f) { return std::tie(f.ticks, f.begins); }
+auto fields(Pause& f) { return std::tie(f.ticks, f.begins, f.is_unasked); }
 auto fields(Label& f) { return std::tie(f.id, f.kind, f.domain, f.name); }
 auto fields(RangeEdge& f) { return std::tie(f.ticks, f.range, f.begins, f.label); }
 auto fields(Metadata& f) { return std::tie(f.name, f.value); }

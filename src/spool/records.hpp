@@ -255,6 +255,8 @@ struct Exit {
 struct Pause {
   uint64_t ticks = 0;
   bool begins = false;
+  // The user did not ask for it, and a Note tells of it.
+  bool is_unasked = false;
 };
 
 enum class LabelKind : uint8_t {

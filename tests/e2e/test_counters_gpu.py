@@ -86,6 +86,15 @@ class OnGpu(CounterCases, ProfileCase, TracingCase):
             )
         self.assertEqual([each.stdout for each in results], [f"counted {1024 * 256 // 32} warps\n"] * 9)
 
+    def test_nor_does_one_whose_first_request_alone_is_refused(self):
+        self.call("gcc", "-shared", "-fPIC", PROGRAMS / "refuses_counters_once.c", "-o", "refuses.so")
+        self.start(self.program, "launch_and_wait*100000000", GPUPROF_MODE="off")
+        variables = {"GPUPROF_MODE": "off", "LD_PRELOAD": self.folder / "refuses.so"}
+        refused = self.call(self.program, "launch", "start_counting", **variables)
+        self.assertIn("PAPI failed", refused.stdout)
+        result = self.call(self.program, "launch", "wait", "await_counters", "launch", "sleep", "stop_counting", **variables)
+        self.assertEqual(result.stdout, f"counted {1024 * 256 // 32} warps\n")
+
     @needs("ncu")
     def test_a_program_runs_to_its_end_while_another_tool_has_the_counters(self):
         options = ["--clock-control", "none", "--metrics", "sm__warps_launched.sum", "--log-file", "ncu.log"]

@@ -647,6 +647,7 @@ class Processes(SampledCase):
                 self.wait_until((self.output / "traces.otf2").exists)
                 self.call("gpuprof", "check", self.output)
                 self.assertIn("a.out", self.programs())
+                self.assertNotIn("gpuprof_pause", self.report())
                 self.assertGreater(Report(json.loads(self.report("--format", "json"))).seconds("main"), 0.05)
                 self.assertEqual("in a new folder" in said.read_text(), section == ".other")
 

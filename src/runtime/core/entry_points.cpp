@@ -170,7 +170,7 @@ int gpuprof_call_cuda(gpuprof_cuda_function* function, const uintptr_t* words) {
 
 int InitializeInjectionNvtx2(void* export_tables) {
   using gpuprof::cuda::NvtxListener;
-  while_recording([](Session& current) { current.pauses().take_part(); });
+  while_recording([](Session& current) { current.take_part(); });
   return static_cast<int>(gpuprof::cuda::attach_to_nvtx(
       export_tables,
       []() -> NvtxListener* { return is_recording() ? &session.load()->annotations() : nullptr; },

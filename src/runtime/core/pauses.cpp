@@ -1,6 +1,5 @@
 #include "runtime/core/pauses.hpp"
 
-#include "common/message.hpp"
 #include "common/signals.hpp"
 #include "runtime/core/threads.hpp"
 #include "runtime/hooks/hooks.hpp"
@@ -77,15 +76,13 @@ void Pauses::pause_if_left_behind() noexcept {
   if (!block.is_bystander) pause_hooks(is_paused_);
 }
 
-void Pauses::take_part() {
-  spool_.take_part();
-  if (!spool_.block().is_left_behind.exchange(false)) return;
-  tell_user("the run has ended, so process " + std::to_string(getpid()) +
-            " is recorded in a new folder beside the run's");
+void Pauses::resume_after_being_left() {
   const std::lock_guard lock(mutex_);
   const uint64_t since = left_behind_at_.exchange(0);
   if (since == 0 || is_paused_) return;
-  spool_.add(spool::Pause{std::max(since, spool_.block().first_ticks), true});
+  spool_.add(spool::Pause{std::max(since, spool_.block().first_ticks), true, true});
+  spool_.add(
+      spool::Note{"a process recorded nothing from the end of its first run until it took part in this one"});
   spool_.add(spool::Pause{ticks(), false});
   pause_hooks(false);
 }

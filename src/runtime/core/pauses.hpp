@@ -31,7 +31,7 @@ class Pauses {
 
   // A bystander that has outlived its run records nothing, unless it takes part after all.
   void pause_if_left_behind() noexcept;
-  void take_part();
+  void resume_after_being_left();
 
  private:
   void start_timer();

@@ -79,9 +79,17 @@ void Session::start() {
   if (gpu() != nullptr && gpu()->has_driver()) note_start_up(StartUp::set_up);
 }
 
+void Session::take_part() {
+  spool_.take_part();
+  if (!spool_.block().is_left_behind.exchange(false)) return;
+  tell_user("the run has ended, so process " + std::to_string(getpid()) +
+            " is recorded in a new folder beside the run's");
+  pauses_.resume_after_being_left();
+}
+
 void Session::start_gpu() {
   if (has_started_gpu_.exchange(true)) return;
-  pauses_.take_part();
+  take_part();
   spool_.add_at_end(channel::ClosingRemark::gpu, {});
   const StartingOwnThreads own;
   GpuRecorder* const recorder = make_gpu_recorder(spool_, annotations_.labels(), settings_).release();

@@ -31,6 +31,9 @@ class Session {
   enum class Exit { normal, abrupt };
   void finish(int status, Exit exit) noexcept;
 
+  // The process is no bystander, as it uses CUDA, MPI or the like.
+  void take_part();
+
   void before_fork();
   void after_fork_in_parent();
   void after_fork_in_child();

@@ -23,7 +23,7 @@ uint64_t key_of_site(const Construct& construct, uintptr_t address) {
   uint32_t id = 0;
   as_guest("a construct was not recorded", [&] {
     channel::Sender& spool = current_session()->spool();
-    current_session()->pauses().take_part();
+    current_session()->take_part();
     id = declare_call(spool, {.name = construct.name,
                               .paradigm = construct.paradigm,
                               .role = construct.role,

@@ -243,7 +243,7 @@ const char* leave_out(const char* why, const char* value) {
 
 const char* offer_tool(const dl_phdr_info& module, const char* value) {
   if (!holds_text(module, "--kokkos-")) return value;
-  current_session()->pauses().take_part();
+  current_session()->take_part();
   if (!holds_text(module, "Unable to load KokkosP")) return leave_out("it was built without LIBDL", value);
   if (!holds_text(module, "--kokkos-tools-lib"))
     return leave_out("before 3.4 it would fence each kernel", value);

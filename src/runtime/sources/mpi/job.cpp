@@ -22,7 +22,7 @@ channel::JobMembership join_without_spooler(const channel::JobMarks& marks, uint
 void expect_job() noexcept {
   Session* const session = session_of_this_process();
   if (session == nullptr) return;
-  session->pauses().take_part();
+  session->take_part();
   session->spool().ask(channel::MessageKind::expect_job);
 }
 

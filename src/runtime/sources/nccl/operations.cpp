@@ -47,7 +47,7 @@ Communicator::Communicator(uint64_t id, const char* name, int ranks, int rank)
   std::snprintf(digits.data(), digits.size(), "%016" PRIx64, id);
   const std::string label = name != nullptr && *name != '\0' ? std::string(name) + " " : "";
   channel::Sender& spool = current_session()->spool();
-  current_session()->pauses().take_part();
+  current_session()->take_part();
   text_ = id_of_text(spool, label + digits.data() + " (" + counted(ranks, "rank") + ")");
   record("init", 0, 0);
 }
