@@ -1,8 +1,8 @@
 #include "cuda/range_profiler.hpp"
 
 #include "common/message.hpp"
+#include "cuda/counter_scope.hpp"
 #include "cuda/profiler_api.hpp"
-#include "cuda/refused_counters.hpp"
 
 // Declares the parameters of a range profiler function, for this object.
 #define GPUPROF_REQUEST(Function, name)                          \
@@ -64,10 +64,10 @@ void RangeProfiler::begin_pass() {
   const ContextScope scope(context_);
   clear_counts();
   GPUPROF_REQUEST(Start, request);
-  const uint64_t refusals = counter_refusals();
+  const uint64_t before = gpu_wide_reservations();
   GPUPROF_CALL(profiler(), cuptiRangeProfilerStart, &request);
   in_pass_ = true;
-  if (counter_refusals() != refusals)
+  if (gpu_wide_reservations() != before)
     throw Error(Fault::busy, "another process was giving the GPU's counters back");
   ranges_pushed_ = 0;
 }

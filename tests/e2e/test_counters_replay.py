@@ -9,7 +9,6 @@ from traces import TracingCase
 
 NOT_PERMITTED = 35
 BUSY = 26
-STATE_IN_USE = 0x63
 KERNEL = """__device__ float values[256];
 __global__ void fma_kernel() {
   values[threadIdx.x] += 1;
@@ -35,7 +34,7 @@ class Replayed(CounterCases, ProfileCase, TracingCase):
         for function, code, metrics, words in (
             ("cuptiProfilerInitialize", NOT_PERMITTED, ONE_PASS, "NVreg_RestrictProfilingToAdminUsers"),
             ("cuptiRangeProfilerStart", BUSY, ONE_PASS, "another process holds them"),
-            ("first_reservation", STATE_IN_USE, ONE_PASS, "another process holds them"),
+            ("reservation_for_context", BUSY, ONE_PASS, "another process holds them"),
             ("cuptiProfilerGetCounterAvailability", BUSY, "pcsampling", "another process holds them"),
             ("cuptiRangeProfilerDecodeData", 999, ONE_PASS, "cuptiRangeProfilerDecodeData failed"),
             ("cuptiSassMetricsSetConfig", NOT_PERMITTED, "lines", "no counters"),

@@ -186,9 +186,10 @@ CUptiResult cuptiRangeProfilerSetConfig(CUpti_RangeProfiler_SetConfig_Params* pa
 
 CUptiResult cuptiRangeProfilerStart(CUpti_RangeProfiler_Start_Params* params) {
   FAIL_IF_INJECTED(CUptiResult);
-  // An H100's driver answered so before each start that went on to count other processes' kernels.
-  if (const int status = replay::injected_failure("first_reservation")) {
-    std::array<uint32_t, 8> control = {0, 0, 0xb0cc0103, 0, 0, 0, 0, static_cast<uint32_t>(status)};
+  // On an H100, CUPTI asked so in each start that went on to count other processes' kernels.
+  if (replay::injected_failure("reservation_for_context") != 0) {
+    const uint8_t follows_context = 0;
+    std::array<uint64_t, 4> control = {0, 0xb0cc0101, reinterpret_cast<uintptr_t>(&follows_context), 1};
     ioctl(-1, 0xc020462a, control.data());
   }
   const auto lock = lock_machine();

@@ -1,4 +1,4 @@
-#include "cuda/refused_counters.hpp"
+#include "cuda/counter_scope.hpp"
 
 #include <sys/ioctl.h>
 
@@ -12,28 +12,29 @@
 namespace gpuprof::cuda {
 namespace {
 
-// NVOS54_PARAMETERS, NV_ESC_RM_CONTROL, MAXWELL_PROFILER and NV_ERR_STATE_IN_USE of NVIDIA's kernel modules.
+// These are NVOS54_PARAMETERS, NV_ESC_RM_CONTROL and NVB0CC_CTRL_CMD_RESERVE_HWPM_LEGACY of NVIDIA's kernel
+// modules.
 struct DriverControl {
   uint32_t client;
   uint32_t object;
   uint32_t command;
   uint32_t flags;
-  uint64_t parameters;
+  // Those of a reservation are one byte, which says whether the counters follow the context.
+  const uint8_t* parameters;
   uint32_t parameter_bytes;
   uint32_t status;
 };
 constexpr uint32_t kControlRequest = _IOWR('F', 0x2a, DriverControl);
-constexpr uint32_t kProfilerClass = 0xb0cc;
-constexpr uint32_t kStateInUse = 0x63;
+constexpr uint32_t kReserveCounters = 0xb0cc0101;
 
-constinit std::atomic<uint64_t> refusals = 0;
+constinit std::atomic<uint64_t> gpu_wide = 0;
 
 int watched_ioctl(int descriptor, unsigned long request, void* argument) {
   const int result = ioctl(descriptor, request, argument);
   const auto* const control = static_cast<const DriverControl*>(argument);
   if (static_cast<uint32_t>(request) == kControlRequest && control != nullptr &&
-      control->command >> 16U == kProfilerClass && control->status == kStateInUse)
-    ++refusals;
+      control->command == kReserveCounters && control->status == 0 && *control->parameters == 0)
+    ++gpu_wide;
   return result;
 }
 
@@ -47,12 +48,12 @@ int watch_if_nvidias(dl_phdr_info* module, size_t /*size*/, void* /*data*/) {
 
 }  // namespace
 
-uint64_t counter_refusals() {
+uint64_t gpu_wide_reservations() {
   static const int kError = dl_iterate_phdr(watch_if_nvidias, nullptr);
   if (kError != 0)
     throw Error(Fault::other,
                 "cannot watch CUPTI take the counters: " + std::generic_category().message(kError));
-  return refusals;
+  return gpu_wide;
 }
 
 }  // namespace gpuprof::cuda
