@@ -63,9 +63,7 @@ Annotations = on_arm(test_annotations.Annotations, "fortran", "cpu_events", "pay
 Profiles = on_arm(test_profile_mode.ProfileMode, "gpu", "launches", "kernels", "cpu_events", "no_child")
 TauApi = on_arm(test_tau_api.TauApi, "fortran")
 # There is no nvcc for Arm here.
-Linking = on_arm(
-    test_gpucc_linking.EitherLinker, "intel", "clang", "moved", "runs_nvcc", "caches_nvcc"
-)
+Linking = on_arm(test_gpucc_linking.EitherLinker, "intel", "clang", "moved", "runs_nvcc", "caches_nvcc")
 
 
 class OnArm:
@@ -77,8 +75,10 @@ class OnArm:
         for flags in ("-O0", "-O2", "-O2 -flto", "-Os -fPIC -fno-plt", f"-O2 {self.guarded}",
                       "-O2 -fno-asynchronous-unwind-tables -fno-unwind-tables -g0"):  # fmt: skip
             with self.subTest(flags):
-                source = test_gpucc_meaning.SOURCES / "arm_conventions.c"
-                self.quietly("gpucc", self.compiler, *flags.split(), "-march=armv8.5-a+sve", source, "-o", "app")
+                source = test_gpucc_meaning.SOURCES / "conventions_arm.c"
+                self.quietly(
+                    "gpucc", self.compiler, *flags.split(), "-march=armv8.5-a+sve", source, "-o", "app"
+                )
                 calls = self.assert_says(f"11 8 44 1 {chosen}\n")
                 self.assertEqual((calls["scalable"], calls["choose"], calls["first"]), (1, 50, 16))
 
@@ -94,7 +94,9 @@ class Clang(OnArm, test_gpucc_meaning.Clang):
 FOR_X86 = ("test_calling_conventions", "intels", "nvcc", "launch", "each_linker", "build_id")
 MeaningWithGcc = on_arm(Gcc, *FOR_X86, "mpi", "fortran")
 # Even without gpucc, Clang 14's symmetric transfer overflows the stack here, and its ifuncs do not link.
-MeaningWithClang = on_arm(Clang, *FOR_X86, "symmetric", "resolvers", "gold", "collected", "device_code", "another_tool")
+MeaningWithClang = on_arm(
+    Clang, *FOR_X86, "symmetric", "resolvers", "gold", "collected", "device_code", "another_tool"
+)
 del Gcc, Clang
 
 JUMP = """

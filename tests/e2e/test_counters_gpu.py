@@ -92,7 +92,9 @@ class OnGpu(CounterCases, ProfileCase, TracingCase):
         variables = {"GPUPROF_MODE": "off", "LD_PRELOAD": self.folder / "refuses.so"}
         refused = self.call(self.program, "launch", "start_counting", **variables)
         self.assertIn("PAPI failed", refused.stdout)
-        result = self.call(self.program, "launch", "wait", "await_counters", "launch", "sleep", "stop_counting", **variables)
+        result = self.call(
+            self.program, "launch", "wait", "await_counters", "launch", "sleep", "stop_counting", **variables
+        )
         self.assertEqual(result.stdout, f"counted {1024 * 256 // 32} warps\n")
 
     @needs("ncu")

@@ -193,7 +193,9 @@ class EveryCompilerCases:
         for flags in ("-O2", "-O2 -fno-plt", f"-O2 {self.guarded_plt}"):
             with self.subTest(flags):
                 self.quietly("gpucc", self.cxx, *flags.split(), source, *libraries, "-o", "app")
-                self.assertRegex(self.call(self.objdump, "-dC", "app").stdout, self.jump + ".*<nap_and_add|\tbr\tx1[67]")
+                self.assertRegex(
+                    self.call(self.objdump, "-dC", "app").stdout, self.jump + ".*<nap_and_add|\tbr\tx1[67]"
+                )
                 trace = self.record("./app")
                 self.assertEqual(self.result.stdout, f"{28 + 2 * 2 + 3}\n")
                 (passes_on,) = trace.named("passes_on")
@@ -316,6 +318,20 @@ class Clang(EveryCompilerCases, MeaningCase):
         self.quietly("gpucc", "clang", *cuda, "--cuda-host-only", "-c", odd)
         self.quietly("gpucc", "clang", "tail_calls.o", "odd.o", "-o", "app")
         self.assertGreaterEqual(self.assert_says(TAIL_CALLS_SAY)["is_odd"], 1000)
+
+    def test_a_modules_functions_are_hooked_in_one_step_or_two(self):
+        self.write(
+            "part.cppm", f"export module part;\nexport {OUTLINED} int triple(int n) {{ return 3 * n; }}\n"
+        )
+        self.write("user.cpp", "import part;\nint main(int count, char**) { return triple(count) - 3; }\n")
+        compiler = ("gpucc", self.cxx, "-O1")
+        self.quietly(*compiler, "-std=c++20", "--precompile", "part.cppm", "-o", "part.pcm")
+        self.quietly(*compiler, "-std=c++20", "-fprebuilt-module-path=.", "-c", "user.cpp")
+        for words in (["-std=c++20", "part.cppm"], ["part.pcm"]):
+            with self.subTest(words):
+                self.quietly(*compiler, "-c", *words, "-o", "part.o")
+                self.quietly(self.cxx, "user.o", "part.o", "-o", "app")
+                self.assertEqual(list(self.assert_says("").values()), [1, 1])
 
     def test_code_that_is_left_room_for_another_tool_gets_no_hooks(self):
         sources = (SOURCES / "tail_calls.c", self.write("odd.c", IS_ODD))

@@ -65,9 +65,11 @@ Words hook_flags(Hooks hooks, const Installation& installation) {
                               "-specs=" + installation.part("assembly_hooks.specs").string()},
                              {"-mfentry"});
     case Hooks::clang_sleds:
-      // See sleds.hpp. The driver would link XRay's runtime and gprof's, so it is not told.
+      // See sleds.hpp. The driver would link XRay's runtime and gprof's, so it is not told. The code of a
+      // C++ module heeds only the attribute.
       return with_entry_mark({"-Xclang", "-fxray-instrument", "-Xclang", "-fxray-instruction-threshold=1",
-                              "-Xclang", "-fno-xray-function-index", "-Xclang", "-pg"},
+                              "-Xclang", "-fno-xray-function-index", "-Xclang", "-default-function-attr",
+                              "-Xclang", "xray-instruction-threshold=1", "-Xclang", "-pg"},
                              {"-Xclang", "-mfentry"});
     case Hooks::gcc_all:
       return {"-finstrument-functions",

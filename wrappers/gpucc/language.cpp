@@ -16,7 +16,7 @@ constexpr Spelling kSpellings[] = {
     {Language::cuda, "cu", "cu cuda"},
     {Language::fortran, "f for ftn fpp f77 f90 f95 f03 f08 f18 cuf F FOR FTN FPP F77 F90 F95 F03 F08 F18 CUF",
      "f77* f95*"},
-    {Language::cxx, "cpp cc cxx c++ cp C CPP ii cppm ixx", "c++ c++-cpp-output c++-module"},
+    {Language::cxx, "cpp cc cxx c++ cp C CPP ii cppm ixx pcm", "c++ c++-cpp-output c++-module"},
     {Language::c, "c i", "c cpp-output"},
     {Language::header, "h hh hp hpp hxx h++ H HPP tcc",
      "c-header c++-header c++-system-header c++-user-header"},
@@ -46,7 +46,7 @@ Language language_named(std::string_view name) {
 }
 
 bool is_preprocessed(std::string_view path, std::string_view name) {
-  return name.empty() ? listed("i ii", ending_of(path)) : name.ends_with("cpp-output");
+  return name.empty() ? listed("i ii pcm", ending_of(path)) : name.ends_with("cpp-output");
 }
 
 }  // namespace gpuprof::gpucc

@@ -10,8 +10,6 @@
 int main(int argc, char** argv) {
   using namespace gpuprof;
   try {
-    // Such as `-S -o -`, which has been printed by now.
-    if (std::error_code error; argc > 1 && !std::filesystem::is_regular_file(argv[1], error)) return 0;
     const File input = argc > 1 ? File(argv[1], O_RDONLY) : File(STDIN_FILENO, "standard input");
     const std::string text = gpucc::with_hooks(read_to_end(input.descriptor()));
     const File output = argc > 1 ? File(argv[1], O_WRONLY | O_TRUNC) : File(STDOUT_FILENO, "standard output");

@@ -1,7 +1,9 @@
 // Functions of 64-bit Arm whose arguments, results or kept registers a hook must leave alone.
 
 #include <arm_sve.h>
-#include <stdio.h>
+
+// Not from its header, so that linting needs no C library for Arm.
+int printf(const char* format, ...);
 
 #define OUTLINED __attribute__((noinline))
 
