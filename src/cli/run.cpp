@@ -7,6 +7,7 @@
 #include <system_error>
 #include <thread>
 
+#include "channel/stacks/block.hpp"
 #include "cli/command.hpp"
 #include "common/launch.hpp"
 #include "common/message.hpp"
@@ -112,6 +113,10 @@ int record(const std::vector<std::string>& command, const Settings& settings, co
   const EmptyRecording empty;
   run::arrange_injection(folder);
   const run::Ended ended = run::stand_in_for(command);
+  if (WIFSIGNALED(ended.wait_status) && WTERMSIG(ended.wait_status) == channel::kLibrarySignal)
+    tell_user(
+        "the program was ended by signal 33, which takes samples and which it must have reset past the C "
+        "library; run it with --stacks off");
   const bool has_spools = settings.mode == Mode::trace;
   try {
     if (!wait_for_spoolers(folder, has_spools)) {

@@ -157,6 +157,14 @@ int main(int count, char** arguments) {
   __asm__ volatile("syscall" ::"a"(231), "D"(0));
 }
 """
+RESETS_SIGNAL = """
+int main(void) {
+  long action[4] = {0}, call = 13;
+  register long mask_bytes __asm__("r10") = 8;
+  __asm__ volatile("syscall" : "+a"(call) : "D"(33), "S"(action), "d"(0), "r"(mask_bytes) : "rcx", "r11", "memory");
+  for (volatile long i = 0; i < 300000000; ++i) continue;
+}
+"""
 # Its code has no tables, and runs on a stack whose chain of frame pointers ends with 0.
 GOROUTINE = """
 __attribute__((section(".go.buildinfo"), used)) static char info[32] = "Go buildinf:";
@@ -444,6 +452,11 @@ class Stacks(SampledCase):
         self.call("gcc", '-DSECTION=".go.buildinfo"', self.write("go.c", LIKE_GO))
         result = self.call("gpuprof", "run", "--", "./a.out", "killed", status=-signal.SIGKILL)
         self.assertIn("cut short", result.stderr)
+
+    def test_a_program_that_resets_the_signal_in_assembly_is_told_the_remedy(self):
+        self.call("gcc", "-O1", self.write("resets.c", RESETS_SIGNAL))
+        self.assertIn("--stacks off", self.call("gpuprof", "run", "--", "./a.out", status=None).stderr)
+        self.call("gpuprof", "run", "--stacks", "off", "--", "./a.out")
 
     def test_the_stacks_of_go_are_whole(self):
         self.call("gcc", "-O0", "-fno-asynchronous-unwind-tables", self.write("go.c", GOROUTINE))
