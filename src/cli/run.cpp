@@ -7,11 +7,11 @@
 #include <system_error>
 #include <thread>
 
-#include "channel/stacks/block.hpp"
 #include "cli/command.hpp"
 #include "common/launch.hpp"
 #include "common/message.hpp"
 #include "common/settings.hpp"
+#include "common/signals.hpp"
 #include "common/text.hpp"
 #include "run/launcher.hpp"
 #include "spool/members.hpp"
@@ -113,7 +113,7 @@ int record(const std::vector<std::string>& command, const Settings& settings, co
   const EmptyRecording empty;
   run::arrange_injection(folder);
   const run::Ended ended = run::stand_in_for(command);
-  if (WIFSIGNALED(ended.wait_status) && WTERMSIG(ended.wait_status) == channel::kLibrarySignal)
+  if (WIFSIGNALED(ended.wait_status) && WTERMSIG(ended.wait_status) == kLibrarySignal)
     tell_user(
         "the program was ended by signal 33, which takes samples and which it must have reset past the C "
         "library; run it with --stacks off");

@@ -12,6 +12,10 @@
 
 namespace gpuprof {
 
+// glibc keeps this signal for setuid, so a program can neither block it, wait for it nor handle it.
+// Samples come by it.
+inline constexpr int kLibrarySignal = 33;
+
 // Holds off signals and thread cancellation, either of which could leave one of our locks held.
 class SignalsBlocked {
  public:

@@ -161,7 +161,8 @@ RESETS_SIGNAL = """
 int main(void) {
   long action[4] = {0}, call = 13;
   register long mask_bytes __asm__("r10") = 8;
-  __asm__ volatile("syscall" : "+a"(call) : "D"(33), "S"(action), "d"(0), "r"(mask_bytes) : "rcx", "r11", "memory");
+  __asm__ volatile("syscall" : "+a"(call) : "D"(33), "S"(action), "d"(0), "r"(mask_bytes)
+                   : "rcx", "r11", "memory");
   for (volatile long i = 0; i < 300000000; ++i) continue;
 }
 """

@@ -14,9 +14,6 @@
 
 namespace gpuprof::channel {
 
-// glibc keeps this signal for setuid, so a program can neither block it, wait for it nor handle it.
-inline constexpr int kLibrarySignal = 33;
-
 // How to get from a function's frame to its caller's. The return address lies just below the frame's top.
 struct UnwindRule {
   enum class Top : uint8_t {

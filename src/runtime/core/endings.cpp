@@ -15,6 +15,7 @@
 #include <string_view>
 
 #include "channel/stacks/block.hpp"
+#include "common/signals.hpp"
 #include "runtime/core/family_mark.hpp"
 #include "runtime/core/sandbox.hpp"
 #include "runtime/core/session.hpp"
@@ -134,7 +135,7 @@ long system_call(long number, long first, long second, long third, long fourth, 
     return exec<syscall>(number, first, second, third, fourth, fifth);
   if (number == SYS_prctl) before_prctl(first, second, third);
   if (number == SYS_seccomp) before_seccomp(first, second, third);
-  if (number == SYS_rt_sigaction && first == channel::kLibrarySignal && second != 0) {
+  if (number == SYS_rt_sigaction && first == kLibrarySignal && second != 0) {
     if (Session* const session = session_of_this_process()) session->tell_sources(&Source::stop_signals);
   }
   return syscall(number, first, second, third, fourth, fifth, sixth);

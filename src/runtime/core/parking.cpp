@@ -9,13 +9,12 @@
 #include <ctime>
 
 #include "channel/stacks/block.hpp"
+#include "common/signals.hpp"
 #include "common/system_calls.hpp"
 #include "runtime/core/kernel_action.hpp"
 
 namespace gpuprof::runtime {
 namespace {
-
-using channel::kLibrarySignal;
 
 // No std::atomic, whose functions would call ThreadSanitizer on its own thread.
 bool is_waiting = false;

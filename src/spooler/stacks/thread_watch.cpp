@@ -14,6 +14,7 @@
 
 #include "channel/stacks/block.hpp"
 #include "common/process_status.hpp"
+#include "common/signals.hpp"
 #include "spooler/stacks/process_memory.hpp"
 
 namespace gpuprof::spooler {
@@ -75,7 +76,7 @@ bool ThreadWatch::has_no_room_for_signals() const {
   constexpr uint64_t kLeastRoom = 500;
   const uint64_t blocked = std::strtoull(after("\nSigBlk:"), nullptr, 16);
   const uint64_t pending = std::strtoull(after("\nSigPnd:"), nullptr, 16);
-  return queued + kLeastRoom > limit / 2 || ((blocked & pending) >> (channel::kLibrarySignal - 1) & 1U) != 0;
+  return queued + kLeastRoom > limit / 2 || ((blocked & pending) >> (kLibrarySignal - 1) & 1U) != 0;
 }
 
 int ThreadWatch::open_perf_event(uint64_t period_nanoseconds, bool may_exec_unseen) {
@@ -96,9 +97,8 @@ int ThreadWatch::open_perf_event(uint64_t period_nanoseconds, bool may_exec_unse
   if (descriptor < 0) return errno;
   File opened(descriptor, "a perf event");
   const f_owner_ex owner{F_OWNER_TID, thread_};
-  if (fcntl(descriptor, F_SETOWN_EX, &owner) != 0 ||
-      fcntl(descriptor, F_SETSIG, channel::kLibrarySignal) != 0 || fcntl(descriptor, F_SETFL, O_ASYNC) != 0 ||
-      ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0) != 0)
+  if (fcntl(descriptor, F_SETOWN_EX, &owner) != 0 || fcntl(descriptor, F_SETSIG, kLibrarySignal) != 0 ||
+      fcntl(descriptor, F_SETFL, O_ASYNC) != 0 || ioctl(descriptor, PERF_EVENT_IOC_ENABLE, 0) != 0)
     return errno;
   perf_event_.emplace(std::move(opened));
   return 0;

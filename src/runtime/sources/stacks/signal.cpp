@@ -9,6 +9,7 @@
 #include <string>
 
 #include "common/file.hpp"
+#include "common/signals.hpp"
 #include "common/system_calls.hpp"
 #include "runtime/core/kernel_action.hpp"
 #include "runtime/core/sandbox.hpp"
@@ -179,12 +180,12 @@ sighandler_t hidden_signal(int number, sighandler_t wanted) {
 
 bool take_sample_signal(void (*sample)(const siginfo_t&, const ucontext_t&)) noexcept {
   KernelAction action;
-  if (!action.read(channel::kLibrarySignal)) return false;
+  if (!action.read(kLibrarySignal)) return false;
   if (action.handler == on_sample_signal) return true;
   if ((action.flags & SA_SIGINFO) != 0) library_handler = action.handler;
   sample_taker = sample;
   guard_against_full_queue();
-  return install_handler(channel::kLibrarySignal, on_sample_signal);
+  return install_handler(kLibrarySignal, on_sample_signal);
 }
 
 void keep_sample_signal() noexcept {

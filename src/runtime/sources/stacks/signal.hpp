@@ -10,11 +10,12 @@
 #include <cstdint>
 
 #include "channel/stacks/block.hpp"
+#include "common/signals.hpp"
 #include "runtime/core/libraries.hpp"
 
 namespace gpuprof::runtime {
 
-inline constexpr uint64_t kSampleSignalBit = uint64_t{1} << (channel::kLibrarySignal - 1);
+inline constexpr uint64_t kSampleSignalBit = uint64_t{1} << (kLibrarySignal - 1);
 
 // Changes the thread's mask while it lives. glibc's own functions leave that signal out.
 class SignalMask {

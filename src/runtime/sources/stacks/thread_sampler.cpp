@@ -10,6 +10,7 @@
 #include <ctime>
 #include <utility>
 
+#include "common/signals.hpp"
 #include "runtime/core/sandbox.hpp"
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
@@ -53,7 +54,7 @@ bool ThreadSampler::begin(const channel::StackBlock& block, const spool::Thread&
 
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;
-  event.sigev_signo = channel::kLibrarySignal;
+  event.sigev_signo = kLibrarySignal;
   event._sigev_un._tid = static_cast<pid_t>(thread.tid);
   if (int timer = 0;
       block.timer_nanoseconds != 0 && syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0)
