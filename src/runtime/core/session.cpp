@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "common/file.hpp"
+#include "common/message.hpp"
 #include "common/signals.hpp"
 #include "common/text.hpp"
 #include "runtime/core/late_modules.hpp"
