@@ -68,7 +68,7 @@ Linking = on_arm(test_gpucc_linking.EitherLinker, "intel", "clang", "moved", "ru
 
 class OnArm:
     guarded = guarded_plt = "-mbranch-protection=standard -march=armv8.5-a"
-    objdump, jump = "aarch64-linux-gnu-objdump", "\tb\t"
+    binutils, jump = "aarch64-linux-gnu-", "\tb\t.*<nap_and_add|\tbr\tx"
 
     def test_arms_calling_conventions(self):
         chosen = sum((10 * tens + ones) ** 2 + 1 for tens in range(1, 5) for ones in range(4))
@@ -88,6 +88,12 @@ class Gcc(OnArm, test_gpucc_meaning.Gcc):
 
 
 class Clang(OnArm, test_gpucc_meaning.Clang):
+    def assert_gprof_has(self, calls):
+        """Clang 14 gives _mcount no caller here, so gprof has no counts even without gpucc."""
+        for name in calls:
+            code = self.call(f"{self.binutils}objdump", f"--disassemble={name}", "app").stdout
+            self.assertRegex(code, r"\tbl\t.*_mcount")
+
     compiler, cxx = "aarch64-linux-gnu-clang", "aarch64-linux-gnu-clang++"
 
 

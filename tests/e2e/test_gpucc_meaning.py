@@ -34,7 +34,7 @@ def with_small_stack():
 class MeaningCase(WrapperCase):
     # The flags that guard indirect jumps, those that guard the PLT's too, and how a tail call is shown.
     guarded, guarded_plt = "-fcf-protection", "-fcf-protection -Wl,-z,ibtplt"
-    objdump, jump = "objdump", "jmp "
+    binutils, jump = "", "jmp .*<nap_and_add"
 
     def assert_says(self, text):
         """Returns the calls of each function. Early throttling keeps the trace short, and removes hooks."""
@@ -46,6 +46,11 @@ class MeaningCase(WrapperCase):
         self.call("gpuprof", "check", run)
         report = self.call("gpuprof", "report", run, "--format", "json", "--table", "regions").stdout
         return {row["name"]: row["calls"] for row in json.loads(report)["regions"]}
+
+    def assert_gprof_has(self, calls):
+        table = self.call(f"{self.binutils}gprof", "-bp", "app").stdout
+        counts = {name: int(n) for n, name in re.findall(r" (\d+) +[\d.]+ +[\d.]+ +(\w+)\n", table)}
+        self.assertEqual({name: counts.get(name) for name in calls}, calls)
 
     def link_bare(self, *words):
         """Only the compiles go through gpucc, and get its options."""
@@ -142,14 +147,39 @@ class EveryCompilerCases:
         self.link_bare("-O2", "-masm=intel", *sources)
         self.assertGreaterEqual(self.assert_says(TAIL_CALLS_SAY)["add"], 1000)
 
-    def test_tail_calls_take_no_stack_in_preprocessed_code_or_beside_gprof(self):
+    def test_tail_calls_take_no_stack_in_preprocessed_code(self):
         self.quietly(self.compiler, "-E", SOURCES / "tail_calls.c", "-o", "calls.i")
-        for flags in ([], ["-ffunction-sections", "-Wl,--gc-sections", "-w"], ["-pg"]):
+        for flags in ([], ["-ffunction-sections", "-Wl,--gc-sections", "-w"]):
             with self.subTest(flags):
                 self.link_bare("-O2", *flags, "calls.i", self.write("odd.c", IS_ODD))
                 self.assertGreaterEqual(self.assert_says(TAIL_CALLS_SAY)["add"], 1000)
         self.quietly("gpucc", self.compiler, "-O2", "calls.i", "odd.c", "-o", "app")
         self.assertGreaterEqual(self.assert_says(TAIL_CALLS_SAY)["add"], 1000)
+
+    def test_gprof_counts_beside_the_hooks(self):
+        def assert_both_count():
+            (self.folder / "gmon.out").unlink(missing_ok=True)
+            calls = self.assert_says(TAIL_CALLS_SAY)
+            self.assertGreaterEqual(calls["add"], 1000)
+            self.assertEqual((calls["main"], calls.get("unhooked")), (1, None))
+            self.assert_gprof_has({"is_even": 500001, "is_odd": 500000, "add": 1000000, "loop": 1000000})
+
+        unhooked = "__attribute__((constructor, no_instrument_function)) void unhooked(void) {}\n"
+        sources = (SOURCES / "tail_calls.c", self.write("odd.c", unhooked + IS_ODD))
+        early = ["-mfentry"] if self.binutils == "" else []
+        for flags in ([], ["-fno-pie", "-no-pie", *early], ["-flto"], ["-fPIC", "-fno-plt", *self.guarded.split()]):
+            with self.subTest(flags):
+                self.quietly("gpucc", self.compiler, "-O2", "-pg", *flags, *sources, "-o", "app")
+                assert_both_count()
+        self.link_bare("-O2", "-pg", *sources)
+        assert_both_count()
+        self.quietly("gpucc", self.compiler, "-pg", "tail_calls.o", "odd.o", "-o", "app")
+        assert_both_count()
+        select = self.write("select", "BEGIN_EXCLUDE_LIST\nloop\nEND_EXCLUDE_LIST\n")
+        self.quietly("gpucc", f"--gpucc-filter={select}", self.compiler, "-O2", "-pg", "-c", *sources)
+        self.quietly("gpucc", self.compiler, "-pg", "tail_calls.o", "odd.o", "-o", "app")
+        assert_both_count()
+        self.assertNotIn("loop", self.assert_says(TAIL_CALLS_SAY))
 
     def test_symmetric_transfer_takes_no_stack(self):
         for flags in (["-O2"], ["-O3", "-flto"]):
@@ -193,9 +223,8 @@ class EveryCompilerCases:
         for flags in ("-O2", "-O2 -fno-plt", f"-O2 {self.guarded_plt}"):
             with self.subTest(flags):
                 self.quietly("gpucc", self.cxx, *flags.split(), source, *libraries, "-o", "app")
-                self.assertRegex(
-                    self.call(self.objdump, "-dC", "app").stdout, self.jump + ".*<nap_and_add|\tbr\tx1[67]"
-                )
+                code = self.call(f"{self.binutils}objdump", "--disassemble=passes_on", "-C", "app").stdout
+                self.assertRegex(code, self.jump)
                 trace = self.record("./app")
                 self.assertEqual(self.result.stdout, f"{28 + 2 * 2 + 3}\n")
                 (passes_on,) = trace.named("passes_on")

@@ -179,6 +179,8 @@ bool Request::has_input(Language language) const {
 
 bool Request::has_source() const { return std::ranges::any_of(inputs, &Input::is_source); }
 
+bool Request::counts_for_gprof() const { return has_flag("-pg -p --profile"); }
+
 bool Request::makes_device_code() const {
   return has_input(Language::cuda) || has_flag("-fopenmp-targets=* --offload-arch=*");
 }

@@ -45,6 +45,7 @@ struct Request {
   bool has_flag(std::string_view list) const;
   bool has_input(Language language) const;
   bool has_source() const;
+  bool counts_for_gprof() const;
   bool makes_device_code() const;
   bool optimises() const;
   bool optimises_at_link_time() const;

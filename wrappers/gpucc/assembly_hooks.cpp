@@ -30,8 +30,21 @@ bool is_instruction(const Line& line) {
 }
 bool is_tail_call(const Line& line) { return is_instruction(line) && line.has("*sibcall"); }
 
+// The profiler's calls are no instructions of GCC's own making.
+bool is_x86_mark(const Line& line, std::string_view profiler) {
+  return (line.has("call\t") || line.has("movabs")) && line.has(profiler) && !is_instruction(line) &&
+         !line.is("\t.");
+}
+
 void hook_for_x86(Body body, Line& mark) {
-  mark.text = "\tcall\tgpuprof_enter";
+  const std::string entry = "\tcall\tgpuprof_enter";
+  if (mark.has("__fentry__")) {
+    mark.text = entry;
+  } else {
+    const auto first = std::ranges::find_if(
+        body, [](const Line& line) { return is_instruction(line) && !line.is("\tendbr64"); });
+    (first != body.end() ? *first : mark).put_before(entry + "\n");
+  }
   for (Line& line : body) {
     if (is_tail_call(line) ||
         (is_instruction(line) && (line.has(" simple_return_") || line.has("\tsimple_return_"))))
@@ -53,8 +66,7 @@ class ArmFunction {
  public:
   ArmFunction(Body body, size_t& labels) : body_(body), labels_(labels) {}
 
-  void hook(Line& mark) {
-    if (mark.is("\tbl\t")) mark.text = "\tnop";
+  void hook() {
     has_tables_ = std::ranges::any_of(body_, [](const Line& line) { return line.is("\t.cfi_startproc"); });
     for (Line& line : body_) visit(line);
     body_.back().put_before(exits_);
@@ -94,18 +106,20 @@ std::string symbol_of(const Line& line) {
   return line.text.substr(start, line.text.find(',') - start);
 }
 
-void hook(Body body, size_t& labels) {
+void hook(Body body, size_t& labels, bool counts_for_gprof) {
   const auto x86 = std::ranges::find_if(
-      body, [](const Line& line) { return line.has("call\t") && line.has("__fentry__"); });
+      body, [&](const Line& line) { return is_x86_mark(line, counts_for_gprof ? "mcount" : "__fentry__"); });
   if (x86 != body.end()) return hook_for_x86(body, *x86);
   const auto arm = std::ranges::find_if(
       body, [](const Line& line) { return line.is("\tbl\t_mcount\t") || line.has(":got:_mcount\t"); });
-  if (arm != body.end()) ArmFunction(body, labels).hook(*arm);
+  if (arm == body.end()) return;
+  if (arm->is("\tbl\t") && !counts_for_gprof) arm->text = "\tnop";
+  ArmFunction(body, labels).hook();
 }
 
 }  // namespace
 
-std::string with_hooks(std::string_view assembly) {
+std::string with_hooks(std::string_view assembly, bool counts_for_gprof) {
   std::vector<Line> lines;
   bool is_inline = false;
   for (const std::string_view text : split(assembly, '\n')) {
@@ -120,7 +134,7 @@ std::string with_hooks(std::string_view assembly) {
     if (line.is("\t.type\t") && line.text.ends_with("function")) starts[symbol_of(line)] = i;
     if (!line.is("\t.size\t")) continue;
     if (const auto start = starts.extract(symbol_of(line)))
-      hook(Body(lines).subspan(start.mapped(), i + 1 - start.mapped()), labels);
+      hook(Body(lines).subspan(start.mapped(), i + 1 - start.mapped()), labels, counts_for_gprof);
   }
   std::string hooked;
   for (const Line& line : lines) hooked.append(line.text).push_back('\n');

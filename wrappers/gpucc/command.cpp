@@ -4,6 +4,7 @@
 
 #include "common/text.hpp"
 #include "gpucc/prelude.hpp"
+#include "gpucc/stubs.hpp"
 
 namespace gpuprof::gpucc {
 namespace {
@@ -87,7 +88,7 @@ Words compiling_arguments(const Compiler& compiler, const Request& request,
   // to do so.
   const bool are_placed_in_link = hooks == Hooks::gcc_after_inlining || hooks == Hooks::gcc_in_assembly;
   if (!request.has_source() && (!are_placed_in_link || request.has_input(Language::assembly))) return {};
-  Words flags = hook_flags(hooks, installation);
+  Words flags = hook_flags(hooks, request, installation);
   append(flags, line_table_flags(compiler, request));
   if (request.has_source()) {
     append(flags, instrumentation.host_flags);
@@ -105,8 +106,8 @@ Words linking_arguments(const Compiler& compiler, const Request& request,
                         const Instrumentation& instrumentation, const Installation& installation) {
   Words flags = {installation.part("link_object.o"), "--wrap=__cudaRegisterFunction", "--wrap=__return__",
                  "--wrap=__cyg_profile_func_enter", "--wrap=__cyg_profile_func_exit"};
-  if (instrumentation.hooks == Hooks::clang_sleds && installation.machine == "aarch64")
-    flags.emplace_back("--wrap=_mcount");
+  if (instrumentation.hooks == Hooks::clang_sleds)
+    flags.push_back("--wrap=" + std::string(profiler_of(installation.machine == "aarch64")));
   // By it the merge knows a file that has been rebuilt since the run.
   if (!request.sets_build_id) flags.emplace_back("--build-id");
   append(flags, instrumentation.libraries);
@@ -133,6 +134,9 @@ Words instrumented_arguments(const Words& arguments, const Compiler& compiler, c
   if (request.goal == Goal::link && std::ranges::count(request.libraries, "c") > 0)
     append(words, linked_first(installation.runtime(), compiler));
   words.insert(words.end(), arguments.begin(), end_of_options);
+  // See hook_flags(). Clang has no flag that takes it back.
+  if (instrumentation.hooks == Hooks::clang_sleds && request.counts_for_gprof())
+    std::erase(words, "-mfentry");
   append(words, header_arguments(compiler, request, installation));
   if (request.goal != Goal::no_host_code)
     append(words, compiling_arguments(compiler, request, instrumentation, installation));

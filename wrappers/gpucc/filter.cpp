@@ -134,6 +134,7 @@ Filtering arrange_filter(const std::optional<SelectFile>& select_file, const Req
   // Any of them may have sleds or naked functions.
   if (filtering.outputs.empty() && instrumentation.hooks != Hooks::none)
     filtering.outputs = outputs_of(request, sources_of(request));
+  for (Output& output : filtering.outputs) output.counts_for_gprof = request.counts_for_gprof();
   return filtering;
 }
 

@@ -11,10 +11,11 @@ constexpr const char* kForeignFiles =
     ","
     "/include/cccl/,/include/thrust/,/include/cub/,/include/cuda/,/include/cuda_runtime,.cudafe1.stub.";
 
-// With -masm=intel, GCC writes the call of the entry hook in the wrong syntax.
+// With -masm=intel, GCC writes the call of the entry hook in the wrong syntax. That call would replace
+// gprof's.
 bool has_return_hook(const HostCompiler& gcc, const Request& request) {
   return gcc.machine == "x86_64" && gcc.major_version >= kFirstGccWithReturnHook &&
-         !request.has_flag("-masm=intel");
+         !request.has_flag("-masm=intel") && !request.counts_for_gprof();
 }
 
 // These two want the same places. Beside device code, the flags for sleds go by way of the preprocessor.
@@ -48,10 +49,11 @@ Hooks hooks_for(const HostCompiler& host, Functions functions, const Request& re
 
 // The hooks in C find the function's frame through its frame pointer, so they must not be tail-called
 // themselves.
-Words hook_flags(Hooks hooks, const Installation& installation) {
-  // Only on x86-64 can the profiler's call come before the frame is made.
-  const auto with_entry_mark = [&](Words flags, const Words& early_call) {
-    if (installation.machine == "x86_64") append(flags, early_call);
+Words hook_flags(Hooks hooks, const Request& request, const Installation& installation) {
+  // Only on x86-64 can the profiler's call come before the frame is made. gprof needs the later one, as the
+  // runtime has a __fentry__ of its own.
+  const auto with_entry_mark = [&](Words flags, const Words& early_call, const Words& late_call) {
+    if (installation.machine == "x86_64") append(flags, request.counts_for_gprof() ? late_call : early_call);
     return flags;
   };
   switch (hooks) {
@@ -63,14 +65,14 @@ Words hook_flags(Hooks hooks, const Installation& installation) {
     case Hooks::gcc_in_assembly:
       return with_entry_mark({"-fprofile", "-fno-ipa-icf", "-B" + installation.part("").string(),
                               "-specs=" + installation.part("assembly_hooks.specs").string()},
-                             {"-mfentry"});
+                             {"-mfentry"}, {"-mno-fentry"});
     case Hooks::clang_sleds:
       // See sleds.hpp. The driver would link XRay's runtime and gprof's, so it is not told. The code of a
       // C++ module heeds only the attribute.
       return with_entry_mark({"-Xclang", "-fxray-instrument", "-Xclang", "-fxray-instruction-threshold=1",
                               "-Xclang", "-fno-xray-function-index", "-Xclang", "-default-function-attr",
                               "-Xclang", "xray-instruction-threshold=1", "-Xclang", "-pg"},
-                             {"-Xclang", "-mfentry"});
+                             {"-Xclang", "-mfentry"}, {});
     case Hooks::gcc_all:
       return {"-finstrument-functions",
               std::string("-finstrument-functions-exclude-file-list=") + kForeignFiles,

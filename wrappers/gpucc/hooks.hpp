@@ -17,6 +17,6 @@ inline bool come_after_inlining(Hooks hooks) {
 Hooks hooks_for(const HostCompiler& host, Functions functions, const Request& request);
 
 // For the host compiler.
-Words hook_flags(Hooks hooks, const Installation& installation);
+Words hook_flags(Hooks hooks, const Request& request, const Installation& installation);
 
 }  // namespace gpuprof::gpucc

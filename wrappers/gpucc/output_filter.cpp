@@ -131,7 +131,7 @@ void finish_output(const Output& output, const std::optional<SelectFile>& select
     return !output.is_filtered || ((output.keeps_library_hooks || !is_library_function(function.name)) &&
                                    !symbols::is_launch_stub(function.name) && !is_excluded(function));
   };
-  turn_sleds_into_hooks(file, is_wanted);
+  turn_sleds_into_hooks(file, is_wanted, output.counts_for_gprof ? Marks::kept : Marks::removed);
   unhook_naked_functions(file);
   size_t kept = 0;
   if (output.is_filtered) {

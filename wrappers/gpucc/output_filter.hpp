@@ -18,6 +18,7 @@ struct Output {
   bool is_filtered = false;
   // Optimised, such a function may hold all of a thread's own code, and be the only sign of that thread.
   bool keeps_library_hooks = false;
+  bool counts_for_gprof = false;
 };
 
 // If it is an object, replaces it by what the linking command makes of it. Throws std::runtime_error.

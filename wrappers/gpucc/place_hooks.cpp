@@ -10,9 +10,12 @@
 int main(int argc, char** argv) {
   using namespace gpuprof;
   try {
-    const File input = argc > 1 ? File(argv[1], O_RDONLY) : File(STDIN_FILENO, "standard input");
-    const std::string text = gpucc::with_hooks(read_to_end(input.descriptor()));
-    const File output = argc > 1 ? File(argv[1], O_WRONLY | O_TRUNC) : File(STDOUT_FILENO, "standard output");
+    const bool counts_for_gprof = argc > 1 && std::string_view(argv[1]) == "-pg";
+    const char* const path = argv[counts_for_gprof ? 2 : 1];
+    const File input = path != nullptr ? File(path, O_RDONLY) : File(STDIN_FILENO, "standard input");
+    const std::string text = gpucc::with_hooks(read_to_end(input.descriptor()), counts_for_gprof);
+    const File output =
+        path != nullptr ? File(path, O_WRONLY | O_TRUNC) : File(STDOUT_FILENO, "standard output");
     output.append(std::as_bytes(std::span(text)));
     return 0;
   } catch (const std::exception& error) {

@@ -46,7 +46,8 @@ std::map<Place, Sleds> sleds_by_function(ElfFile& file) {
 
 }  // namespace
 
-void turn_sleds_into_hooks(ElfFile& file, const std::function<bool(const ElfSymbol&)>& is_wanted) {
+void turn_sleds_into_hooks(ElfFile& file, const std::function<bool(const ElfSymbol&)>& is_wanted,
+                           Marks marks) {
   const std::map<Place, Sleds> all = sleds_by_function(file);
   if (all.empty()) return;
   Stubs stubs(file);
@@ -56,7 +57,7 @@ void turn_sleds_into_hooks(ElfFile& file, const std::function<bool(const ElfSymb
     if (sleds.entry == Place{}) continue;
     const ElfSymbol symbol = symbols.contains(start) ? symbols.at(start) : ElfSymbol{"", start};
     (file.machine() == EM_AARCH64 ? fill_arm_sleds : fill_x86_sleds)(file, stubs, sleds, symbol,
-                                                                     is_wanted(symbol));
+                                                                     is_wanted(symbol), marks);
   }
 }
 

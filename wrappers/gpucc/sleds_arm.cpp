@@ -15,18 +15,13 @@ bool is_idle_sled(const ElfFile& file, Place place) {
   return file.bytes_from(place).starts_with(arm::code({arm::kJump | kSledInstructions, arm::kNoOperation}));
 }
 
-bool calls_profiler(ElfFile& file, const Stubs& stubs, Place call) {
-  if (!file.is_object())
-    return arm::target_of(file.value_at<uint32_t>(call), call.address) == stubs.address_of(Stub::mark);
-  const std::optional<Relocation> relocation = file.relocation_at(call);
-  return relocation && file.symbols()[relocation->symbol].name == "_mcount";
-}
-
 // It is the function's first call, and comes before any way out.
-std::optional<Place> mark_after(ElfFile& file, const Stubs& stubs, Place place) {
+std::optional<Place> mark_after(const ElfFile& file, const Stubs& stubs, Place place) {
   for (; file.bytes_from(place).size() >= kStep && !is_idle_sled(file, place); place = place + kStep) {
-    if (arm::is_call(file.value_at<uint32_t>(place)))
-      return calls_profiler(file, stubs, place) ? std::optional(place) : std::nullopt;
+    const auto code = file.value_at<uint32_t>(place);
+    if (!arm::is_call(code)) continue;
+    if (!stubs.is_profilers_call(place, arm::target_of(code, place.address))) break;
+    return place;
   }
   return {};
 }
@@ -49,12 +44,13 @@ void hook_exit(ElfFile& file, Stubs& stubs, Place sled) {
 }  // namespace
 
 void fill_arm_sleds(ElfFile& file, Stubs& stubs, const Sleds& sleds, const ElfSymbol& /*function*/,
-                    bool is_wanted) {
+                    bool is_wanted, Marks marks) {
   const Place body = sleds.entry + kArmSledBytes;
   const std::optional<Place> mark =
       is_idle_sled(file, sleds.entry) ? mark_after(file, stubs, body) : std::nullopt;
   if (!mark) return;
-  file.overwrite(*mark, arm::code({arm::kNoOperation}));
+  // Either way, a later link finds nothing more to do here.
+  file.overwrite(marks == Marks::kept ? sleds.entry : *mark, arm::code({arm::kNoOperation}));
   // Only a naked function makes no frame for that call.
   if (!is_wanted || *mark == body) return;
   write_hook(file, stubs, sleds.entry, Stub::entry, arm::kScratchRegister);

@@ -9,12 +9,26 @@ namespace {
 
 constexpr size_t kSledBytes = 11;
 constexpr std::string_view kJumpOverSled = "\xeb\x09";
+// With the start of the nine bytes that it jumps over.
+constexpr std::string_view kIdleSled = "\xeb\x09\x66\x0f\x1f\x84";
 constexpr std::string_view kRet = "\xc3";
 
-bool is_marked(const ElfFile& file, Place entry) {
-  const std::string_view code = file.bytes_from(entry);
-  return code.size() > kSledBytes + kCallBytes && code.starts_with(kJumpOverSled) &&
-         code[kSledBytes] == kCallOpcode;
+// Enough for a prologue that saves every argument.
+constexpr size_t kMaxPrologueBytes = 1024;
+
+bool calls_profiler_first(const ElfFile& file, Place body) {
+  const std::string_view code = file.bytes_from(body);
+  return code.size() > kCallBytes && code.starts_with(kCallOpcode);
+}
+
+bool calls_profiler_after_prologue(const ElfFile& file, const Stubs& stubs, Place body) {
+  std::string_view code = file.bytes_from(body).substr(0, kMaxPrologueBytes);
+  code = code.substr(0, code.find(kIdleSled));
+  for (size_t end = kCallBytes; end <= code.size(); ++end) {
+    const Place operand = body + (end - sizeof(int32_t));
+    if (stubs.is_profilers_call(operand, body.address + end + file.value_at<int32_t>(operand))) return true;
+  }
+  return false;
 }
 
 bool are_known(const ElfFile& file, const std::vector<Place>& sleds, std::string_view start) {
@@ -56,13 +70,18 @@ void hook_tail_call(ElfFile& file, Stubs& stubs, Place sled) {
 }  // namespace
 
 void fill_x86_sleds(ElfFile& file, Stubs& stubs, const Sleds& sleds, const ElfSymbol& function,
-                    bool is_wanted) {
-  if (!is_marked(file, sleds.entry)) return;
-  const Place mark = sleds.entry + kSledBytes;
-  file.overwrite(sleds.entry, x86_no_operation(kSledBytes));
-  if (!is_wanted || !can_be_hooked(file, sleds, mark + kCallBytes, function))
-    return file.overwrite(mark, x86_no_operation(kCallBytes));
-  stubs.write_call(mark, Stub::entry);
+                    bool is_wanted, Marks marks) {
+  if (!file.bytes_from(sleds.entry).starts_with(kJumpOverSled)) return;
+  Place body = sleds.entry + kSledBytes;
+  if (marks == Marks::kept ? !calls_profiler_after_prologue(file, stubs, body)
+                           : !calls_profiler_first(file, body))
+    return;
+  if (marks == Marks::removed) body = body + kCallBytes;
+  const Place hook = body + -kCallBytes;
+  file.overwrite(sleds.entry, x86_no_operation(hook.address - sleds.entry.address));
+  if (!is_wanted || !can_be_hooked(file, sleds, body, function))
+    return file.overwrite(hook, x86_no_operation(kCallBytes));
+  stubs.write_call(hook, Stub::entry);
   for (const Place exit : sleds.exits) {
     stubs.write_call(exit, Stub::exit);
     file.overwrite(exit + kCallBytes,

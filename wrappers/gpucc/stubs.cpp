@@ -29,6 +29,12 @@ uint64_t Stubs::address_of(Stub stub) const {
   return section_address_ + static_cast<size_t>(stub) * kStubBytes;
 }
 
+bool Stubs::is_profilers_call(Place operand, uint64_t target) const {
+  if (!file_.is_object()) return target == address_of(Stub::mark);
+  const std::optional<Relocation> relocation = file_.relocation_at(operand);
+  return relocation && file_.symbols()[relocation->symbol].name == profiler_of(file_.machine() == EM_AARCH64);
+}
+
 void Stubs::write_arm_call(Place place, Stub stub) {
   constexpr int64_t kReach = int64_t{1} << 27U;
   const auto distance = file_.is_object() ? 0 : static_cast<int64_t>(address_of(stub) - place.address);

@@ -12,10 +12,13 @@ namespace gpuprof::gpucc {
 inline constexpr char kCallOpcode = '\xe8';
 inline constexpr size_t kCallBytes = 5;
 
-// In the order of link_object.c. The last is Arm's, and does nothing.
+// In the order of link_object.c. The last stands before the C library's profiler.
 enum class Stub { entry, exit, mark };
 
 std::string_view name_of(Stub stub);
+
+// What -pg calls once a function has made its frame.
+inline std::string_view profiler_of(bool is_arm) { return is_arm ? "_mcount" : "mcount"; }
 
 class Stubs {
  public:
@@ -23,10 +26,13 @@ class Stubs {
 
   bool are_there() const;
   void write_call(Place place, Stub stub);
-  // Not for an object.
-  uint64_t address_of(Stub stub) const;
+  // `operand` is the part of a call that is relocated, and `target` where that call leads if the file is
+  // linked.
+  bool is_profilers_call(Place operand, uint64_t target) const;
 
  private:
+  // Not for an object.
+  uint64_t address_of(Stub stub) const;
   void write_arm_call(Place place, Stub stub);
 
   ElfFile& file_;

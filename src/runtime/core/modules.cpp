@@ -79,7 +79,7 @@ Imports intercept_imports(const dl_phdr_info& module, bool may_change) {
   auto replace = [&](const Import& import) -> void* {
     found.has_hooks |= import.name == "__fentry__" || import.name == "__cyg_profile_func_enter" ||
                        import.name == "gpuprof_note_module_loaded";
-    if (may_change) note_loader_import(import);
+    if (may_change) note_reader_of_return_addresses(import);
     if (is_left_alone) return nullptr;
     void* function = current_session()->replacement_for(import);
     found.are_missed |= !may_change && is_programs && function != nullptr;

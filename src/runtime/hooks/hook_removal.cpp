@@ -123,7 +123,7 @@ uint64_t entry_hook_of(uint64_t function) noexcept {
   if (found >> 8U != function) {
     const Memory memory;
     // An endbr64, a push of r10 or Clang's sled may come first.
-    constexpr std::array<uint8_t, 10> kEnds = {5, 6, 7, 8, 9, 10, 11, 12, 16, 20};
+    constexpr std::array<uint8_t, 11> kEnds = {5, 6, 7, 8, 9, 10, 11, 12, 15, 16, 20};
     const auto* const end = std::ranges::find_if(kEnds, [&](uint8_t bytes) {
       return call_of(memory, function + bytes, gpuprof_entry_hook).has_value();
     });

@@ -40,6 +40,7 @@ constexpr size_t kMaxProbes = 64;
 std::array<std::atomic<uintptr_t>, 4096> loader_slots{};
 std::atomic<size_t> loader_slot_count = 0;
 std::atomic<bool> has_entries = false;
+std::atomic<bool> has_gprof = false;
 
 const TailCall* entry_behind(uintptr_t return_address) {
   const size_t index = (return_address - reinterpret_cast<uintptr_t>(gpuprof_trampolines)) / sizeof(TailCall);
@@ -86,7 +87,7 @@ uint64_t follow_tail_call(uint64_t jump, uintptr_t frame) noexcept {
     find(GPUPROF_TAIL_CALLS_RETURNED, jump, true);
     return jump;
   }
-  if (has_shadow_stack()) return 0;
+  if (has_shadow_stack() || has_gprof) return 0;
   const TailCall* entry = find(return_address, jump, false);
   // Code without unwind tables, such as a virtual machine's, may read the return address that it left.
   if (entry == nullptr && !frame_description_of(return_address - 1)) return 0;
@@ -113,7 +114,8 @@ TailCallTables tail_call_tables() noexcept {
           reinterpret_cast<uintptr_t>(gpuprof_tail_calls.data()), sizeof gpuprof_tail_calls};
 }
 
-void note_loader_import(const Import& import) noexcept {
+void note_reader_of_return_addresses(const Import& import) noexcept {
+  if (import.name == "__monstartup" || import.name == "monstartup") has_gprof = true;
   constexpr std::array<std::string_view, 4> kNames = {"dlopen", "dlmopen", "dlsym", "dlvsym"};
   if (std::ranges::count(kNames, import.name) > 0)
     loader_slots[loader_slot_count++ % loader_slots.size()] = reinterpret_cast<uintptr_t>(import.slot);

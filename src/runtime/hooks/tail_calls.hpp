@@ -31,6 +31,7 @@ struct TailCallTables {
 TailCallTables tail_call_tables() noexcept;
 
 // dlopen and dlsym act for the module that their return address lies in, so a jump to them is left alone.
-void note_loader_import(const Import& import) noexcept;
+// gprof counts calls by their return addresses, so with it every jump is.
+void note_reader_of_return_addresses(const Import& import) noexcept;
 
 }  // namespace gpuprof::runtime

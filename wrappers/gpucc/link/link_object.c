@@ -18,10 +18,12 @@ __attribute__((weak, visibility("hidden"))) const char gpuprof_is_linked = 1;
 #if defined(__x86_64__)
 #define JUMP_IF_BOUND "cmpq $0, \\hook\\()@GOTPCREL(%rip)\nje 2f\njmp *\\hook\\()@GOTPCREL(%rip)\n2: ret\n"
 #define IDLE_FUNCTION ".byte 0xf3, 0x0f, 0x1e, 0xfa\nret\n"
+#define PROFILER "mcount"
 #else
 #define JUMP_IF_BOUND \
   "hint 34\nadrp x16, :got:\\hook\nldr x16, [x16, :got_lo12:\\hook]\ncbz x16, 2f\nbr x16\n2: ret\n"
-#define IDLE_FUNCTION "gpuprof_stub __wrap__mcount\nhint 34\nret\n"
+#define IDLE_FUNCTION "hint 34\nret\n"
+#define PROFILER "_mcount"
 #endif
 __asm__(
     ".macro gpuprof_stub name\n"
@@ -39,6 +41,12 @@ __asm__(
     "gpuprof_stub gpuprof_return\n"
     "gpuprof_stub __wrap___return__\n"
     "gpuprof_jump_if_bound __real___return__\n"
+    ".weak __real_" PROFILER
+    "\n"
+    "gpuprof_stub __wrap_" PROFILER
+    "\n"
+    "gpuprof_jump_if_bound __real_" PROFILER
+    "\n"
     // An idle constructor keeps them from being collected, as their calls may be written after the link.
     ".p2align 5\n"
     "3:\n" IDLE_FUNCTION
