@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <charconv>
+#include <cstdint>
 #include <cstring>
 
 namespace gpuprof {
@@ -18,6 +20,15 @@ inline pid_t kernel_thread_id() { return static_cast<pid_t>(syscall(SYS_gettid))
 inline int open_pidfd(pid_t process) {
   constexpr long kPidfdOpen = 434;
   return static_cast<int>(syscall(kPidfdOpen, process, 0));
+}
+
+// The kernel reads a new mask before it finds that it has not been told what to do with it.
+[[gnu::noinline]] inline bool can_read_word(uintptr_t address) {
+  const int saved_errno = errno;
+  const bool can =
+      syscall(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(uint64_t)) != 0 && errno == EINVAL;
+  errno = saved_errno;
+  return can;
 }
 
 // Passes `visit` each number in a folder of /proc, and the descriptor by which that is being read.

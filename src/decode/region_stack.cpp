@@ -137,31 +137,22 @@ bool RegionStack::suspend_fiber(uint64_t time) {
   return true;
 }
 
-// Small stacks lie as close together as a large frame is long. But a pool's fibers are called from few
-// places, and begin at even distances.
-bool RegionStack::begins_neighbour(uint64_t return_address, uint64_t depth) const {
-  const uint64_t caller = this->depth();
-  if (depth < caller + Stacks::kLeastGap || !is_on_fiber(caller) || !is_on_fiber(depth)) return false;
-  return fibers_.first_callers.contains(return_address) || depth - first_depth_on_fiber() == fibers_.pitch;
-}
-
-uint64_t RegionStack::first_depth_on_fiber() const {
-  return frames_[first_from_depth(depth_on(Stacks::Kind::fiber, UINT64_MAX))].depth;
-}
-
 uint64_t RegionStack::split_fiber(uint64_t last, uint64_t first) {
-  const uint64_t top = stacks_.split(fiber_, address_at(last), address_at(first));
-  if (top != 0) fibers_.pitch = first - first_depth_on_fiber();
-  return top;
+  return stacks_.split(fiber_, address_at(last), address_at(first));
 }
 
+// Small stacks lie as close together as a large frame is long, but a fiber's frames end below its
+// neighbour's. Code without unwind tables seems to end them too, so the root must be one that fibers are
+// known to have.
 void RegionStack::begin_fiber_if_first(uint64_t depth, uint64_t time) {
-  const auto [noted, frame] = std::exchange(noted_caller_, {});
-  const uint64_t return_address = frame == address_at(depth) ? noted : 0;
-  if (return_address != 0 && is_on_fiber(depth) && !is_on_fiber(this->depth()))
-    fibers_.first_callers.insert(return_address);
-  if (begins_neighbour(return_address, depth) && split_fiber(this->depth(), depth) != 0)
+  const auto [root, top] = std::exchange(noted_root_, {});
+  if (top < address_at(depth) || !is_on_fiber(depth)) return;
+  if (!is_on_fiber(this->depth())) {
+    fibers_.roots.insert(root);
+  } else if (top < address_at(this->depth()) && fibers_.roots.contains(root) &&
+             split_fiber(this->depth(), depth) != 0) {
     switch_stack(address_at(depth), time);
+  }
 }
 
 // If a fiber goes on far above frames that have not ended, those were another fiber's.
@@ -184,6 +175,7 @@ void RegionStack::catch_up(std::span<const OpenFunction> functions, uint64_t tim
   flush();
   for (const auto& [region, frame, activation] : functions) {
     const uint64_t depth = depth_of(frame, time);
+    if (fiber_ != 0) begin_fiber_if_first(depth, time);
     const size_t first = first_from_depth(depth);
     const auto is_same = [&, hash = region.hash](const Frame& each) {
       return each.depth == depth && each.region.hash == hash;

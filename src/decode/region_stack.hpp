@@ -63,10 +63,8 @@ class RegionStack {
     // them.
     std::unordered_map<uint64_t, std::vector<Frame>> suspended;
     std::unordered_map<uint64_t, RegionStack*> running;
-    // The return addresses of the functions with which fibers have begun.
-    std::unordered_set<uint64_t> first_callers;
-    // From the first frame of a fiber to that of its close neighbour.
-    uint64_t pitch = 0;
+    // The outermost return addresses with which fibers have begun.
+    std::unordered_set<uint64_t> roots;
   };
 
   RegionStack(const spool::Thread& thread, Fibers& fibers, events::LocationSink& output,
@@ -86,8 +84,8 @@ class RegionStack {
       return leave_function_slowly(depth, time);
     pop(time);
   }
-  // Before a function is entered at this frame.
-  void note_caller(uint64_t return_address, uint64_t frame) { noted_caller_ = {return_address, frame}; }
+  // Before a function is entered on a stack whose frames end with this return address, at `top`.
+  void note_root(uint64_t return_address, uint64_t top) { noted_root_ = {return_address, top}; }
   void make_tail_call(uint64_t jump, uint64_t frame, uint64_t time);
   void return_from_tail_calls(uint64_t frame, uint64_t time);
   // For functions that may be inlined. Those of one `activation` share a frame.
@@ -204,8 +202,6 @@ class RegionStack {
   void switch_stack(uint64_t address, uint64_t time);
   // Returns whether it has open calls.
   bool suspend_fiber(uint64_t time);
-  bool begins_neighbour(uint64_t return_address, uint64_t depth) const;
-  uint64_t first_depth_on_fiber() const;
   // As Stacks::split, by depths.
   uint64_t split_fiber(uint64_t last, uint64_t first);
   void begin_fiber_if_first(uint64_t depth, uint64_t time);
@@ -242,8 +238,8 @@ class RegionStack {
   Stacks::Stretch stretch_{};
   // The top of its stack, or 0.
   uint64_t fiber_ = 0;
-  // A return address, and its frame.
-  std::pair<uint64_t, uint64_t> noted_caller_;
+  // See note_root().
+  std::pair<uint64_t, uint64_t> noted_root_;
   // The numbers of those that go on beside the thread, by their regions.
   std::unordered_map<uint32_t, std::vector<uint64_t>> open_ranges_;
   uint64_t range_count_ = 0;

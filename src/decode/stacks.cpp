@@ -6,8 +6,6 @@
 namespace gpuprof::decode {
 namespace {
 
-// A frame further than this below a fiber's others begins another fiber.
-constexpr uint64_t kLargestFrame = 32 << 10;
 // For the frames above a fiber's first that has hooks.
 constexpr uint64_t kHeadroom = 4 << 10;
 
@@ -27,7 +25,7 @@ Stacks::Stretch Stacks::find(uint64_t address) {
   const auto above = fibers_.upper_bound(address);
   if (above != fibers_.end()) {
     auto& [stretch, is_declared] = above->second;
-    if (!is_declared && address + kLargestFrame >= stretch.bottom)
+    if (!is_declared && address + spool::kLargestFiberFrame >= stretch.bottom)
       stretch.bottom = std::min(stretch.bottom, address);
     if (address >= stretch.bottom) return stretch;
   }

@@ -59,8 +59,8 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
           {regions_.function_at(record.function()).region, record.detail, record.activation()});
     case RecordKind::open_function:
       return note_open_function(record, time);
-    case RecordKind::called_from:
-      return stack_.note_caller(subject, record.detail);
+    case RecordKind::fiber_root:
+      return stack_.note_root(subject, record.detail);
     case RecordKind::resume:
       return stack_.resume(record.detail, time);
     case RecordKind::signal_stack:

@@ -16,6 +16,9 @@
 
 namespace gpuprof::spool {
 
+// A frame further than this below a fiber's others begins another fiber, and needs no fiber_root record.
+inline constexpr uint64_t kLargestFiberFrame = 32 << 10;
+
 enum class RecordKind : uint8_t {
   function_enter = 0,  // subject: an address in the function; detail: the address of its stack frame
   function_leave = 1,  // subject: 0, a tail call's address, or kTailCallsReturned; detail: as above
@@ -51,9 +54,9 @@ enum class RecordKind : uint8_t {
   stack_frame = 24,  // subject: a StackFrame, which lies inside those
   sample = 25,       // subject: the flags of Sample; detail: the thread's CPU time in nanoseconds
   open_named_function = 26,  // as open_function, with the subject of named_enter
-  // Before the entry of a function that may be a fiber's first. subject: its return address; detail: its
-  // frame
-  called_from = 27,
+  // Before the entry of a function that may be a fiber's first. subject: the outermost return address on its
+  // stack; detail: where the frames end
+  fiber_root = 27,
 
   // It enters the region's call too. The master's has the time of the fork. See TeamRecord.
   team_begin = 57,

@@ -3,6 +3,7 @@
 import json
 import unittest
 from collections import Counter
+from itertools import product
 
 from harness import BUILT, PROGRAMS, SANITIZE, main, needs
 from made_runs import ReportCase
@@ -65,8 +66,8 @@ def rows_of(case, run, table, key):
 
 
 class Stacks(TracingCase):
-    def scenario(self, name, **options):
-        self.trace = self.record(BUILT / "attribution", name, **options)
+    def scenario(self, name, program=BUILT / "attribution", **options):
+        self.trace = self.record(program, name, **options)
         return rows_of(self, self.output, "regions", "name")
 
     def callers_of(self, name):
@@ -105,14 +106,24 @@ class Stacks(TracingCase):
 
     @unittest.skipIf(SANITIZE, "the sanitizers do not follow swapcontext")
     def test_fibers_with_small_stacks_are_told_apart(self):
-        regions = self.scenario("small_fibers")
-        self.assertNotIn("repairs", self.trace.notes)
-        self.assertEqual(self.callers_of("nap"), {"producer": 6, "consumer": 6, "pool": 1})
-        self.assertEqual(
-            [regions[name]["calls"] for name in ("producer", "consumer", "yield_fiber")], [3, 3, 12]
-        )
-        for name in "producer", "consumer":
-            self.assertEqual(set(self.callers_of(name)), {"pool"})
+        self.call("gpucc", "--gpucc-functions=all", "g++", "-O1", "-pthread", PROGRAMS / "attribution.cpp")
+        for program, scenario in product((BUILT / "attribution", "./a.out"), ("small_fibers", "uneven_fibers")):
+            with self.subTest(program=program, scenario=scenario):
+                regions = self.scenario(scenario, program)
+                self.assertNotIn("repairs", self.trace.notes)
+                self.assertEqual(self.callers_of("nap"), {"producer": 6, "consumer": 6, "pool": 1})
+                self.assertEqual(
+                    [regions[name]["calls"] for name in ("producer", "consumer", "yield_fiber")], [3, 3, 12]
+                )
+                for name in "producer", "consumer":
+                    self.assertEqual(set(self.callers_of(name)), {"pool"})
+
+    @unittest.skipIf(SANITIZE, "the sanitizers do not follow swapcontext")
+    def test_a_stack_that_begins_with_no_return_address_is_walked_after_a_pause(self):
+        for scenario in "pausing_fibers", "hooked_roots":
+            with self.subTest(scenario):
+                self.scenario(scenario)
+                self.assertEqual(self.callers_of("nap"), {"pausing": 6, "pool": 1})
 
     def test_a_handler_on_a_stack_in_a_callers_frame_ends_nothing(self):
         self.scenario("signal_stack")

@@ -107,21 +107,40 @@ OUTLINED void consumer() {
   for (int turn = 0; turn < 2; ++turn) buffer[turn] = 1, nap(), yield_fiber();
 }
 
-// Each stack lies just below the last, as those of a pool may.
-OUTLINED void pool() {
-  constexpr size_t kBytes = 16 << 10;
+// As libraries do whose fibers end by a switch.
+void leave_no_return_address(mcontext_t& registers) {
+  constexpr uint64_t kAnyNumber = 0xdeaddeaddeaddead;
+#if defined(__x86_64__)
+  *reinterpret_cast<uint64_t*>(registers.gregs[REG_RSP]) = kAnyNumber;  // NOLINT(performance-no-int-to-ptr)
+#else
+  registers.regs[30] = kAnyNumber;
+#endif
+}
+
+// Each stack lies just below the last, as those of a pool may, and is `growth` longer.
+OUTLINED void pool(std::array<void (*)(), small_fibers.size()> bodies, size_t growth) {
   hide_switches();
   nap();
-  std::vector<char> memory(small_fibers.size() * kBytes);
-  for (size_t i = 0; i < small_fibers.size(); ++i) {
+  std::vector<char> memory(small_fibers.size() * (24 << 10));
+  for (size_t i = 0, bottom = memory.size(); i < small_fibers.size(); ++i) {
     ucontext_t& fiber = small_fibers.at(i);
+    const size_t bytes = (16 << 10) + i * growth;
     getcontext(&fiber);
-    fiber.uc_stack = {&memory[memory.size() - (i + 1) * kBytes], 0, kBytes};
+    fiber.uc_stack = {&memory[bottom -= bytes], 0, bytes};
     fiber.uc_link = &scheduler_context;
-    makecontext(&fiber, i % 2 == 0 ? producer : consumer, 0);
+    makecontext(&fiber, bodies.at(i), 0);
+    if (growth != 0) leave_no_return_address(fiber.uc_mcontext);
   }
   for (size_t turn = 0; turn < 3 * small_fibers.size(); ++turn)
     switch_fiber(&scheduler_context, &small_fibers.at(running_fiber = turn % small_fibers.size()));
+}
+
+OUTLINED void pausing() {
+  gpuprof_pause();
+  yield_fiber();
+  gpuprof_resume();
+  nap();
+  yield_fiber();
 }
 
 OUTLINED void on_signal(int /*signal*/) { calls = calls + 1; }
@@ -186,6 +205,26 @@ OUTLINED void turns_slow() {
 }
 }
 
+// Each calls its fiber's first hooked function from another place.
+template <void (*kBody)(), int kPlace>
+[[gnu::no_instrument_function]] void start_fiber() {
+  kBody();
+  calls = kPlace;
+  switch_fiber(&small_fibers.at(running_fiber), &scheduler_context);
+}
+
+OUTLINED void hooked_root() {
+  pausing();
+  switch_fiber(&small_fibers.at(running_fiber), &scheduler_context);
+}
+
+template <void (*kEarlier)(), void (*kLater)()>
+void uneven_pool() {
+  pool({start_fiber<kEarlier, 0>, start_fiber<kEarlier, 1>, start_fiber<kEarlier, 2>, start_fiber<kLater, 3>,
+        start_fiber<kLater, 4>, start_fiber<kLater, 5>},
+       1 << 10);
+}
+
 int main(int /*count*/, char** arguments) {
   const std::map<std::string, void (*)()> scenarios = {
       {"exception", catcher},
@@ -194,7 +233,16 @@ int main(int /*count*/, char** arguments) {
       {"unseen_fibers", [] { hide_switches(), scheduler(); }},
       {"unseen_fibers_on_thread", [] { hide_switches(), std::thread(scheduler).join(); }},
       {"fibers_on_thread", [] { std::thread(scheduler).join(); }},
-      {"small_fibers", pool},
+      {"small_fibers",
+       [] {
+         pool({producer, consumer, producer, consumer, producer, consumer}, 0);
+       }},
+      {"uneven_fibers", uneven_pool<producer, consumer>},
+      {"pausing_fibers", uneven_pool<pausing, pausing>},
+      {"hooked_roots",
+       [] {
+         pool({hooked_root, hooked_root, hooked_root, hooked_root, hooked_root, hooked_root}, 1 << 10);
+       }},
       {"moving_fibers", move_fibers},
       {"unseen_moving_fibers", [] { hide_switches(), move_fibers(); }},
       {"signal_stack", with_signal_stack},

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "runtime/core/session.hpp"
+#include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/tail_calls.hpp"
 
 namespace {
@@ -33,6 +34,7 @@ extern "C" _Unwind_Reason_Code __wrap__Unwind_Backtrace(_Unwind_Trace_Fn visit, 
 // NOLINTEND(bugprone-reserved-identifier)
 
 // There are no hooks and no spooler here.
+__thread gpuprof::runtime::HookState* gpuprof_hook_state = nullptr;
 uint64_t gpuprof::runtime::tail_call_behind(uintptr_t /*return_address*/) noexcept { return 0; }
 gpuprof::channel::Sender::Sender(FamilyBlock& family, Traits /*traits*/) : family_(family) {}
 // NOLINTNEXTLINE(performance-unnecessary-value-param): as it is declared.

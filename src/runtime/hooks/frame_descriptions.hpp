@@ -22,4 +22,13 @@ inline std::optional<FrameDescription> frame_description_of(uintptr_t code) noex
   return entry != 0 ? std::optional(FrameDescription{entry, bases[2]}) : std::nullopt;
 }
 
+// A function's return address lies this far from where the register `base` points. It has DWARF's number.
+struct ReturnSlot {
+  uint32_t base;
+  int32_t offset;
+};
+
+// While the instruction at `code` runs. None if there is no table, or if its rule is of another form.
+std::optional<ReturnSlot> return_slot_at(uintptr_t code) noexcept;
+
 }  // namespace gpuprof::runtime

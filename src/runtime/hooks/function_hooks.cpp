@@ -1,8 +1,14 @@
 // What compilers call as a function begins and ends, apart from the hooks in assembly.
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/named_frames.hpp"
 #include "runtime/hooks/sites.hpp"
+#include "runtime/hooks/stack_walk.hpp"
 #include "runtime/hooks/tail_calls.hpp"
 
 namespace gpuprof::runtime {
@@ -25,15 +31,34 @@ bool skips_enter(uint64_t site, uintptr_t mark) {
   return skips;
 }
 
-// A library calls the first function of all its fibers from one place.
-void note_caller_on_fiber(uintptr_t return_address, uintptr_t frame) {
-  HookState* const state = gpuprof_hook_state != nullptr ? gpuprof_hook_state : register_this_thread();
-  if (state != nullptr && state->may_begin_fiber(frame))
-    append(Record::pack(RecordKind::called_from, return_address & spool::StackFrame::kBits), frame, frame);
-}
-
 void note_missed_call() {
   if (HookState* const state = gpuprof_hook_state) state->has_missed_calls = true, state->limit = nullptr;
+}
+
+// Any fiber may have begun or gone on in a pause. It is looked at again if this table forgets it.
+bool is_first_entry_since_pause(uintptr_t frame) {
+  static std::array<std::atomic<uint64_t>, 1U << 14U> entered{};
+  const uint64_t pauses = count_of_pauses();
+  if (pauses == 0) return false;
+  const uint64_t entry = frame ^ pauses << 48U;
+  return entered[static_cast<uint32_t>(frame) * GPUPROF_SITE_MULTIPLIER >> 18U].exchange(entry) != entry;
+}
+
+// It may have no room for the unwinder.
+bool is_on_signal_stack() {
+  stack_t stack{};
+  return syscall(SYS_sigaltstack, nullptr, &stack) == 0 && (stack.ss_flags & SS_ONSTACK) != 0;
+}
+
+void note_root_of_fiber(uintptr_t return_address, uintptr_t frame) {
+  HookState* const state = gpuprof_hook_state != nullptr ? gpuprof_hook_state : register_this_thread();
+  if (state == nullptr || !state->may_begin_fiber(frame)) return;
+  const bool has_missed_calls = is_first_entry_since_pause(frame);
+  if ((!has_missed_calls && is_in_recorded_function(return_address)) || is_on_signal_stack()) return;
+  if (const std::optional<StackRoot> root = near_root_of_stack(return_address, frame))
+    append(Record::pack(RecordKind::fiber_root, root->return_address & spool::StackFrame::kBits), root->top,
+           frame);
+  if (has_missed_calls) note_missed_call();
 }
 
 bool skips_leave(uintptr_t mark) {
@@ -65,7 +90,7 @@ extern "C" {
   if (state != nullptr && state->busy == frame) mark_busy(*state, 0);
   if (skips_enter(subject, frame)) return;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the hooks give addresses as numbers.
-  note_caller_on_fiber(*reinterpret_cast<const uintptr_t*>(frame), frame);
+  note_root_of_fiber(*reinterpret_cast<const uintptr_t*>(frame), frame);
   append_slowly(subject, frame, frame);
 }
 
@@ -73,14 +98,14 @@ extern "C" {
 void __cyg_profile_func_enter(void* function, void* return_address) {
   const auto given = reinterpret_cast<uintptr_t>(function);
   if (!hooks_are_on()) {
-    if (hooks_were_paused()) add_site(given);
+    if (count_of_pauses() > 0) add_site(given);
     return note_missed_call();
   }
   const auto body = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const uintptr_t site = is_stub(given, body) ? body : given;
   const uintptr_t frame = hooked_frame(__builtin_frame_address(0));
   if (skips_enter(site, frame + given)) return;
-  note_caller_on_fiber(reinterpret_cast<uintptr_t>(return_address), frame);
+  note_root_of_fiber(reinterpret_cast<uintptr_t>(return_address), frame);
   append(Record::pack(RecordKind::named_enter,
                       Record::named(site, activation_of(reinterpret_cast<uintptr_t>(return_address)))),
          frame, frame);

@@ -27,7 +27,7 @@ namespace gpuprof::runtime {
 namespace {
 
 std::atomic<Recorder*> the_recorder = nullptr;
-std::atomic<bool> was_paused = false;
+std::atomic<uint64_t> pause_count = 0;
 std::atomic<uint8_t> mode_when_not_paused = GPUPROF_HOOKS_OFF;
 
 void store(Recorder& recorder, ThreadBuffer& buffer, const spool::Record& record) {
@@ -49,9 +49,9 @@ void store_run(Recorder& recorder, ThreadBuffer& buffer) {
 }
 
 // `next` is the record that has led to this, with the frame of its hook. A thread must begin first, and
-// an entry follows the record of its caller.
+// an entry follows the record of its fiber.
 void store_stack(ThreadBuffer& buffer, const spool::Record& next) {
-  if (next.kind() == spool::RecordKind::thread_begin || next.kind() == spool::RecordKind::called_from) return;
+  if (next.kind() == spool::RecordKind::thread_begin || next.kind() == spool::RecordKind::fiber_root) return;
   buffer.has_missed_calls = false;
   walk_hooked_functions(
       next,
@@ -97,6 +97,8 @@ void start_hooks(Recorder& recorder, bool clock_is_tsc, bool counts) {
 #endif
   // Before Linux 4.14 only a fork that runs the handlers is noticed.
   madvise(&gpuprof_hook_mode, sizeof gpuprof_hook_mode, MADV_WIPEONFORK);
+  // The loader binds libgcc's calls as they are first made, for which a small fiber may have no room.
+  visit_frames([](_Unwind_Context* /*context*/) { return false; });
   the_recorder = &recorder;
   mode_when_not_paused = counts         ? GPUPROF_HOOKS_COUNTING
                          : clock_is_tsc ? GPUPROF_HOOKS_TSC
@@ -104,10 +106,10 @@ void start_hooks(Recorder& recorder, bool clock_is_tsc, bool counts) {
   pause_hooks(false);
 }
 
-bool hooks_were_paused() noexcept { return was_paused; }
+uint64_t count_of_pauses() noexcept { return pause_count; }
 
 void pause_hooks(bool paused) {
-  if (paused) was_paused = true;
+  if (paused) ++pause_count;
   gpuprof_hook_mode = paused ? GPUPROF_HOOKS_OFF : mode_when_not_paused.load();
   // Another thread may have stopped them meanwhile.
   if (!is_recording()) gpuprof_hook_mode = GPUPROF_HOOKS_OFF;

@@ -40,7 +40,7 @@ void stop_hooks();
 // True from start_hooks() to stop_hooks(), pauses included.
 bool is_recording() noexcept;
 
-bool hooks_were_paused() noexcept;
+uint64_t count_of_pauses() noexcept;
 
 // For GPUPROF_HOOKS_UNKNOWN. A forked child begins its own recording here.
 [[gnu::cold, gnu::noinline]] uint8_t find_hook_mode() noexcept;

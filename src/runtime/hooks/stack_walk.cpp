@@ -1,12 +1,13 @@
 #include "runtime/hooks/stack_walk.hpp"
 
-#include <unwind.h>
-
 #include <utility>
 
+#include "runtime/hooks/backtrace.hpp"
+#include "runtime/hooks/frame_descriptions.hpp"
 #include "runtime/hooks/hook_removal.hpp"
 #include "runtime/hooks/named_frames.hpp"
 #include "runtime/hooks/sites.hpp"
+#include "runtime/hooks/tail_calls.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -14,12 +15,10 @@ namespace {
 using spool::Record;
 using spool::RecordKind;
 
-// The second counts words from a hooked function's return address to that of its hook in assembly.
+// Words from a hooked function's return address to that of its hook in assembly.
 #if defined(__x86_64__)
-constexpr int kFramePointer = 6;
 constexpr int kHooksReturn = -1;
 #else
-constexpr int kFramePointer = 29;
 constexpr int kHooksReturn = -2;
 #endif
 
@@ -30,6 +29,22 @@ uintptr_t named_frame_of(_Unwind_Context* context) {
 }
 
 }  // namespace
+
+bool is_in_recorded_function(uintptr_t return_address) noexcept {
+  if (tail_call_behind(return_address) != 0) return true;
+  const std::optional<FrameDescription> found = frame_description_of(return_address - 1);
+  const uint64_t site = found ? entry_hook_of(found->function) : 0;
+  return site != 0 && !(gpuprof_skips_sites && is_skipped(site));
+}
+
+std::optional<StackRoot> near_root_of_stack(uintptr_t return_address, uintptr_t frame) noexcept {
+  const StackRoot own{frame + sizeof frame, return_address};
+  if (!can_unwind_to(return_address)) return own;
+  const uintptr_t limit = frame + spool::kLargestFiberFrame;
+  const std::optional<StackRoot> root =
+      visit_frames([&](_Unwind_Context* context) { return _Unwind_GetCFA(context) < limit; });
+  return root && root->top <= frame ? own : root;
+}
 
 void walk_hooked_functions(const Record& next, void (*add)(void* data, const Record& record),
                            void* data) noexcept {
@@ -59,11 +74,12 @@ void walk_hooked_functions(const Record& next, void (*add)(void* data, const Rec
           _Unwind_FindEnclosingFunction(reinterpret_cast<void**>(frame)[kHooksReturn]));
     const uint64_t site = function != 0 && frame >= lowest ? entry_hook_of(function) : 0;
     if (site != 0 && !(gpuprof_skips_sites && is_skipped(site))) add_open(site, frame);
-    return ++frames < kMaxFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
+    return ++frames < kMaxFrames;
   };
-  _Unwind_Backtrace([](_Unwind_Context* context,
-                       void* visitor) { return (*static_cast<decltype(visit)*>(visitor))(context); },
-                    &visit);
+  const bool is_in_assembly =
+      next.kind() == RecordKind::function_enter || next.kind() == RecordKind::function_leave;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  if (!is_in_assembly || can_unwind_to(*reinterpret_cast<const uintptr_t*>(next.detail))) visit_frames(visit);
   add_open(0, lowest);
 }
 

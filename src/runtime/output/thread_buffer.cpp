@@ -20,7 +20,7 @@ void ThreadBuffer::begin(const spool::Thread& thread) noexcept {
   stack_bottom = thread.stack_bottom;
   stack_bytes = thread.stack_top - thread.stack_bottom;
   ring.team_joined = 0;
-  has_missed_calls = hooks_were_paused();
+  has_missed_calls = count_of_pauses() > 0;
   cpu_event_set = -1;
   segments_scanned_ = first_segment_ = ring.segments_filled;
   open_segment();

@@ -1,7 +1,5 @@
 #include "runtime/sources/cuda/call_stacks.hpp"
 
-#include <unwind.h>
-
 #include <unordered_map>
 #include <utility>
 
@@ -9,6 +7,7 @@
 #include "common/prefetch.hpp"
 #include "runtime/core/per_thread.hpp"
 #include "runtime/core/session.hpp"
+#include "runtime/hooks/backtrace.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/tail_calls.hpp"
 #include "runtime/sources/cuda/start_up.hpp"
@@ -21,18 +20,18 @@ namespace {
 constexpr size_t kMaxFrames = 40;
 constexpr size_t kMaxKnownStacks = 4096;
 
-struct ReturnSlot {
+struct SlotContents {
   const uintptr_t* slot;
   uintptr_t contents;
 };
 
 struct KnownStack {
-  std::vector<ReturnSlot> slots;
+  std::vector<SlotContents> slots;
   uint32_t id = 0;
 
   // Innermost first: each match shows that the next slot is in a live frame, and so may be read.
   [[gnu::no_sanitize_address]] bool is_current() const {
-    for (const ReturnSlot& remembered : slots) {
+    for (const SlotContents& remembered : slots) {
       if (*remembered.slot != remembered.contents) return false;
     }
     return true;
@@ -50,7 +49,7 @@ struct KnownStacks {
 struct Unwinding {
   const void* innermost;
   std::vector<uint64_t> addresses{};
-  std::vector<ReturnSlot> slots{};
+  std::vector<SlotContents> slots{};
   // That of the function that the frame being visited has called.
   uintptr_t callee_frame_pointer = 0;
   bool callee_is_trampoline = false;
@@ -61,7 +60,6 @@ uintptr_t return_slot_of(_Unwind_Context* context, [[maybe_unused]] Unwinding& u
   const uintptr_t stack_pointer = _Unwind_GetCFA(context);
 #if defined(__aarch64__)
   // It follows the saved frame pointer. A callee without one has left that of a frame further out.
-  constexpr int kFramePointer = 29;
   const uintptr_t record =
       std::exchange(unwinding.callee_frame_pointer, _Unwind_GetGR(context, kFramePointer));
   return record < stack_pointer ? record + sizeof(void*) : 0;
@@ -70,7 +68,7 @@ uintptr_t return_slot_of(_Unwind_Context* context, [[maybe_unused]] Unwinding& u
 #endif
 }
 
-[[gnu::no_sanitize_address]] _Unwind_Reason_Code note_frame(_Unwind_Context* context, void* data) {
+[[gnu::no_sanitize_address]] bool note_frame(_Unwind_Context* context, void* data) {
   auto& unwinding = *static_cast<Unwinding*>(data);
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the unwinder gives addresses as numbers.
   const auto* const slot = reinterpret_cast<const uintptr_t*>(return_slot_of(context, unwinding));
@@ -81,16 +79,14 @@ uintptr_t return_slot_of(_Unwind_Context* context, [[maybe_unused]] Unwinding& u
     const uint64_t jump = tail_call_behind(address);
     const bool shares_slot = std::exchange(unwinding.callee_is_trampoline, jump != 0);
     unwinding.addresses.push_back(jump != 0 ? jump + 1 : address);
-    // Arm may sign a return address in its upper bits.
-    constexpr uintptr_t kAddressBits = (uintptr_t{1} << 48U) - 1;
     const bool inner_ones_matched = unwinding.slots.size() + 1 == unwinding.addresses.size();
     if (inner_ones_matched && shares_slot) {
       unwinding.slots.push_back(unwinding.slots.back());
-    } else if (inner_ones_matched && slot > unwinding.innermost && (*slot & kAddressBits) == address) {
+    } else if (inner_ones_matched && slot > unwinding.innermost && (*slot & kCodeAddressBits) == address) {
       unwinding.slots.push_back({slot, *slot});
     }
   }
-  return unwinding.addresses.size() < kMaxFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
+  return unwinding.addresses.size() < kMaxFrames;
 }
 
 }  // namespace
@@ -111,7 +107,7 @@ uintptr_t return_slot_of(_Unwind_Context* context, [[maybe_unused]] Unwinding& u
   Unwinding unwinding{frame};
   unwinding.addresses.reserve(kMaxFrames);
   unwinding.slots.reserve(kMaxFrames);
-  _Unwind_Backtrace(note_frame, &unwinding);
+  visit_frames(note_frame, &unwinding);
   const uint32_t id = id_of(unwinding.addresses);
   // Some return addresses lie elsewhere, as under a signal handler.
   if (unwinding.slots.size() == unwinding.addresses.size()) {

@@ -131,7 +131,7 @@ class OwnProcess {
     const Address page = address / kPage * kPage;
     Address& known = readable_[address / kPage % readable_.size()];
     if (address % sizeof(uint64_t) != 0 || page == 0 || page == unreadable_) return 0;
-    if (known != page && !can_read(page)) return unreadable_ = page, 0;
+    if (known != page && !can_read_word(page)) return unreadable_ = page, 0;
     known = page;
     return word_at(address);
   }
@@ -166,11 +166,6 @@ class OwnProcess {
   [[gnu::no_sanitize("address", "thread")]] static uint64_t word_at(Address address) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): registers and stacks hold numbers.
     return *reinterpret_cast<const volatile uint64_t*>(address);
-  }
-
-  // The kernel reads a new mask before it finds that it has not been told what to do with it.
-  [[gnu::noinline]] static bool can_read(Address page) {
-    return syscall(SYS_rt_sigprocmask, -1, page, nullptr, sizeof(uint64_t)) != 0 && errno == EINVAL;
   }
 
   [[gnu::noinline]] const UnwindRule* look_up(Address address) {
