@@ -87,8 +87,11 @@ const FrameRegions::Place& FrameRegions::place_of(uint64_t frame) {
 FrameRegions::Place FrameRegions::native_place(uint64_t address) {
   const symbols::CodePlace code = process_.symboliser.place_at(address, ticks_);
   Place place{.kind = code.kind, .may_repeat = code.may_repeat, .is_in_loader = code.is_in_loader};
-  place.is_plumbing = code.functions.size() == 1 && code.functions.front().at.line == 0 &&
-                      symbols::is_plumbing(code.functions.front().name.mangled);
+  if (code.functions.size() == 1) {
+    const auto& [name, first, at] = code.functions.front();
+    place.is_plumbing =
+        at.line == 0 ? symbols::is_plumbing(name.mangled) : name.is_invoker && is_foreign_file(at.file);
+  }
   for (const auto& [name, first, at] : code.functions) {
     if (is_recorded_call(name.readable)) return {.kind = CodeKind::recorded};
     // nvcc gives a kernel's name to the function that launches it.

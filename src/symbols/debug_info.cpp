@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "common/source_files.hpp"
 #include "symbols/dwarf_children.hpp"
 
 namespace gpuprof::symbols {
@@ -46,6 +47,21 @@ SourceFrame frame_of(Dwarf_Die& function) {
           source_attributes(function, DW_AT_decl_file, DW_AT_decl_line)};
 }
 
+// By way of a member function's `this`.
+events::SourceLine declaration_of_class(Dwarf_Die die) {
+  constexpr int kMaxSteps = 8;
+  Dwarf_Attribute attribute;
+  for (int step = 0; step < kMaxSteps; ++step) {
+    if (dwarf_formref_die(
+            dwarf_attr_integrate(&die, step == 0 ? DW_AT_object_pointer : DW_AT_type, &attribute), &die) ==
+        nullptr)
+      break;
+    if (dwarf_tag(&die) == DW_TAG_structure_type)
+      return source_attributes(die, DW_AT_decl_file, DW_AT_decl_line);
+  }
+  return {};
+}
+
 events::SourceLine source_of_row(Dwarf_Die& unit, Dwarf_Line* row) {
   int line = 0;
   if (row == nullptr || dwarf_lineno(row, &line) != 0) return {};
@@ -83,6 +99,32 @@ std::optional<Dwarf_Die> inner_scope_at(Dwarf_Die scope, uint64_t address) {
     if (dwarf_tag(&child) != DW_TAG_subprogram && dwarf_haspc(&child, address) == 1) return child;
   }
   return {};
+}
+
+// Of the inlined function's own, and not of one that is inlined in it.
+events::SourceLine line_at_start_of(Dwarf_Die& unit, Dwarf_Die& inlined) {
+  Dwarf_Addr base = 0;
+  Dwarf_Addr start = 0;
+  Dwarf_Addr end = 0;
+  if (dwarf_ranges(&inlined, 0, &base, &start, &end) <= 0) return {};
+  for (auto scope = inner_scope_at(inlined, start); scope; scope = inner_scope_at(*scope, start)) {
+    if (dwarf_tag(&*scope) == DW_TAG_inlined_subroutine)
+      return source_attributes(*scope, DW_AT_call_file, DW_AT_call_line);
+  }
+  return source_of_row(unit, dwarf_getsrc_die(&unit, start));
+}
+
+// GCC calls every inlined lambda "operator()", and gives it no line. With -g1, Clang does the same.
+void name_if_lambda(Dwarf_Die& unit, Dwarf_Die& inlined, SourceFrame& frame) {
+  if (!frame.linkage_name.empty() || frame.first.line != 0 || !frame.function.starts_with("operator()"))
+    return;
+  frame.first = declaration_of_class(inlined);
+  if (frame.first.line == 0) frame.first = line_at_start_of(unit, inlined);
+  if (frame.first.line == 0) return;
+  const bool is_lambda = dwarf_hasattr_integrate(&inlined, DW_AT_artificial) != 0;
+  frame.function = std::string(is_lambda ? "{lambda at " : "{operator() at ") +
+                   std::filesystem::path(frame.first.file).filename().string() + ":" +
+                   std::to_string(frame.first.line) + "}";
 }
 
 }  // namespace
@@ -149,6 +191,25 @@ SourceExtent DebugInfo::extent_of_function(uint64_t begin, uint64_t end) {
   return extent;
 }
 
+SourceExtent DebugInfo::extent_of_inlined_function(uint64_t begin, uint64_t end) {
+  Dwarf_Die* unit = find(units_, begin - bias_);
+  if (unit == nullptr) return {};
+  SourceExtent extent;
+  for (Dwarf_Line* row : rows_between(*unit, begin - bias_, end - bias_)) {
+    Dwarf_Addr address = 0;
+    if (is_foreign_file(source_of_row(*unit, row).file) || dwarf_lineaddr(row, &address) != 0) continue;
+    const std::vector<SourceFrame> frames = frames_at(address + bias_);
+    const auto own = std::find_if(frames.rbegin(), frames.rend(), [](const SourceFrame& frame) {
+      return frame.source.line != 0 && !is_foreign_file(frame.source.file);
+    });
+    if (own == frames.rend()) continue;
+    if (extent.last_line == 0) extent.first = own->first.line != 0 ? own->first : own->source;
+    if (own->source.file == extent.first.file)
+      extent.last_line = std::max(extent.last_line, own->source.line);
+  }
+  return extent;
+}
+
 events::SourceLine DebugInfo::first_line_at(uint64_t address) {
   Dwarf_Die* unit = find(units_, address - bias_);
   if (unit == nullptr) return {};
@@ -167,6 +228,7 @@ std::vector<SourceFrame> DebugInfo::frames_at(uint64_t address) {
       if (dwarf_tag(&*scope) != DW_TAG_inlined_subroutine) continue;
       frames.back().source = source_attributes(*scope, DW_AT_call_file, DW_AT_call_line);
       frames.push_back(frame_of(*scope));
+      name_if_lambda(*unit, *scope, frames.back());
     }
   }
   frames.back().source = source_of_row(*unit, dwarf_getsrc_die(unit, address));

@@ -30,6 +30,8 @@ class DebugInfo {
   explicit DebugInfo(Dwfl_Module* module);
 
   SourceExtent extent_of_function(uint64_t begin, uint64_t end);
+  // Of the first function of the programmer's that was inlined there.
+  SourceExtent extent_of_inlined_function(uint64_t begin, uint64_t end);
   // Of the rows of the line table that begin there.
   events::SourceLine first_line_at(uint64_t address);
   // The line at `address`, and then the call of each function that was inlined there, innermost first.

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <optional>
 
+#include "common/function_names.hpp"
 #include "common/text.hpp"
 
 namespace gpuprof::symbols {
@@ -29,6 +30,7 @@ std::optional<std::string> name_in_cython(std::string_view symbol) {
 size_t end_of_name(std::string_view symbol) {
   constexpr std::string_view kWords =
       " abi0 clone cold constprop default ifunc isra llvm localalias lto_priv part resolver specialized ";
+  if (symbol.ends_with('}')) return std::string_view::npos;
   size_t dot = symbol.find('.', 1);
   for (; dot != std::string_view::npos && !symbol.starts_with("_Z"); dot = symbol.find('.', dot + 1)) {
     const std::string word(split(symbol.substr(dot + 1), '.').front());
@@ -40,6 +42,39 @@ size_t end_of_name(std::string_view symbol) {
   return dot;
 }
 
+bool is_in_library(std::string_view name) {
+  return starts_with_any(name, {"std::", "tbb::", "boost::", "asio::"});
+}
+
+bool is_invoker(std::string_view mangled, std::string_view readable) {
+  if (!starts_with_any(mangled, {"_ZNSt", "_ZN3tbb", "_ZN5boost", "_ZN4asio"})) return false;
+  const std::string own = " " + bare_name(readable) + " ";
+  return contains(
+             " _M_invoke _S_invoke _M_run __thread_proxy __call_impl __execute execute invoke do_complete ",
+             own) ||
+         (own == " operator() " && contains(mangled.substr(0, 32), "6__func"));
+}
+
+// The first among the template arguments, or among those of a library's types there.
+std::string_view lambda_in(std::string_view name) {
+  for (size_t start = name.find('<'); start != std::string_view::npos;
+       start = name.find_first_of("<,", start)) {
+    start = name.find_first_not_of("<, ", start);
+    const std::string_view rest = name.substr(std::min(start, name.size()));
+    if (is_in_library(rest)) continue;
+    size_t length = 0;
+    for (int depth = 0; length < rest.size() && (depth > 0 || !contains(",>)", rest.substr(length, 1)));
+         ++length)
+      depth += contains("<({", rest.substr(length, 1)) ? 1 : contains(">)}", rest.substr(length, 1)) ? -1 : 0;
+    const std::string_view type = trimmed(rest.substr(0, length));
+    // Clang numbers those of a function that is not inline.
+    const std::string_view last = type.substr(type.rfind(':') + 1);
+    if (type.ends_with('}') || last.starts_with("$_")) return type;
+    start += length;
+  }
+  return "";
+}
+
 }  // namespace
 
 FunctionName name_of_function(std::string_view symbol) {
@@ -48,6 +83,9 @@ FunctionName name_of_function(std::string_view symbol) {
   FunctionName name{
       .readable = "", .mangled = std::string(symbol.substr(0, dot)), .is_part = contains(suffix, ".part.")};
   name.readable = name_in_cython(name.mangled).value_or(demangled(name.mangled));
+  name.is_invoker = is_invoker(name.mangled, name.readable);
+  if (const std::string_view lambda = name.is_invoker ? lambda_in(name.readable) : ""; !lambda.empty())
+    name.readable = std::string(lambda);
 
   // gfortran's name for a module's procedure.
   constexpr std::string_view kInModule = "_MOD_";

@@ -14,6 +14,9 @@ struct FunctionName {
   std::string mangled;
   // GCC split it off the function, which calls it.
   bool is_part = false;
+  // With it a library calls what the programmer has handed over, as std::function, std::thread and TBB do.
+  // The compiler often inlines that, so this has the name of the lambda if it is one.
+  bool is_invoker = false;
 };
 
 FunctionName name_of_function(std::string_view symbol);

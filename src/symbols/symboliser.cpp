@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "common/function_names.hpp"
 #include "common/source_files.hpp"
 #include "common/text.hpp"
 
@@ -48,6 +49,16 @@ std::string_view name_of_target(const ModuleSymbols& symbols, const Jumps::Targe
 bool calls_other_than_stub(ModuleSymbols& symbols, uint64_t return_address) {
   const std::optional<Jumps::Target> target = symbols.target_of(return_address - kDirectCallBytes);
   return target && !is_launch_stub(name_of_target(symbols, *target));
+}
+
+// The invoker stays, as its hooks know it.
+void join_invoker_and_lambda(CodePlace& place) {
+  auto& functions = place.functions;
+  if (functions.size() < 2 || !functions[0].name.is_invoker || is_code(functions[0].name.readable) ||
+      !contains_any(functions[1].name.readable, {"operator()", "{lambda"}))
+    return;
+  functions[1].name = functions[0].name;
+  functions.erase(functions.begin());
 }
 
 }  // namespace
@@ -102,6 +113,10 @@ HostFunction Symboliser::function_at(uint64_t address, uint64_t ticks) {
   }
   HostFunction function{name_of_function(symbol->name),
                         symbols.debug_info().extent_of_function(symbol->begin, symbol->end)};
+  if (function.name.is_invoker) {
+    const SourceExtent inlined = symbols.debug_info().extent_of_inlined_function(symbol->begin, symbol->end);
+    if (inlined.first.line != 0) function.source = inlined;
+  }
   const std::string& file = function.source.first.file;
   function.is_hidden = module->kernel_stubs.contains(symbol->begin) || is_generated_function(symbol->name) ||
                        (file.empty() ? is_foreign_function(symbol->name) : is_foreign_file(file));
@@ -163,6 +178,7 @@ CodePlace Symboliser::look_up_place(Module& module, uint64_t address) {
       place.functions.push_back({name_of_function(inlined), first, frame->source});
     }
   }
+  join_invoker_and_lambda(place);
   // So do Kokkos's labels.
   if (is_foreign_function(name) && contains(name.substr(0, 16), "6Kokkos"))
     place.functions.erase(place.functions.begin());

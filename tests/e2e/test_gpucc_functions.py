@@ -1,11 +1,13 @@
 """Which functions get hooks: --gpucc-functions and --gpucc-filter."""
 
+import json
 import platform
 import re
 import unittest
 
 from gpucc_cases import WrapperCase
 from harness import NVCC, SANITIZE, SOURCE, main, needs
+from traces import line_of
 
 LAYERS = SOURCE / "tests" / "wrapper" / "layers.cpp"
 OUTLINED = ["main", "region", "outer", "grid::middle", "from_header"]
@@ -51,6 +53,31 @@ class EveryCompilerCases:
         for file in ("layers.o", "app"):
             names = ("outer(int)", "void std::sort<char**>(char**, char**)")
             self.assertEqual([self.hook_calls(file, name) for name in names], [2, 0], file)
+
+    def test_a_lambda_that_is_inlined_into_the_librarys_caller_of_it(self):
+        source = LAYERS.with_name("handed_over.cpp")
+        self.quietly("gpucc", self.compiler, "-O2", source, "-pthread", "-o", "app")
+        self.call("./app", GPUPROF_OUTPUT="run")
+        rows = json.loads(self.call("gpuprof", "report", "run", "--format", "json").stdout)["regions"]
+        self.assertEqual([row["name"] for row in rows if row["name"].startswith("std::")], [])
+        lambdas = {row["line"]: row for row in rows if row["name"].startswith("main::")}
+        expected = {line_of(source, "call_twice([")[1]: 2, line_of(source, "std::thread([")[1]: 1}
+        self.assertEqual({line: row["calls"] for line, row in lambdas.items()}, expected)
+        for row in lambdas.values():
+            self.assertGreaterEqual(row["exclusive_s"], 0.025 * row["calls"])
+
+    def test_inlined_lambdas_are_told_apart_in_samples(self):
+        source = LAYERS.with_name("handed_over.cpp")
+        for level in "-g", "-g1":
+            with self.subTest(level):
+                self.quietly(self.compiler, "-O2", level, source, "-pthread", "-o", "app")
+                self.call("gpuprof", "run", "--output", f"run{level}", "--", "./app")
+                report = self.call("gpuprof", "report", f"run{level}", "--format", "json").stdout
+                rows = json.loads(report)["regions"]
+                self.assertEqual(
+                    {row["line"] for row in rows if re.search(r"lambda|operator|\$_", row["name"])},
+                    {line_of(source, text)[1] for text in ("call_twice([", "std::thread([", "}();")},
+                )
 
     def test_all(self):
         self.build("--gpucc-functions=all")

@@ -136,6 +136,17 @@ TEST(Names, OpenMpRegionsStayApartFromTheirFunction) {
   EXPECT_EQ(name_of_function(".omp_outlined.").readable, ".omp_outlined");
 }
 
+TEST(Names, ALibrarysCallerOfALambdaHasItsName) {
+  const FunctionName handler =
+      name_of_function("_ZNSt17_Function_handlerIFvSt4pairIiiEEZ4mainEUlT_E_E9_M_invokeERKSt9_Any_dataOS1_");
+  EXPECT_EQ(handler.readable, "main::{lambda(auto:1)#1}");
+  EXPECT_TRUE(handler.is_invoker);
+  EXPECT_EQ(
+      name_of_function("_ZNSt6thread11_State_implINS_8_InvokerISt5tupleIJZ4mainE3$_2EEEEE6_M_runEv").readable,
+      "main::$_2");
+  EXPECT_FALSE(name_of_function("_ZN6solver7executeEv").is_invoker);
+}
+
 TEST(Names, CythonsAreThoseOfItsSource) {
   EXPECT_EQ(name_of_function("__pyx_f_4heat_5_grid_relax_row").readable, "heat._grid.relax_row");
   EXPECT_EQ(name_of_function("__pyx_pw_4heat_4Grid_19step").readable, "heat.Grid.step");
