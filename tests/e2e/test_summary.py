@@ -75,6 +75,14 @@ class Summary(ReportCase):
             run.visit(second, "sweep", 51, 101)
         self.assertEqual(self.findings(), [("ranks-in-turn", "MPI_Recv", 25)])
 
+    def test_and_a_little_more_work_on_one_of_them_is_no_imbalance(self):
+        with self.made() as run:
+            for thread, work in zip(run.ranks(2), ((31, 20), (20, 30)), strict=True):
+                for start, length in zip((0, 32), work, strict=True):
+                    run.visit(thread, "sweep", start, start + length)
+                    collective(run, thread, "Barrier", start + length, start + 32, run.world)
+        self.assertEqual([rule for rule, _, _ in self.findings()], ["ranks-in-turn"])
+
     def test_messages_that_cost_much_without_waiting_are_found(self):
         with self.made() as run:
             for thread in run.ranks(2):

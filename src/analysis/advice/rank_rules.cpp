@@ -109,8 +109,14 @@ Findings load_imbalance(const Timeline& run, const Kernels& /*kernels*/) {
       fmt::format("The work of rank {} is {} above the mean.", work.greatest_rank, percent(work.imbalance()));
   if (profile.causality) {
     const std::vector<profile::Cause>& causes = profile.causality->causes;
+    // By chance one rank always has a little more, also where the ranks are late in turn.
+    const double least = kMinShareOfRun / 2 * run.length();
+    const bool are_totals_uneven = excess_seconds(run, work) >= least;
     const auto first = std::ranges::find_if(causes, [&](const profile::Cause& cause) {
-      return is_work(run.site(cause.path).bound) && loads->evening_factor(cause.process, cause.path) < 1;
+      const double excess =
+          loads->own(cause.process, cause.path) * (1 - loads->evening_factor(cause.process, cause.path));
+      return is_work(run.site(cause.path).bound) && excess > 0 &&
+             (are_totals_uneven || profile.seconds(excess) >= least);
     });
     if (first == causes.end()) return {};
     std::tie(process, path) = std::pair(first->process, first->path);
