@@ -113,4 +113,35 @@ static inline int elf_rebind_imports(const struct dl_phdr_info* module, elf_choo
                                        elf_dynamic_value(module, DT_PLTRELSZ), choose, data);
 }
 
+// 0 if no relocation of the table fills that slot.
+static inline size_t elf_symbol_of_slot(const struct dl_phdr_info* module, Elf64_Sxword table, size_t first,
+                                        Elf64_Sxword size, void* const* slot) {
+  const Elf64_Rela* const relocations = (const Elf64_Rela*)elf_dynamic_address(module, table);
+  for (size_t i = first, count = elf_dynamic_value(module, size) / sizeof *relocations; i < count; ++i) {
+    if (module->dlpi_addr + relocations[i].r_offset == (uintptr_t)slot)
+      return ELF64_R_SYM(relocations[i].r_info);
+  }
+  return 0;
+}
+
+// "" if it asks for none.
+static inline const char* elf_version_of_import(const struct dl_phdr_info* module, void* const* slot) {
+  size_t symbol = elf_symbol_of_slot(module, DT_JMPREL, 0, DT_PLTRELSZ, slot);
+  if (symbol == 0)
+    symbol = elf_symbol_of_slot(module, DT_RELA, elf_dynamic_value(module, DT_RELACOUNT), DT_RELASZ, slot);
+  const Elf64_Half* const versions = (const Elf64_Half*)elf_dynamic_address(module, DT_VERSYM);
+  const char* library = versions != NULL ? (const char*)elf_dynamic_address(module, DT_VERNEED) : NULL;
+  for (size_t left = library != NULL ? elf_dynamic_value(module, DT_VERNEEDNUM) : 0; left > 0; --left) {
+    const Elf64_Verneed* const needs = (const Elf64_Verneed*)library;
+    const char* entry = library + needs->vn_aux;
+    for (int i = 0; i < needs->vn_cnt; ++i, entry += ((const Elf64_Vernaux*)entry)->vna_next) {
+      const Elf64_Vernaux* const version = (const Elf64_Vernaux*)entry;
+      if (version->vna_other == versions[symbol])
+        return (const char*)elf_dynamic_address(module, DT_STRTAB) + version->vna_name;
+    }
+    library += needs->vn_next;
+  }
+  return "";
+}
+
 // NOLINTEND(performance-no-int-to-ptr,modernize-*)

@@ -91,6 +91,8 @@ inline constexpr auto kStandardAttributes = [] {
       {"CPU time", "Of a thread that ends, in nanoseconds"},
       {"times blocked", "How often a thread that ends has given up its processor"},
       {"holder", "The identifier of the thread that has the mutex that a thread is blocked on"},
+      {"waker", "The identifier of the thread that has ended a wait, or 0 if its time ran out"},
+      {"waking time", "From that thread's signal to the end of the wait, in nanoseconds"},
   });
 }();
 
@@ -123,7 +125,8 @@ inline constexpr AttributeKey<> kProcessId("ProcessId"), kThreadId("ThreadId"),
     kFaults("faults"), kCalls("calls"), kWholeTime("whole time"), kBytesRead("bytes read"),
     kBytesWritten("bytes written"), kBytesMoved("bytes moved"), kCommunicatorRank("communicator rank"),
     kOperation("operation id"), kLaunch("launch"), kBytesPut("bytes put"), kBytesGot("bytes got"),
-    kBytesAtMost("bytes at most"), kCpuTime("CPU time"), kTimesBlocked("times blocked"), kHolder("holder");
+    kBytesAtMost("bytes at most"), kCpuTime("CPU time"), kTimesBlocked("times blocked"), kHolder("holder"),
+    kWaker("waker"), kWakingTime("waking time");
 inline constexpr AttributeKey<AttributeType::text> kCopyKind("copy kind"), kFile("file"),
     kCommunicator("communicator"), kWindow("window");
 inline constexpr AttributeKey<AttributeType::source_line> kSourceLine("SOURCE_CODE_LOCATION");

@@ -287,8 +287,23 @@ inline constexpr std::string_view kBlockedOnEitherRegion = "(blocked on the run 
 inline constexpr std::array kBlockedRegions = {kBlockedRegion, kBlockedOnThreadRegion, kAsleepRegion,
                                                kBlockedOnOutsideRegion, kBlockedOnEitherRegion};
 inline constexpr std::string_view kIncompleteRegion = "(incomplete stack)";
+// The recorded calls in which a thread blocks until another signals it.
+inline constexpr std::array<std::string_view, 9> kThreadWaitRegions = {"pthread_cond_wait",
+                                                                       "pthread_cond_timedwait",
+                                                                       "pthread_cond_clockwait",
+                                                                       "sem_wait",
+                                                                       "sem_timedwait",
+                                                                       "sem_clockwait",
+                                                                       "futex",
+                                                                       "pthread_barrier_wait",
+                                                                       "pthread_mutex_lock"};
+
+inline bool waits_for_signal(const Region& region) {
+  return region.paradigm == Paradigm::pthread && std::ranges::count(kThreadWaitRegions, region.name) > 0;
+}
+
 inline bool is_blocked(const Region& region) {
-  return is_sampled(region) && std::ranges::count(kBlockedRegions, region.name) > 0;
+  return is_sampled(region) ? std::ranges::count(kBlockedRegions, region.name) > 0 : waits_for_signal(region);
 }
 
 inline bool is_start_up(const Region& region) {

@@ -29,6 +29,8 @@ CallKind kind_of_call(const events::Region& region) {
   if (is_team_lock(region)) return lock;
   if (region.kind == events::RegionKind::construct)
     return region.role == events::RegionRole::task ? task : annotation;
+  if (events::waits_for_signal(region))
+    return contains_any(name, {"barrier", "mutex"}) ? waits_for_turn : waits_for_signal;
   if (region.paradigm == events::Paradigm::pthread)
     return region.role == events::RegionRole::thread_wait ? join : other_call;
   if (region.kind == events::RegionKind::kernel)

@@ -19,6 +19,9 @@ enum class CallKind : uint8_t {
   asleep,
   // Such as file I/O.
   other_call,
+  // Of POSIX threads: for a condition, which may be idling; and at a barrier or mutex, which holds work up.
+  waits_for_signal,
+  waits_for_turn,
   // Of OpenMP and POSIX threads.
   task,
   team_barrier,
@@ -50,6 +53,9 @@ enum class CallKind : uint8_t {
 
 inline bool is_frame(CallKind kind) { return kind >= CallKind::sampled && kind < CallKind::other_call; }
 inline bool is_of_threads(CallKind kind) { return kind >= CallKind::task && kind <= CallKind::join; }
+inline bool is_signalled(CallKind kind) {
+  return kind == CallKind::waits_for_signal || kind == CallKind::waits_for_turn;
+}
 inline bool is_mpi(CallKind kind) { return kind >= CallKind::mpi && kind < CallKind::gpu; }
 inline bool is_gpu(CallKind kind) { return kind >= CallKind::gpu; }
 

@@ -120,8 +120,6 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
   const bool is_of_frame = is_frame(kind) || std::holds_alternative<events::SampledLine>(event.what);
   const Ticks time = std::max(event.time, state.now);
   if (!is_of_frame) {
-    if (const auto id = event.attributes.find(index == 0 ? events::kProcessId : events::kThreadId))
-      threads_[*id] = index;
     const Ticks since = std::exchange(state.recorded, time);
     if (state.is_sampled && state.is_instrumented && state.calls == 0 && time > since &&
         (state.joins || time - since >= least_silence_)) {
@@ -158,6 +156,47 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
   return true;
 }
 
+void GraphBuilder::Process::note_id(uint32_t index, const events::Event& event) {
+  const std::optional<uint64_t> id =
+      event.attributes.find(index == 0 ? events::kProcessId : events::kThreadId);
+  if (id) threads_[*id] = index, states_[index].has_id = true;
+}
+
+// A worker's wait for work only orders the two threads, and no report counts it.
+void GraphBuilder::Process::end_wait_for_signal(uint32_t index, CallKind kind,
+                                                events::Attributes attributes) {
+  State& state = states_[index];
+  const bool may_idle = kind == CallKind::waits_for_signal;
+  state.has_recorded_waits |= may_idle;
+  const std::optional<uint64_t> id = attributes.find(events::kWaker);
+  const auto waker = id ? threads_.find(*id) : threads_.end();
+  Silence silence = silence_of(index, state.called, state.now);
+  silence.is_blocked = false;
+  silence.is_timed = id == 0;
+  silence.is_explained = waker != threads_.end();
+  if (has_other_threads_ && silence.end - silence.start >= least_silence_) builder_.threads_.add(silence);
+  if (waker == threads_.end() || waker->second == index) return;
+
+  const auto depend_on = [&](uint32_t other, Ticks time) {
+    write_sums(other);
+    const State& its = states_[other];
+    log_.add({{first_location_ + other, its.is_waiting ? std::min(time, its.called) : time},
+              first_location_ + index,
+              state.called,
+              state.now,
+              index == 0 || !may_idle ? WaitKind::thread : WaitKind::wake_up});
+  };
+  const auto nanoseconds = static_cast<double>(attributes.find(events::kWakingTime).value_or(0));
+  const Ticks signalled = events::elapsed(graph_.microseconds(1e-3 * nanoseconds), state.now);
+  depend_on(waker->second, signalled);
+  // Of the workers that a main thread waits for, only the last signals it.
+  for (uint32_t other = 1; index == 0 && may_idle && other < states_.size(); ++other) {
+    const State& its = states_[other];
+    if (other != waker->second && its.is_waiting && its.called > state.called && its.called < signalled)
+      depend_on(other, signalled);
+  }
+}
+
 // Returns whether the block that ends was on the mutex of a thread that is known.
 bool GraphBuilder::Process::wait_for_holder(uint32_t index, Ticks time) {
   const State& state = states_[index];
@@ -189,7 +228,7 @@ void GraphBuilder::Process::add_silence(uint32_t index, Ticks start, Ticks end) 
   if (!has_other_threads_ || teams_.is_in_team(index) || (is_birth && teams_.has_creator(index))) return;
   const Ticks slept = events::elapsed(std::max(start, state.slept_since), state.slept_until);
   Silence silence = silence_of(index, start, end);
-  silence.is_idle = state.depth == 0 || end == UINT64_MAX;
+  silence.is_idle = (state.depth == 0 && !state.has_recorded_waits) || end == UINT64_MAX;
   // A thread that ran would have been sampled.
   silence.is_blocked = builder_.has_frames_ && !state.is_sampled && !state.is_instrumented &&
                        teams_.has_creator(index) && end - start > graph_.microseconds(kLeastUnsampled);
@@ -229,7 +268,7 @@ void GraphBuilder::Process::enter_call(uint32_t index, CallKind kind, const even
   const Ticks time = state.now;
   ++state.calls;
   if (kind == CallKind::join) state.joining_since = time;
-  if (state.calls == 1) state.called = time;
+  if (state.calls == 1) state.called = time, state.is_waiting = kind == CallKind::join || is_signalled(kind);
   const bool polls = kind == CallKind::mpi_test || kind == CallKind::mpi_probe || kind == CallKind::polls_gpu;
   if (!polls && state.calls == 1) state.polled.kind = CallKind::none;
   const Ticks asked_from = polls && state.calls == 1 ? go_on_asking(state.polled, kind, time) : time;
@@ -274,7 +313,11 @@ void GraphBuilder::Process::leave_call(uint32_t index, const events::Event& even
   if (left == CallKind::nccl_operation)
     builder_.nccl_.add_operation(first_location_, region, event.attributes);
   const uint32_t depth = state.calls--;
-  if (depth == 1) state.in_calls += state.now - state.called;
+  if (depth == 1) {
+    state.is_waiting = false;
+    is_signalled(left) ? end_wait_for_signal(index, left, event.attributes)
+                       : void(state.in_calls += state.now - state.called);
+  }
   state.polled.until = state.now;
   if (state.in_gpu.depth == depth) {
     gpu_.leave(index, state.now, event.attributes);

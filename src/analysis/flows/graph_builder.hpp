@@ -24,6 +24,7 @@ class GraphBuilder {
       State& state = states_[index];
       if (state.kind == events::LocationKind::stream) return add_to_stream(index, event, position.path);
       if (state.kind != events::LocationKind::thread) return;
+      if (!state.has_id && !event.attributes.empty()) note_id(index, event);
       if (builder_.has_frames_ && add_frame(index, event, position)) return;
       if (event.is_of_threads()) return add_to_teams(index, event, position);
       // A worker's waking up is a part of its region.
@@ -77,6 +78,11 @@ class GraphBuilder {
       Ticks called = 0;
       Ticks in_calls = 0;
       bool is_instrumented = false;
+      bool has_id = false;
+      // Then its silences are work, in a function or not.
+      bool has_recorded_waits = false;
+      // It is in a join, or in a wait for a signal, since `called`.
+      bool is_waiting = false;
       // It has had sampled frames. Then these are when it last had another event, and last blocked.
       bool is_sampled = false;
       Ticks recorded = 0;
@@ -121,6 +127,8 @@ class GraphBuilder {
       state.now = time;
     }
     bool add_frame(uint32_t index, const events::Event& event, Position position);
+    void note_id(uint32_t index, const events::Event& event);
+    void end_wait_for_signal(uint32_t index, CallKind kind, events::Attributes attributes);
     bool wait_for_holder(uint32_t index, Ticks time);
     void pass_exactly(uint32_t index, Ticks time);
     void write_sums(uint32_t index);

@@ -64,7 +64,7 @@ Table blocked(const RunTotals& run) {
                    .add("id", uint64_t{each.path});
                run.name_path(row, "Function < callers", each.path);
              })
-      .titled("Where threads were blocked, outside recorded calls");
+      .titled("Where threads were blocked, outside CUDA, MPI, OpenMP and joins");
 }
 
 const Declared kSampleTables = {{14, "host_lines", kInBoth, "Call paths", host_lines},

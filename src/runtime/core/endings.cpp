@@ -129,7 +129,13 @@ int control_process(int option, long first, long second, long third, long fourth
   return prctl(option, first, second, third, fourth);
 }
 
-// glibc has no function for seccomp, and some programs go past those that it has.
+template <class Function>
+void* address_of(Function* function) {
+  return reinterpret_cast<void*>(function);
+}
+
+}  // namespace
+
 long system_call(long number, long first, long second, long third, long fourth, long fifth, long sixth) {
   if (number == SYS_execve || number == SYS_execveat)
     return exec<syscall>(number, first, second, third, fourth, fifth);
@@ -140,13 +146,6 @@ long system_call(long number, long first, long second, long third, long fourth, 
   }
   return syscall(number, first, second, third, fourth, fifth, sixth);
 }
-
-template <class Function>
-void* address_of(Function* function) {
-  return reinterpret_cast<void*>(function);
-}
-
-}  // namespace
 
 void* replacement_for_ending(std::string_view name) noexcept {
   if (name == "_exit" || name == "_Exit") return address_of(exit_abruptly);

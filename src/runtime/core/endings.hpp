@@ -9,4 +9,7 @@ namespace gpuprof::runtime {
 // What tells the session first, and then does as the function of this name. Null for any other.
 void* replacement_for_ending(std::string_view name) noexcept;
 
+// In place of `syscall`. glibc has no function for seccomp, and some programs go past those that it has.
+long system_call(long number, long first, long second, long third, long fourth, long fifth, long sixth);
+
 }  // namespace gpuprof::runtime

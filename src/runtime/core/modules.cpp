@@ -137,7 +137,7 @@ bool ModuleWatcher::record(const dl_phdr_info& object, Moment moment) {
   if (has_replaced_) module.ticks = channel::ticks();
   if (has_replaced_ && moment != Moment::exiting) forget_sites({module.begin, module.end});
   module.is_hooked = imports.has_hooks;
-  if (module.is_hooked) current_session()->take_part();
+  if (module.is_hooked) has_hooks_ = true, current_session()->take_part();
   if (const auto lock = moment == Moment::exiting ? std::unique_lock(spool_.mutex(), std::try_to_lock)
                                                   : std::unique_lock(spool_.mutex()))
     last_message_ = spool_.post(channel::MessageKind::module, object_bytes(module), name);

@@ -3,6 +3,7 @@
 #include <link.h>
 
 #include <array>
+#include <atomic>
 #include <mutex>
 #include <string>
 
@@ -35,6 +36,9 @@ class ModuleWatcher {
   // For a process that cannot list its modules.
   void declare_if_unwatched(const link_map& library) noexcept;
 
+  // Whether gpucc has built any.
+  bool has_hooks() const { return has_hooks_.load(std::memory_order_relaxed); }
+
   // Held around a fork.
   std::mutex& mutex() { return mutex_; }
 
@@ -59,6 +63,7 @@ class ModuleWatcher {
   unsigned long long loads_prepared_ = 0;
   uint64_t last_message_ = 0;
   bool has_replaced_ = false;
+  std::atomic<bool> has_hooks_ = false;
   size_t known_count_ = 0;
   std::array<Known, 8192> known_;
 };

@@ -61,6 +61,8 @@ Session::Session(const Settings& settings, channel::FamilyBlock& family)
     sources_.push_back(make_stacks_source(spool_, recorder_, rate));
 }
 
+bool Session::is_sampled() const { return stack_rate_of(settings_, is_preloaded_) > 0; }
+
 void Session::start() {
   if (!spool_.takes_events()) return;
   spool_.add(spool::Process{0, "", executable_path(), arguments_of_this_process()});

@@ -42,6 +42,7 @@ class Session {
 
   pid_t pid() const { return pid_; }
   const Settings& settings() const { return settings_; }
+  bool is_sampled() const;
   channel::Sender& spool() { return spool_; }
   bool clock_is_tsc() const { return clock_is_tsc_; }
   Annotations& annotations() { return annotations_; }

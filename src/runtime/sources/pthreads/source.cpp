@@ -12,6 +12,7 @@
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/output/calls.hpp"
 #include "runtime/sources/constructs/address_table.hpp"
+#include "runtime/sources/pthreads/waits.hpp"
 
 namespace gpuprof::runtime {
 namespace pthreads {
@@ -100,12 +101,16 @@ class PthreadSource final : public Source {
     create_id =
         declare_call(spool, "pthread_create", events::Paradigm::pthread, events::RegionRole::thread_create);
     join_id = declare_call(spool, "pthread_join", events::Paradigm::pthread, events::RegionRole::thread_wait);
+    declare_waits(spool);
   }
 
   void* replacement_for(const Import& import) noexcept override {
-    if (!import.name.starts_with("pthread_") || !import.is_programs || import.module == nullptr ||
+    if (!starts_with_any(import.name, {"pthread_", "sem_", "syscall"}) || !import.is_programs ||
+        import.module == nullptr ||
         starts_with_any(import.library, {"libgomp", "libomp", "libiomp", "libnvomp"}))
       return nullptr;
+    if (void* const wait = current_session()->is_sampled() ? nullptr : replacement_for_waits(import))
+      return wait;
     if (import.name == "pthread_create") {
       void* const other = current_session()->replacement_for(import, this);
       next_create = other != nullptr ? reinterpret_cast<decltype(next_create)>(other) : pthread_create;
