@@ -32,6 +32,20 @@ int main(void) {
   for (int i = 0; i < 5000; ++i) takes(), before_release(), omp_unset_lock(&lock);
 }
 """
+TASKS = """
+#include <unistd.h>
+int main(int count, char** words) {
+#pragma omp parallel num_threads(2)
+#pragma omp master
+  {
+    usleep(count > 1 ? 200000 : 0);
+#pragma omp task
+    usleep(count > 1 ? 20000 : 200000);
+#pragma omp task
+    usleep(20000);
+  }
+}
+"""
 STEPS = """
 #include <math.h>
 #include <stdlib.h>
@@ -328,6 +342,12 @@ class Others(ModelCase):
         self.call("gpucc", "gcc", "app.c", "-o", "app")
         trace = self.record("./app")
         self.assertEqual((self.result.stdout, constructs_of(trace)["OpenMP parallel"]), ("23", 5))
+
+    def test_tasks_are_not_blamed_for_what_one_thread_does_before_it_makes_them(self):
+        self.call("gpucc", "gcc", "-fopenmp", self.write("app.c", TASKS))
+        for words, change in ((["prepares"], "outside the tasks"), ([], "more and shorter tasks")):
+            self.record("./a.out", *words)
+            self.assertIn(change, self.findings()[0]["change"])
 
     def test_a_thread_has_its_creator_and_its_join_is_a_wait(self):
         trace = self.record(compiled("gpucc", *Gcc.compiler), "spawn")

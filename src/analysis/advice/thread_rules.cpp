@@ -51,6 +51,28 @@ class Regions {
   bool has_tasks(const ParallelRegion& region) const {
     return with_tasks_.contains(profile_.paths[region.path].region);
   }
+  // By how much the thread with the most work outside the region's tasks exceeds the mean, summed over
+  // processes.
+  double excess_outside_tasks(const ParallelRegion& region) const {
+    std::vector<bool> is_outside(profile_.paths.size());
+    for (PathId path = 1; path < is_outside.size(); ++path) {
+      const events::Region& own = profile_.region_of(path);
+      is_outside[path] = profile_.paths[path].region == profile_.paths[region.path].region ||
+                         (is_outside[profile_.paths[path].parent] && !profile_.paths[path].on_gpu &&
+                          own.role != events::RegionRole::task && !is_team_barrier(own));
+    }
+    std::map<uint32_t, events::Ticks> most;
+    events::Ticks all = 0;
+    for (const profile::LocationProfile& location : profile_.locations) {
+      events::Ticks own = 0;
+      for (const auto& [path, measures] : location.paths) own += is_outside[path] ? measures.exclusive : 0;
+      most[location.process] = std::max(most[location.process], own);
+      all += own;
+    }
+    double excess = -region.of_mean_thread(all);
+    for (const auto& [process, ticks] : most) excess += static_cast<double>(ticks);
+    return excess;
+  }
   bool is_short(const ParallelRegion& region) const {
     return 1e6 * profile_.seconds(region.length) < kShortRegion * static_cast<double>(region.forks);
   }
@@ -73,11 +95,16 @@ std::string remedy_for_imbalance(const Regions& regions, const ParallelRegion& r
           kSlowWaking * static_cast<double>(region.forks))
     return "They are also slow to wake, as threads are that share a core. First give each a core of its own: "
            "check the launcher's binding, OMP_NUM_THREADS and OMP_PROC_BIND.";
-  return regions.has_tasks(region)
-             ? "Make more and shorter tasks, with fewer dependencies, so that each thread finds one to run."
-             : "Give each thread the same amount of work, or let them take it as they go, with "
-               "schedule(dynamic) "
-               "or schedule(guided). Check too that each thread has a core of its own.";
+  if (!regions.has_tasks(region))
+    return "Give each thread the same amount of work, or let them take it as they go, with schedule(dynamic) "
+           "or schedule(guided). Check too that each thread has a core of its own.";
+  const double excess = regions.excess_outside_tasks(region);
+  if (2 * excess < region.of_mean_thread(region.imbalance))
+    return "Make more and shorter tasks, with fewer dependencies, so that each thread finds one to run.";
+  return fmt::format(
+      "One thread works {} longer than the mean outside the tasks. Put that work into tasks too, or share "
+      "its loops among the threads.",
+      milliseconds(regions.seconds(region, excess)));
 }
 
 Findings thread_imbalance(const Timeline& run, const Kernels& /*kernels*/) {
