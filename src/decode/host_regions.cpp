@@ -62,9 +62,11 @@ const HostRegion& HostRegions::call(uint32_t id) {
                .is_construct = true,
                .kernel_label = region.role == RegionRole::function ? tables_.strings.id_of(region.name) : 0};
   }
-  return entry->second = {.region = {tables_.regions.id_of(define_call(call)), hash_of(call.name)},
+  const Region region = define_call(call);
+  return entry->second = {.region = {tables_.regions.id_of(region), hash_of(call.name)},
                           .issues_work = call.issues_work,
-                          .is_cuda = call.paradigm == Paradigm::cuda};
+                          .is_cuda = call.paradigm == Paradigm::cuda,
+                          .waits_for_signal = events::waits_for_signal(region)};
 }
 
 const LaunchSite& HostRegions::launch_site(uint32_t call_stack) {

@@ -15,6 +15,7 @@ struct HostRegion {
   bool issues_work = false;
   bool is_cuda = false;
   bool is_construct = false;
+  bool waits_for_signal = false;
   // A range that only says what the sampled frames say too, and would cut the call path in two.
   bool repeats_frame = false;
   // The string that names the kernels that are launched inside it, or 0.

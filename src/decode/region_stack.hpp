@@ -102,6 +102,9 @@ class RegionStack {
   void prepare_call(std::span<const uint64_t> functions, uint64_t time);
   // The tail call that took the innermost line off the thread's stack, where this function's was found, or 0.
   uint64_t tail_call_inside(uint64_t function_hash) const;
+  bool is_in_call() const {
+    return frames_.back().owner != 0 && frames_[frames_.back().owner].kind == Kind::call;
+  }
   void enter_call(Region region, uint64_t time, events::Attributes attributes = {});
   void leave_call(uint64_t time, events::Attributes attributes = {});
   // With all that is open inside it. It may have ended with its function.

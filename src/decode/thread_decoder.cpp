@@ -93,7 +93,8 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
       stack_.flush();
       return output_.add_sample(time, regions_.user_counter(subject), std::bit_cast<double>(record.detail));
     case RecordKind::attribute:
-      if (const auto attribute = regions_.attribute(subject, record.detail)) {
+      if (const auto attribute =
+              hidden_calls_ == 0 ? regions_.attribute(subject, record.detail) : std::nullopt) {
         std::erase_if(attributes_,
                       [&](const events::AttributeValue& each) { return each.id == attribute->id; });
         attributes_.push_back(*attribute);
@@ -197,6 +198,8 @@ std::string ThreadDecoder::finish(uint64_t time, Tally& tally) {
 
 void ThreadDecoder::enter_call(const Record& record, uint64_t time) {
   const HostRegion& call = regions_.call(record.call());
+  // What a static CUDA runtime or the like waits for is part of its call.
+  if (hidden_calls_ > 0 || (call.waits_for_signal && stack_.is_in_call())) return void(++hidden_calls_);
   if (call.is_construct) {
     stack_.flush();
     if (sampled_) sampled_->prepare_call(record.time);
@@ -262,6 +265,7 @@ void ThreadDecoder::note_start_up(const Record& record, uint64_t time) {
 }
 
 void ThreadDecoder::leave_call(spool::CallOutcome outcome, uint64_t time) {
+  if (hidden_calls_ > 0) return void(--hidden_calls_);
   if (const auto launch = std::exchange(open_launch_, std::nullopt)) {
     launches_.end(*launch, outcome);
     last_launch_ = outcome != spool::CallOutcome::issued_nothing ? launch : std::nullopt;

@@ -76,6 +76,7 @@ class ThreadDecoder {
 
   // For the next call that is entered or left.
   std::vector<events::AttributeValue> attributes_;
+  uint32_t hidden_calls_ = 0;
   std::optional<uint32_t> open_launch_;
   // NCCL reports its operations after the launch of their kernel.
   std::optional<uint32_t> last_launch_;

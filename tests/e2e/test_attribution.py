@@ -107,7 +107,9 @@ class Stacks(TracingCase):
     @unittest.skipIf(SANITIZE, "the sanitizers do not follow swapcontext")
     def test_fibers_with_small_stacks_are_told_apart(self):
         self.call("gpucc", "--gpucc-functions=all", "g++", "-O1", "-pthread", PROGRAMS / "attribution.cpp")
-        for program, scenario in product((BUILT / "attribution", "./a.out"), ("small_fibers", "uneven_fibers")):
+        for program, scenario in product(
+            (BUILT / "attribution", "./a.out"), ("small_fibers", "uneven_fibers")
+        ):
             with self.subTest(program=program, scenario=scenario):
                 regions = self.scenario(scenario, program)
                 self.assertNotIn("repairs", self.trace.notes)

@@ -167,7 +167,12 @@ class EveryCompilerCases:
         unhooked = "__attribute__((constructor, no_instrument_function)) void unhooked(void) {}\n"
         sources = (SOURCES / "tail_calls.c", self.write("odd.c", unhooked + IS_ODD))
         early = ["-mfentry"] if self.binutils == "" else []
-        for flags in ([], ["-fno-pie", "-no-pie", *early], ["-flto"], ["-fPIC", "-fno-plt", *self.guarded.split()]):
+        for flags in (
+            [],
+            ["-fno-pie", "-no-pie", *early],
+            ["-flto"],
+            ["-fPIC", "-fno-plt", *self.guarded.split()],
+        ):
             with self.subTest(flags):
                 self.quietly("gpucc", self.compiler, "-O2", "-pg", *flags, *sources, "-o", "app")
                 assert_both_count()

@@ -3,6 +3,7 @@
 import json
 import shlex
 
+import otf2
 from harness import SOURCE, main, sample_trace
 from made_runs import ReportCase, collective, receive, send
 
@@ -46,6 +47,36 @@ class Summary(ReportCase):
         self.assertEqual(tree("--all", "--depth", 1), ["main"])
         for words in (("--depth", "0"), ("--threshold", "much"), ("--depth", "2", "--format", "json")):
             self.assertIn(words[0], self.call("gpuprof", "report", "run", *words, status=2).stderr)
+
+    def test_launches_from_many_call_paths_are_one_finding(self):
+        with self.made() as run:
+            thread = run.thread()
+            stream = run.stream(thread)
+            for number in range(200):
+                with run.inside(thread, f"layer{number % 20}", 10 * number, 10 * number + 10):
+                    run.linked(
+                        thread, run.region("cudaLaunchKernel"), 10 * number, 10 * number + 8, number + 1
+                    )
+                run.kernel(stream, "scale", 10 * number + 8, 10 * number + 9, number + 1)
+        ((rule, subject, saved),) = self.findings()
+        self.assertEqual((rule, subject), ("launch-bound", "scale"))
+        self.assertAlmostEqual(saved, 200 * 8, delta=200)
+        self.assertIn("200 launches from 20 call paths", self.summary("--width", 0))
+
+    def test_a_gpu_that_idles_while_its_thread_waits_for_another(self):
+        with self.made() as run:
+            thread = run.thread()
+            stream = run.stream(thread)
+            run.region("pthread_cond_wait", paradigm=otf2.Paradigm.PTHREAD)
+            with run.inside(thread, "main", 0, 200):
+                for link, start in enumerate((0, 150), 1):
+                    run.launch(thread, start, link)
+                    run.kernel(stream, "solve", start + 1, start + 50, link)
+                    run.wait(thread, start + 1, start + 50, link)
+                    if start == 0:
+                        run.visit(thread, "pthread_cond_wait", 50, 150)
+        self.assertEqual(self.findings(), [("idle-gpu", "pthread_cond_wait", 100)])
+        self.assertIn("It waits for another thread.", self.summary("--width", 0))
 
     def test_one_slow_rank_of_a_job_without_gpus_is_found_with_what_evening_gains(self):
         with self.made() as run:

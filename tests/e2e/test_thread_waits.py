@@ -34,6 +34,23 @@ int main(void) {
   pthread_cancel(cancelled), pthread_join(cancelled, 0);
 }
 """
+INSIDE_CALL = """
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <unistd.h>
+sem_t answer;
+__attribute__((no_instrument_function)) void waits(int signal) { sem_wait(&answer); }
+void* interrupts(void* other) {
+  usleep(100000), pthread_kill(*(pthread_t*)other, SIGUSR1), usleep(20000), sem_post(&answer);
+  return 0;
+}
+int main(void) {
+  pthread_t self = pthread_self(), thread;
+  sem_init(&answer, 0, 0), signal(SIGUSR1, waits);
+  pthread_create(&thread, 0, interrupts, &self), pthread_join(thread, 0);
+}
+"""
 # An older condition variable is only a pointer, and what follows it here is the program's.
 OLDER_KIND = """
 #include <pthread.h>
@@ -91,6 +108,12 @@ class ThreadWaits(ModelCase):
         self.assertEqual(trace.paths["main", "sem_timedwait"], 1)
         self.assertEqual(trace.paths["waits", "pthread_cond_wait"], 2)
         self.assertEqual(self.waited("thread"), 0)
+
+    def test_a_wait_inside_a_recorded_call_is_part_of_that(self):
+        self.call("gpucc", "gcc", "-pthread", self.write("app.c", INSIDE_CALL))
+        trace = self.record("./a.out")
+        self.assertEqual(trace.named("sem_wait"), [])
+        self.assertGreater(self.waited("thread_join"), 0.11)
 
     @unittest.skipUnless(platform.machine() == "x86_64", "only there has glibc two kinds")
     def test_the_older_kind_of_condition_variable_is_left_alone(self):

@@ -10,6 +10,8 @@ namespace {
 
 using Findings = std::vector<Finding>;
 
+constexpr double kMinIdleOverKernelTime = 0.25;
+
 bool is_launched_singly(const Site& kernel) {
   return kernel.call != nullptr && !kernel.call->is_named({"GraphLaunch"});
 }
@@ -20,10 +22,19 @@ struct CallersLaunches {
   // Of the calls that a graph would replace.
   double idle = 0;
   Cuts cuts{};
+  double processes = 0;
+
+  void add(const CallersLaunches& more) {
+    kernels.insert(kernels.end(), more.kernels.begin(), more.kernels.end());
+    count += more.count;
+    idle += more.idle;
+    cuts.insert(more.cuts.begin(), more.cuts.end());
+    processes = std::max(processes, more.processes);
+  }
 };
 
 CallersLaunches launches_of(const Timeline& run, const Caller& caller) {
-  CallersLaunches launches;
+  CallersLaunches launches{.processes = caller.self->processes};
   for (const Site* kernel : caller.kernels) {
     if (!is_launched_singly(*kernel)) continue;
     launches.kernels.push_back(kernel);
@@ -38,29 +49,56 @@ CallersLaunches launches_of(const Timeline& run, const Caller& caller) {
   return launches;
 }
 
+std::optional<Finding> finding_on(const Timeline& run, const CallersLaunches& launches, size_t callers) {
+  const double work = run.gpu_seconds(launches.kernels);
+  if (launches.idle < kMinIdleOverKernelTime * work) return {};
+  const Site& most = **std::ranges::max_element(launches.kernels, {}, &Site::calls);
+  return bounded_finding(
+      most, launches.idle,
+      fmt::format(
+          "{:.0f} launches{}; this kernel takes {:.1f} us. The kernels fill {} of the run, and for {} the "
+          "GPU is idle while the host launches them.",
+          launches.count, callers > 1 ? fmt::format(" from {} call paths", callers) : "",
+          run.mean_microseconds(most), percent(work / run.length()), percent(launches.idle / run.length())),
+      callers > 1 ? "Capture a whole step in a CUDA graph and replay it (cudaStreamBeginCapture, or "
+                    "torch.cuda.graph in PyTorch), "
+                    "or fuse its kernels. Either also saves the host's time between the launches, which is "
+                    "not in this gain."
+                  : "Capture many iterations in a CUDA graph (cudaStreamBeginCapture) and replay it. If a "
+                    "launch serves "
+                    "only as a barrier, loop inside one cooperative kernel with grid.sync().",
+      launches.cuts);
+}
+
+// A framework launches from hundreds of call paths, of which none matters alone.
 Findings launch_bound(const Timeline& run, const Kernels& /*kernels*/) {
   constexpr double kMinLaunches = 100;
-  constexpr double kMinIdleOverKernelTime = 0.25;
-  Findings findings;
+  constexpr double kMinOwnShare = 0.2;
+  constexpr size_t kMinScatteredCallers = 10;
+  std::vector<CallersLaunches> all;
+  double idle = 0;
   for (const auto& [path, caller] : run.callers()) {
-    const CallersLaunches launches = launches_of(run, caller);
-    const double work = run.gpu_seconds(launches.kernels);
-    if (launches.count < kMinLaunches * std::max(caller.self->processes, 1.0) ||
-        launches.idle < kMinIdleOverKernelTime * work)
-      continue;
-    const Site& most = **std::ranges::max_element(launches.kernels, {}, &Site::calls);
-    findings.push_back(bounded_finding(
-        most, launches.idle,
-        fmt::format(
-            "{:.0f} launches; this kernel takes {:.1f} us. The kernels fill {} of the run, and for {} the "
-            "GPU is idle while the host launches them.",
-            launches.count, run.mean_microseconds(most), percent(work / run.length()),
-            percent(launches.idle / run.length())),
-        "Capture many iterations in a CUDA graph (cudaStreamBeginCapture) and replay it. If a launch serves "
-        "only as a "
-        "barrier, loop inside one cooperative kernel with grid.sync().",
-        launches.cuts));
+    if (CallersLaunches launches = launches_of(run, caller); launches.count > 0)
+      idle += all.emplace_back(std::move(launches)).idle;
   }
+  const auto is_minor = [&](const CallersLaunches& each) { return each.idle < kMinOwnShare * idle; };
+  const auto minor = static_cast<size_t>(std::ranges::count_if(all, is_minor));
+  Findings findings;
+  const auto add = [&](const CallersLaunches& launches, size_t callers) {
+    if (launches.count == 0 || launches.count < kMinLaunches * std::max(launches.processes, 1.0)) return;
+    if (std::optional<Finding> finding = finding_on(run, launches, callers))
+      findings.push_back(std::move(*finding));
+  };
+  CallersLaunches scattered;
+  size_t callers = 0;
+  for (const CallersLaunches& each : all) {
+    if (minor < kMinScatteredCallers || !is_minor(each)) {
+      add(each, 1);
+    } else if (each.idle >= kMinIdleOverKernelTime * run.gpu_seconds(each.kernels)) {
+      scattered.add(each), ++callers;
+    }
+  }
+  add(scattered, callers);
   return findings;
 }
 
@@ -197,14 +235,19 @@ Findings idle_gpu(const Timeline& run, const Kernels& /*kernels*/) {
     if (&site == run.hider_of_start_up() || site.is_in_mpi || !is_programs_own(site.bound) ||
         idle < kMinShareOfRun * run.length())
       continue;
+    // A replay cannot cut a wait short.
+    const bool is_wait = path != profile::kRoot && events::waits_for_signal(*site.region);
     findings.push_back(bounded_finding(
         site, idle,
         fmt::format("For {} of the run the GPU is idle while the host is here, in no CUDA call.",
                     percent(idle / run.length())),
-        path == profile::kRoot ? "Build with gpucc, or mark regions, to see which host code this is."
-                               : "Move this work to the GPU, or launch the GPU's next work before it so that "
-                                 "both run at once.",
-        {{path, idle / run.idle(site)}}));
+        is_wait ? "It waits for another thread. Shorten that one's work, which the critical path shows, or "
+                  "launch the GPU's next work before waiting."
+        : path == profile::kRoot
+            ? "Build with gpucc, or mark regions, to see which host code this is."
+            : "Move this work to the GPU, or launch the GPU's next work before it so that "
+              "both run at once.",
+        is_wait ? Cuts() : Cuts{{path, idle / run.idle(site)}}));
   }
   return findings;
 }

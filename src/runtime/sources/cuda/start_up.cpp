@@ -26,6 +26,7 @@ char* getenv_for_driver(const char* name) {
 }  // namespace
 
 void note_start_up(StartUp what, uint64_t since) noexcept {
+  if (what == StartUp::cuda) ++cuda_start_ups;
   if (open_start_up_scopes == 0) append(spool::RecordKind::start_up, static_cast<uint64_t>(what), since);
 }
 

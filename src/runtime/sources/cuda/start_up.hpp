@@ -2,6 +2,7 @@
 // it is over, so each stretch is one record at its end.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 #include "runtime/core/source.hpp"
@@ -10,6 +11,9 @@
 namespace gpuprof::runtime {
 
 using spool::StartUp;
+
+// How many stretches of CUDA's own have ended.
+inline std::atomic<uint32_t> cuda_start_ups = 0;
 
 // Records the time from `since`, or from this thread's last event if that is later.
 void note_start_up(StartUp what, uint64_t since = 0) noexcept;

@@ -14,6 +14,7 @@
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/output/calls.hpp"
+#include "runtime/sources/cuda/start_up.hpp"
 
 // glibc has these since 2.30.
 // NOLINTBEGIN(readability-redundant-declaration,readability-inconsistent-declaration-parameter-name)
@@ -77,6 +78,7 @@ auto record_wait(Wait kind, const void* object, auto block) {
   OpenCall call = OpenCall::enter_later(ids_of_waits[static_cast<size_t>(kind)]);
   if (kind != Wait::mutex) call.write_enter();
   const uint64_t start = channel::monotonic_nanoseconds();
+  const uint32_t start_ups = cuda_start_ups;
   ++signal.waiters;
   // The last to come wakes the others.
   if (kind == Wait::barrier) note_signal(object);
@@ -85,7 +87,8 @@ auto record_wait(Wait kind, const void* object, auto block) {
   --signal.waiters;
   const uint64_t signalled = signal.nanoseconds.load(std::memory_order_acquire);
   const uint64_t end = channel::monotonic_nanoseconds();
-  if (kind == Wait::mutex && end - start < kLeastMutexWait) return result;
+  // A static CUDA runtime holds a mutex while it starts, and the next call tells of that time.
+  if (kind == Wait::mutex && (end - start < kLeastMutexWait || start_ups != cuda_start_ups)) return result;
   if ((result == -1 && kind != Wait::barrier ? saved_errno : result) == ETIMEDOUT) {
     call.leave(std::array{events::kWaker(0)});
   } else if (signalled >= start && signal.object == object) {
