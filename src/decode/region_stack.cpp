@@ -137,22 +137,23 @@ bool RegionStack::suspend_fiber(uint64_t time) {
   return true;
 }
 
-uint64_t RegionStack::split_fiber(uint64_t last, uint64_t first) {
-  return stacks_.split(fiber_, address_at(last), address_at(first));
-}
-
 // Small stacks lie as close together as a large frame is long, but a fiber's frames end below its
 // neighbour's. Code without unwind tables seems to end them too, so the root must be one that fibers are
 // known to have.
 void RegionStack::begin_fiber_if_first(uint64_t depth, uint64_t time) {
   const auto [root, top] = std::exchange(noted_root_, {});
-  if (top < address_at(depth) || !is_on_fiber(depth)) return;
-  if (!is_on_fiber(this->depth())) {
-    fibers_.roots.insert(root);
-  } else if (top < address_at(this->depth()) && fibers_.roots.contains(root) &&
-             split_fiber(this->depth(), depth) != 0) {
-    switch_stack(address_at(depth), time);
-  }
+  if (!is_on_fiber(depth)) return;
+  const uint64_t frame = address_at(depth);
+  const bool has_caller = is_on_fiber(this->depth());
+  // The last frame that is another's, if one is taken to be on this stack.
+  const uint64_t above = has_caller ? address_at(this->depth()) : fiber_ - Stacks::kLeastGap;
+  if (top >= frame && !has_caller) fibers_.roots.insert(root);
+  // The runtime notes no root close to the thread's last entry, as that is on the same stack.
+  const bool is_new = top >= frame ? top < above && fibers_.roots.contains(root)
+                                   : frame - last_entry_.frame + Stacks::kLeastGap < 2 * Stacks::kLeastGap &&
+                                         last_entry_.fiber <= above;
+  if (is_new && stacks_.split(fiber_, above, frame) != 0) switch_stack(frame, time);
+  last_entry_ = {frame, fiber_};
 }
 
 // If a fiber goes on far above frames that have not ended, those were another fiber's.
@@ -162,7 +163,8 @@ void RegionStack::set_neighbour_aside(uint64_t depth, uint64_t time) {
       !is_on_fiber(frames_[place].depth) ||
       frames_[place].depth < frames_[place - 1].depth + Stacks::kLeastGap)
     return;
-  const uint64_t top = split_fiber(std::max(frames_[place - 1].depth, depth), frames_[place].depth);
+  const uint64_t top = stacks_.split(fiber_, address_at(std::max(frames_[place - 1].depth, depth)),
+                                     address_at(frames_[place].depth));
   if (top == 0) return;
   flush();
   while (frames_.size() > place) fibers_.suspended[top].push_back(interrupt(time));

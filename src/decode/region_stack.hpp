@@ -205,8 +205,6 @@ class RegionStack {
   void switch_stack(uint64_t address, uint64_t time);
   // Returns whether it has open calls.
   bool suspend_fiber(uint64_t time);
-  // As Stacks::split, by depths.
-  uint64_t split_fiber(uint64_t last, uint64_t first);
   void begin_fiber_if_first(uint64_t depth, uint64_t time);
   void set_neighbour_aside(uint64_t depth, uint64_t time);
   void end_piece(Frame& frame, uint64_t time, bool is_last);
@@ -243,6 +241,11 @@ class RegionStack {
   uint64_t fiber_ = 0;
   // See note_root().
   std::pair<uint64_t, uint64_t> noted_root_;
+  // Of a function on a fiber, with the top of its stack.
+  struct {
+    uint64_t frame = 0;
+    uint64_t fiber = 0;
+  } last_entry_;
   // The numbers of those that go on beside the thread, by their regions.
   std::unordered_map<uint32_t, std::vector<uint64_t>> open_ranges_;
   uint64_t range_count_ = 0;

@@ -121,6 +121,11 @@ class Stacks(TracingCase):
                     self.assertEqual(set(self.callers_of(name)), {"pool"})
 
     @unittest.skipIf(SANITIZE, "the sanitizers do not follow swapcontext")
+    def test_so_are_those_that_use_one_stack_in_turn(self):
+        self.scenario("reused_stack")
+        self.assertEqual(self.callers_of("nap"), {"producer": 1, "reuse_stack": 3})
+
+    @unittest.skipIf(SANITIZE, "the sanitizers do not follow swapcontext")
     def test_a_stack_that_begins_with_no_return_address_is_walked_after_a_pause(self):
         for scenario in "pausing_fibers", "hooked_roots":
             with self.subTest(scenario):

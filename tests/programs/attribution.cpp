@@ -135,6 +135,24 @@ OUTLINED void pool(std::array<void (*)(), small_fibers.size()> bodies, size_t gr
     switch_fiber(&scheduler_context, &small_fibers.at(running_fiber = turn % small_fibers.size()));
 }
 
+OUTLINED void between_fibers() { calls = 1; }
+
+// The upper fiber stays suspended, while one after the other runs to its end on the lower stack.
+OUTLINED void reuse_stack() {
+  constexpr size_t kBytes = 16 << 10;
+  hide_switches();
+  std::vector<char> memory(2 * kBytes);
+  for (size_t turn = 0; turn < 4; ++turn) {
+    ucontext_t& fiber = small_fibers.at(running_fiber = turn);
+    getcontext(&fiber);
+    fiber.uc_stack = {&memory[turn == 0 ? kBytes : 0], 0, kBytes};
+    fiber.uc_link = &scheduler_context;
+    makecontext(&fiber, turn == 0 ? producer : nap, 0);
+    switch_fiber(&scheduler_context, &fiber);
+    between_fibers();
+  }
+}
+
 OUTLINED void pausing() {
   gpuprof_pause();
   yield_fiber();
@@ -237,6 +255,7 @@ int main(int /*count*/, char** arguments) {
        [] {
          pool({producer, consumer, producer, consumer, producer, consumer}, 0);
        }},
+      {"reused_stack", reuse_stack},
       {"uneven_fibers", uneven_pool<producer, consumer>},
       {"pausing_fibers", uneven_pool<pausing, pausing>},
       {"hooked_roots",
