@@ -77,6 +77,13 @@ SampledFrame FrameRegions::blocked(uint64_t flags) {
   return *frame;
 }
 
+bool FrameRegions::is_asleep(events::RegionId region) const {
+  constexpr size_t kKind =
+      std::ranges::find(events::kBlockedRegions, events::kAsleepRegion) - events::kBlockedRegions.begin();
+  const std::optional<SampledFrame>& frame = blocked_[kKind];
+  return frame && frame->region == region;
+}
+
 const FrameRegions::Place& FrameRegions::place_of(uint64_t frame) {
   const auto [entry, is_new] = places_.try_emplace(frame);
   if (is_new)

@@ -47,6 +47,7 @@ class FrameRegions {
   void resolve(std::span<const uint64_t> stack, bool is_whole, uint64_t ticks, SampledFrames& frames);
   // By the flags of a spool::Sample.
   SampledFrame blocked(uint64_t flags);
+  bool is_asleep(events::RegionId region) const;
   // For when the symboliser has learned of another module.
   void forget_addresses() { valid_until_ = 0; }
 

@@ -50,6 +50,8 @@ void SampledThread::take_samples_until(uint64_t time) {
     sampled_stack_.change(record);
     if (record.kind() != spool::RecordKind::sample) continue;
     const uint64_t flags = record.subject();
+    // It has run since the last look.
+    if ((flags & Sample::kAsleep) != 0 && record.detail != sample_.cpu_time) ++sleeps_;
     sample_.time = its_time;
     sample_.cpu_time = record.detail;
     sample_.flags = flags;
@@ -218,8 +220,15 @@ void SampledThread::show(std::span<const SampledFrame> frames, uint64_t time) {
   const bool has_moved = same < std::min(shown_.size(), frames.size()) &&
                          shown_[same].region == frames[same].region &&
                          shown_[same].holder == frames[same].holder;
-  for (; shown_.size() > same + (has_moved ? 1 : 0); shown_.pop_back())
-    output_.leave(time, shown_.back().region);
+  for (; shown_.size() > same + (has_moved ? 1 : 0); shown_.pop_back()) {
+    const events::RegionId region = shown_.back().region;
+    if (sleeps_ == 0 || !regions_.is_asleep(region)) {
+      output_.leave(time, region);
+    } else {
+      output_.add(
+          {time, events::Leave{region}, std::array{events::kTimesBlocked(std::exchange(sleeps_, 0))}});
+    }
+  }
   shown_.resize(same);
   for (const SampledFrame& frame : frames.subspan(same)) {
     const bool is_entered = has_moved && shown_.size() == same;

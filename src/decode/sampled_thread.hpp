@@ -91,6 +91,8 @@ class SampledThread final : public events::LocationSink {
   SampledFrames shown_;
   SampledFrames inside_;
   bool is_worker_ = false;
+  // Those that were seen and are not shown yet. One frame may stand for many.
+  uint64_t sleeps_ = 0;
 
   std::deque<std::pair<spool::Record, uint64_t>> waiting_;
   RecordedStack sampled_stack_;

@@ -12,6 +12,9 @@ namespace {
 // Each package, module and class has its length before it. A `def` has a serial number there instead.
 std::optional<std::string> name_in_cython(std::string_view symbol) {
   constexpr std::string_view kDigits = "0123456789";
+  // The copies of a function for several types have their numbers first.
+  if (symbol.starts_with("__pyx_fuse_"))
+    symbol.remove_prefix(std::min(symbol.find("__pyx_", 1), symbol.size()));
   if (!starts_with_any(symbol, {"__pyx_f_", "__pyx_pf_", "__pyx_pw_"})) return {};
   std::string_view rest = symbol.substr(symbol.find('_', std::strlen("__pyx_")) + 1);
   std::string name;

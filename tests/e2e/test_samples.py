@@ -97,6 +97,28 @@ int main(void) {
   pthread_join(thread, 0);
 }
 """
+# Main works alone for longer than it polls. With PACED it sleeps on, long after the thread has ended.
+POLLING_MAIN = """
+#include <pthread.h>
+#include <unistd.h>
+static volatile int done;
+__attribute__((noinline)) void prepare(void) {
+  for (volatile long i = 0; i < 1600000000; ++i) continue;
+}
+__attribute__((noinline)) void* work(void* unused) {
+  for (volatile long i = 0; i < 600000000; ++i) continue;
+  done = 1;
+  return pause(), unused;
+}
+int main(void) {
+  pthread_t thread;
+  prepare();
+  pthread_create(&thread, 0, work, 0);
+  while (!done) usleep(10000);
+  for (int i = 0; i < PACED; ++i) usleep(10000);
+  for (volatile long i = 0; i < 100000000; ++i) continue;
+}
+"""
 CLIENT = """
 #include <netinet/in.h>
 #include <poll.h>
@@ -391,6 +413,14 @@ class Stacks(SampledCase):
                 self.assertIn("taken to have polled", " ".join(self.report().split()))
                 critical = sum(row["critical_s"] for row in report.ending("work"))
                 self.assertGreater(critical, 0.5 * report.seconds("work"))
+
+    def test_a_main_thread_that_polls_for_a_while_waits_for_the_thread_that_ends_that(self):
+        for paced, share in (0, 1), (10, 0):
+            with self.subTest(paced):
+                self.call("gcc", "-O1", "-pthread", f"-DPACED={paced}", self.write("polls.c", POLLING_MAIN))
+                report = self.sample("./a.out")
+                (work,) = report.ending("work")
+                self.assertAlmostEqual(work["critical_s"] / work["exclusive_s"], share, delta=0.2)
 
     def test_a_prediction_says_how_long_the_run_takes_whether_or_not_such_a_thread_polls(self):
         self.call("gcc", "-O1", "-pthread", self.write("monitor.c", MONITOR))

@@ -149,6 +149,7 @@ TEST(Names, ALibrarysCallerOfALambdaHasItsName) {
 
 TEST(Names, CythonsAreThoseOfItsSource) {
   EXPECT_EQ(name_of_function("__pyx_f_4heat_5_grid_relax_row").readable, "heat._grid.relax_row");
+  EXPECT_EQ(name_of_function("__pyx_fuse_1_0__pyx_f_4heat_relax").readable, "heat.relax");
   EXPECT_EQ(name_of_function("__pyx_pw_4heat_4Grid_19step").readable, "heat.Grid.step");
   for (const char* other : {"__pyx_f_", "__pyx_f_99x", "__pyx_tp_new_4heat_Grid"})
     EXPECT_EQ(name_of_function(other).readable, other);

@@ -136,7 +136,8 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
   state.position = position;
   const bool ends_by_itself = kind == CallKind::asleep || kind == CallKind::blocked_on_outside;
   if (ends_by_itself) (left != nullptr ? state.slept_until : state.slept_since) = time;
-  if (kind == CallKind::asleep && left != nullptr) ++state.sleeps, state.slept += time - state.slept_since;
+  if (kind == CallKind::asleep && left != nullptr)
+    note_sleeps(index, time, event.attributes.find(events::kTimesBlocked).value_or(0));
   if (kind <= CallKind::sampled) return true;
   if (entered != nullptr) {
     state.blocked_since = time;
@@ -154,6 +155,27 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
     builder_.threads_.add(silence);
   }
   return true;
+}
+
+void GraphBuilder::Process::note_sleeps(uint32_t index, Ticks end, uint64_t count) {
+  State& state = states_[index];
+  ++state.sleeps;
+  state.slept += end - state.slept_since;
+  if (state.slept_since > state.series_until + graph_.microseconds(kMaxPollingPeriod)) {
+    end_series_of_sleeps(index);
+    state.series_since = state.slept_since;
+  }
+  state.sleeps_in_series += count;
+  state.series_until = end;
+}
+
+void GraphBuilder::Process::end_series_of_sleeps(uint32_t index) {
+  State& state = states_[index];
+  const uint64_t sleeps = std::exchange(state.sleeps_in_series, 0);
+  if (sleeps < kLeastTicks || !has_other_threads_) return;
+  Silence series = silence_of(index, std::max(state.series_since, state.born), state.series_until);
+  series.period = std::max<Ticks>((series.end - series.start) / sleeps, 1);
+  builder_.threads_.add_polls(series);
 }
 
 void GraphBuilder::Process::note_id(uint32_t index, const events::Event& event) {
@@ -393,6 +415,7 @@ void GraphBuilder::Process::end_location(uint32_t index) {
     builder_.threads_.add_birth(
         silence_of(index, graph_.begin, state.born),
         (index != 0 || state.sleeps >= kLeastTicks) && 2 * state.slept > state.now - state.born);
+  end_series_of_sleeps(index);
   add_silence(index, state.now, UINT64_MAX);
   if (index == 0 && !is_rank_) builder_.threads_.add_process(first_location_, begin_);
   state.position = {};

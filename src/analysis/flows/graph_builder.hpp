@@ -94,6 +94,10 @@ class GraphBuilder {
       Ticks slept_until = 0;
       uint64_t sleeps = 0;
       Ticks slept = 0;
+      // Those with next to no work between them.
+      Ticks series_since = 0;
+      uint64_t sleeps_in_series = 0;
+      Ticks series_until = 0;
       Ticks born = 0;
       Ticks joining_since = 0;
       bool has_joined = false;
@@ -129,6 +133,8 @@ class GraphBuilder {
     bool add_frame(uint32_t index, const events::Event& event, Position position);
     void note_id(uint32_t index, const events::Event& event);
     void end_wait_for_signal(uint32_t index, CallKind kind, events::Attributes attributes);
+    void note_sleeps(uint32_t index, Ticks end, uint64_t count);
+    void end_series_of_sleeps(uint32_t index);
     bool wait_for_holder(uint32_t index, Ticks time);
     void pass_exactly(uint32_t index, Ticks time);
     void write_sums(uint32_t index);

@@ -13,13 +13,16 @@ constexpr double kBetweenLooks = 10'000;
 
 void RunningThreads::stop(uint32_t location, Ticks time) {
   if (running_.erase({states_[location].since, location}) == 0) return;
+  if (State& state = states_[location]; time >= state.since + graph_.microseconds(kBetweenLooks))
+    state.ran = time - state.since, state.ran_until = time;
   if (stopped_.size() == kMaxLookedAt) stopped_.pop_back();
   stopped_.push_front({location, time});
 }
 
 void RunningThreads::go(Thread thread, Ticks time) {
   if (is_running(thread.location)) return;
-  states_[thread.location] = {time, thread.main_thread};
+  State& state = states_[thread.location];
+  state.since = time, state.main_thread = thread.main_thread;
   running_.emplace(time, thread.location);
 }
 
@@ -57,6 +60,19 @@ std::optional<Moment> RunningThreads::waker_of(Thread thread, Ticks start, Ticks
   }
   if (running_.empty()) return {};
   return Moment{running_.rbegin()->second, end};
+}
+
+std::vector<Moment> RunningThreads::finished_in(uint32_t poller, Ticks start, Ticks end, Ticks period) const {
+  std::vector<Moment> finished;
+  Ticks last = 0;
+  for (const auto& [location, state] : states_) {
+    if (location == poller || state.ran < period || state.ran_until <= start ||
+        (is_running(location) && state.since + period < end))
+      continue;
+    finished.push_back({location, state.ran_until});
+    last = std::max(last, state.ran_until);
+  }
+  return last + period + 2 * graph_.microseconds(kBetweenLooks) >= end ? finished : std::vector<Moment>();
 }
 
 }  // namespace gpuprof::flows

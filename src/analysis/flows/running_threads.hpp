@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <unordered_map>
+#include <vector>
 
 #include "analysis/flows/graph.hpp"
 
@@ -27,11 +28,17 @@ class RunningThreads {
 
   // Who has most likely ended a block, before the thread goes from it.
   std::optional<Moment> waker_of(Thread thread, Ticks start, Ticks end) const;
+  // The other threads that have ended a run of a period or more in that time, and rest. None unless the last
+  // did so within the last period.
+  std::vector<Moment> finished_in(uint32_t poller, Ticks start, Ticks end, Ticks period) const;
 
  private:
   struct State {
     Ticks since = 0;
     uint32_t main_thread = 0;
+    // Its last run that was longer than the time between looks.
+    Ticks ran = 0;
+    Ticks ran_until = 0;
   };
 
   const Graph& graph_;

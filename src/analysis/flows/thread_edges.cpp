@@ -14,6 +14,11 @@ void ThreadEdges::add(const Silence& silence) {
   if (silence.end != UINT64_MAX) turns_.add({silence, Turn::wakes});
 }
 
+void ThreadEdges::add_polls(const Silence& series) {
+  const std::lock_guard lock(mutex_);
+  turns_.add({series, Turn::ends_polls});
+}
+
 void ThreadEdges::add_birth(Silence before, bool is_ticking) {
   before.is_explained = true;
   const std::lock_guard lock(mutex_);
@@ -60,6 +65,7 @@ void ThreadEdges::finish() {
     if (std::exchange(team, silence.team) != silence.team) sleepers_.clear(), running_.clear();
     if (step == Turn::falls_silent) fall_silent(silence);
     if (step == Turn::stops) running_.stop(silence.location, silence.start);
+    if (step == Turn::ends_polls) end_polls(silence);
     if (step != Turn::wakes) continue;
     if (!silence.is_explained) wake(silence);
     if (silence.is_idle && !silence.is_before_birth && is_ticking_.contains(silence.location))
@@ -102,11 +108,19 @@ void ThreadEdges::wake(Silence silence) {
 // The thread that wakes another, as in a pool or a pipeline, may go on working.
 // A thread that polls or keeps time sleeps for as long as others work.
 void ThreadEdges::follow_running(const Silence& woken) {
-  if (woken.is_timed && !(is_ticking_.contains(woken.location) && is_ticking_.at(woken.location))) return;
+  if (woken.is_timed && !is_ticking(woken.location)) return;
   const bool is_reported = woken.location == woken.main_thread && !woken.is_timed;
   if (const std::optional<Moment> waker = running_.waker_of(woken.thread(), woken.start, woken.end))
     log_.add({before_join(*waker, woken), woken.location, woken.start, woken.end,
               is_reported ? WaitKind::thread : WaitKind::wake_up});
+}
+
+// A thread that stops sleeping in a loop once others have finished was polling for them.
+void ThreadEdges::end_polls(const Silence& series) {
+  if (is_ticking(series.location)) return;
+  for (const Moment finished : running_.finished_in(series.location, series.start, series.end, series.period))
+    log_.add({finished, series.location, series.start, series.end,
+              series.location == series.main_thread ? WaitKind::thread : WaitKind::wake_up});
 }
 
 // A thread that is in a join by then has woken the other before that.

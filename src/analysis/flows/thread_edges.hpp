@@ -28,6 +28,8 @@ struct Silence {
   Ticks forked = UINT64_MAX;
   // It may have begun this much earlier.
   Ticks doubt = 0;
+  // Of a series of sleeps.
+  Ticks period = 0;
   // A timer or something outside the run has ended it, and so no other thread.
   bool is_timed = false;
   // Samples show that it did not run, and another thread may be why.
@@ -46,8 +48,10 @@ class ThreadEdges {
 
   explicit ThreadEdges(Graph& graph) : graph_(graph), turns_(graph.scratch(), size_t{2} << 20U) {}
 
-  // Any thread may call these four.
+  // Any thread may call these five.
   void add(const Silence& silence);
+  // A series of sleeps, each of which was added too.
+  void add_polls(const Silence& series);
   // Only of a thread whose blocks can be seen. No other is taken to be running.
   void add_birth(Silence before, bool is_ticking);
   void add_process(uint32_t main_thread, Ticks begin);
@@ -57,14 +61,15 @@ class ThreadEdges {
  private:
   struct Turn {
     // A thread stops when it is known to be silent, and falls silent as soon as it may be.
-    enum Step : uint8_t { wakes, falls_silent, stops };
+    enum Step : uint8_t { wakes, ends_polls, falls_silent, stops };
 
     Silence silence;
     Step step;
 
     auto key() const {
-      const Ticks time =
-          step == wakes ? silence.end : events::elapsed(step == stops ? 0 : silence.doubt, silence.start);
+      const Ticks time = step <= ends_polls
+                             ? silence.end
+                             : events::elapsed(step == stops ? 0 : silence.doubt, silence.start);
       return std::tuple(silence.team, time, step, silence.location);
     }
   };
@@ -76,6 +81,10 @@ class ThreadEdges {
   bool hands_over(const Silence& sleeper, const Silence& woken) const;
   bool take_over(const Silence& woken);
   void follow_running(const Silence& woken);
+  void end_polls(const Silence& series);
+  bool is_ticking(uint32_t location) const {
+    return is_ticking_.contains(location) && is_ticking_.at(location);
+  }
 
   Graph& graph_;
   Graph::Log log_{graph_};
