@@ -107,7 +107,8 @@ class ThreadWaits(ModelCase):
         self.assertEqual(self.result.stdout, "1\ncancelled\n")
         self.assertEqual(trace.paths["main", "sem_timedwait"], 1)
         self.assertEqual(trace.paths["waits", "pthread_cond_wait"], 2)
-        self.assertEqual(self.waited("thread"), 0)
+        # The two threads may meet at their mutex.
+        self.assertEqual([row for row in self.table("waits") if row["name"] == "sem_timedwait"], [])
 
     def test_a_wait_inside_a_recorded_call_is_part_of_that(self):
         self.call("gpucc", "gcc", "-pthread", self.write("app.c", INSIDE_CALL))

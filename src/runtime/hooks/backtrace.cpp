@@ -1,8 +1,11 @@
 #include "runtime/hooks/backtrace.hpp"
 
+#include <utility>
+
 #include "common/system_calls.hpp"
 #include "runtime/hooks/frame_descriptions.hpp"
 #include "runtime/hooks/hooks.hpp"
+#include "runtime/hooks/tail_calls.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -28,7 +31,9 @@ class CheckedWalk {
   [[gnu::no_sanitize_address]] bool can_leave(_Unwind_Context* context) {
     int is_interrupted = 0;
     const uintptr_t address = _Unwind_GetIPInfo(context, &is_interrupted);
-    const uintptr_t stack_pointer = _Unwind_GetCFA(context);
+    // A trampoline's table gives it a word of the stack that it does not have.
+    const bool is_after_trampoline = std::exchange(is_trampoline_, tail_call_behind(address) != 0);
+    const uintptr_t stack_pointer = _Unwind_GetCFA(context) - (is_after_trampoline ? sizeof(void*) : 0);
     root_ = {stack_pointer, address};
     const std::optional<ReturnSlot> rule = return_slot_at(is_interrupted != 0 ? address : address - 1);
     // Other rules are those of signals, of our hooks, and of frames that a compiler has aligned.
@@ -47,6 +52,7 @@ class CheckedWalk {
 
  private:
   StackRoot root_{};
+  bool is_trampoline_ = false;
 };
 
 }  // namespace
