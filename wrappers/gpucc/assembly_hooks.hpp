@@ -1,7 +1,6 @@
 // Only GCC 9 and later for x86-64 can call a hook before a tail call. Any other GCC, and one that calls gprof
-// too, is asked to call a
-// profiler as each function begins, and to name the pattern of each instruction (-dp).
-// link/assembly_hooks.specs has its assembly pass through here, where those marks become hooks.
+// too, is asked to call a profiler as each function begins, and to name the pattern of each instruction
+// (-dp). link/assembly_hooks.specs has its assembly pass through here, where those marks become hooks.
 #pragma once
 
 #include <string>

@@ -11,8 +11,8 @@ constexpr const char* kForeignFiles =
     ","
     "/include/cccl/,/include/thrust/,/include/cub/,/include/cuda/,/include/cuda_runtime,.cudafe1.stub.";
 
-// With -masm=intel, GCC writes the call of the entry hook in the wrong syntax. That call would replace
-// gprof's.
+// With -masm=intel, GCC writes the call of the entry hook in the wrong syntax. With -pg, that call would take
+// the place of gprof's.
 bool has_return_hook(const HostCompiler& gcc, const Request& request) {
   return gcc.machine == "x86_64" && gcc.major_version >= kFirstGccWithReturnHook &&
          !request.has_flag("-masm=intel") && !request.counts_for_gprof();

@@ -50,6 +50,13 @@ CallersLaunches launches_of(const Timeline& run, const Caller& caller) {
 }
 
 std::optional<Finding> finding_on(const Timeline& run, const CallersLaunches& launches, size_t callers) {
+  constexpr const char* kForLoop =
+      "Capture many iterations in a CUDA graph (cudaStreamBeginCapture) and replay it. If a launch serves "
+      "only as a barrier, loop inside one cooperative kernel with grid.sync().";
+  constexpr const char* kForSteps =
+      "Capture a whole step in a CUDA graph and replay it (cudaStreamBeginCapture, or torch.cuda.graph in "
+      "PyTorch), or fuse its kernels. Either also saves the host's time between the launches, which is not "
+      "in this gain.";
   const double work = run.gpu_seconds(launches.kernels);
   if (launches.idle < kMinIdleOverKernelTime * work) return {};
   const Site& most = **std::ranges::max_element(launches.kernels, {}, &Site::calls);
@@ -60,14 +67,7 @@ std::optional<Finding> finding_on(const Timeline& run, const CallersLaunches& la
           "GPU is idle while the host launches them.",
           launches.count, callers > 1 ? fmt::format(" from {} call paths", callers) : "",
           run.mean_microseconds(most), percent(work / run.length()), percent(launches.idle / run.length())),
-      callers > 1 ? "Capture a whole step in a CUDA graph and replay it (cudaStreamBeginCapture, or "
-                    "torch.cuda.graph in PyTorch), "
-                    "or fuse its kernels. Either also saves the host's time between the launches, which is "
-                    "not in this gain."
-                  : "Capture many iterations in a CUDA graph (cudaStreamBeginCapture) and replay it. If a "
-                    "launch serves "
-                    "only as a barrier, loop inside one cooperative kernel with grid.sync().",
-      launches.cuts);
+      callers > 1 ? kForSteps : kForLoop, launches.cuts);
 }
 
 // A framework launches from hundreds of call paths, of which none matters alone.
@@ -85,7 +85,7 @@ Findings launch_bound(const Timeline& run, const Kernels& /*kernels*/) {
   const auto minor = static_cast<size_t>(std::ranges::count_if(all, is_minor));
   Findings findings;
   const auto add = [&](const CallersLaunches& launches, size_t callers) {
-    if (launches.count == 0 || launches.count < kMinLaunches * std::max(launches.processes, 1.0)) return;
+    if (launches.count < kMinLaunches * std::max(launches.processes, 1.0)) return;
     if (std::optional<Finding> finding = finding_on(run, launches, callers))
       findings.push_back(std::move(*finding));
   };
@@ -223,6 +223,14 @@ Findings repeated_allocation(const Timeline& run, const Kernels& /*kernels*/) {
   return {finding};
 }
 
+const char* remedy_for_idle_gpu(profile::PathId path, bool is_wait) {
+  if (path == profile::kRoot) return "Build with gpucc, or mark regions, to see which host code this is.";
+  if (is_wait)
+    return "It waits for another thread. Shorten that one's work, which the critical path shows, or launch "
+           "the GPU's next work before waiting.";
+  return "Move this work to the GPU, or launch the GPU's next work before it so that both run at once.";
+}
+
 Findings idle_gpu(const Timeline& run, const Kernels& /*kernels*/) {
   constexpr double kMinShareOfRun = 0.1;
   // What tracing a CUDA call adds to its caller's own time.
@@ -241,13 +249,7 @@ Findings idle_gpu(const Timeline& run, const Kernels& /*kernels*/) {
         site, idle,
         fmt::format("For {} of the run the GPU is idle while the host is here, in no CUDA call.",
                     percent(idle / run.length())),
-        is_wait ? "It waits for another thread. Shorten that one's work, which the critical path shows, or "
-                  "launch the GPU's next work before waiting."
-        : path == profile::kRoot
-            ? "Build with gpucc, or mark regions, to see which host code this is."
-            : "Move this work to the GPU, or launch the GPU's next work before it so that "
-              "both run at once.",
-        is_wait ? Cuts() : Cuts{{path, idle / run.idle(site)}}));
+        remedy_for_idle_gpu(path, is_wait), is_wait ? Cuts() : Cuts{{path, idle / run.idle(site)}}));
   }
   return findings;
 }

@@ -337,8 +337,11 @@ void GraphBuilder::Process::leave_call(uint32_t index, const events::Event& even
   const uint32_t depth = state.calls--;
   if (depth == 1) {
     state.is_waiting = false;
-    is_signalled(left) ? end_wait_for_signal(index, left, event.attributes)
-                       : void(state.in_calls += state.now - state.called);
+    if (is_signalled(left)) {
+      end_wait_for_signal(index, left, event.attributes);
+    } else {
+      state.in_calls += state.now - state.called;
+    }
   }
   state.polled.until = state.now;
   if (state.in_gpu.depth == depth) {

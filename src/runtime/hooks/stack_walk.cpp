@@ -28,13 +28,18 @@ uintptr_t named_frame_of(_Unwind_Context* context) {
   return hooked_frame(&pointer);
 }
 
+// Of its entry hook in assembly. 0 if it has none, or if its calls are skipped.
+uint64_t recorded_site_of(uint64_t function) {
+  const uint64_t site = function != 0 ? entry_hook_of(function) : 0;
+  return site != 0 && gpuprof_skips_sites && is_skipped(site) ? 0 : site;
+}
+
 }  // namespace
 
 bool is_in_recorded_function(uintptr_t return_address) noexcept {
   if (tail_call_behind(return_address) != 0) return true;
   const std::optional<FrameDescription> found = frame_description_of(return_address - 1);
-  const uint64_t site = found ? entry_hook_of(found->function) : 0;
-  return site != 0 && !(gpuprof_skips_sites && is_skipped(site));
+  return found && recorded_site_of(found->function) != 0;
 }
 
 std::optional<StackRoot> near_root_of_stack(uintptr_t return_address, uintptr_t frame) noexcept {
@@ -72,8 +77,7 @@ void walk_hooked_functions(const Record& next, void (*add)(void* data, const Rec
     if (is_leaving && frame == lowest)
       function = reinterpret_cast<uint64_t>(
           _Unwind_FindEnclosingFunction(reinterpret_cast<void**>(frame)[kHooksReturn]));
-    const uint64_t site = function != 0 && frame >= lowest ? entry_hook_of(function) : 0;
-    if (site != 0 && !(gpuprof_skips_sites && is_skipped(site))) add_open(site, frame);
+    if (const uint64_t site = frame >= lowest ? recorded_site_of(function) : 0) add_open(site, frame);
     return ++frames < kMaxFrames;
   };
   const bool is_in_assembly =
