@@ -11,6 +11,7 @@
 
 #include "channel/address.hpp"
 #include "channel/call_run.hpp"
+#include "channel/flush_requests.hpp"
 #include "channel/futex.hpp"
 #include "common/process_status.hpp"
 #include "spool/records.hpp"
@@ -18,7 +19,7 @@
 namespace gpuprof::channel {
 
 // Change it with anything below: processes of two installations must not share a spooler.
-inline constexpr uint32_t kLayoutVersion = 6;
+inline constexpr uint32_t kLayoutVersion = 7;
 
 struct FamilyBlock {
   // Tells the family's segments from others of the same id, in another IPC namespace.
@@ -90,6 +91,7 @@ enum class MessageKind : uint32_t {
   expect_job,      // before MPI_Init
   join_job,        // after it: a JobRank. It is answered in ProcessBlock::membership
   start_sampling,  // the Address of a StackBlock
+  take_notices,    // ProcessBlock::gpu_flushes is answered from now on; see signal_notice.hpp
 };
 
 struct MessageHeader {
@@ -206,6 +208,8 @@ struct ProcessBlock {
   std::atomic<uint64_t> hooks_removed;
   std::atomic<uint64_t> hooks_restored;
   std::atomic<bool> is_review_due;
+
+  alignas(64) FlushRequests gpu_flushes;
 
   // Counts of bytes since the start.
   alignas(64) std::atomic<uint64_t> messages_written;

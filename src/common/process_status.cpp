@@ -1,5 +1,7 @@
 #include "common/process_status.hpp"
 
+#include <cstdlib>
+
 #include "common/file.hpp"
 #include "common/text.hpp"
 
@@ -29,6 +31,12 @@ std::optional<ProcessStatus> ProcessStatus::in(const std::string& folder, pid_t 
 bool ProcessStatus::is_still_running() const {
   const std::optional<ProcessStatus> now = of(pid);
   return now && now->start == start && now->state != 'Z' && now->state != 'X';
+}
+
+uint64_t signals_in(const std::string& status, const std::string& set) {
+  const std::string label = "\n" + set + ":";
+  const size_t place = status.find(label);
+  return place != std::string::npos ? std::strtoull(&status[place + label.size()], nullptr, 16) : 0;
 }
 
 std::vector<ProcessStatus> ancestry_of(pid_t pid) {

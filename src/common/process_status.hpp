@@ -26,6 +26,9 @@ struct ProcessStatus {
   bool is_still_running() const;
 };
 
+// A set of signals in the text of a `status` file, such as "SigBlk". Signal 1 is the lowest bit.
+uint64_t signals_in(const std::string& status, const std::string& set);
+
 // The process itself, its parent, and so on.
 std::vector<ProcessStatus> ancestry_of(pid_t pid);
 

@@ -10,6 +10,7 @@
 #include <optional>
 #include <system_error>
 
+#include "channel/signal_notice.hpp"
 #include "common/file.hpp"
 #include "common/install.hpp"
 #include "common/signals.hpp"
@@ -170,16 +171,16 @@ Ended stand_in_for(const std::vector<std::string>& command) {
   for (siginfo_t info{}; !has_ended(ended);) {
     const int signal = sigwaitinfo(&watched, &info);
     if (signal <= 0 || signal == SIGCHLD) continue;
+    pid_t target = ended.pid;
     if (witness.has_got(signal)) {
       // The group's may have come after the one for this process.
       discard_pending(signal);
       // Unwatched it would have led this group, and could not have left it.
-      if (getpgrp() == getpid() && getpgid(ended.pid) == ended.pid) killpg(ended.pid, signal);
-    } else if (info.si_code == SI_QUEUE) {
-      sigqueue(ended.pid, signal, info.si_value);
-    } else {
-      kill(ended.pid, signal);
+      if (getpgrp() != getpid() || getpgid(ended.pid) != ended.pid) continue;
+      target = -ended.pid;
     }
+    channel::give_notice_of_signal(target, signal);
+    info.si_code == SI_QUEUE&& target > 0 ? sigqueue(target, signal, info.si_value) : kill(target, signal);
   }
   // One that ended the program may be pending for us too, and the merge is still to do.
   for (const timespec no_wait{}; sigtimedwait(&watched, nullptr, &no_wait) > 0;) {

@@ -168,6 +168,8 @@ void Process::serve(MessageKind kind, std::span<const std::byte> payload, uint64
       return;
     case MessageKind::start_sampling:
       return start_sampling(take_head<channel::Address>(payload));
+    case MessageKind::take_notices:
+      return void(signal_notices_.emplace(status_, block().gpu_flushes));
     case MessageKind::expect_job:
       return expect_job();
     case MessageKind::join_job:
@@ -228,6 +230,7 @@ void Process::end() {
   const std::optional<ProcessStatus> last = ProcessStatus::of(status_.pid);
   was_signalled_ = last && last->start == status_.start && WIFSIGNALED(last->wait_status);
   serve();
+  signal_notices_.reset();
   if (sampler_) sampler_->stop();
   save();
   last_sample_ = channel::sample_clock();

@@ -6,6 +6,7 @@
 #include "common/process_status.hpp"
 #include "spooler/receiver.hpp"
 #include "spooler/run.hpp"
+#include "spooler/signal_notices.hpp"
 #include "spooler/stacks/sampler.hpp"
 #include "spooler/throttle_review.hpp"
 #include "symbols/sections.hpp"
@@ -102,6 +103,7 @@ class Process {
   uint64_t cpu_nanoseconds_ = 0;
   std::optional<spool::ClockSample> last_sample_;
   std::optional<Sampler> sampler_;
+  std::optional<SignalNotices> signal_notices_;
 };
 
 }  // namespace gpuprof::spooler

@@ -12,6 +12,16 @@ WARPS = 1024 * 256 // 32
 MISSING = "launches whose kernels or copies were not recorded"
 
 
+def signalled(command, sender, told=2000):
+    """A shell that starts the command, and has `sender` end it when it has written that many bytes."""
+    script = f"""
+        : > told; "$@" >> told &
+        while kill -0 $! && [ $(wc -c < told) -lt {told} ]; do sleep 0.01; done
+        {sender}; wait $!
+    """
+    return ["bash", "-c", script, "bash", *command]
+
+
 class CudaCases:
     def assert_tied(self, trace, kernels):
         self.assertEqual(len(trace.kernels), kernels)
@@ -165,6 +175,23 @@ class CudaCases:
         plain = self.program.with_name("plain_" + self.program.name)
         trace = self.after_death("gpuprof", "run", "--", plain, "worker", status=0)
         self.assertEqual(len(trace.kernels), 2000)
+
+    def test_a_signal_from_another_process_of_the_run_loses_nothing_that_was_waited_for(self):
+        run = ["gpuprof", "run", "--"]
+        plain = self.program.with_name("plain_" + self.program.name)
+        steps = "launch_and_tell*1000000"
+        for name, command, number in (
+            ("term", run + signalled([plain, steps], "kill $!"), signal.SIGTERM),
+            ("kill", run + signalled([plain, steps], "kill -KILL $!"), signal.SIGKILL),
+            ("group", run + signalled(["setsid", plain, steps], "kill -HUP -- -$!"), signal.SIGHUP),
+            ("busy GPU", run + signalled([plain, "launch", "aside", steps], "kill $!"), signal.SIGTERM),
+            ("passed on", signalled([*run, plain, steps], "kill $!"), signal.SIGTERM),
+        ):
+            with self.subTest(name):
+                trace = self.after_death(*command, status=128 + number)
+                told = (self.folder / "told").stat().st_size
+                self.assertIn(len(trace.copies), (told, told + 1))
+                self.assertIn(len(trace.kernels) - (name == "busy GPU"), (told, told + 1))
 
     def test_a_process_that_waits_all_the_time_loses_only_its_last_moments(self):
         trace = self.after_death(

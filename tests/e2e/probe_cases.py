@@ -4,6 +4,7 @@ import json
 import signal
 from collections import Counter
 
+from cuda_cases import signalled
 from harness import PROGRAMS
 from traces import Trace, line_of
 
@@ -142,6 +143,13 @@ class ProbeCases:
 
     def test_a_killed_worker_keeps_what_it_waited_for(self):
         self.assertEqual(list(map(number_of, self.scene("kill_worker").kernels)), [1] * 10)
+
+    def test_a_signal_from_another_process_of_the_run_loses_nothing_that_was_waited_for(self):
+        shell = signalled([self.program, "launch_and_tell"], "kill -KILL $!")
+        output = self.folder / "run"
+        self.call("gpuprof", "run", "-o", output, "--", *shell, status=128 + signal.SIGKILL, **self.variables)
+        told = (self.folder / "told").stat().st_size
+        self.assertIn(len(Trace(output).kernels), (told, told + 1))
 
     def test_a_child_that_is_the_first_to_use_cuda_is_recorded(self):
         self.call(self.program, "forked", **self.variables)

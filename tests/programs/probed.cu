@@ -300,6 +300,15 @@ void kill_worker() {
   wait(nullptr);
 }
 
+// Each byte of the output stands for a kernel that has been waited for.
+void launch_and_tell() {
+  for (int i = 0; i < 1'000'000; ++i) {
+    spin<1><<<1, 1>>>(kMicrosecond, 1);
+    CHECK(cudaDeviceSynchronize());
+    CHECK(write(STDOUT_FILENO, ".", 1) != 1);
+  }
+}
+
 void forked() {
   if (fork() == 0) {
     spin<1><<<1, 1>>>(kMicrosecond, 1);
@@ -339,7 +348,8 @@ int main(int argc, char** argv) {
                                                     {"hopper", hopper},
                                                     {"unseen_reset", unseen_reset},
                                                     {"end_abruptly", end_abruptly},
-                                                    {"kill_worker", kill_worker}};
+                                                    {"kill_worker", kill_worker},
+                                                    {"launch_and_tell", launch_and_tell}};
   CHECK(argc != 2);
   scenes.at(argv[1])();
 }

@@ -86,12 +86,19 @@ void work_until_terminated() {
   raise(SIGTERM);
 }
 
+// Each byte of the output stands for a kernel that has been waited for. A copy waits for no other stream.
+void launch_and_tell() {
+  work_launch(), work_copy_out();
+  check(write(STDOUT_FILENO, ".", 1) - 1);
+}
+
 const std::map<std::string, void (*)()> kSteps = {
     {"initialise", work_initialise},
     {"launch", work_launch},
     {"helper", launch_from_helper},
     {"wait", work_wait},
     {"launch_and_wait", [] { work_launch(), work_wait(); }},
+    {"launch_and_tell", launch_and_tell},
     {"copy_in", work_copy_in},
     {"copy_out", work_copy_out},
     {"memset", work_memset},

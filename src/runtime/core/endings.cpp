@@ -14,6 +14,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "channel/signal_notice.hpp"
 #include "channel/stacks/block.hpp"
 #include "common/signals.hpp"
 #include "runtime/core/family_mark.hpp"
@@ -66,14 +67,27 @@ auto signalling(Arguments... arguments) {
   return kFunction(arguments...);
 }
 
-int kill_process(pid_t process, int signal) {
-  if (signal != 0 && !is_sandboxed && (process <= 0 || process == getpid())) save_waited_work();
-  if ((signal == SIGTERM || signal == SIGKILL) && !is_sandboxed && process > 0 && process != getpid()) {
+// Takes the arguments of kill().
+void before_signal(pid_t process, int signal) {
+  if (signal == 0 || is_sandboxed) return;
+  if (process <= 0 || process == getpid()) save_waited_work();
+  channel::give_notice_of_signal(process, signal);
+  if ((signal == SIGTERM || signal == SIGKILL) && process > 0 && process != getpid()) {
     if (Session* const session = session_of_this_process();
         session != nullptr && session->spool().takes_events())
       session->spool().note_kill(process);
   }
-  return kill(process, signal);
+}
+
+template <auto kFunction, class... Arguments>
+int kill_process(pid_t process, int signal, Arguments... arguments) {
+  before_signal(process, signal);
+  return kFunction(process, signal, arguments...);
+}
+
+int kill_group(pid_t group, int signal) {
+  if (group >= 0) before_signal(-group, signal);
+  return killpg(group, signal);
 }
 
 // After vfork the session is still the parent's, and serves as well.
@@ -139,6 +153,7 @@ void* address_of(Function* function) {
 long system_call(long number, long first, long second, long third, long fourth, long fifth, long sixth) {
   if (number == SYS_execve || number == SYS_execveat)
     return exec<syscall>(number, first, second, third, fourth, fifth);
+  if (number == SYS_kill) before_signal(static_cast<pid_t>(first), static_cast<int>(second));
   if (number == SYS_prctl) before_prctl(first, second, third);
   if (number == SYS_seccomp) before_seccomp(first, second, third);
   if (number == SYS_rt_sigaction && first == kLibrarySignal && second != 0) {
@@ -154,8 +169,9 @@ void* replacement_for_ending(std::string_view name) noexcept {
   if (name == "abort") return address_of(signalling<abort>);
   if (name == "__assert_fail") return address_of(fail_assertion);
   if (name == "raise") return address_of(signalling<raise, int>);
-  if (name == "killpg") return address_of(signalling<killpg, pid_t, int>);
-  if (name == "kill") return address_of(kill_process);
+  if (name == "killpg") return address_of(kill_group);
+  if (name == "kill") return address_of(kill_process<kill>);
+  if (name == "sigqueue") return address_of(kill_process<sigqueue, sigval>);
   if (name == "prctl") return address_of(control_process);
   if (name == "syscall") return address_of(system_call);
   if (name == "system") return address_of(starting_program<system, const char*>);

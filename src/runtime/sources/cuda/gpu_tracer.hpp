@@ -91,7 +91,8 @@ class GpuTracer final : public GpuRecorder, cuda::Listener, cuda::ActivitySink {
   SkippedCalls skipped_;
   GraphKernels graph_kernels_;
   std::array<std::atomic<bool>, cuda::kApiFunctionIds> named_{};
-  WaitFlusher flusher_{[this](cuda::Flush what, bool expects_work) { return flush(what, expects_work); }};
+  WaitFlusher flusher_{spool_,
+                       [this](cuda::Flush what, bool expects_work) { return flush(what, expects_work); }};
 
   struct KnownKernel {
     uint32_t id;

@@ -20,9 +20,11 @@ void WaitFlusher::start() {
   const StartingOwnThreads own;
   background_thread([this] { serve(); }).detach();
   has_thread_ = true;
+  spool_.ask(channel::MessageKind::take_notices);
 }
 
 void WaitFlusher::after_wait() {
+  requests().hold_if_doomed();
   const uint32_t backlog = backlog_;
   if (backlog == 0) return;
   if (is_worker_) return flush(cuda::Flush::finished_work);
@@ -34,7 +36,7 @@ void WaitFlusher::after_wait() {
     within_budget_from_ =
         std::max(within_budget_from_.load(), now - kSavedTime) + kTimePerFlushTime * (Clock::now() - now);
   } else if (has_thread_ && !is_requested_.exchange(true)) {
-    requests_.wake();
+    requests().wake();
   }
 }
 
@@ -47,27 +49,27 @@ void WaitFlusher::flush(cuda::Flush what) {
 
 void WaitFlusher::serve() {
   for (;;) {
-    requests_.sleep(std::chrono::hours(1), [&] { return is_requested_.load(); });
-    for (const auto latest = Clock::now() + kLongestDelay; !requests_.is_open() && Clock::now() < latest;) {
-      requests_.sleep(kQuietTime);
+    requests().sleep(std::chrono::hours(1), [&] { return is_requested_.load(); });
+    for (const auto latest = Clock::now() + kLongestDelay; !requests().is_open() && Clock::now() < latest;) {
+      requests().sleep(kQuietTime);
       if (!has_waited_again_.exchange(false)) break;
     }
     is_requested_ = false;
     // CUPTI completes records in order, so only a forced flush gets those behind a kernel that still runs.
-    requests_.answer_with([&](bool /*is_awaited*/) {
+    requests().answer_with([&](bool /*is_awaited*/) {
       flush(cuda::Flush::finished_work);
-      if (is_dying_) flush(cuda::Flush::everything);
+      if (is_dying_ || requests().is_doomed()) flush(cuda::Flush::everything);
     });
   }
 }
 
 void WaitFlusher::flush_by_thread() noexcept {
-  if (has_thread_ && backlog_ != 0) requests_.ask();
+  if (has_thread_ && backlog_ != 0) requests().ask();
 }
 
 void WaitFlusher::flush_before_death() noexcept {
   is_dying_ = true;
-  if (has_thread_) requests_.ask();
+  if (has_thread_) requests().ask();
 }
 
 }  // namespace gpuprof::runtime

@@ -5,8 +5,8 @@
 #include <functional>
 #include <mutex>
 
+#include "channel/sender.hpp"
 #include "cuda/activity.hpp"
-#include "runtime/sources/cuda/flush_requests.hpp"
 
 namespace gpuprof::runtime {
 
@@ -20,7 +20,7 @@ class WaitFlusher {
   // Returns whether CUPTI still holds records. It must not throw.
   using Flusher = std::function<bool(cuda::Flush what, bool expects_work)>;
 
-  explicit WaitFlusher(Flusher flush) : flush_(std::move(flush)) {}
+  WaitFlusher(channel::Sender& spool, Flusher flush) : spool_(spool), flush_(std::move(flush)) {}
 
   // Starts the thread. Throws if it cannot.
   void start();
@@ -43,12 +43,13 @@ class WaitFlusher {
   // Reading more records than this would hold the program up.
   static constexpr uint32_t kMaxQuickBacklog = 1000;
 
+  channel::FlushRequests& requests() const { return spool_.block().gpu_flushes; }
   void serve();
 
+  channel::Sender& spool_;
   const Flusher flush_;
   std::atomic<bool> is_worker_ = false;
   std::atomic<bool> has_thread_ = false;
-  FlushRequests requests_;
   std::atomic<bool> is_requested_ = false;
   std::atomic<bool> is_dying_ = false;
   std::atomic<bool> has_waited_again_ = false;

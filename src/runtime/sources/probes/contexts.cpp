@@ -113,10 +113,11 @@ void TimedContexts::start_collecting() {
   if (std::atexit(at_exit) != 0) spool_.add(spool::Loss{"the last kernels may be missing: atexit failed"});
   const StartingOwnThreads own;
   background_thread([this] {
-    for (; is_recording(); requests_.sleep(kLookingPeriod))
-      requests_.answer_with([this](bool is_awaited) { look(is_awaited); });
+    for (; is_recording(); requests().sleep(kLookingPeriod))
+      requests().answer_with([this](bool is_awaited) { look(is_awaited); });
   }).detach();
   is_worker_ = is_worker();
+  spool_.ask(channel::MessageKind::take_notices);
 }
 
 void TimedContexts::look(bool must_collect) {
@@ -129,7 +130,7 @@ void TimedContexts::look(bool must_collect) {
 }
 
 void TimedContexts::save_waited_work() noexcept {
-  if (were_any_ && is_recording() && getpid() == process_of_contexts) requests_.ask();
+  if (were_any_ && is_recording() && getpid() == process_of_contexts) requests().ask();
 }
 
 void TimedContexts::collect(TimedContext& context, bool is_last) {

@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "channel/clock.hpp"
-#include "runtime/sources/cuda/flush_requests.hpp"
 #include "runtime/sources/probes/timed_context.hpp"
 
 namespace gpuprof::runtime {
@@ -49,10 +48,12 @@ class TimedContexts {
   void save_waited_work() noexcept;
   // As a call that has waited is left.
   void after_wait() {
+    requests().hold_if_doomed();
     if (is_worker_.load(std::memory_order_relaxed)) save_waited_work();
   }
 
  private:
+  channel::FlushRequests& requests() const { return spool_.block().gpu_flushes; }
   [[gnu::noinline]] TimedContext* with_id(uint32_t id);
   [[gnu::noinline]] Destination look_up_destination(void* stream, const gpuprof_cuda_function& caller);
   void note_any_start_up(std::optional<uint32_t> earlier_context, uint64_t since);
@@ -81,7 +82,6 @@ class TimedContexts {
   std::atomic<bool> were_any_ = false;
 
   std::atomic<bool> is_worker_ = false;
-  FlushRequests requests_;
   std::mutex setting_up_mutex_;
   std::timed_mutex collecting_mutex_;
 };

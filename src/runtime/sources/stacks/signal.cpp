@@ -5,10 +5,10 @@
 
 #include <atomic>
 #include <cerrno>
-#include <cstdlib>
 #include <string>
 
 #include "common/file.hpp"
+#include "common/process_status.hpp"
 #include "common/signals.hpp"
 #include "common/system_calls.hpp"
 #include "runtime/core/kernel_action.hpp"
@@ -117,11 +117,7 @@ bool is_another_thread_sampling() {
   for_each_number_in("/proc/self/task", [&](pid_t thread, int /*folder*/) {
     if (thread == kernel_thread_id()) return;
     const std::string status = contents_or_empty("/proc/self/task/" + std::to_string(thread) + "/status");
-    for (const std::string_view mask : {"\nSigPnd:", "\nSigBlk:"}) {
-      const size_t place = status.find(mask);
-      is_found |= place != std::string::npos &&
-                  (std::strtoull(&status[place + mask.size()], nullptr, 16) & kSampleSignalBit) != 0;
-    }
+    is_found |= ((signals_in(status, "SigPnd") | signals_in(status, "SigBlk")) & kSampleSignalBit) != 0;
   });
   return is_found;
 }
