@@ -40,7 +40,8 @@ void FrameRegions::resolve(std::span<const uint64_t> stack, bool is_whole, uint6
     if (place.kind == CodeKind::recorded) return;
     // Of the C library, only the function that was called says anything, and not how the thread began.
     const bool is_system = place.kind != CodeKind::program;
-    if (is_system && (is_in_system || (frames.empty() && place.kind == CodeKind::system_internal))) continue;
+    const bool is_first = is_whole ? frames.empty() : frames.size() == 1 && depth + 1 < stack.size();
+    if (is_system && (is_in_system || (is_first && place.kind == CodeKind::system_internal))) continue;
     is_in_system = is_system;
     if (place.is_plumbing && depth + 1 < stack.size()) continue;
     std::span inlined(place.frames);

@@ -175,8 +175,7 @@ class Summary {
   // The heaviest on the critical path that a change to the program could shorten, if it is worth asking
   // about.
   std::optional<PathId> heaviest() const {
-    if (!profile_.causality) return {};
-    const std::vector<Ticks>& ticks = profile_.causality->critical.in_path;
+    const std::vector<Ticks> ticks = analysis::critical_without_recursion(profile_);
     std::optional<PathId> found;
     for (PathId path = profile::kRoot + 1; path < ticks.size(); ++path) {
       if (is_programs_own(bounds_[path]) && bounds_[path] != Bound::gpu_calls &&

@@ -78,6 +78,7 @@ void Process::begin_recording() {
   run().prepare_folder();
   recording_ = &run().add_recording(status_.pid);
   has_failed_ = false;
+  heritage_->is_recorded = true;
   spool::Writer& spool = *recording_->spool();
   spool.add(heritage_->process);
   spool.add(first_sample_);
@@ -117,6 +118,14 @@ void Process::serve() {
 bool Process::has_computed() const {
   return (block().is_bystander ? !block().is_left_behind : sampler_.has_value()) &&
          cpu_nanoseconds_ >= kCpuNanosecondsOfWork && importance().first;
+}
+
+// A program may share its work among many forks, of which each does little.
+bool Process::has_worked_for_parent() const {
+  const Heritage* parent = heritage_->parent.get();
+  while (parent != nullptr && !parent->is_recorded) parent = parent->parent.get();
+  return parent != nullptr && !block().is_left_behind && block().ending != Ending::exec &&
+         importance().first && (receiver_.ring_count() > 0 || cpu_nanoseconds_ >= kCpuNanosecondsOfWork / 10);
 }
 
 std::pair<bool, uint64_t> Process::importance() const {
@@ -231,6 +240,7 @@ void Process::end() {
   was_signalled_ = last && last->start == status_.start && WIFSIGNALED(last->wait_status);
   serve();
   signal_notices_.reset();
+  if (is_bystander() && has_worked_for_parent()) begin_recording();
   if (sampler_) sampler_->stop();
   save();
   last_sample_ = channel::sample_clock();

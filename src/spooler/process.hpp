@@ -21,6 +21,7 @@ struct Heritage {
   std::vector<std::pair<uint64_t, spool::Packet>> definitions{};
   std::shared_ptr<const Heritage> parent{};
   uint64_t inherited_bytes = 0;
+  bool is_recorded = false;
 
   // Those from before `position`, oldest first.
   void for_each_definition(uint64_t position, const std::function<void(const spool::Packet&)>& visit) const;
@@ -79,6 +80,7 @@ class Process {
   void write(const std::vector<Receiver::Mark>& marks);
   void report_counters(spool::Writer& spool);
   bool has_computed() const;
+  bool has_worked_for_parent() const;
   bool is_go() const { return program_has_section(symbols::kSectionOfGo); }
   bool program_has_section(std::string_view name) const;
   void start_sampling(channel::Address address);

@@ -128,6 +128,8 @@ void UnwindTables::open(Elf* elf) {
   if (elf != nullptr) tables_.reset(dwarf_getcfi_elf(elf));
   if (const auto code = section_of(elf, kSectionOfGo) ? section_of(elf, ".text") : std::nullopt)
     go_code_ = {code->sh_addr, code->sh_addr + code->sh_size};
+  else if (section_of(elf, ".debug_frame"))
+    debug_information_.reset(dwarf_begin_elf(elf, DWARF_C_READ, nullptr));
 }
 
 std::vector<UnwindRule> UnwindTables::rules_of_piece(uint64_t begin) const {
@@ -135,6 +137,8 @@ std::vector<UnwindRule> UnwindTables::rules_of_piece(uint64_t begin) const {
   for (uint64_t address = begin, end = 0; address < begin + channel::StackBlock::kPiece;
        address = std::max(end, address + 1)) {
     UnwindRule rule = rule_in(tables_.get(), address, end);
+    if (rule.top == UnwindRule::Top::unknown && debug_information_ != nullptr)
+      rule = rule_in(dwarf_getcfi(debug_information_.get()), address, end);
     if (rule.top == UnwindRule::Top::unknown && go_code_.holds(address))
       rule.top = UnwindRule::Top::from_frame_pointer, rule.offset = 16, rule.saved = -16;
     rule.first = address - begin;

@@ -31,6 +31,8 @@ class UnwindTables {
   std::optional<File> file_;
   std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
   std::unique_ptr<Dwarf_CFI, int (*)(Dwarf_CFI*)> tables_{nullptr, dwarf_cfi_end};
+  // Code that is compiled with -g and without unwind tables has its rules there.
+  std::unique_ptr<Dwarf, int (*)(Dwarf*)> debug_information_{nullptr, dwarf_end};
   // Go's compiler writes no tables there, and keeps the frame pointer.
   channel::AddressRange go_code_{};
 };

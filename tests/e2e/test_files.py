@@ -17,6 +17,39 @@ BYTES = {"plain.bin": (5030, 5100), ODD: (100_015, 100_015)}
 LOAD = 'dlopen("libp.so", RTLD_LAZY)'
 CALL = f'((int (*)())dlsym({LOAD}, "run"))();'
 
+# Each call moves a power of two, so a sum tells which are missing.
+RARER_CALLS = """
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/uio.h>
+int _IO_getc(FILE*), _IO_putc(int, FILE*), scan_as_c89(FILE*, const char*, ...) __asm__("fscanf");
+int main(void) {
+  static char text[64] = "0123456789abcdef", name[] = "XXXXXX";
+  const int file = mkostemp(name, O_CLOEXEC);
+  FILE* const stream = fdopen(file, "r+");
+  _IO_putc('a', stream), fflush(stream);
+  dprintf(file, "%d", 10);
+  pwritev2(file, &(struct iovec){text, 16}, 1, 3, 0);
+  rewind(stream), _IO_getc(stream), scan_as_c89(stream, "%2s", text);
+  preadv2(file, &(struct iovec){text, 8}, 1, 0, 0);
+}
+"""
+CLOSES_UNSEEN = """
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int main(void) {
+  for (int way = 0; way < 2; ++way) {
+    int ends[2], file = open("kept", O_CREAT | O_WRONLY, 0600);
+    char bytes[8];
+    write(file, "abc", 3);
+    way == 0 ? (void)syscall(SYS_close, file) : closefrom(file);
+    if (pipe(ends) != 0 || ends[0] != file || write(ends[1], "defg", 4) != read(ends[0], bytes, 8)) return 1;
+  }
+}
+"""
+
 
 @unittest.skipIf(SANITIZE, "a sanitizer stands in for the same functions")
 class Files(ProfileCase, TracingCase):
@@ -40,6 +73,19 @@ class Files(ProfileCase, TracingCase):
                 self.record("./files")
                 self.assert_bytes()
         self.assertEqual((self.folder / "plain.bin").stat().st_mode & 0o707, 0o600)
+
+    def bytes_of(self, source, *flags):
+        self.call("gpucc", "gcc", "-O1", "-D_GNU_SOURCE", *flags, self.write("calls.c", source))
+        self.record("./a.out")
+        return [(row["bytes_read"], row["bytes_written"]) for row in self.table("files")]
+
+    def test_calls_of_older_and_newer_c_libraries(self):
+        for flags in ([], ["-D_FORTIFY_SOURCE=2", "-D_FILE_OFFSET_BITS=64"]):
+            with self.subTest(flags):
+                self.assertEqual(self.bytes_of(RARER_CALLS, *flags), [(1 + 2 + 8, 1 + 2 + 16)])
+
+    def test_a_pipe_is_not_taken_for_the_file_that_had_its_descriptor(self):
+        self.assertEqual(self.bytes_of(CLOSES_UNSEEN), [(0, 6)])
 
     def test_calls_by_path(self):
         self.build()

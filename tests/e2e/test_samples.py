@@ -199,6 +199,41 @@ int main(void) {
                    "mov %%rbx, %%rsp; mov %%r12, %%rbp" ::"D"(stack + sizeof stack) : "rbx", "r12", "rax");
 }
 """
+# Code without tables is reached by a jump, generated code calls back, and a fiber has no return address.
+ODD_CALLERS = """
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+#define APART __attribute__((noinline))
+#define FOR_A_WHILE(call) for (clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;) call
+void forwards(void (*)(void));
+void kernel(void);
+__asm__(".type forwards, @function; forwards: .cfi_startproc; jmp *%rdi; .cfi_endproc; .size forwards, . - forwards;"
+        ".p2align 4; .type kernel, @function; kernel: mov $1000000, %eax; 1: dec %eax; jnz 1b; ret;"
+        ".size kernel, . - kernel; .p2align 4; .cfi_startproc; ret; .cfi_endproc");
+APART void dispatches(void) { FOR_A_WHILE(forwards(kernel)); }
+APART void spins(void) { for (volatile int i = 0; i < 1000000; ++i) continue; }
+APART void called_back(void) { FOR_A_WHILE(spins()); }
+APART void generates(void) {
+  void* code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  // push %rax; call *%rdi; pop %rax; ret
+  ((void (*)(void (*)(void)))memcpy(code, "\\x50\\xff\\xd7\\x58\\xc3", 5))(called_back);
+}
+APART void on_fiber(void) { FOR_A_WHILE(spins()); _exit(0); }
+int main(void) {
+  static _Alignas(16) long stack[8192];
+  dispatches();
+  generates();
+  __asm__ volatile("mov %0, %%rsp; jmp on_fiber" ::"r"(stack + 8191));
+}
+"""
+NESTED = """
+__attribute__((noinline)) void inner(void) { for (volatile long i = 0; i < 200000000; ++i) continue; }
+__attribute__((noinline)) void middle(void) { inner(); }
+__attribute__((noinline)) void outer(void) { middle(); }
+int main(void) { outer(); }
+"""
 # Each thread in turn waits for the other's mutex inside a parallel region.
 MUTEX = """
 #include <omp.h>
@@ -374,6 +409,21 @@ class Stacks(SampledCase):
         )
         self.assert_spent(report, 0.1, *SCENE, "calls_assembly", "without_tables")
         self.assert_spent(report, 0.1, *SCENE, "interrupted", "raise", "in_handler")
+
+    def test_behind_a_jump_under_generated_code_and_on_a_fiber(self):
+        self.call("gcc", "-O1", self.write("odd.c", ODD_CALLERS))
+        report = self.sample("./a.out")
+        self.assert_spent(report, 0.2, "main", "dispatches", "kernel")
+        self.assert_spent(report, 0.2, "main", "generates", "[generated code]", "called_back")
+        self.assertGreater(report.seconds("on_fiber", "spins"), 0.14)
+        self.assertLess(report.seconds("(incomplete stack)"), 0.02)
+
+    def test_without_tables_they_come_from_debug_information_or_are_called_incomplete(self):
+        build = "gcc", "-O1", "-fno-asynchronous-unwind-tables", self.write("nested.c", NESTED)
+        self.call(*build, "-g")
+        self.assert_spent(self.sample("./a.out"), 0.02, "main", "outer", "middle", "inner")
+        self.call(*build)
+        self.assert_spent(self.sample("./a.out"), 0.02, "(incomplete stack)", "inner")
 
     def test_blocked_time_lies_under_the_call_that_blocks(self):
         report = self.sample(PROGRAM, "light", "nap", "light")
@@ -660,6 +710,15 @@ class Processes(SampledCase):
         self.assertIn(
             True, [row["is_cut_short"] for row in self.sample("sh", "-c", command).tables["processes"]]
         )
+
+    def test_forks_that_share_the_work_are_kept_however_little_each_does(self):
+        script = (
+            "import os\nsum(range(10**7))\nfor i in range(4):\n"
+            "    if os.fork() == 0: os._exit(os.write(os.open(f'part{i}', os.O_CREAT | os.O_WRONLY), b'abc') - 3)\n"
+            "    os.wait()\n"
+        )
+        files = self.sample(sys.executable, "-c", script).tables["files"]
+        self.assertEqual([row["bytes_written"] for row in files if "/part" in row["file"]], [3] * 4)
 
     def test_a_command_that_only_waits_is_kept(self):
         report = self.sample("sh", "-c", "sleep 0.3; exit 0")

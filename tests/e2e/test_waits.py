@@ -243,6 +243,17 @@ class WholeRuns(WaitCase):
             with self.subTest(name):
                 self.assert_adds_up(sample_trace(name))
 
+    def test_a_function_that_calls_itself_is_one_row_and_so_is_what_it_calls(self):
+        with self.made() as run:
+            (thread,) = run.ranks(1)
+            with run.inside(thread, "sort", 0, 100):
+                with run.inside(thread, "sort", 10, 60), run.inside(thread, "sort", 20, 50):
+                    run.visit(thread, "merge", 30, 45)
+                run.visit(thread, "merge", 70, 90)
+        self.assertEqual(
+            self.rounded("critical_path", "critical_s", "path"), {"sort": 65, "sort => merge": 35}
+        )
+
     def test_a_window_has_only_its_own_waits_and_part_of_the_path(self):
         with self.made() as run:
             for thread, slow in zip(run.ranks(2), ("early", "late"), strict=True):

@@ -1,5 +1,8 @@
 #include "analysis/waits/critical_path.hpp"
 
+#include <map>
+#include <tuple>
+
 #include "analysis/flows/call_kinds.hpp"
 #include "analysis/totals.hpp"
 #include "analysis/waits/walk.hpp"
@@ -85,6 +88,28 @@ std::vector<CriticalSpan> critical_spans(const profile::Profile& profile, Ticks 
   keep_longest();
   std::ranges::sort(spans, {}, &CriticalSpan::from);
   return spans;
+}
+
+std::vector<Ticks> critical_without_recursion(const profile::Profile& profile) {
+  using profile::PathId;
+  if (!profile.causality) return {};
+  const std::vector<Ticks>& in_path = profile.causality->critical.in_path;
+  // A class of paths is named by its first.
+  std::map<std::tuple<PathId, uint32_t, bool, events::SourceLine>, PathId> classes;
+  std::vector<PathId> class_of(in_path.size());
+  std::vector<PathId> shortest(in_path.size());
+  std::vector<uint32_t> depths(in_path.size());
+  for (PathId id = profile::kRoot + 1; id < in_path.size(); ++id) {
+    const auto& [parent, region, on_gpu, line] = profile.paths[id];
+    const bool recurs = parent != profile::kRoot && !on_gpu && region == profile.paths[parent].region;
+    class_of[id] = recurs ? class_of[parent]
+                          : classes.try_emplace({class_of[parent], region, on_gpu, line}, id).first->second;
+    depths[id] = depths[parent] + 1;
+    if (PathId& best = shortest[class_of[id]]; class_of[id] == id || depths[id] < depths[best]) best = id;
+  }
+  std::vector<Ticks> ticks(in_path.size());
+  for (PathId id = 0; id < in_path.size(); ++id) ticks[shortest[class_of[id]]] += in_path[id];
+  return ticks;
 }
 
 std::vector<Bound> bounds_of_paths(const profile::Profile& profile) {

@@ -7,6 +7,10 @@ namespace gpuprof::analysis {
 
 profile::CriticalPath critical_path(const profile::Profile& profile, flows::Graph& graph);
 
+// Its time by path. Paths that differ only in how often a function calls itself count for the shortest of
+// them.
+std::vector<events::Ticks> critical_without_recursion(const profile::Profile& profile);
+
 struct CriticalSpan {
   events::LocationId location;
   events::Ticks from;

@@ -55,11 +55,15 @@ class StackWalk {
               ? rule.top != UnwindRule::Top::signal
               : rule.owner == UnwindRule::Owner::python && !hides_interpreter_)
         add(frame_.code);
-      if (!step(frame_, rule) && (process_.has_given_up() || !search(rule))) break;
+      if (!step(frame_, rule)) {
+        stack_.is_whole = is_first_of_fiber(frame_, rule);
+        if (stack_.is_whole || process_.has_given_up() || !(step_into_generated_code(rule) || search(rule)))
+          break;
+      }
       frame_end_ = 0;
     }
     while (python_.has_more()) take_python_call();
-    stack_.is_whole &= has_room();
+    stack_.is_whole &= has_room() && !lacks_callers_;
   }
 
  private:
@@ -87,16 +91,36 @@ class StackWalk {
            (rule.top == UnwindRule::Top::unknown && own_stack_.end - frame.stack_pointer <= 64);
   }
 
-  // Moves both to the caller, unless the rule does not lead to any code.
-  [[gnu::always_inline]] bool step(Frame& frame, UnwindRule& rule) {
+  // Just above the function's return address, or 0 if the rule does not tell.
+  [[gnu::always_inline]] Address top_of(const Frame& frame, const UnwindRule& rule) {
     using enum UnwindRule::Top;
-    if (rule.top == signal) return step_out_of_handler(frame, rule);
     Address top = (rule.top == from_stack_pointer ? frame.stack_pointer : frame.frame_pointer) + rule.offset;
     if (rule.top == behind_frame_pointer) top = process_.read_stack(top);
-    if (rule.top == unknown || top <= frame.stack_pointer) return false;
+    return rule.top == unknown || top <= frame.stack_pointer ? 0 : top;
+  }
+
+  // The same for a step that has failed, perhaps as the frame pointer is not known.
+  Address likely_top_of(const Frame& frame, const UnwindRule& rule) {
+    const Address top = rule.top != UnwindRule::Top::signal ? top_of(frame, rule) : 0;
+    return top - frame.stack_pointer < kLargestFrame ? top : 0;
+  }
+
+  // Nothing has called it, so what stands for its return address leads to no code.
+  [[gnu::noinline]] bool is_first_of_fiber(const Frame& frame, const UnwindRule& rule) {
+    const Address top = likely_top_of(frame, rule);
+    return top != 0 && own_stack_.end != 0 && !own_stack_.holds(frame.stack_pointer) &&
+           process_.read((process_.read(top - 8) - 1) / 8 * 8) == 0;
+  }
+
+  // Moves both to the caller, unless the rule does not lead to any code.
+  [[gnu::always_inline]] bool step(Frame& frame, UnwindRule& rule, bool may_be_generated = false) {
+    using enum UnwindRule::Top;
+    if (rule.top == signal) return step_out_of_handler(frame, rule);
+    const Address top = top_of(frame, rule);
+    if (top == 0) return false;
     const Address code = real_return_address(process_.read_stack(top - 8)) - 1;
     UnwindRule next = process_.rule_at(code);
-    if (next.top == unknown && !block_.is_in_module(code)) return false;
+    if (next.top == unknown && !block_.is_in_module(code) && !may_be_generated) return false;
     // Past its epilogue's pop, a function's rule still names the place.
     if (rule.saved < 0 && top + rule.saved >= frame.stack_pointer) {
       frame.frame_pointer = process_.read_stack(top + rule.saved);
@@ -110,6 +134,12 @@ class StackWalk {
     frame.stack_pointer = top;
     rule = next;
     return true;
+  }
+
+  [[gnu::noinline]] bool step_into_generated_code(UnwindRule& rule) {
+    const Address top = likely_top_of(frame_, rule);
+    return top != 0 && callee_before(real_return_address(process_.read(top - 8))) != 0 &&
+           step(frame_, rule, true);
   }
 
   bool step_out_of_handler(Frame& frame, UnwindRule& rule) {
@@ -151,10 +181,12 @@ class StackWalk {
     constexpr Address kFurtherThanDoubtful = 4096;
     Address end = std::min(first + bytes, own_stack_.holds(first) ? own_stack_.end : UINT64_MAX);
     Frame found{};
+    int calls_without_rules = 0;
     for (Address place = first; place < end; place += 8) {
       const Address address = real_return_address(process_.read(place));
       const Address callee = block_.is_in_module(address) ? callee_before(address) : 0;
-      const bool calls_this = callee != 0 && may_begin_at(callee);
+      calls_without_rules += callee > kSomewhere && !has_rule(address - 1) && !has_rule(callee) ? 1 : 0;
+      const bool calls_this = callee != 0 && (may_begin_at(callee) || may_jump_here(callee));
       if (callee == 0 || (!calls_this && (found.code != 0 || bytes == kSmallFrame))) continue;
       // The function has either saved the frame pointer first of all, or left it alone.
       const Address saved = process_.read(place - 8);
@@ -162,6 +194,8 @@ class StackWalk {
       const Frame caller{address - 1, place + 8, is_saved ? saved : frame_.frame_pointer};
       if (!leads_on(caller)) continue;
       found = caller;
+      // Assembly has a few subroutines, but more tell of a whole program without rules.
+      lacks_callers_ |= calls_without_rules > 2;
       if (calls_this) break;
       // That one may have made a tail call.
       end = std::min(end, place + kFurtherThanDoubtful);
@@ -177,7 +211,7 @@ class StackWalk {
     for (int steps = 0; steps < kSteps && !is_root(rule, frame) && rule.top != signal; ++steps) {
       if (rule.top == unknown) return steps > 0;
       if (rule.top != from_stack_pointer && frame.frame_pointer <= frame.stack_pointer) return true;
-      if (!step(frame, rule)) return false;
+      if (!step(frame, rule)) return steps > 0 && is_first_of_fiber(frame, rule);
       if (rule.top != signal && rule.top != none && callee_before(frame.code + 1) == 0) return false;
     }
     return true;
@@ -213,13 +247,25 @@ class StackWalk {
     return 0;
   }
 
+  bool has_rule(Address code) { return process_.rule_at(code).top != UnwindRule::Top::unknown; }
+
+  // Whether the function there only passes a call on, and may do so to the current frame's.
+  bool may_jump_here(Address entry) {
+    constexpr Address kLongestForwarder = 64;
+    for (Address code = entry; entry != kSomewhere && code < entry + kLongestForwarder; ++code) {
+      const UnwindRule rule = process_.rule_at(code);
+      if (rule.top != UnwindRule::Top::from_stack_pointer || rule.offset != 8) return false;
+      const uint8_t opcode = byte_at(code);
+      if (opcode == 0xff && (byte_at(code + 1) & 0x38U) == 0x20) return true;
+      if (opcode == 0xe9 && may_begin_at(relative_before(code + 5))) return true;
+    }
+    return false;
+  }
+
   // Whether the current frame's function may begin there. The padding between two functions has no rules.
   bool may_begin_at(Address entry) {
     constexpr Address kLargestFunction = 32 << 10;
     if (frame_.code - entry > kLargestFunction) return entry == kSomewhere;
-    const auto has_rule = [&](Address code) {
-      return process_.rule_at(code).top != UnwindRule::Top::unknown;
-    };
     const bool own_has_rule = has_rule(frame_.code);
     for (Address code = entry | 15U; code < frame_.code; code += 16) {
       if (has_rule(code) != own_has_rule) return false;
@@ -235,6 +281,7 @@ class StackWalk {
   const bool hides_interpreter_;
   Frame frame_;
   Address frame_end_;
+  bool lacks_callers_ = false;
 };
 
 }  // namespace gpuprof::channel

@@ -40,11 +40,12 @@ Table bounds(const RunTotals& run) {
 }
 
 Table critical_path(const RunTotals& run) {
-  const std::vector<Ticks>& in_path = causality_of(run).critical.in_path;
+  std::vector<Ticks> in_path = analysis::critical_without_recursion(run.profile);
   std::vector<PathId> paths(in_path.size());
   for (PathId path = 0; path < paths.size(); ++path) paths[path] = path;
-  const auto ticks = [&](PathId path) { return item_at(in_path, path); };
-  std::ranges::stable_sort(paths, std::greater(), ticks);
+  std::ranges::stable_sort(paths, std::greater(), [&](PathId path) { return in_path[path]; });
+  // The rows are made later.
+  const auto ticks = [in_path = std::move(in_path)](PathId path) { return in_path[path]; };
   return ranking_of(paths, ticks,
                     [&run, ticks, bounds = analysis::bounds_of_paths(run.profile)](Row& row, PathId path) {
                       show_critical(row, run, ticks(path));

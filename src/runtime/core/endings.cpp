@@ -151,9 +151,13 @@ void* address_of(Function* function) {
 }  // namespace
 
 long system_call(long number, long first, long second, long third, long fourth, long fifth, long sixth) {
+  // Headers before Linux 5.9 lack it.
+  constexpr long kCloseRange = 436;
   if (number == SYS_execve || number == SYS_execveat)
     return exec<syscall>(number, first, second, third, fourth, fifth);
   if (number == SYS_kill) before_signal(static_cast<pid_t>(first), static_cast<int>(second));
+  if (Session* const session = current_session(); number == SYS_close || number == kCloseRange)
+    session->tell_sources(&Source::before_close, first, number == SYS_close ? first : second);
   if (number == SYS_prctl) before_prctl(first, second, third);
   if (number == SYS_seccomp) before_seccomp(first, second, third);
   if (number == SYS_rt_sigaction && first == kLibrarySignal && second != 0) {

@@ -32,6 +32,8 @@ class Source {
   virtual void threads_started() noexcept {}
   virtual void before_exec() noexcept {}
   virtual void after_failed_exec() noexcept {}
+  // The program closes these descriptors by `syscall`, as libuv does.
+  virtual void before_close(unsigned /*first*/, unsigned /*last*/) noexcept {}
   // From now on it must send the process no signal.
   virtual void stop_signals() noexcept {}
 

@@ -50,9 +50,12 @@ uint32_t file_of(int descriptor) noexcept {
   return file;
 }
 
-void forget(int descriptor) noexcept {
-  if (descriptor >= 0 && descriptor < std::ssize(known_files))
-    known_files[descriptor].store(0, std::memory_order_relaxed);
+void forget(unsigned first, unsigned last) noexcept {
+  // Reading alone leaves the pages of unused descriptors without memory.
+  for (size_t each = first; each <= last && each < known_files.size(); ++each) {
+    if (known_files[each].load(std::memory_order_relaxed) != 0)
+      known_files[each].store(0, std::memory_order_relaxed);
+  }
 }
 
 }  // namespace gpuprof::runtime::files

@@ -8,7 +8,8 @@ namespace gpuprof::runtime::files {
 // The id of its path as a text, or 0 if it is not followed. Only regular files are, apart from the standard
 // streams and what lies in /proc, /sys and /dev.
 uint32_t file_of(int descriptor) noexcept;
-// For a descriptor that has been closed, or given to another file.
-void forget(int descriptor) noexcept;
+// For descriptors that have been closed, or given to another file.
+void forget(unsigned first, unsigned last) noexcept;
+inline void forget(int descriptor) noexcept { forget(descriptor, descriptor); }
 
 }  // namespace gpuprof::runtime::files

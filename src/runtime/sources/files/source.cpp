@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/uio.h>
 
+#include <climits>
 #include <cstdarg>
 #include <cstdlib>
 
@@ -15,13 +16,27 @@
 extern "C" {
 int __open_2(const char*, int);
 int __open64_2(const char*, int);
+int __openat_2(int, const char*, int);
+int __openat64_2(int, const char*, int);
 ssize_t __read_chk(int, void*, size_t, size_t);
 ssize_t __pread_chk(int, void*, size_t, off_t, size_t);
 ssize_t __pread64_chk(int, void*, size_t, off64_t, size_t);
 size_t __fread_chk(void*, size_t, size_t, size_t, FILE*);
 char* __fgets_chk(char*, size_t, int, FILE*);
 int __vfprintf_chk(FILE*, int, const char*, va_list);
+size_t __fread_unlocked_chk(void*, size_t, size_t, size_t, FILE*);
+char* __fgets_unlocked_chk(char*, size_t, int, FILE*);
+int __vdprintf_chk(int, int, const char*, va_list);
+// Of programs that were built before glibc 2.28, as conda's are.
+int _IO_getc(FILE*);
+int _IO_putc(int, FILE*);
+// The headers give the name vfscanf to one of these, by the language's standard. The last came in glibc 2.38.
+int scan_as_c89(FILE*, const char*, va_list) __asm__("vfscanf");
 int __isoc99_vfscanf(FILE*, const char*, va_list);
+[[gnu::weak]] int __isoc23_vfscanf(FILE*, const char*, va_list);
+// Since glibc 2.34.
+[[gnu::weak]] int close_range(unsigned, unsigned, int) noexcept;
+[[gnu::weak]] void closefrom(int) noexcept;
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming,readability-named-parameter)
 
@@ -34,13 +49,19 @@ int open_with_mode(const char* path, int flags, mode_t mode) { return open(path,
 int openat_with_mode(int folder, const char* path, int flags, mode_t mode) {
   return openat(folder, path, flags, mode);
 }
-// These differ from the ones with a list only in the name that is shown.
-int print_list(FILE* stream, const char* format, va_list list) { return vfprintf(stream, format, list); }
-int print_list_checked(FILE* stream, int flag, const char* format, va_list list) {
-  return __vfprintf_chk(stream, flag, format, list);
+// It differs from `kFunction` only in the name that is shown.
+template <auto kFunction, class... Arguments>
+int renamed(Arguments... arguments, const char* format, va_list list) {
+  return kFunction(arguments..., format, list);
 }
-int scan_list(FILE* stream, const char* format, va_list list) {
-  return __isoc99_vfscanf(stream, format, list);
+
+int close_several(unsigned first, unsigned last, int flags) {
+  forget(first, last);
+  return close_range(first, last, flags);
+}
+void close_all_from(int first) {
+  forget(std::max(first, 0), UINT_MAX);
+  closefrom(first);
 }
 
 template <auto kWithList, class... Arguments>
@@ -67,8 +88,9 @@ Function wrapped(const char* name, const char* shown) {
 
 template <auto kFunction, Does kDoes, class... Arguments>
 Function wrapped_with_list(const char* name, const char* shown) {
-  int (*const wrapper)(Arguments..., const char*, ...) = with_list<kWrapper<kFunction, kDoes>, Arguments...>;
-  return {name, shown, &call_id<kFunction>, reinterpret_cast<void*>(wrapper)};
+  constexpr int (*kRenamed)(Arguments..., const char*, va_list) = renamed<kFunction, Arguments...>;
+  int (*const wrapper)(Arguments..., const char*, ...) = with_list<kWrapper<kRenamed, kDoes>, Arguments...>;
+  return {name, shown, &call_id<kRenamed>, reinterpret_cast<void*>(wrapper)};
 }
 
 std::vector<Function> functions() {
@@ -80,10 +102,16 @@ std::vector<Function> functions() {
           wrapped<openat_with_mode, Does::open>("openat64", "openat"),
           AS(__open_2, open, open),
           AS(__open64_2, open, open),
+          AS(__openat_2, openat, open),
+          AS(__openat64_2, openat, open),
           PLAIN(creat, open),
           AS(creat64, creat, open),
           PLAIN(mkstemp, open),
           AS(mkstemp64, mkstemp, open),
+          PLAIN(mkostemp, open),
+          AS(mkostemp64, mkostemp, open),
+          PLAIN(mkstemps, open),
+          AS(mkstemps64, mkstemps, open),
           PLAIN(close, close),
           PLAIN(dup, duplicate),
           PLAIN(dup2, duplicate),
@@ -97,12 +125,25 @@ std::vector<Function> functions() {
           PLAIN(readv, read),
           PLAIN(preadv, read),
           AS(preadv64, preadv, read),
+          AS(preadv2, preadv, read),
+          AS(preadv64v2, preadv, read),
           PLAIN(write, write),
           PLAIN(pwrite, write),
           AS(pwrite64, pwrite, write),
           PLAIN(writev, write),
           PLAIN(pwritev, write),
           AS(pwritev64, pwritev, write),
+          AS(pwritev2, pwritev, write),
+          AS(pwritev64v2, pwritev, write),
+          PLAIN(vdprintf, write),
+          AS(__vdprintf_chk, vdprintf, write),
+          wrapped_with_list<vdprintf, Does::write, int>("dprintf", "dprintf"),
+          wrapped_with_list<__vdprintf_chk, Does::write, int, int>("__dprintf_chk", "dprintf"),
+          PLAIN(posix_fallocate, other),
+          AS(posix_fallocate64, posix_fallocate, other),
+          PLAIN(fallocate, other),
+          AS(fallocate64, fallocate, other),
+          PLAIN(sync_file_range, other),
           PLAIN(fsync, other),
           PLAIN(fdatasync, other),
           PLAIN(ftruncate, other),
@@ -117,14 +158,17 @@ std::vector<Function> functions() {
           PLAIN(pclose, reopen),
           PLAIN(fclose, close),
           PLAIN(fflush, other),
+          AS(fflush_unlocked, fflush, other),
           PLAIN(fread, read_items),
           AS(__fread_chk, fread, read_items),
           AS(fread_unlocked, fread, read_items),
+          AS(__fread_unlocked_chk, fread, read_items),
           PLAIN(fwrite, write_items),
           AS(fwrite_unlocked, fwrite, write_items),
           PLAIN(fgets, read_line),
           AS(__fgets_chk, fgets, read_line),
           AS(fgets_unlocked, fgets, read_line),
+          AS(__fgets_unlocked_chk, fgets, read_line),
           PLAIN(getline, read),
           PLAIN(getdelim, read),
           AS(__getdelim, getline, read),
@@ -132,14 +176,24 @@ std::vector<Function> functions() {
           AS(fputs_unlocked, fputs, write_text),
           PLAIN(fgetc, read_letter),
           PLAIN(getc, read_letter),
+          AS(_IO_getc, getc, read_letter),
+          AS(fgetc_unlocked, fgetc, read_letter),
+          AS(getc_unlocked, getc, read_letter),
           PLAIN(fputc, write_letter),
           PLAIN(putc, write_letter),
+          AS(_IO_putc, putc, write_letter),
+          AS(fputc_unlocked, fputc, write_letter),
+          AS(putc_unlocked, putc, write_letter),
           PLAIN(vfprintf, write),
           AS(__vfprintf_chk, vfprintf, write),
+          wrapped<scan_as_c89, Does::scan>("vfscanf", "vfscanf"),
           AS(__isoc99_vfscanf, vfscanf, scan),
-          wrapped_with_list<print_list, Does::write, FILE*>("fprintf", "fprintf"),
-          wrapped_with_list<print_list_checked, Does::write, FILE*, int>("__fprintf_chk", "fprintf"),
-          wrapped_with_list<scan_list, Does::scan, FILE*>("__isoc99_fscanf", "fscanf")};
+          AS(__isoc23_vfscanf, vfscanf, scan),
+          wrapped_with_list<vfprintf, Does::write, FILE*>("fprintf", "fprintf"),
+          wrapped_with_list<__vfprintf_chk, Does::write, FILE*, int>("__fprintf_chk", "fprintf"),
+          wrapped_with_list<scan_as_c89, Does::scan, FILE*>("fscanf", "fscanf"),
+          wrapped_with_list<__isoc99_vfscanf, Does::scan, FILE*>("__isoc99_fscanf", "fscanf"),
+          wrapped_with_list<__isoc23_vfscanf, Does::scan, FILE*>("__isoc23_fscanf", "fscanf")};
 #undef PLAIN
 #undef AS
 }
@@ -154,9 +208,14 @@ class FileSource final : public Source {
 
   void* replacement_for(const Import& import) noexcept override {
     if (!import.is_programs) return nullptr;
+    if (import.name == "close_range" && &close_range != nullptr)
+      return reinterpret_cast<void*>(close_several);
+    if (import.name == "closefrom" && &closefrom != nullptr) return reinterpret_cast<void*>(close_all_from);
     const auto found = std::ranges::lower_bound(functions_, import.name, {}, &Function::name);
     return found != functions_.end() && found->name == import.name ? found->wrapper : nullptr;
   }
+
+  void before_close(unsigned first, unsigned last) noexcept override { forget(first, last); }
 
  private:
   std::vector<Function> functions_;
