@@ -106,7 +106,8 @@ std::optional<ThreadUse> thread_use(const profile::Profile& profile) {
     std::pair<Ticks, Ticks> own;
     for (const auto& [path, measures] : location.paths) {
       if (measures.forks > 0 && is_outermost(path)) own.first += measures.inclusive;
-      if (enclosing[path] == kRoot && (bounds[path] == Bound::host || bounds[path] == Bound::file_io))
+      if (enclosing[path] == kRoot &&
+          (bounds[path] == Bound::host || bounds[path] == Bound::file_io || bounds[path] == Bound::blocked))
         own.second += measures.exclusive;
     }
     if (own.first > 0) masters[location.process] = std::max(masters[location.process], own);

@@ -42,7 +42,7 @@ void write_what_if(const WhatIf& what_if, const Terminal& terminal) {
                            saved < -0.5e-9 ? "more" : "less"));
   if (what_if.longest_seconds > what_if.predicted_seconds + 0.01 * what_if.seconds)
     terminal.say(
-        "That is so if a joined thread, which mostly slept, was only polling until it was told to stop. "
+        "That is so if a thread that ended just as it was joined was only polling until it was told to stop. "
         "If it needs all its time, the run would take " +
         readable_seconds(what_if.longest_seconds) + ".");
   for (const std::string& note : what_if.notes) terminal.say(note);

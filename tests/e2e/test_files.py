@@ -35,6 +35,16 @@ int main(void) {
   preadv2(file, &(struct iovec){text, 8}, 1, 0, 0);
 }
 """
+COPIES = """
+#include <fcntl.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+int main(void) {
+  int ends[2], from = open("from", O_RDONLY), to = open("to", O_CREAT | O_WRONLY, 0600);
+  return sendfile(to, from, 0, 1) != 1 || copy_file_range(from, 0, to, 0, 2, 0) != 2 || pipe(ends) != 0 ||
+         splice(from, 0, ends[1], 0, 4, 0) != 4 || splice(ends[0], 0, to, 0, 3, 0) != 3;
+}
+"""
 CLOSES_UNSEEN = """
 #include <fcntl.h>
 #include <sys/syscall.h>
@@ -83,6 +93,10 @@ class Files(ProfileCase, TracingCase):
         for flags in ([], ["-D_FORTIFY_SOURCE=2", "-D_FILE_OFFSET_BITS=64"]):
             with self.subTest(flags):
                 self.assertEqual(self.bytes_of(RARER_CALLS, *flags), [(1 + 2 + 8, 1 + 2 + 16)])
+
+    def test_a_copy_inside_the_kernel_counts_for_both_files(self):
+        self.write("from", "x" * 100)
+        self.assertCountEqual(self.bytes_of(COPIES), [(1 + 2 + 4, 0), (0, 1 + 2 + 3)])
 
     def test_a_pipe_is_not_taken_for_the_file_that_had_its_descriptor(self):
         self.assertEqual(self.bytes_of(CLOSES_UNSEEN), [(0, 6)])

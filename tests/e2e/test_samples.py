@@ -228,6 +228,23 @@ int main(void) {
   __asm__ volatile("mov %0, %%rsp; jmp on_fiber" ::"r"(stack + 8191));
 }
 """
+SPINNING_POOL = """
+#include <pthread.h>
+#include <time.h>
+static volatile int stops;
+static void* spins(void* unused) { while (!stops) continue; return unused; }
+__attribute__((noinline)) void work(void) {
+  for (struct timespec used = {0}; used.tv_sec < 1; clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used))
+    for (volatile int i = 0; i < 100000; ++i) continue;
+}
+int main(void) {
+  pthread_t worker;
+  pthread_create(&worker, 0, spins, 0);
+  work();
+  stops = 1;
+  pthread_join(worker, 0);
+}
+"""
 NESTED = """
 __attribute__((noinline)) void inner(void) { for (volatile long i = 0; i < 200000000; ++i) continue; }
 __attribute__((noinline)) void middle(void) { inner(); }
@@ -430,6 +447,8 @@ class Stacks(SampledCase):
         self.assert_spent(report, 0.3, *SCENE, "nap", "usleep", "(asleep)")
         self.assertGreater(report.line(place("line of nap"), "blocked_s"), 0.25)
         self.assertEqual(report.tables["blocked"][0]["name"], "usleep")
+        bounds = {row["bound"]: row["critical_s"] for row in report.tables["bounds"]}
+        self.assertAlmostEqual(bounds["blocked"], report.seconds("(asleep)"), delta=0.05)
 
     def test_sleeps_shorter_than_a_period_add_up(self):
         report = self.sample(PROGRAM, "turns")
@@ -463,6 +482,13 @@ class Stacks(SampledCase):
                 self.assertIn("taken to have polled", " ".join(self.report().split()))
                 critical = sum(row["critical_s"] for row in report.ending("work"))
                 self.assertGreater(critical, 0.5 * report.seconds("work"))
+
+    def test_nor_is_one_that_spins_until_then(self):
+        self.call("gcc", "-O1", "-pthread", self.write("pool.c", SPINNING_POOL))
+        report = self.sample("./a.out")
+        if sum(row["wait_s"] for row in report.tables["waits"] if row["kind"] == "thread_join") > 0.004:
+            self.skipTest("the machine is too busy for the thread to end at once")
+        self.assertGreater(sum(row["critical_s"] for row in report.ending("work")), 0.9)
 
     def test_a_main_thread_that_polls_for_a_while_waits_for_the_thread_that_ends_that(self):
         for paced, share in (0, 1), (10, 0):

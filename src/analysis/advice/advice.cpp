@@ -218,6 +218,7 @@ class Adviser {
     if (lacks_counters_) add(Bound::kernels, "the kernels' code, which needs counters");
     add(Bound::host, "the speed of the host's own code");
     if (share_of(Bound::file_io)) add(Bound::file_io, "file I/O");
+    if (share_of(Bound::blocked)) add(Bound::blocked, "why it sleeps or blocks");
     if (!advice_.run_seconds)
       advice_.unexamined.emplace_back("launches, copies and waits, which need a run without counters");
     if (timeline_.ranks() > 1 && !timeline_.profile().causality)

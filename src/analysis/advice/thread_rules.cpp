@@ -226,7 +226,7 @@ Findings serial_code(const Timeline& run, const Kernels& /*kernels*/) {
     processes.insert(location.process);
     for (const auto& [path, measures] : location.paths) {
       if (owners[path] != profile::kRoot && enclosing[path] == profile::kRoot &&
-          run.site(path).bound == Bound::host && !events::is_blocked(profile.region_of(path)))
+          run.site(path).bound == Bound::host)
         serial[profile.paths[owners[path]].region][path] += measures.working();
     }
   }

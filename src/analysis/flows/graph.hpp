@@ -94,7 +94,7 @@ struct NcclTimes {
 };
 
 inline constexpr std::string_view kPollersNote =
-    "a thread that mostly slept and ended just as it was joined is taken to have polled until it was told to "
+    "a thread that ended just as it was joined is taken to have polled until it was told to "
     "stop, so its time is not on the critical path";
 
 class Graph {

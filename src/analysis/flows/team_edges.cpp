@@ -10,6 +10,9 @@ namespace {
 
 // In microseconds. A thread that ends so soon after its join began has surely been woken for that.
 constexpr double kLongestWaking = 1000;
+// A thread that finishes its own work seldom does so this close to the start of its join.
+constexpr double kLongestCoincidence = 5000;
+constexpr Ticks kLivesPerCoincidence = 200;
 
 uint64_t id_of_task(uint32_t creator, uint32_t generation) { return uint64_t{creator} << 32U | generation; }
 
@@ -19,44 +22,57 @@ std::optional<Ticks> TeamEdges::add(uint32_t index, const events::Event& event, 
   Thread& thread = threads_[index];
   const Ticks time = event.time;
   std::optional<Ticks> forked;
-  const auto remember = [&](uint64_t sequence, Ticks polling_period = 0) {
+  const auto remember = [&](uint64_t sequence) {
     if (lives_.size() == kMaxRemembered) lives_.clear();
-    if (sequence != 0) lives_[sequence] = {moment(index, time), polling_period};
+    if (sequence != 0)
+      lives_[sequence] = {moment(index, time), thread.polling_period, events::elapsed(thread.born, time)};
   };
-  std::visit(
-      Overloaded{
-          [&](const events::Fork& /*fork*/) { thread.forked = time, last_fork_ = moment(index, time); },
-          [&](const events::Team& team) {
-            team.begins ? void(forked = begin_team(index, team.communicator, since, time))
-                        : end_team(index, time);
-          },
-          [&](const events::Lock& lock) { pass_lock(index, lock, time); },
-          [&](const events::Task& task) { note_task(index, task, time); },
-          [&](const events::ThreadLife& life) {
-            if (!life.begins) return remember(life.sequence, thread.polling_period);
-            const auto created = lives_.extract(life.sequence);
-            thread.has_creator = !created.empty();
-            if (created) depend(index, created.mapped().moment, graph_.begin, time, WaitKind::wake_up);
-          },
-          [&](const events::ThreadTie& tie) {
-            if (tie.is_creation) return remember(tie.sequence);
-            const auto ended = lives_.extract(tie.sequence);
-            if (!ended || thread.frames.empty()) return;
-            const auto& [end, polling_period] = ended.mapped();
-            const Ticks start = thread.frames.back().idle_from;
-            if (polling_period == 0 || end.time > start + 2 * polling_period)
-              return depend(index, end, start, time, WaitKind::thread_join);
-            // One that polls has been told to stop, and was not needed until then.
-            log_.add_wait(
-                {moment(index, end.time), first_location_ + index, start, time, WaitKind::thread_join});
-            log_.add_edge({std::min(end.time, time), start, end.location, first_location_ + index,
-                           Edge::kUnlessPolling});
-            graph_.locations[end.location].seems_to_poll = true;
-            graph_.joins_of_pollers += end.time > start + graph_.microseconds(kLongestWaking) ? 1 : 0;
-          },
-          [](const auto& /*other*/) {}},
-      event.what);
+  std::visit(Overloaded{[&](const events::Fork& /*fork*/) {
+                          thread.forked = time, last_fork_ = moment(index, time);
+                        },
+                        [&](const events::Team& team) {
+                          team.begins ? void(forked = begin_team(index, team.communicator, since, time))
+                                      : end_team(index, time);
+                        },
+                        [&](const events::Lock& lock) { pass_lock(index, lock, time); },
+                        [&](const events::Task& task) { note_task(index, task, time); },
+                        [&](const events::ThreadLife& life) {
+                          if (!life.begins) return remember(life.sequence);
+                          thread.born = time;
+                          const auto created = lives_.extract(life.sequence);
+                          thread.has_creator = !created.empty();
+                          if (created)
+                            depend(index, created.mapped().moment, graph_.begin, time, WaitKind::wake_up);
+                        },
+                        [&](const events::ThreadTie& tie) {
+                          if (tie.is_creation) return remember(tie.sequence);
+                          const auto ended = lives_.extract(tie.sequence);
+                          if (ended && !thread.frames.empty()) join(index, ended.mapped(), time);
+                        },
+                        [](const auto& /*other*/) {}},
+             event.what);
   return forked;
+}
+
+void TeamEdges::join(uint32_t index, const Life& ended, Ticks time) {
+  Thread& thread = threads_[index];
+  const Moment& end = ended.moment;
+  const Ticks start = thread.frames.back().idle_from;
+  if (start > std::exchange(thread.joins_until, time) + graph_.microseconds(kLongestWaking) ||
+      thread.joins_since < end.time - ended.length)
+    thread.joins_since = start;
+  const bool has_slept = ended.polling_period != 0 && end.time <= start + 2 * ended.polling_period;
+  // The workers of a pool, such as OpenBLAS's, spin between their jobs, and all end as the joins begin.
+  const Ticks near = std::min(ended.length / kLivesPerCoincidence, graph_.microseconds(kLongestCoincidence));
+  const bool has_spun =
+      std::max(end.time, thread.joins_since) - std::min(end.time, thread.joins_since) < near;
+  if (!has_slept && !has_spun) return depend(index, end, start, time, WaitKind::thread_join);
+  // One that polls has been told to stop, and was not needed until then.
+  log_.add_wait({moment(index, end.time), first_location_ + index, start, time, WaitKind::thread_join});
+  log_.add_edge(
+      {std::min(end.time, time), start, end.location, first_location_ + index, Edge::kUnlessPolling});
+  graph_.locations[end.location].seems_to_poll = true;
+  graph_.joins_of_pollers += end.time > start + graph_.microseconds(kLongestWaking) ? 1 : 0;
 }
 
 std::optional<Ticks> TeamEdges::begin_team(uint32_t index, uint32_t communicator, Ticks since, Ticks time) {

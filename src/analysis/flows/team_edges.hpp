@@ -60,6 +60,10 @@ class TeamEdges {
     uint64_t next_task = 0;
     Ticks left_team = 0;
     Ticks polling_period = 0;
+    Ticks born = 0;
+    // Of its latest joins, which have followed each other closely.
+    Ticks joins_since = 0;
+    Ticks joins_until = 0;
     bool is_worker = false;
     bool has_creator = false;
   };
@@ -80,12 +84,14 @@ class TeamEdges {
   struct Life {
     Moment moment;
     Ticks polling_period;
+    Ticks length;
   };
   struct Lock {
     Moment moment;
     bool is_held;
   };
 
+  void join(uint32_t index, const Life& ended, Ticks time);
   std::optional<Ticks> begin_team(uint32_t index, uint32_t communicator, Ticks since, Ticks time);
   void end_team(uint32_t index, Ticks time);
   void pass_lock(uint32_t index, const events::Lock& lock, Ticks time);

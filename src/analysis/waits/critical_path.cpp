@@ -38,6 +38,7 @@ Bound bound_of(const events::Region& region, bool on_gpu, Bound of_parent) {
     return Bound::file_io;
   if ((is_of_threads(kind) && kind != CallKind::task) || region.paradigm == events::Paradigm::pthread)
     return Bound::threading;
+  if (events::is_blocked(region)) return Bound::blocked;
   if (kind == CallKind::nccl_operation) return Bound::gpu_calls;
   return is_mpi(kind) ? Bound::communication : is_gpu(kind) ? Bound::gpu_calls : Bound::host;
 }

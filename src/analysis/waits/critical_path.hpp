@@ -31,10 +31,11 @@ enum class Bound : uint8_t {
   communication,
   file_io,
   threading,
+  blocked,
   start_up,
   measurement
 };
-inline constexpr size_t kBounds = 10;
+inline constexpr size_t kBounds = 11;
 
 inline bool is_programs_own(Bound bound) { return bound < Bound::start_up; }
 

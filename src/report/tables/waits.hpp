@@ -19,6 +19,7 @@ inline constexpr std::array<BoundName, analysis::kBounds> kBoundNames = {
      {"communication", "communication"},
      {"file_io", "file I/O"},
      {"threading", "barriers, locks and joins"},
+     {"blocked", "sleeping and blocking"},
      {"start_up", "start-up and shutdown"},
      {"measurement", "the tool's own work"}}};
 

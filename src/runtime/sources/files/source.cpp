@@ -3,6 +3,7 @@
 #include "runtime/core/source.hpp"
 
 #include <fcntl.h>
+#include <sys/sendfile.h>
 #include <sys/uio.h>
 
 #include <climits>
@@ -93,6 +94,14 @@ Function wrapped_with_list(const char* name, const char* shown) {
   return {name, shown, &call_id<kRenamed>, reinterpret_cast<void*>(wrapper)};
 }
 
+template <auto kFunction, size_t kFrom, size_t kTo>
+Function wrapped_transfer(const char* name, const char* shown) {
+  const auto like = []<class... Arguments>(ssize_t (* /*function*/)(Arguments...)) {
+    return reinterpret_cast<void*>(transfer<kFunction, kFrom, kTo, Arguments...>);
+  };
+  return {name, shown, &call_id<kFunction>, like(kFunction)};
+}
+
 std::vector<Function> functions() {
 #define AS(function, shown, does) wrapped<function, Does::does>(#function, #shown)
 #define PLAIN(function, does) AS(function, function, does)
@@ -135,6 +144,10 @@ std::vector<Function> functions() {
           AS(pwritev64, pwritev, write),
           AS(pwritev2, pwritev, write),
           AS(pwritev64v2, pwritev, write),
+          wrapped_transfer<sendfile, 1, 0>("sendfile", "sendfile"),
+          wrapped_transfer<sendfile64, 1, 0>("sendfile64", "sendfile"),
+          wrapped_transfer<copy_file_range, 0, 2>("copy_file_range", "copy_file_range"),
+          wrapped_transfer<splice, 0, 2>("splice", "splice"),
           PLAIN(vdprintf, write),
           AS(__vdprintf_chk, vdprintf, write),
           wrapped_with_list<vdprintf, Does::write, int>("dprintf", "dprintf"),
@@ -202,8 +215,11 @@ class FileSource final : public Source {
  public:
   explicit FileSource(channel::Sender& spool) : functions_(functions()) {
     std::ranges::sort(functions_, {}, &Function::name);
-    for (const Function& function : functions_)
-      *function.id = declare_call(spool, function.shown, events::Paradigm::io, events::RegionRole::file_io);
+    const auto declare = [&](const char* name) {
+      return declare_call(spool, name, events::Paradigm::io, events::RegionRole::file_io);
+    };
+    for (const Function& function : functions_) *function.id = declare(function.shown);
+    source_call_id = declare("(source of a copy)");
   }
 
   void* replacement_for(const Import& import) noexcept override {

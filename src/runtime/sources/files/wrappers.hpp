@@ -147,6 +147,29 @@ class Wrapper {
   }
 };
 
+// For a call that moves bytes between the descriptors at these places of its arguments. A call has one file,
+// so if both are files, the source's bytes follow as a call of their own that takes no time.
+inline uint32_t source_call_id = 0;
+template <auto kFunction, size_t kFrom, size_t kTo, class... Arguments>
+ssize_t transfer(Arguments... arguments) {
+  const std::tuple all(arguments...);
+  const uint32_t source = hooks_are_on() ? file_of(std::get<kFrom>(all)) : 0;
+  const uint32_t target = hooks_are_on() ? file_of(std::get<kTo>(all)) : 0;
+  if (source == 0 && target == 0) return kFunction(arguments...);
+  const auto record = [](uint32_t call, uint32_t file, events::AttributeId bytes, auto move) {
+    FileCall recorded(OpenCall::enter(call), {call, events::kFile(file), {bytes, 0}});
+    const ssize_t moved = move();
+    recorded.part.sum.value = std::max<ssize_t>(moved, 0);
+    return moved;
+  };
+  const auto move = [&] { return kFunction(arguments...); };
+  if (target == 0) return record(call_id<kFunction>, source, events::kBytesRead.id, move);
+  const ssize_t moved = record(call_id<kFunction>, target, events::kBytesWritten.id, move);
+  if (source != 0 && moved > 0 && hooks_are_on())
+    record(source_call_id, source, events::kBytesRead.id, [moved] { return moved; });
+  return moved;
+}
+
 template <auto kFunction, Does kDoes, class Result, class... Arguments>
 Wrapper<kFunction, kDoes, Result, Arguments...> wrapper_like(Result (*)(Arguments...));
 
