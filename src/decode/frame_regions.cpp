@@ -19,6 +19,17 @@ std::string module_name_of(const std::filesystem::path& file) {
   return (file.stem() == "__init__" ? file.parent_path().filename() : file.stem()).string();
 }
 
+// Whatever such a function does besides waiting for another thread, it does by calling others.
+bool only_spins(const std::string& name) {
+  // Of the C library, OpenBLAS, BLIS, oneTBB and Eigen.
+  constexpr std::array<std::string_view, 9> kFunctions = {
+      "sched_yield",           "pthread_spin_lock",   "blas_thread_server",
+      "exec_blas_async_wait",  "bli_thrcomm_barrier", "bli_thrcomm_barrier_atomic",
+      "receive_or_steal_task", "machine_pause",       "WaitForWork"};
+  const std::string bare = bare_name(name);
+  return std::ranges::count(kFunctions, std::string_view(bare).substr(bare.rfind(':') + 1)) > 0;
+}
+
 }  // namespace
 
 void FrameRegions::resolve(std::span<const uint64_t> stack, bool is_whole, uint64_t ticks,
@@ -76,6 +87,12 @@ SampledFrame FrameRegions::blocked(uint64_t flags) {
   if (!frame) frame = frame_in(std::string(events::kBlockedRegions.at(kind)), "", {});
   frame->holder = flags >> Sample::kHolderShift;
   return *frame;
+}
+
+void FrameRegions::mark_spinning(SampledFrames& frames) {
+  if (const auto found = frames.empty() ? spinning_.end() : spinning_.find(frames.back().region);
+      found != spinning_.end())
+    frames.push_back(frame_in(found->second, "", {}));
 }
 
 bool FrameRegions::is_asleep(events::RegionId region) const {
@@ -143,7 +160,10 @@ SampledFrame FrameRegions::frame_in(const std::string& name, const std::string& 
   const std::string& key = mangled.empty() ? name : mangled;
   const auto region =
       events::Region::of(events::Paradigm::sampling, events::RegionRole::function, name, key, first);
-  return {.region = tables.regions.id_of(region),
+  const events::RegionId id = tables.regions.id_of(region);
+  if (!name.ends_with(events::kSpinningSuffix) && only_spins(name))
+    spinning_.try_emplace(id, bare_name(name) + std::string(events::kSpinningSuffix));
+  return {.region = id,
           .line = at.line,
           .source_line = at.line != 0 ? tables.source_lines.id_of(at) : SampledFrame::kNoLine,
           .is_at_first_line = at == first,

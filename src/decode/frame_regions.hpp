@@ -47,6 +47,8 @@ class FrameRegions {
   void resolve(std::span<const uint64_t> stack, bool is_whole, uint64_t ticks, SampledFrames& frames);
   // By the flags of a spool::Sample.
   SampledFrame blocked(uint64_t flags);
+  // Adds a frame to those of a running thread if they end in a busy wait.
+  void mark_spinning(SampledFrames& frames);
   bool is_asleep(events::RegionId region) const;
   // For when the symboliser has learned of another module.
   void forget_addresses() { valid_until_ = 0; }
@@ -77,6 +79,8 @@ class FrameRegions {
   // The last stack, with the place of each of its frames.
   std::vector<std::pair<uint64_t, const Place*>> last_;
   std::array<std::optional<SampledFrame>, events::kBlockedRegions.size()> blocked_;
+  // The names of the frames that mark_spinning() adds, by the regions of the functions that spin.
+  std::unordered_map<events::RegionId, std::string> spinning_;
   uint64_t ticks_ = 0;
   uint64_t valid_until_ = 0;
 };

@@ -59,7 +59,8 @@ void SampledThread::take_samples_until(uint64_t time) {
     if (estimator_.is_in_gap(its_time)) {
       regions_.resolve(sampled_stack_.frames, (flags & Sample::kIncomplete) == 0, record.time,
                        sample_.frames);
-      if (sample_.is_blocked()) sample_.frames.push_back(regions_.blocked(flags));
+      sample_.is_blocked() ? sample_.frames.push_back(regions_.blocked(flags))
+                           : regions_.mark_spinning(sample_.frames);
     }
     estimator_.add(sample_);
     if ((flags & (Sample::kBlocked | Sample::kBegins | Sample::kEnds)) != 0) continue;

@@ -286,6 +286,11 @@ inline constexpr std::string_view kBlockedOnOutsideRegion = "(blocked on the out
 inline constexpr std::string_view kBlockedOnEitherRegion = "(blocked on the run or the outside)";
 inline constexpr std::array kBlockedRegions = {kBlockedRegion, kBlockedOnThreadRegion, kAsleepRegion,
                                                kBlockedOnOutsideRegion, kBlockedOnEitherRegion};
+// After the name of a function whose own time is a busy wait for another thread.
+inline constexpr std::string_view kSpinningSuffix = " [spinning]";
+inline bool is_spinning(const Region& region) {
+  return is_sampled(region) && region.name.ends_with(kSpinningSuffix);
+}
 inline constexpr std::string_view kIncompleteRegion = "(incomplete stack)";
 // The recorded calls in which a thread blocks until another signals it.
 inline constexpr std::array<std::string_view, 9> kThreadWaitRegions = {"pthread_cond_wait",

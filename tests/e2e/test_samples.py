@@ -245,6 +245,32 @@ int main(void) {
   pthread_join(worker, 0);
 }
 """
+# The main thread also blocks, at which a worker that runs all the time may seem to be the cause.
+YIELDING_POOL = """
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <time.h>
+static volatile int jobs;
+static void* serves(void* unused) {
+  for (int done = 0; done < 10; ++done) while (jobs == done) sched_yield();
+  return unused;
+}
+__attribute__((noinline)) void work(void) { for (volatile int i = 0; i < 50000000; ++i) continue; }
+int main(void) {
+  pthread_t worker;
+  sem_t never;
+  sem_init(&never, 0, 0);
+  pthread_create(&worker, 0, serves, 0);
+  for (struct timespec until; jobs < 10; ++jobs) {
+    work();
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += (until.tv_nsec += 30000000) / 1000000000, until.tv_nsec %= 1000000000;
+    sem_timedwait(&never, &until);
+  }
+  pthread_join(worker, 0);
+}
+"""
 NESTED = """
 __attribute__((noinline)) void inner(void) { for (volatile long i = 0; i < 200000000; ++i) continue; }
 __attribute__((noinline)) void middle(void) { inner(); }
@@ -489,6 +515,14 @@ class Stacks(SampledCase):
         if sum(row["wait_s"] for row in report.tables["waits"] if row["kind"] == "thread_join") > 0.004:
             self.skipTest("the machine is too busy for the thread to end at once")
         self.assertGreater(sum(row["critical_s"] for row in report.ending("work")), 0.9)
+
+    def test_a_known_busy_wait_is_marked_and_is_no_work(self):
+        self.call("gcc", "-O1", "-pthread", self.write("pool.c", YIELDING_POOL))
+        report = self.sample("./a.out")
+        spinning = "serves", "sched_yield", "sched_yield [spinning]"
+        self.assertGreater(report.seconds(*spinning), 0.2)
+        critical = sum(row["critical_s"] for row in report.ending("work"))
+        self.assertGreater(critical, 0.7 * report.seconds("work"))
 
     def test_a_main_thread_that_polls_for_a_while_waits_for_the_thread_that_ends_that(self):
         for paced, share in (0, 1), (10, 0):

@@ -11,6 +11,7 @@ CallKind kind_of_call(const events::Region& region) {
   if (events::is_sampled(region))
     return name == events::kBlockedRegion           ? blocked
            : name == events::kBlockedOnThreadRegion ? blocked_on_thread
+           : events::is_spinning(region)            ? spinning
            : name == events::kBlockedOnOutsideRegion || name == events::kBlockedOnEitherRegion
                ? blocked_on_outside
            : name == events::kAsleepRegion ? asleep

@@ -15,6 +15,7 @@ enum class CallKind : uint8_t {
   sampled,
   blocked,
   blocked_on_thread,
+  spinning,
   blocked_on_outside,
   asleep,
   // Such as file I/O.

@@ -151,6 +151,7 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
     silence.doubt = graph_.microseconds(kDoubtOfSamples);
     silence.is_timed = ends_by_itself;
     silence.is_blocked = kind != CallKind::blocked_on_outside;
+    silence.is_spinning = kind == CallKind::spinning;
     silence.is_explained = is_explained;
     builder_.threads_.add(silence);
   }

@@ -110,7 +110,10 @@ void ThreadEdges::wake(Silence silence) {
 void ThreadEdges::follow_running(const Silence& woken) {
   if (woken.is_timed && !is_ticking(woken.location)) return;
   const bool is_reported = woken.location == woken.main_thread && !woken.is_timed;
-  if (const std::optional<Moment> waker = running_.waker_of(woken.thread(), woken.start, woken.end))
+  std::optional<Moment> waker = running_.waker_of(woken.thread(), woken.start, woken.end);
+  if (!waker && woken.is_spinning && woken.location != woken.main_thread)
+    waker = {woken.main_thread, std::min(woken.end, graph_.locations[woken.main_thread].end)};
+  if (waker)
     log_.add({before_join(*waker, woken), woken.location, woken.start, woken.end,
               is_reported ? WaitKind::thread : WaitKind::wake_up});
 }

@@ -34,6 +34,8 @@ struct Silence {
   bool is_timed = false;
   // Samples show that it did not run, and another thread may be why.
   bool is_blocked = false;
+  // Only another thread can have ended it.
+  bool is_spinning = false;
   // What ended it is recorded, so it only tells that the thread woke no other meanwhile.
   bool is_explained = false;
   bool is_before_birth = false;

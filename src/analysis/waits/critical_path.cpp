@@ -36,7 +36,8 @@ Bound bound_of(const events::Region& region, bool on_gpu, Bound of_parent) {
   if (of_parent == Bound::start_up || of_parent == Bound::communication) return of_parent;
   if (region.paradigm == events::Paradigm::io || (is_mpi(kind) && region.name.starts_with("MPI_File_")))
     return Bound::file_io;
-  if ((is_of_threads(kind) && kind != CallKind::task) || region.paradigm == events::Paradigm::pthread)
+  if ((is_of_threads(kind) && kind != CallKind::task) || region.paradigm == events::Paradigm::pthread ||
+      events::is_spinning(region))
     return Bound::threading;
   if (events::is_blocked(region)) return Bound::blocked;
   if (kind == CallKind::nccl_operation) return Bound::gpu_calls;
