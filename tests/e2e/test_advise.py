@@ -97,6 +97,25 @@ class HostRules(AdviceCase):
         run.add(run.main, "MPI_Waitall", "api_call", 9, 9000, gpu_idle=8000)
         self.assertEqual(self.savings(run), [("idle-gpu", 30000), ("idle-in-mpi", 8000)])
 
+    def test_idle_time_that_is_spread_over_callees_is_their_callers(self):
+        run = one_kernel(time=100)
+
+        def sampled(parent, name, idle, file):
+            path = run.add(parent, name, "function", 1, idle, gpu_idle=idle)
+            run.regions[-1] |= {"paradigm": "sampling", "role": "function", "source": {"file": file, "line": 1}}
+            return path
+
+        load = sampled(run.main, "load", 1000, "/src/train.py")
+        for name, idle in ("decode", 15000), ("resize", 4000):
+            sampled(load, name, idle, "/venv/site-packages/PIL/Image.py")
+        prepare = run.add(run.main, "prepare", "function", 1, 0)
+        for name, idle in ("assemble", 30000), ("sort", 6000), ("scale", 5000):
+            run.add(prepare, name, "function", 1, idle, gpu_idle=idle)
+        self.assertEqual(
+            [(row["subject"], round(1e6 * row["saved_s"])) for row in self.advice(run)["findings"]],
+            [("assemble", 30000), ("load", 20000), ("prepare", 11000)],
+        )
+
     def test_the_time_of_tracing_many_calls_is_no_idle_gpu(self):
         run = one_kernel(time=100)
         caller = run.add(run.main, "reduce", "function", 1, 30000, gpu_idle=30000)

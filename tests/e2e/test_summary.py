@@ -76,7 +76,7 @@ class Summary(ReportCase):
                     if start == 0:
                         run.visit(thread, "pthread_cond_wait", 50, 150)
         self.assertEqual(self.findings(), [("idle-gpu", "pthread_cond_wait", 100)])
-        self.assertIn("It waits for another thread.", self.summary("--width", 0))
+        self.assertIn("It waits for another thread or process.", self.summary("--width", 0))
 
     def test_one_slow_rank_of_a_job_without_gpus_is_found_with_what_evening_gains(self):
         with self.made() as run:

@@ -142,8 +142,9 @@ class Adviser {
 
   void apply_run_rules() {
     for (const auto& [applies, rules] :
-         {std::pair(timeline_.uses_gpu(), host_rules()), std::pair(timeline_.uses_gpu(), copy_rules()),
-          std::pair(timeline_.ranks() > 1, rank_rules()), std::pair(true, thread_rules())}) {
+         {std::pair(timeline_.uses_gpu(), host_rules()), std::pair(timeline_.uses_gpu(), idle_rules()),
+          std::pair(timeline_.uses_gpu(), copy_rules()), std::pair(timeline_.ranks() > 1, rank_rules()),
+          std::pair(true, thread_rules())}) {
       for (const RunRule& rule : applies ? rules : rules.first(0)) {
         for (Finding& finding : rule.apply(timeline_, kernels_)) {
           finding.rule = rule.name;

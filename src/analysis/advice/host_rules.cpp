@@ -1,9 +1,8 @@
-// Rules on how the host drives the GPU: launches, waits, allocation, and what it does while the GPU is idle.
+// Rules on how the host drives the GPU: launches, waits and allocation.
 
 #include <fmt/format.h>
 
 #include "analysis/advice/rules.hpp"
-#include "common/text.hpp"
 
 namespace gpuprof::analysis::advice {
 namespace {
@@ -223,113 +222,11 @@ Findings repeated_allocation(const Timeline& run, const Kernels& /*kernels*/) {
   return {finding};
 }
 
-const char* remedy_for_idle_gpu(profile::PathId path, bool is_wait) {
-  if (path == profile::kRoot) return "Build with gpucc, or mark regions, to see which host code this is.";
-  if (is_wait)
-    return "It waits for another thread. Shorten that one's work, which the critical path shows, or launch "
-           "the GPU's next work before waiting.";
-  return "Move this work to the GPU, or launch the GPU's next work before it so that both run at once.";
-}
-
-Findings idle_gpu(const Timeline& run, const Kernels& /*kernels*/) {
-  constexpr double kMinShareOfRun = 0.1;
-  // What tracing a CUDA call adds to its caller's own time.
-  constexpr double kTracingSeconds = 0.5e-6;
-  Findings findings;
-  for (const auto& [path, caller] : run.callers()) {
-    const Site& site = *caller.self;
-    double idle = run.idle(site);
-    for (const Site* call : caller.calls) idle -= kTracingSeconds * call->calls_each();
-    if (&site == run.hider_of_start_up() || site.is_in_mpi || !is_programs_own(site.bound) ||
-        idle < kMinShareOfRun * run.length())
-      continue;
-    // A replay cannot cut a wait short.
-    const bool is_wait = path != profile::kRoot && events::waits_for_signal(*site.region);
-    findings.push_back(bounded_finding(
-        site, idle,
-        fmt::format("For {} of the run the GPU is idle while the host is here, in no CUDA call.",
-                    percent(idle / run.length())),
-        remedy_for_idle_gpu(path, is_wait), is_wait ? Cuts() : Cuts{{path, idle / run.idle(site)}}));
-  }
-  return findings;
-}
-
-Findings idle_in_mpi(const Timeline& run, const Kernels& /*kernels*/) {
-  constexpr double kMinShareOfRun = 0.05;
-  Findings findings;
-  for (const auto& [path, caller] : run.callers()) {
-    const Site& site = *caller.self;
-    if (!site.is_in_mpi || !is_programs_own(site.bound) || run.idle(site) < kMinShareOfRun * run.length())
-      continue;
-    const double for_others = run.host_seconds(site.measures.waited_for_ranks());
-    const bool is_imbalance = 2 * for_others > run.host_seconds(site.measures.exclusive);
-    findings.push_back(bounded_finding(
-        site, run.idle(site),
-        fmt::format("For {} of the run the GPU is idle during this call{}.",
-                    percent(run.idle(site) / run.length()),
-                    is_imbalance ? ", which mostly waits for other ranks to arrive" : ""),
-        is_imbalance
-            ? "Even out the ranks' work. gpuprof report names what they wait for."
-            : "Launch the work that needs no message, such as a domain's interior, before this call.",
-        {{path, 1}}));
-  }
-  return findings;
-}
-
-Findings uneven_gpus(const Timeline& run, const Kernels& /*kernels*/) {
-  constexpr double kMinShareOfRun = 0.1;
-  std::string busiest;
-  double most = 0;
-  double mean = 0;
-  for (const profile::Process& process : run.profile().processes) {
-    for (const profile::GpuUse& gpu : process.gpus) {
-      mean += run.gpu_seconds(gpu.busy);
-      if (run.profile().seconds(gpu.busy) <= most) continue;
-      most = run.profile().seconds(gpu.busy);
-      // Score-P gives only the number.
-      busiest = (parse_unsigned(gpu.name) ? "GPU " : "") + gpu.name +
-                (process.rank ? fmt::format(" of rank {}", *process.rank) : "");
-    }
-  }
-  // With a GPU for each rank, load-imbalance has this, and replays it.
-  const bool is_of_ranks = run.profile().causality && run.ranks() > 1 &&
-                           std::ranges::all_of(run.profile().processes, [](const profile::Process& each) {
-                             return each.gpus.size() < 2;
-                           });
-  if (is_of_ranks || most - mean < kMinShareOfRun * run.length()) return {};
-  Finding finding =
-      bounded_finding({}, most - mean,
-                      fmt::format("It is busy for {} of the run, and the mean GPU for {}.",
-                                  percent(most / run.length()), percent(mean / run.length())),
-                      "Share the work evenly among the GPUs, and start all of them before waiting for any.");
-  finding.subjects = {busiest};
-  return {finding};
-}
-
-Findings shared_gpu(const Timeline& run, const Kernels& /*kernels*/) {
-  constexpr double kMinShareOfRun = 0.05;
-  const auto& causality = run.profile().causality;
-  const double seconds = causality ? run.profile().seconds(causality->critical.changeovers) : 0;
-  if (seconds < kMinShareOfRun * run.length()) return {};
-  Finding finding = bounded_finding({}, seconds,
-                                    fmt::format("Several processes take turns on one GPU, and for {} of the "
-                                                "run work is ready while the GPU changes over.",
-                                                percent(seconds / run.length())),
-                                    "Give each process a GPU of its own, or let them run side by side under "
-                                    "MPS (nvidia-cuda-mps-control -d).");
-  finding.subjects = {"the GPU"};
-  return {finding};
-}
-
 constexpr RunRule kHostRules[] = {
     {"launch-bound", "CUDA graphs, or inter-block synchronisation", launch_bound},
     {"fusible-kernels", "Kernel fusion", fusible_kernels},
     {"needless-waits", "Less synchronisation", needless_waits},
     {"repeated-allocation", "Host communication", repeated_allocation},
-    {"idle-gpu", "CPU/GPU work split", idle_gpu},
-    {"idle-in-mpi", "CPU/GPU work split", idle_in_mpi},
-    {"uneven-gpus", "Load balancing", uneven_gpus},
-    {"shared-gpu", "CPU/GPU work split", shared_gpu},
 };
 
 }  // namespace

@@ -45,6 +45,7 @@ struct KernelRule {
 };
 
 std::span<const RunRule> host_rules();
+std::span<const RunRule> idle_rules();
 std::span<const RunRule> copy_rules();
 std::span<const RunRule> rank_rules();
 std::span<const RunRule> thread_rules();
