@@ -20,14 +20,13 @@ std::string module_name_of(const std::filesystem::path& file) {
 }
 
 // Whatever such a function does besides waiting for another thread, it does by calling others.
-bool only_spins(const std::string& name) {
+bool spins_without_pause(std::string_view name) {
   // Of the C library, OpenBLAS, BLIS, oneTBB and Eigen.
-  constexpr std::array<std::string_view, 9> kFunctions = {
-      "sched_yield",           "pthread_spin_lock",   "blas_thread_server",
-      "exec_blas_async_wait",  "bli_thrcomm_barrier", "bli_thrcomm_barrier_atomic",
-      "receive_or_steal_task", "machine_pause",       "WaitForWork"};
-  const std::string bare = bare_name(name);
-  return std::ranges::count(kFunctions, std::string_view(bare).substr(bare.rfind(':') + 1)) > 0;
+  constexpr std::array<std::string_view, 7> kFunctions = {
+      "sched_yield",         "blas_thread_server",         "exec_blas_async_wait",
+      "bli_thrcomm_barrier", "bli_thrcomm_barrier_atomic", "receive_or_steal_task",
+      "WaitForWork"};
+  return std::ranges::count(kFunctions, name.substr(name.rfind(':') + 1)) > 0;
 }
 
 }  // namespace
@@ -48,7 +47,7 @@ void FrameRegions::resolve(std::span<const uint64_t> stack, bool is_whole, uint6
     auto& [address, known] = last_[depth];
     if (known == nullptr || address != stack[depth]) known = &place_of(address = stack[depth]);
     const Place& place = *known;
-    if (place.kind == CodeKind::recorded) return;
+    if (place.kind == CodeKind::recorded) return last_.resize(depth + 1);
     // Of the C library, only the function that was called says anything, and not how the thread began.
     const bool is_system = place.kind != CodeKind::program;
     const bool is_first = is_whole ? frames.empty() : frames.size() == 1 && depth + 1 < stack.size();
@@ -90,9 +89,15 @@ SampledFrame FrameRegions::blocked(uint64_t flags) {
 }
 
 void FrameRegions::mark_spinning(SampledFrames& frames) {
-  if (const auto found = frames.empty() ? spinning_.end() : spinning_.find(frames.back().region);
-      found != spinning_.end())
-    frames.push_back(frame_in(found->second, "", {}));
+  if (frames.empty() || last_.empty()) return;
+  const events::RegionId region = frames.back().region;
+  const auto name = [&] { return bare_name(process_.tables.regions.copy_of(region).name); };
+  const auto [entry, is_new] = spinners_.try_emplace(region);
+  auto& [always_spins, mark] = entry->second;
+  if (is_new) always_spins = spins_without_pause(name());
+  if (!always_spins && !last_.back().second->follows_pause) return;
+  if (!mark) mark = frame_in(name() + std::string(events::kSpinningSuffix), "", {});
+  frames.push_back(*mark);
 }
 
 bool FrameRegions::is_asleep(events::RegionId region) const {
@@ -111,7 +116,10 @@ const FrameRegions::Place& FrameRegions::place_of(uint64_t frame) {
 
 FrameRegions::Place FrameRegions::native_place(uint64_t address) {
   const symbols::CodePlace code = process_.symboliser.place_at(address, ticks_);
-  Place place{.kind = code.kind, .may_repeat = code.may_repeat, .is_in_loader = code.is_in_loader};
+  Place place{.kind = code.kind,
+              .may_repeat = code.may_repeat,
+              .is_in_loader = code.is_in_loader,
+              .follows_pause = code.follows_pause};
   if (code.functions.size() == 1) {
     const auto& [name, first, at] = code.functions.front();
     place.is_plumbing =
@@ -160,10 +168,7 @@ SampledFrame FrameRegions::frame_in(const std::string& name, const std::string& 
   const std::string& key = mangled.empty() ? name : mangled;
   const auto region =
       events::Region::of(events::Paradigm::sampling, events::RegionRole::function, name, key, first);
-  const events::RegionId id = tables.regions.id_of(region);
-  if (!name.ends_with(events::kSpinningSuffix) && only_spins(name))
-    spinning_.try_emplace(id, bare_name(name) + std::string(events::kSpinningSuffix));
-  return {.region = id,
+  return {.region = tables.regions.id_of(region),
           .line = at.line,
           .source_line = at.line != 0 ? tables.source_lines.id_of(at) : SampledFrame::kNoLine,
           .is_at_first_line = at == first,

@@ -47,7 +47,7 @@ class FrameRegions {
   void resolve(std::span<const uint64_t> stack, bool is_whole, uint64_t ticks, SampledFrames& frames);
   // By the flags of a spool::Sample.
   SampledFrame blocked(uint64_t flags);
-  // Adds a frame to those of a running thread if they end in a busy wait.
+  // Adds a frame to those that resolve() has just given for a running thread, if they end in a busy wait.
   void mark_spinning(SampledFrames& frames);
   bool is_asleep(events::RegionId region) const;
   // For when the symboliser has learned of another module.
@@ -62,6 +62,7 @@ class FrameRegions {
     bool may_repeat = false;
     bool is_plumbing = false;
     bool is_in_loader = false;
+    bool follows_pause = false;
   };
 
   const Place& place_of(uint64_t frame);
@@ -79,8 +80,12 @@ class FrameRegions {
   // The last stack, with the place of each of its frames.
   std::vector<std::pair<uint64_t, const Place*>> last_;
   std::array<std::optional<SampledFrame>, events::kBlockedRegions.size()> blocked_;
-  // The names of the frames that mark_spinning() adds, by the regions of the functions that spin.
-  std::unordered_map<events::RegionId, std::string> spinning_;
+  struct Spinner {
+    bool always_spins;
+    std::optional<SampledFrame> mark{};
+  };
+  // By the regions of the functions that samples have ended in.
+  std::unordered_map<events::RegionId, Spinner> spinners_;
   uint64_t ticks_ = 0;
   uint64_t valid_until_ = 0;
 };

@@ -179,7 +179,7 @@ class Summary {
     std::optional<PathId> found;
     for (PathId path = profile::kRoot + 1; path < ticks.size(); ++path) {
       if (is_programs_own(bounds_[path]) && bounds_[path] != Bound::gpu_calls &&
-          !is_blocked(profile_.region_of(path)) &&
+          !is_blocked(profile_.region_of(path)) && !is_spinning(profile_.region_of(path)) &&
           // Julia and R have functions whose names would be wildcards.
           bare_name(profile_.region_of(path).name).find_first_not_of("*?") != std::string::npos &&
           ticks[path] > (found ? ticks[*found] : profile_.length / 20))

@@ -72,6 +72,13 @@ std::optional<Jumps::Target> Jumps::import_of(uint64_t jump) const {
   return found != imports_.end() ? std::optional(found->second) : std::nullopt;
 }
 
+bool Jumps::follows_pause(uint64_t address) const {
+  constexpr std::string_view kPause = "\xf3\x90";
+  constexpr uint64_t kShortestLoop = 10;
+  return code_at(address - kShortestLoop).substr(0, kShortestLoop + kPause.size()).find(kPause) !=
+         std::string_view::npos;
+}
+
 std::optional<Jumps::Target> Jumps::target_of(uint64_t jump) const {
   const std::string_view code = code_at(jump);
   std::optional<uint64_t> target = relative_operand<int32_t>(code, jump, "\xe9");

@@ -1,4 +1,5 @@
-// Where an x86-64 jump or direct call in a program or library leads, as far as its file says.
+// Where an x86-64 jump or direct call in a program or library leads, as far as its file says, and where it
+// spins.
 #pragma once
 
 #include <gelf.h>
@@ -24,6 +25,8 @@ class Jumps {
 
   // None if there is no jump, or if it goes through a pointer of the program's.
   std::optional<Target> target_of(uint64_t jump) const;
+  // Whether a `pause` lies here or a few instructions before, as in the loop of a busy wait.
+  bool follows_pause(uint64_t address) const;
 
  private:
   void read_imports(Elf_Scn* relocations, const GElf_Shdr& header);

@@ -88,8 +88,17 @@ DebugInfo& ModuleSymbols::debug_info() {
   return *debug_info_;
 }
 
-std::optional<Jumps::Target> ModuleSymbols::target_of(uint64_t jump) {
+void ModuleSymbols::read_jumps() {
   if (!jumps_) jumps_.emplace(dwfl_module_getelf(module_, &bias_));
+}
+
+bool ModuleSymbols::follows_pause(uint64_t address) {
+  read_jumps();
+  return jumps_->follows_pause(address - bias_);
+}
+
+std::optional<Jumps::Target> ModuleSymbols::target_of(uint64_t jump) {
+  read_jumps();
   std::optional<Jumps::Target> target = jumps_->target_of(jump - bias_);
   if (target && target->address != 0) target->address += bias_;
   return target;

@@ -32,8 +32,10 @@ class ModuleSymbols {
   DebugInfo& debug_info();
   // Only for a module with no problem.
   std::optional<Jumps::Target> target_of(uint64_t jump);
+  bool follows_pause(uint64_t address);
 
  private:
+  void read_jumps();
   ModuleSymbols(const std::string& path, const std::string& copy, uint64_t load_bias,
                 const std::optional<std::string>& build_id);
   void read_symbols();

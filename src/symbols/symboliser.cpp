@@ -131,6 +131,8 @@ CodePlace Symboliser::place_at(uint64_t address, uint64_t ticks) {
   const auto [entry, is_new] = module->places.try_emplace(address);
   if (is_new) {
     entry->second = look_up_place(*module, address);
+    entry->second.follows_pause = !entry->second.functions.empty() && symbols_of(*module).problem().empty() &&
+                                  symbols_of(*module).follows_pause(address);
     entry->second.is_in_loader = is_loader(file_name(module->description.path));
   }
   return entry->second;

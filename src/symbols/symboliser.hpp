@@ -42,6 +42,8 @@ struct CodePlace {
   // It is named after its library, or is a part of the function that has called it.
   bool may_repeat = false;
   bool is_in_loader = false;
+  // See Jumps::follows_pause().
+  bool follows_pause = false;
 };
 
 // Gives meaning to one process's code addresses. Any thread may call it.

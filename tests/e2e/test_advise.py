@@ -102,7 +102,11 @@ class HostRules(AdviceCase):
 
         def sampled(parent, name, idle, file):
             path = run.add(parent, name, "function", 1, idle, gpu_idle=idle)
-            run.regions[-1] |= {"paradigm": "sampling", "role": "function", "source": {"file": file, "line": 1}}
+            run.regions[-1] |= {
+                "paradigm": "sampling",
+                "role": "function",
+                "source": {"file": file, "line": 1},
+            }
             return path
 
         load = sampled(run.main, "load", 1000, "/src/train.py")

@@ -14,6 +14,19 @@ from model_cases import MODELS, ModelCase, built, constructs_of, plain, seconds_
 from traces import line_of
 
 SOURCE = MODELS / "openmp.c"
+OWN_THREADS = """
+#include <pthread.h>
+#define LOOP for (volatile long i = 0; i < 200000000; ++i) continue
+__attribute__((noinline)) void* halved(void* unused) { LOOP; return unused; }
+__attribute__((noinline)) void whole(void) { LOOP; LOOP; }
+int main(void) {
+  pthread_t other;
+  pthread_create(&other, 0, halved, 0), halved(0), pthread_join(other, 0);
+  whole();
+#pragma omp parallel num_threads(2)
+  LOOP;
+}
+"""
 BETWEEN_FORKS = """
 #include <omp.h>
 #define FUNCTION __attribute__((noinline)) void
@@ -156,6 +169,12 @@ class Gcc(ModelCase):
         serial = {each["subject"] for each in self.findings() if each["rule"] == "serial-code"}
         self.assertIn("sums", serial)
         self.assertEqual(serial & {"malloc", "free", "pow", "exp"}, set())
+
+    def test_a_function_that_other_threads_share_is_no_serial_code(self):
+        self.call(*self.compiler, "-O1", "-fopenmp", "-pthread", self.write("own.c", OWN_THREADS))
+        self.record("gpuprof", "run", "--", "./a.out")
+        serial = {each["subject"] for each in self.findings() if each["rule"] == "serial-code"}
+        self.assertEqual(serial & {"halved", "whole"}, {"whole"})
 
     def test_short_work_before_a_fork_or_a_release_is_not_that_of_the_last_call(self):
         self.call(*self.compiler, "-O1", "-fopenmp", self.write("between.c", BETWEEN_FORKS))

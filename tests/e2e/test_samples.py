@@ -253,7 +253,7 @@ YIELDING_POOL = """
 #include <time.h>
 static volatile int jobs;
 static void* serves(void* unused) {
-  for (int done = 0; done < 10; ++done) while (jobs == done) sched_yield();
+  for (int done = 0; done < 10; ++done) while (jobs == done) WAIT();
   return unused;
 }
 __attribute__((noinline)) void work(void) { for (volatile int i = 0; i < 50000000; ++i) continue; }
@@ -517,12 +517,13 @@ class Stacks(SampledCase):
         self.assertGreater(sum(row["critical_s"] for row in report.ending("work")), 0.9)
 
     def test_a_known_busy_wait_is_marked_and_is_no_work(self):
-        self.call("gcc", "-O1", "-pthread", self.write("pool.c", YIELDING_POOL))
-        report = self.sample("./a.out")
-        spinning = "serves", "sched_yield", "sched_yield [spinning]"
-        self.assertGreater(report.seconds(*spinning), 0.2)
-        critical = sum(row["critical_s"] for row in report.ending("work"))
-        self.assertGreater(critical, 0.7 * report.seconds("work"))
+        for wait, marked in ("sched_yield", "sched_yield"), ("__builtin_ia32_pause", "serves"):
+            with self.subTest(wait):
+                self.call("gcc", "-O1", "-pthread", f"-DWAIT={wait}", self.write("pool.c", YIELDING_POOL))
+                report = self.sample("./a.out")
+                self.assertGreater(report.seconds(marked, marked + " [spinning]"), 0.2)
+                critical = sum(row["critical_s"] for row in report.ending("work"))
+                self.assertGreater(critical, 0.7 * report.seconds("work"))
 
     def test_a_main_thread_that_polls_for_a_while_waits_for_the_thread_that_ends_that(self):
         for paced, share in (0, 1), (10, 0):

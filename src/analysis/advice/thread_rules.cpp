@@ -219,15 +219,26 @@ Findings serial_code(const Timeline& run, const Kernels& /*kernels*/) {
   const std::vector<PathId> owners = owners_of_loops(profile);
   // By their owner's region: the paths in which a thread that forks works alone.
   std::map<uint32_t, std::map<PathId, events::Ticks>> serial;
+  // A library such as OpenBLAS may share a function among threads of its own.
+  std::map<uint32_t, events::Ticks> on_other_threads;
+  const auto has_forks = [](const profile::LocationProfile& location) {
+    return std::ranges::any_of(location.paths, [](const auto& each) { return each.measures.forks > 0; });
+  };
   std::set<uint32_t> processes;
   for (const profile::LocationProfile& location : profile.locations) {
-    if (std::ranges::none_of(location.paths, [](const auto& each) { return each.measures.forks > 0; }))
-      continue;
-    processes.insert(location.process);
+    if (has_forks(location)) processes.insert(location.process);
+  }
+  for (const profile::LocationProfile& location : profile.locations) {
+    const bool forks = has_forks(location);
     for (const auto& [path, measures] : location.paths) {
-      if (owners[path] != profile::kRoot && enclosing[path] == profile::kRoot &&
-          run.site(path).bound == Bound::host)
-        serial[profile.paths[owners[path]].region][path] += measures.working();
+      if (owners[path] == profile::kRoot || enclosing[path] != profile::kRoot ||
+          run.site(path).bound != Bound::host)
+        continue;
+      const uint32_t region = profile.paths[owners[path]].region;
+      if (forks)
+        serial[region][path] += measures.working();
+      else if (processes.contains(location.process))
+        on_other_threads[region] += measures.working();
     }
   }
   const double spared = 1 - 1 / static_cast<double>(use->threads);
@@ -240,7 +251,9 @@ Findings serial_code(const Timeline& run, const Kernels& /*kernels*/) {
       cuts[path] = spared;
     }
     const double share = seconds / (use->serial_seconds + use->parallel_seconds);
-    if (share < kLeastSerial) continue;
+    const double elsewhere =
+        profile.seconds(on_other_threads[region]) / static_cast<double>(processes.size());
+    if (share < kLeastSerial || 4 * elsewhere > seconds) continue;
     findings.push_back(bounded_finding(
         run.site(
             owners[std::ranges::max_element(paths, {}, [](const auto& each) { return each.second; })->first]),
