@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <string>
+#include <utility>
 
 #include "common/function_names.hpp"
 #include "common/hash.hpp"
@@ -43,6 +44,7 @@ void FrameRegions::resolve(std::span<const uint64_t> stack, bool is_whole, uint6
   if (!is_whole) frames.push_back(frame_in(std::string(events::kIncompleteRegion), "", {}));
   last_.resize(stack.size());
   bool is_in_system = false;
+  bool is_in_importer = false;
   for (size_t depth = 0; depth < stack.size(); ++depth) {
     auto& [address, known] = last_[depth];
     if (known == nullptr || address != stack[depth]) known = &place_of(address = stack[depth]);
@@ -55,6 +57,9 @@ void FrameRegions::resolve(std::span<const uint64_t> stack, bool is_whole, uint6
     is_in_system = is_system;
     if (place.is_plumbing && depth + 1 < stack.size()) continue;
     std::span inlined(place.frames);
+    if ((address & spool::StackFrame::kPython) != 0 && std::exchange(is_in_importer, place.imports) &&
+        !place.as_imported.empty())
+      inlined = place.as_imported;
     if (is_system && depth > 0) inlined = as_called(stack[depth - 1], place);
     if (place.may_repeat && !inlined.empty() && !frames.empty() && frames.back().hash == inlined.front().hash)
       frames.pop_back();
@@ -148,16 +153,20 @@ FrameRegions::Place FrameRegions::python_place(uint64_t frame) {
   if (found == process_.info.python_codes.end()) return {};
   const spool::PythonCode& code = found->second;
   // These are the interpreter's own, and its tracebacks leave them out too.
-  if (code.file == code.name || code.file.starts_with("<frozen importlib")) return {};
+  if (code.file == code.name) return {};
+  if (code.file.starts_with("<frozen importlib")) return {.imports = true};
   const size_t stretch =
       std::ranges::upper_bound(code.ends, frame % spool::StackFrame::kInstructions) - code.ends.begin();
   const uint32_t line =
       stretch < code.lines.size() && code.lines[stretch] != 0 ? code.lines[stretch] : code.first_line;
+  const auto named = [&](const std::string& name) {
+    return SampledFrames{frame_in(name, name, {code.file, code.first_line}, {code.file, line})};
+  };
   // Every file's own statements have the same name.
-  const std::string name = code.name == "<module>" && !code.file.starts_with('<')
-                               ? "<module> " + module_name_of(code.file)
-                               : code.name;
-  return {{frame_in(name, name, {code.file, code.first_line}, {code.file, line})}};
+  if (code.name != "<module>" || code.file.starts_with('<')) return {named(code.name)};
+  const std::string module = module_name_of(code.file);
+  return {.frames = named("<module> " + module),
+          .as_imported = named(std::string(events::kImportPrefix) + module)};
 }
 
 SampledFrame FrameRegions::frame_in(const std::string& name, const std::string& mangled,

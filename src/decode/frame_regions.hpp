@@ -63,6 +63,10 @@ class FrameRegions {
     bool is_plumbing = false;
     bool is_in_loader = false;
     bool follows_pause = false;
+    // In Python's import machinery.
+    bool imports = false;
+    // A module's frame where that machinery runs it.
+    SampledFrames as_imported{};
   };
 
   const Place& place_of(uint64_t frame);

@@ -291,6 +291,8 @@ inline constexpr std::string_view kSpinningSuffix = " [spinning]";
 inline bool is_spinning(const Region& region) {
   return is_sampled(region) && region.name.ends_with(kSpinningSuffix);
 }
+// Before the name of a Python module whose statements run because it is being imported.
+inline constexpr std::string_view kImportPrefix = "import ";
 inline constexpr std::string_view kIncompleteRegion = "(incomplete stack)";
 // The recorded calls in which a thread blocks until another signals it.
 inline constexpr std::array<std::string_view, 9> kThreadWaitRegions = {"pthread_cond_wait",

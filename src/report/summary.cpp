@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "analysis/efficiencies.hpp"
+#include "analysis/library_code.hpp"
 #include "analysis/runs.hpp"
 #include "analysis/threads.hpp"
 #include "common/function_names.hpp"
@@ -175,7 +176,8 @@ class Summary {
   // The heaviest on the critical path that a change to the program could shorten, if it is worth asking
   // about.
   std::optional<PathId> heaviest() const {
-    const std::vector<Ticks> ticks = analysis::critical_without_recursion(profile_);
+    const std::vector<Ticks> ticks =
+        analysis::charge_to_own_code(profile_, analysis::critical_without_recursion(profile_));
     std::optional<PathId> found;
     for (PathId path = profile::kRoot + 1; path < ticks.size(); ++path) {
       if (is_programs_own(bounds_[path]) && bounds_[path] != Bound::gpu_calls &&

@@ -4,7 +4,7 @@ import signal
 from collections import Counter
 
 import otf2
-from harness import BUILT, PROGRAMS
+from harness import BUILT, PROGRAMS, SANITIZE
 from traces import Trace, line_of
 
 COPY_BYTES = 1 << 20
@@ -183,11 +183,13 @@ class CudaCases:
         for name, command, number in (
             ("term", run + signalled([plain, steps], "kill $!"), signal.SIGTERM),
             ("kill", run + signalled([plain, steps], "kill -KILL $!"), signal.SIGKILL),
-            ("group", run + signalled(["setsid", plain, steps], "kill -HUP -- -$!"), signal.SIGHUP),
+            ("group", run + signalled(["setsid", plain, steps], "kill -ALRM -- -$!"), signal.SIGALRM),
             ("busy GPU", run + signalled([plain, "launch", "aside", steps], "kill $!"), signal.SIGTERM),
             ("passed on", signalled([*run, plain, steps], "kill $!"), signal.SIGTERM),
         ):
             with self.subTest(name):
+                if SANITIZE and name != "passed on":
+                    self.skipTest("a sanitized runtime cannot be loaded into the shell")
                 trace = self.after_death(*command, status=128 + number)
                 told = (self.folder / "told").stat().st_size
                 self.assertIn(len(trace.copies), (told, told + 1))

@@ -2,10 +2,11 @@
 
 import json
 import signal
+import unittest
 from collections import Counter
 
 from cuda_cases import signalled
-from harness import PROGRAMS
+from harness import PROGRAMS, SANITIZE
 from traces import Trace, line_of
 
 MILLISECOND = 1_000_000
@@ -144,6 +145,7 @@ class ProbeCases:
     def test_a_killed_worker_keeps_what_it_waited_for(self):
         self.assertEqual(list(map(number_of, self.scene("kill_worker").kernels)), [1] * 10)
 
+    @unittest.skipIf(SANITIZE, "a sanitized runtime cannot be loaded into the shell")
     def test_a_signal_from_another_process_of_the_run_loses_nothing_that_was_waited_for(self):
         shell = signalled([self.program, "launch_and_tell"], "kill -KILL $!")
         output = self.folder / "run"

@@ -27,6 +27,12 @@ CALM = (
 UPLOAD, DOWNLOAD = "copy host to device", "copy device to host"
 
 
+def sampled(run, parent, name, idle, file):
+    path = run.add(parent, name, "function", 1, idle, gpu_idle=idle)
+    run.regions[-1] |= {"paradigm": "sampling", "role": "function", "source": {"file": file, "line": 1}}
+    return path
+
+
 class AdviceCase(ReportCase):
     def files(self, runs):
         texts = [run.text() if isinstance(run, Made) else run for run in runs]
@@ -99,25 +105,30 @@ class HostRules(AdviceCase):
 
     def test_idle_time_that_is_spread_over_callees_is_their_callers(self):
         run = one_kernel(time=100)
-
-        def sampled(parent, name, idle, file):
-            path = run.add(parent, name, "function", 1, idle, gpu_idle=idle)
-            run.regions[-1] |= {
-                "paradigm": "sampling",
-                "role": "function",
-                "source": {"file": file, "line": 1},
-            }
-            return path
-
-        load = sampled(run.main, "load", 1000, "/src/train.py")
+        load = sampled(run, run.main, "load", 1000, "/src/train.py")
         for name, idle in ("decode", 15000), ("resize", 4000):
-            sampled(load, name, idle, "/venv/site-packages/PIL/Image.py")
+            sampled(run, load, name, idle, "/venv/site-packages/PIL/Image.py")
         prepare = run.add(run.main, "prepare", "function", 1, 0)
         for name, idle in ("assemble", 30000), ("sort", 6000), ("scale", 5000):
             run.add(prepare, name, "function", 1, idle, gpu_idle=idle)
         self.assertEqual(
             [(row["subject"], round(1e6 * row["saved_s"])) for row in self.advice(run)["findings"]],
             [("assemble", 30000), ("load", 20000), ("prepare", 11000)],
+        )
+
+    def test_imports_of_packages_are_no_work_for_the_gpu(self):
+        run = one_kernel(time=100)
+        torch = sampled(run, run.main, "import torch", 5000, "/venv/site-packages/torch/__init__.py")
+        sampled(run, torch, "register", 15000, "/venv/site-packages/torch/ops.py")
+        adam = sampled(run, run.main, "Adam.__init__", 1000, "/venv/site-packages/torch/optim/adam.py")
+        sampled(run, adam, "import sympy", 12000, "/venv/site-packages/sympy/__init__.py")
+        sampled(run, run.main, "import solve", 25000, "/src/solve.py")
+        self.assertEqual(
+            [
+                (row["rule"], row["subject"], round(1e6 * row["saved_s"]))
+                for row in self.advice(run)["findings"]
+            ],
+            [("slow-imports", "import torch", 32000), ("idle-gpu", "import solve", 25000)],
         )
 
     def test_the_time_of_tracing_many_calls_is_no_idle_gpu(self):

@@ -209,7 +209,8 @@ ODD_CALLERS = """
 #define FOR_A_WHILE(call) for (clock_t end = clock() + CLOCKS_PER_SEC / 5; clock() < end;) call
 void forwards(void (*)(void));
 void kernel(void);
-__asm__(".type forwards, @function; forwards: .cfi_startproc; jmp *%rdi; .cfi_endproc; .size forwards, . - forwards;"
+__asm__(".type forwards, @function; forwards: .cfi_startproc; jmp *%rdi; .cfi_endproc;"
+        ".size forwards, . - forwards;"
         ".p2align 4; .type kernel, @function; kernel: mov $1000000, %eax; 1: dec %eax; jnz 1b; ret;"
         ".size kernel, . - kernel; .p2align 4; .cfi_startproc; ret; .cfi_endproc");
 APART void dispatches(void) { FOR_A_WHILE(forwards(kernel)); }
@@ -775,7 +776,8 @@ class Processes(SampledCase):
     def test_forks_that_share_the_work_are_kept_however_little_each_does(self):
         script = (
             "import os\nsum(range(10**7))\nfor i in range(4):\n"
-            "    if os.fork() == 0: os._exit(os.write(os.open(f'part{i}', os.O_CREAT | os.O_WRONLY), b'abc') - 3)\n"
+            "    if os.fork() == 0:\n"
+            "        os._exit(os.write(os.open(f'part{i}', os.O_CREAT | os.O_WRONLY), b'abc') - 3)\n"
             "    os.wait()\n"
         )
         files = self.sample(sys.executable, "-c", script).tables["files"]

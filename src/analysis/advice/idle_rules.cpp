@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/advice/rules.hpp"
-#include "common/source_files.hpp"
+#include "analysis/library_code.hpp"
 #include "common/text.hpp"
 
 namespace gpuprof::analysis::advice {
@@ -38,6 +38,7 @@ double idle_in_own_code(const Timeline& run, const Caller& caller) {
 // long enough to be named, and a library's is named only if its caller drives the GPU.
 std::vector<HostWork> gather_host_work(const Timeline& run, double least) {
   const profile::Profile& profile = run.profile();
+  const std::vector<PathId> imports = imports_of_paths(profile);
   std::vector<HostWork> work(profile.paths.size());
   for (PathId path = work.size() - 1; path > kRoot; --path) {
     work[path].reaches_gpu_or_mpi |= !run.callers().contains(path) || run.site(path).is_in_mpi;
@@ -46,6 +47,7 @@ std::vector<HostWork> gather_host_work(const Timeline& run, double least) {
   for (auto each = run.callers().rbegin(); each != run.callers().rend(); ++each) {
     const auto& [path, caller] = *each;
     HostWork& its = work[path];
+    if (imports[path] != kRoot) continue;
     its.all += its.own = idle_in_own_code(run, caller);
     its.owner = path;
     if (path == kRoot) break;
@@ -53,9 +55,8 @@ std::vector<HostWork> gather_host_work(const Timeline& run, double least) {
     if (is_blocked(region) && region.name != events::kAsleepRegion) its.blocked += its.own;
     const PathId parent = profile.paths[path].parent;
     const bool is_top = work[parent].reaches_gpu_or_mpi;
-    const bool is_of_library =
-        is_sampled(region) && (region.source.line == 0 || is_library_file(region.source.file));
-    const bool is_named = its.all >= least && (!is_of_library || (is_top && !is_blocked(region)));
+    const bool is_named =
+        its.all >= least && (!is_library_function(region) || (is_top && !is_blocked(region)));
     if (is_named || its.reaches_gpu_or_mpi || parent == kRoot || !run.callers().contains(parent) ||
         (is_top && !is_sampled(region)))
       continue;
@@ -97,6 +98,33 @@ Findings idle_gpu(const Timeline& run, const Kernels& /*kernels*/) {
         remedy_for_idle_gpu(path, is_wait), is_wait ? Cuts() : std::move(its_cuts)));
   }
   return findings;
+}
+
+Findings slow_imports(const Timeline& run, const Kernels& /*kernels*/) {
+  constexpr double kMinShareOfRun = 0.1;
+  const std::vector<PathId> imports = imports_of_paths(run.profile());
+  std::map<PathId, double> idle_in;
+  double idle = 0;
+  Cuts cuts;
+  for (PathId path = 0; path < imports.size(); ++path) {
+    const Site& site = run.site(path);
+    if (imports[path] == kRoot || run.profile().paths[path].on_gpu || !is_programs_own(site.bound)) continue;
+    idle_in[imports[path]] += run.idle(site);
+    idle += run.idle(site);
+    cuts[path] = 1;
+  }
+  if (idle_in.empty() || idle < kMinShareOfRun * run.length()) return {};
+  const auto& [longest, seconds] =
+      *std::ranges::max_element(idle_in, {}, [](auto& each) { return each.second; });
+  return {bounded_finding(
+      run.site(longest), idle,
+      fmt::format(
+          "For {} of the run the GPU is idle while Python imports packages, and for {} in this import.",
+          percent(idle / run.length()), percent(seconds / run.length())),
+      "A process pays this once, so a longer run hides it, and --window leaves it out. To shorten it, import "
+      "only "
+      "what is used, and keep the packages with their .pyc files on a local disk.",
+      std::move(cuts))};
 }
 
 Findings idle_in_mpi(const Timeline& run, const Kernels& /*kernels*/) {
@@ -167,9 +195,8 @@ Findings shared_gpu(const Timeline& run, const Kernels& /*kernels*/) {
 }
 
 constexpr RunRule kIdleRules[] = {
-    {"idle-gpu", "CPU/GPU work split", idle_gpu},
-    {"idle-in-mpi", "CPU/GPU work split", idle_in_mpi},
-    {"uneven-gpus", "Load balancing", uneven_gpus},
+    {"idle-gpu", "CPU/GPU work split", idle_gpu},       {"slow-imports", "CPU/GPU work split", slow_imports},
+    {"idle-in-mpi", "CPU/GPU work split", idle_in_mpi}, {"uneven-gpus", "Load balancing", uneven_gpus},
     {"shared-gpu", "CPU/GPU work split", shared_gpu},
 };
 
