@@ -79,7 +79,8 @@ ApiFunction describe_api_function(uint32_t id, std::string_view cupti_name, bool
           contains_any(name, {"Peer", "Ipc", "Import", "Multicast", "MemCreate"}),
           finds_work_done(verb_of(name)),
           emptiness_test_of(name),
-          verb_of(name) == "StreamQuery" || verb_of(name) == "EventQuery"};
+          verb_of(name) == "StreamQuery" || verb_of(name) == "EventQuery",
+          verb_of(name) == "SetDevice" || (name.starts_with("cuCtx") && name.ends_with("Current"))};
 }
 
 }  // namespace gpuprof::cuda

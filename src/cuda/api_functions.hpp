@@ -57,6 +57,8 @@ struct ApiFunction {
   EmptinessTest is_empty = nullptr;
   // It asks whether work has ended, and fails if not.
   bool polls = false;
+  // It makes a context current, as a loop that polls several GPUs does.
+  bool selects_context = false;
 
   bool concerns_waiting() const { return effect >= Effect::waits_for_context; }
   bool may_load_code() const { return effect == Effect::finds_code || effect == Effect::loads_code; }

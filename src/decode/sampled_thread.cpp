@@ -90,6 +90,17 @@ SampledThread::CallSite SampledThread::prepare_call(uint64_t ticks) {
   return {in_call_ > 0 ? mixed(open_call_hash_, call_site_.hash) : call_site_.hash, call_site_.source_line};
 }
 
+void SampledThread::keep_stack_of_part(uint32_t part) {
+  parts_of_run_[part % parts_of_run_.size()] = {call_frames_, call_site_};
+}
+
+SampledThread::CallSite SampledThread::prepare_part(uint32_t part) {
+  const PartOfRun& kept = parts_of_run_[part % parts_of_run_.size()];
+  call_frames_ = kept.frames;
+  is_call_resolved_ = false;
+  return call_site_ = kept.site;
+}
+
 void SampledThread::prepare_call_without_stack() {
   call_frames_.clear();
   call_site_ = {};

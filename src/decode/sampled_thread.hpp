@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <optional>
@@ -36,6 +37,11 @@ class SampledThread final : public events::LocationSink {
   };
   // Before a call is entered.
   CallSite prepare_call(uint64_t ticks);
+
+  // See spool::Record::kPartShift. The first is for a call that is left, and the second takes the place of
+  // prepare_call().
+  void keep_stack_of_part(uint32_t part);
+  CallSite prepare_part(uint32_t part);
 
   void prepare_call_without_stack();
   // Before it begins its part in a team. From then on it has no frames outside one.
@@ -106,6 +112,11 @@ class SampledThread final : public events::LocationSink {
   SampledFrames call_frames_;
   CallSite call_site_;
   uint64_t open_call_hash_ = 0;
+  struct PartOfRun {
+    SampledFrames frames;
+    CallSite site;
+  };
+  std::array<PartOfRun, spool::kPartsOfRun> parts_of_run_;
 };
 
 }  // namespace gpuprof::decode

@@ -103,6 +103,7 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
     case RecordKind::call_enter:
       return enter_call(record, time);
     case RecordKind::call_leave:
+      if (sampled_ && record.part_of_run() != 0) sampled_->keep_stack_of_part(record.part_of_run());
       return leave_call(record.outcome(), time);
     case RecordKind::wait:
       return note_wait(record);
@@ -196,21 +197,26 @@ std::string ThreadDecoder::finish(uint64_t time, Tally& tally) {
   return regions_.name_of_thread(thread_, teams_.is_worker());
 }
 
+SampledThread::CallSite ThreadDecoder::prepare_sampled_call(const Record& entry) {
+  if (!sampled_) return {};
+  return entry.part_of_run() != 0 ? sampled_->prepare_part(entry.part_of_run())
+                                  : sampled_->prepare_call(entry.time);
+}
+
 void ThreadDecoder::enter_call(const Record& record, uint64_t time) {
   const HostRegion& call = regions_.call(record.call());
   // What a static CUDA runtime or the like waits for is part of its call.
   if (hidden_calls_ > 0 || (call.waits_for_signal && stack_.is_in_call())) return void(++hidden_calls_);
   if (call.is_construct) {
     stack_.flush();
-    if (sampled_) sampled_->prepare_call(record.time);
+    prepare_sampled_call(record);
     if (call.kernel_label != 0) labels_.push_back(&call);
     return stack_.enter_call(call.region, time);
   }
   const LaunchSite& site = regions_.launch_site(record.call_stack());
   stack_.prepare_call(site.functions, time);
   const uint64_t tail_call = site.functions.empty() ? 0 : stack_.tail_call_inside(site.function_with_line);
-  const SampledThread::CallSite sampled =
-      sampled_ ? sampled_->prepare_call(record.time) : SampledThread::CallSite();
+  const SampledThread::CallSite sampled = prepare_sampled_call(record);
   const std::optional<uint32_t> line = tail_call != 0     ? regions_.line_of_tail_call(tail_call)
                                        : site.source_line ? site.source_line
                                                           : sampled.source_line;

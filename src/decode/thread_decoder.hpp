@@ -50,6 +50,7 @@ class ThreadDecoder {
  private:
   void decode_other(const spool::Record& record, uint64_t time);
   void begin_program();
+  SampledThread::CallSite prepare_sampled_call(const spool::Record& entry);
   void enter_call(const spool::Record& record, uint64_t time);
   void leave_call(spool::CallOutcome outcome, uint64_t time);
   void enter_label(const spool::Record& record, uint64_t time);

@@ -19,6 +19,9 @@ namespace gpuprof::spool {
 // A frame further than this below a fiber's others begins another fiber, and needs no fiber_root record.
 inline constexpr uint64_t kLargestFiberFrame = 32 << 10;
 
+// How many functions a run of calls may have.
+inline constexpr size_t kPartsOfRun = 8;
+
 enum class RecordKind : uint8_t {
   function_enter = 0,  // subject: an address in the function; detail: the address of its stack frame
   function_leave = 1,  // subject: 0, a tail call's address, or kTailCallsReturned; detail: as above
@@ -113,6 +116,9 @@ enum class CallOutcome : uint8_t { unknown = 0, issued_work = 1, issued_nothing 
 struct Record {
   static constexpr unsigned kKindShift = 56;
   static constexpr unsigned kCallStackShift = 24;
+  // Above it, a call's detail may number a part of a run, from 1. A call_leave has the number if its call's
+  // stack is that part's from now on, and a call_enter if it has that part's stack.
+  static constexpr unsigned kPartShift = 32;
   // A function that has made a tail call is open until a function_leave at its frame has this subject.
   static constexpr uint64_t kTailCallsReturned = 1;
 
@@ -137,6 +143,7 @@ struct Record {
   uint64_t subject() const { return kind_and_subject & ((uint64_t{1} << kKindShift) - 1); }
   uint32_t call() const { return subject() & ((1U << kCallStackShift) - 1); }
   CallOutcome outcome() const { return static_cast<CallOutcome>(subject()); }
+  uint32_t part_of_run() const { return detail >> kPartShift; }
   uint32_t call_stack() const { return subject() >> kCallStackShift; }
 };
 static_assert(sizeof(Record) == 24);

@@ -100,6 +100,18 @@ class OnGpu(CudaCases, PapiUserCases, ProfileCase, TracingCase):
                 *fruitless, last = (poll.attributes_at_end.get("waited for") for poll in trace.named(name))
                 self.assertEqual((set(fruitless), last), ({None}, kernel.attributes["correlation id"]))
 
+    def test_polls_of_streams_that_have_ended_join_the_wait_for_the_rest(self):
+        for trace in self.routes("polls_of_several"):
+            count = int(self.result.stdout)
+            for name in ("cudaStreamQuery", "cudaSetDevice"):
+                visits = trace.named(name)
+                self.assertEqual(sum(visit.attributes_at_end.get("calls", 1) for visit in visits), count)
+                self.assertLess(len(visits), 20 + count / 20)
+            self.assertEqual(
+                {poll.attributes_at_end.get("waited for") for poll in trace.named("cudaStreamQuery")},
+                {None} | {kernel.attributes["correlation id"] for kernel in trace.kernels},
+            )
+
     def assert_only_start_up_takes_long(self, trace):
         times = trace.own_times
         self.assertGreater(times[CUDA_START_UP], 20e6)

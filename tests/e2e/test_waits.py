@@ -131,6 +131,32 @@ class Ranks(WaitCase):
             send(run, first, 70, 1)
         self.assertEqual(self.waits(), {("late_sender", "MPI_Probe"): 30, ("late_sender", "MPI_Test"): 20})
 
+    def polled_wait(self, case, between):
+        """In microseconds, of a loop of 100 us a turn for a message that is sent after 10 ms."""
+        with self.made(case, MICROSECONDS) as run:
+            first, second = run.ranks(2)
+            send(run, first, 10_000, 1)
+            with run.inside(second, "MPI_Irecv", 0, 0):
+                second.mpi_irecv_request(0, 1)
+            for start in range(0, 10_000, 100):
+                name, length = between(start)
+                run.visit(second, "MPI_Test", start, start + 100 - length)
+                run.visit(second, name, start + 100 - length, start + 100)
+            with run.inside(second, "MPI_Test", 10_000, 10_001):
+                second.mpi_irecv(10_001, 0, run.world, 0, 8, 1)
+        return round(sum(row["wait_s"] for row in self.table("waits", case)) * MICROSECONDS)
+
+    def test_a_series_goes_on_through_other_polls_and_short_calls(self):
+        for name, length in (("MPI_Iprobe", 50), ("cudaEventQuery", 50), ("MPI_Comm_rank", 5), ("helper", 5)):
+            with self.subTest(name):
+                self.assertEqual(self.polled_wait(name, lambda _, each=(name, length): each), 10_000)
+
+    def test_a_series_outlasts_a_rare_delay_but_no_work(self):
+        self.assertEqual(
+            self.polled_wait("delay", lambda start: ("helper", 90 if start == 5000 else 1)), 10_000
+        )
+        self.assertEqual(self.polled_wait("work", lambda _: ("compute", 90)), 0)
+
     def test_a_lock_is_waited_for_though_its_holder_is_the_last_to_return_from_unlocking(self):
         with self.made() as run:
             third, holder, rival = run.ranks(3)

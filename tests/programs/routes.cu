@@ -3,6 +3,7 @@
 #include <nvtx3/nvToolsExtCudaRt.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <map>
 #include <stdexcept>
@@ -181,6 +182,22 @@ void polls() {
   std::printf("%ld %ld\n", of_event, of_stream);
 }
 
+// It keeps asking for the streams that have ended, as a loop over several GPUs does.
+void polls_of_several() {
+  const std::array streams = {new_stream(), new_stream(), new_stream()};
+  for (size_t i = 0; i < streams.size(); ++i) spin<<<1, 1, 0, streams[i]>>>((i + 1) * 50 * kMilliseconds);
+  long queries = 0;
+  for (size_t ended = 0; ended < streams.size();) {
+    ended = 0;
+    for (cudaStream_t stream : streams) {
+      CHECK(cudaSetDevice(0));
+      ended += cudaStreamQuery(stream) == cudaSuccess ? 1 : 0;
+      ++queries;
+    }
+  }
+  std::printf("%ld\n", queries);
+}
+
 [[gnu::noinline]] void count_gpus() {
   int count = 0;
   CHECK(cudaGetDeviceCount(&count));
@@ -222,6 +239,7 @@ int main(int argc, char** argv) {
                                                        {"copies", copies},
                                                        {"waits", waits},
                                                        {"polls", polls},
+                                                       {"polls_of_several", polls_of_several},
                                                        {"overlap", overlap},
                                                        {"long_kernel", long_kernel},
                                                        {"hang", hang},

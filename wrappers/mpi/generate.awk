@@ -45,7 +45,7 @@ function read_entry(text, halves) {
 
 function read_table_line(i, name) {
   if ($1 == "skip") skipped[++skips] = $2
-  else if ($1 == "polls") polls = $2
+  else if ($1 == "polls") polls = polls (polls != "" ? "|" : "") $2
   else if ($1 == "role") role_of_pattern[$3] = $2
   else if ($0 !~ /^ /) read_entry()
   else for (i = 1; i <= entry_size; ++i) {

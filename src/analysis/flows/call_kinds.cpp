@@ -23,8 +23,8 @@ CallKind kind_of_call(const events::Region& region) {
     if (name == "MPI_Win_start") return window_start;
     if (name == "MPI_Win_complete") return window_complete;
     if (name == "MPI_Win_wait" || name == "MPI_Win_test") return window_wait;
-    if (name.starts_with("MPI_Test")) return mpi_test;
-    return name == "MPI_Probe" || name.ends_with("probe") ? mpi_probe : mpi;
+    if (name.starts_with("MPI_Test") && name != "MPI_Test_cancelled") return mpi_test;
+    return contains_any(name, {"MPI_Probe", "probe", "MPI_Request_get_status"}) ? mpi_probe : mpi;
   }
   if (is_team_barrier(region)) return region.role == events::RegionRole::task_wait ? task_wait : team_barrier;
   if (is_team_lock(region)) return lock;

@@ -59,6 +59,14 @@ inline bool is_signalled(CallKind kind) {
 }
 inline bool is_mpi(CallKind kind) { return kind >= CallKind::mpi && kind < CallKind::gpu; }
 inline bool is_gpu(CallKind kind) { return kind >= CallKind::gpu; }
+inline bool is_poll(CallKind kind) {
+  return kind == CallKind::mpi_test || kind == CallKind::mpi_probe || kind == CallKind::polls_gpu;
+}
+// Unless it moves data or launches work.
+inline bool may_lie_among_polls(CallKind kind) {
+  return kind < CallKind::other_call || kind == CallKind::lock || kind == CallKind::mpi ||
+         kind == CallKind::gpu;
+}
 
 CallKind kind_of_call(const events::Region& region);
 

@@ -7,6 +7,8 @@ namespace {
 // hold a message up.
 constexpr double kMaxPollingPeriod = 2000;
 constexpr double kLeastAbsence = 50;
+// See PollSeries::Limits.
+constexpr double kMaxPollingDetour = 20;
 // By how much the times of samples may be off, and how long a thread may live on after it has woken another.
 constexpr double kDoubtOfSamples = 1000;
 constexpr double kDoubtOfEnds = 5000;
@@ -66,6 +68,7 @@ GraphBuilder::Process::Process(GraphBuilder& builder, uint32_t index,
       graph_(*builder.graph_),
       first_location_(builder.members_[index].first_location),
       least_silence_(std::max<Ticks>(graph_.microseconds(ThreadEdges::kLeastSilence), 1)),
+      poll_limits_{graph_.microseconds(kMaxPollingPeriod), graph_.microseconds(kMaxPollingDetour)},
       is_rank_(builder.members_[index].is_rank),
       has_other_threads_(
           std::ranges::count(locations, events::LocationKind::thread, &events::Location::kind) > 1 ||
@@ -144,6 +147,7 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
     state.holder = event.attributes.find(events::kHolder);
     return true;
   }
+  state.polls.note_blocked(time - state.blocked_since);
   const bool is_explained = wait_for_holder(index, time);
   if (!state.is_instrumented && has_other_threads_ && !teams_.is_in_team(index) &&
       time - state.blocked_since >= least_silence_) {
@@ -279,22 +283,17 @@ void GraphBuilder::Process::move(uint32_t index, Ticks time, Position position) 
   states_[index].position = position;
 }
 
-// Returns when the series began.
-Ticks GraphBuilder::Process::go_on_asking(Asking& asking, CallKind kind, Ticks time) const {
-  if (asking.kind != kind || time > asking.until + graph_.microseconds(kMaxPollingPeriod))
-    asking = {kind, time};
-  return asking.from;
-}
-
 void GraphBuilder::Process::enter_call(uint32_t index, CallKind kind, const events::Event& event) {
   State& state = states_[index];
   const Ticks time = state.now;
   ++state.calls;
   if (kind == CallKind::join) state.joining_since = time;
   if (state.calls == 1) state.called = time, state.is_waiting = kind == CallKind::join || is_signalled(kind);
-  const bool polls = kind == CallKind::mpi_test || kind == CallKind::mpi_probe || kind == CallKind::polls_gpu;
-  if (!polls && state.calls == 1) state.polled.kind = CallKind::none;
-  const Ticks asked_from = polls && state.calls == 1 ? go_on_asking(state.polled, kind, time) : time;
+  const bool is_programs = state.in_mpi.kind == CallKind::none && state.in_gpu.kind == CallKind::none;
+  const Ticks asked_from =
+      is_programs && is_poll(kind) ? state.polls.enter_poll(time, state.is_sampled, poll_limits_) : time;
+  if (is_programs && !is_poll(kind))
+    may_lie_among_polls(kind) ? state.polls.note_detour() : state.polls.end();
   if (is_mpi(kind) && state.in_mpi.kind == CallKind::none) {
     state.in_mpi = {kind, state.calls};
     state.mpi = {time, asked_from, kind == CallKind::mpi_test ? UINT64_MAX : 0, first_location_ + index};
@@ -304,6 +303,7 @@ void GraphBuilder::Process::enter_call(uint32_t index, CallKind kind, const even
     state.in_gpu = {kind, state.calls};
     state.gpu = {kind, time, asked_from};
     gpu_.enter(index, state.gpu, event.attributes);
+    if (state.gpu.launches) state.polls.end();
   }
 }
 
@@ -344,17 +344,19 @@ void GraphBuilder::Process::leave_call(uint32_t index, const events::Event& even
       state.in_calls += state.now - state.called;
     }
   }
-  state.polled.until = state.now;
+  if (is_poll(left)) state.polls.leave_poll(state.now);
+  if (const auto count = event.attributes.find(events::kCalls); count && depth == 1)
+    state.polls.note_calls(*count, state.called, state.now, poll_limits_);
   if (state.in_gpu.depth == depth) {
     gpu_.leave(index, state.now, event.attributes);
-    if (event.attributes.find(events::kWaitedFor)) state.polled.kind = CallKind::none;
+    if (event.attributes.find(events::kWaitedFor)) state.polls.end();
     state.in_gpu = {};
   } else if (state.in_mpi.depth == depth) {
     messages_.add(location(index).id, event, [&] { return state.mpi; });
     windows_.leave(state.mpi, state.now);
     const CallKind kind = std::exchange(state.in_mpi, {}).kind;
     state.left_mpi = state.now;
-    if (kind == CallKind::mpi_probe) state.probed = {kind, state.mpi.asked_from, state.now};
+    if (kind == CallKind::mpi_probe) state.probed = {state.mpi.asked_from, state.now};
     if (kind != CallKind::mpi_init && kind != CallKind::mpi_finalize) return;
     const std::lock_guard lock(builder_.mutex_);
     (kind == CallKind::mpi_init ? builder_.visits_.init : builder_.visits_.finalize)
@@ -371,13 +373,13 @@ void GraphBuilder::Process::add_to_messages(uint32_t index, const events::Event&
   if (is_in_call) windows_.add(event, state.in_mpi.kind, call);
   const auto* const message = std::get_if<events::Message>(&event.what);
   const auto* const request = std::get_if<events::Request>(&event.what);
-  if (message != nullptr && !message->is_send && state.probed.kind != CallKind::none && call.asked_until == 0)
-    std::tie(call.asked_from, call.asked_until) = std::pair(state.probed.from, state.probed.until);
+  if (message != nullptr && !message->is_send && state.probed && call.asked_until == 0)
+    std::tie(call.asked_from, call.asked_until) = *state.probed;
   if (message != nullptr && !message->is_send) state.probed = {};
   // A test that has found something ends its series.
   if (message != nullptr || std::holds_alternative<events::Collective>(event.what) ||
       (request != nullptr && request->step == events::Request::Step::send_completed))
-    state.polled.kind = CallKind::none;
+    state.polls.end();
   messages_.add(location(index).id, event, [&] { return call; });
   // Without a call around it, no Leave will end its posting.
   if (!is_in_call) messages_.add(location(index).id, {event.time, events::Leave{}}, [&] { return call; });

@@ -6,6 +6,7 @@
 #include "analysis/flows/gpu_edges.hpp"
 #include "analysis/flows/mpi_edges.hpp"
 #include "analysis/flows/nccl_edges.hpp"
+#include "analysis/flows/poll_series.hpp"
 #include "analysis/flows/team_edges.hpp"
 #include "analysis/flows/thread_edges.hpp"
 #include "analysis/flows/window_edges.hpp"
@@ -38,7 +39,7 @@ class GraphBuilder {
         if (kind >= CallKind::other_call || state.calls > 0) return enter_call(index, kind, event);
         if (kind == CallKind::parallel_region) fork(index);
         state.is_instrumented |= kind != CallKind::annotation;
-        state.polled.kind = CallKind::none;
+        state.polls.note_detour();
       } else if (const auto* left = std::get_if<events::Leave>(&event.what)) {
         if (state.calls > 0) leave_call(index, event, left->region);
         if (state.forked != 0 && builder_.kind_of(left->region) == CallKind::parallel_region)
@@ -57,13 +58,6 @@ class GraphBuilder {
     struct OpenCall {
       CallKind kind = CallKind::none;
       uint32_t depth = 0;
-    };
-
-    // Polls or probes, with little between them.
-    struct Asking {
-      CallKind kind = CallKind::none;
-      Ticks from = 0;
-      Ticks until = 0;
     };
 
     struct State {
@@ -114,9 +108,9 @@ class GraphBuilder {
       Call mpi{};
       GpuEdges::Call gpu{};
       Ticks left_mpi = 0;
-      Asking polled{};
-      // Until the next receive.
-      Asking probed{};
+      PollSeries polls{};
+      // The last probe's series, until the next receive.
+      std::optional<std::pair<Ticks, Ticks>> probed{};
     };
 
     void pass(uint32_t index, Ticks time) {
@@ -142,7 +136,6 @@ class GraphBuilder {
     Silence silence_of(uint32_t index, Ticks start, Ticks end) const;
     void add_silence(uint32_t index, Ticks start, Ticks end);
     void add_join(uint32_t index);
-    Ticks go_on_asking(Asking& asking, CallKind kind, Ticks time) const;
     void enter_call(uint32_t index, CallKind kind, const events::Event& event);
     void leave_call(uint32_t index, const events::Event& event, events::RegionId region);
     void add_to_teams(uint32_t index, const events::Event& event, Position position);
@@ -154,6 +147,7 @@ class GraphBuilder {
     Graph& graph_;
     const uint32_t first_location_;
     const Ticks least_silence_;
+    const PollSeries::Limits poll_limits_;
     bool is_rank_;
     bool has_other_threads_;
     Ticks begin_ = graph_.begin;

@@ -5,7 +5,6 @@
 #include "common/file.hpp"
 #include "common/hash.hpp"
 #include "common/signals.hpp"
-#include "runtime/hooks/hooks.hpp"
 #include "runtime/sources/stacks/call_path.hpp"
 
 namespace gpuprof::runtime {
@@ -36,23 +35,16 @@ ThreadBuffer* idle_buffer() {
   return buffer != nullptr && buffer->busy.load(std::memory_order_relaxed) == 0 ? buffer : nullptr;
 }
 
-OpenCall::Part* find_part(channel::CallRun& run, const OpenCall::Part& part) {
-  const auto found = std::find_if(run.parts.begin(), run.parts.begin() + run.size,
-                                  [&](const auto& each) { return each.takes(part); });
-  return found != run.parts.begin() + run.size ? &*found : nullptr;
+bool follows_closely(const channel::CallRun& run, uint64_t start) {
+  return run.size != 0 && events::elapsed(run.last_end, start) <= ticks_in(kLongestPauseMicroseconds);
 }
 
 // False if the call must begin a run of its own.
 bool join(channel::CallRun& run, OpenCall::Part part, uint64_t start, bool is_poll) {
-  const uint64_t pause = events::elapsed(run.last_end, start);
-  const bool counts_pause = is_poll && pause <= ticks_in(1);
-  OpenCall::Part* const same = find_part(run, part);
-  if (run.size == 0 || (same == nullptr && run.size == run.parts.size()) ||
-      pause > ticks_in(kLongestPauseMicroseconds) || run.skipped > ticks_in(kMostSkippedMicroseconds))
-    return false;
-  run.last_end = start + part.ticks;
-  (counts_pause ? part.ticks : run.skipped) += pause;
-  if (same == nullptr) return run.parts[run.size++] = part, true;
+  OpenCall::Part* const same = run.find(part);
+  if (same == nullptr || run.skipped > ticks_in(kMostSkippedMicroseconds)) return false;
+  const uint64_t pause = events::elapsed(std::exchange(run.last_end, start + part.ticks), start);
+  (is_poll && pause <= ticks_in(1) ? part.ticks : run.skipped) += pause;
   ++same->count;
   same->ticks += part.ticks;
   same->sum.value += part.sum.value;
@@ -102,6 +94,15 @@ uint32_t id_of_text(channel::Sender& spool, std::string_view text) noexcept {
   return id;
 }
 
+bool is_run_open() noexcept {
+  const ThreadBuffer* const buffer = idle_buffer();
+  return buffer != nullptr && buffer->ring.run.size != 0;
+}
+
+void forget_answer(uintptr_t question) noexcept {
+  if (ThreadBuffer* const buffer = idle_buffer()) buffer->poll_answers.remove(question);
+}
+
 OpenCall OpenCall::enter_later(uint32_t call) noexcept {
   OpenCall open;
   open.call_ = call;
@@ -112,8 +113,7 @@ OpenCall OpenCall::enter_later(uint32_t call) noexcept {
 
 OpenCall OpenCall::enter(uint32_t call) noexcept {
   OpenCall open = enter_later(call);
-  const ThreadBuffer* const buffer = idle_buffer();
-  if (buffer != nullptr && buffer->ring.run.size != 0)
+  if (is_run_open())
     is_in_call_of_run.store(true, std::memory_order_relaxed);
   else if (open.write_enter())
     open.start_ = note_wait_for_rules(open.start_);
@@ -137,6 +137,11 @@ void OpenCall::leave(std::span<const events::AttributeValue> attributes) noexcep
   append_even_if_paused(RecordKind::call_leave, 0, 0, end);
 }
 
+bool OpenCall::repeats_answer(uintptr_t question) const noexcept {
+  ThreadBuffer* const buffer = idle_buffer();
+  return buffer != nullptr && !buffer->poll_answers.add(question) && !is_written_;
+}
+
 // A run is changed only while the thread is marked as busy, or a signal handler's hook could end it
 // meanwhile.
 void OpenCall::leave_in_run(Part part, bool is_poll) noexcept {
@@ -146,14 +151,15 @@ void OpenCall::leave_in_run(Part part, bool is_poll) noexcept {
   channel::CallRun& run = buffer->ring.run;
   part.ticks = events::elapsed(start_, ticks());
   mark_busy(*buffer, frame);
-  const bool has_joined = !is_written_ && join(run, part, start_, is_poll);
+  const uint32_t known_parts = !is_written_ && follows_closely(run, start_) ? run.size : 0;
+  const bool has_joined = known_parts != 0 && join(run, part, start_, is_poll);
   mark_busy(*buffer, 0);
   if (has_joined) return is_in_call_of_run.store(false, std::memory_order_relaxed);
   write_enter();
   // A callback or a signal handler inside this call may have left one of its own.
   if (run.size > 0) return leave(std::array{part.text, part.sum});
   mark_busy(*buffer, frame);
-  run = {{part}, 1, start_, start_ + part.ticks, 0};
+  run.begin(part, start_, known_parts);
   buffer->limit = nullptr;
   mark_busy(*buffer, 0);
 }
@@ -162,7 +168,7 @@ bool OpenCall::count_in_run(const Part& part) noexcept {
   ThreadBuffer* const buffer = idle_buffer();
   if (buffer == nullptr) return false;
   mark_busy(*buffer, reinterpret_cast<uintptr_t>(__builtin_frame_address(0)));
-  Part* const same = find_part(buffer->ring.run, part);
+  Part* const same = buffer->ring.run.find(part);
   if (same != nullptr) ++same->count, same->sum.value += part.sum.value;
   mark_busy(*buffer, 0);
   return same != nullptr;

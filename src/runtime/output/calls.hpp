@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "channel/sender.hpp"
+#include "runtime/hooks/hooks.hpp"
 
 namespace gpuprof::runtime {
 
@@ -19,6 +20,13 @@ uint32_t id_of_text(channel::Sender& spool, std::string_view text) noexcept;
 // A run's calls are moved together, so a sample inside one would count for the time between them.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local std::atomic<bool> is_in_call_of_run = false;
 
+bool is_run_open() noexcept;
+// For a poll that has failed, and for a call that is no poll.
+void forget_answer(uintptr_t question) noexcept;
+inline void forget_answers() noexcept {
+  if (HookState* const state = gpuprof_hook_state) static_cast<ThreadBuffer*>(state)->poll_answers.clear();
+}
+
 // A call that may join a run: see channel/call_run.hpp. It is left once, in one of three ways.
 class OpenCall {
  public:
@@ -30,6 +38,7 @@ class OpenCall {
   // For a call of which only the end will tell whether it is recorded at all.
   static OpenCall enter_later(uint32_t call) noexcept;
 
+  uint32_t call() const { return call_; }
   uint64_t start() const { return start_; }
   bool is_written() const { return is_written_; }
   // For a call that is to have records inside it. Returns whether it has waited for unwind rules.
@@ -38,6 +47,8 @@ class OpenCall {
   void leave(std::span<const events::AttributeValue> attributes = {}) noexcept;
   // The time since the last poll is part of the wait too, if it is under a microsecond.
   void leave_fruitless_poll() noexcept { leave_in_run({call_}, true); }
+  // For a poll that has succeeded: see PollAnswers. If so, it is to be left as a fruitless one.
+  bool repeats_answer(uintptr_t question) const noexcept;
   void leave_in_run(const Part& part) noexcept { leave_in_run(part, false); }
 
   // For a call that is too short to time. False unless the open run has such a part.

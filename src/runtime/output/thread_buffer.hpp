@@ -9,6 +9,7 @@
 #include "channel/sender.hpp"
 #include "runtime/hooks/hook_state.h"
 #include "runtime/hooks/throttle.hpp"
+#include "runtime/output/poll_answers.hpp"
 
 namespace gpuprof::runtime {
 
@@ -96,6 +97,7 @@ class ThreadBuffer : public HookState {
   // What quick_skips was last set to.
   int64_t skips_between_tries;
 
+  PollAnswers poll_answers;
   // Null until a sampled process has recorded a call here.
   CallPaths* call_paths;
   ThreadBuffer* const older;

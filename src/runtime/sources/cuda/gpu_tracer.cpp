@@ -39,6 +39,15 @@ spool::CallOutcome outcome_of(const cuda::ApiFunction& outermost) {
   return outermost_work > 0 ? spool::CallOutcome::issued_work : spool::CallOutcome::issued_nothing;
 }
 
+bool is_fruitless(const cuda::ApiCall& call) {
+  if (!call.function.polls) return true;
+  const auto stream_or_event = reinterpret_cast<uintptr_t>(call.handle(0));
+  // Each context has a stream 0.
+  const uintptr_t question = stream_or_event + reinterpret_cast<uintptr_t>(call.context);
+  if (!call.succeeded) forget_answer(question);
+  return !call.succeeded || open_poll.repeats_answer(question);
+}
+
 }  // namespace
 
 void GpuTracer::start() {
@@ -260,7 +269,10 @@ void GpuTracer::call_entered(const cuda::ApiCall& call) {
   }
   if (!outermost_is_recorded) return skipped_.skip(call.correlation);
   skipped_.note_recorded_call();
-  if (function.polls) return void(open_poll = OpenCall::enter(function.id));
+  const bool may_join_polls = function.polls || (function.selects_context && is_run_open());
+  open_poll = may_join_polls ? OpenCall::enter(function.id) : OpenCall();
+  if (may_join_polls) return;
+  if (!function.selects_context) forget_answers();
   call_stacks_.enter(function, call.correlation);
 }
 
@@ -295,10 +307,10 @@ void GpuTracer::call_left(const cuda::ApiCall& call) {
   if (!is_recording()) return;
   if (outermost_work > 0) flusher_.note_work(outermost_work);
   if (call.function.finds_work_done && call.succeeded) flusher_.after_wait();
-  if (outermost_is_recorded && call.function.polls && !call.succeeded) {
+  if (outermost_is_recorded && open_poll.start() != 0 && is_fruitless(call)) {
     open_poll.leave_fruitless_poll();
   } else if (outermost_is_recorded) {
-    if (call.function.polls) open_poll.write_enter();
+    open_poll.write_enter();
     if (hooks_are_on()) waits_.note(call);
     append_even_if_paused(spool::RecordKind::call_leave, static_cast<uint64_t>(outcome_of(call.function)));
   }

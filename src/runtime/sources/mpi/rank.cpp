@@ -75,6 +75,7 @@ bool enter_call(uint32_t id) noexcept {
   // An event of a call that began during a pause would have no call around it.
   call_times = {hooks_are_on() ? ticks() : 0, 0};
   if (call_times.start == 0) return false;
+  forget_answers();
   const bool has_waited = record_call_path(call_times.start);
   append_edge(call_times.start, RecordKind::call_enter, id);
   if (has_waited) call_times.start = note_wait_for_rules(call_times.start);
@@ -93,8 +94,10 @@ bool note_fruitless_poll() noexcept {
 }
 
 void leave_call() noexcept {
-  if (call_times.is_fruitless) return call_times.poll.leave_fruitless_poll();
-  if (!call_times.poll.is_written()) call_times.poll.write_enter();
+  if (OpenCall& poll = call_times.poll; poll.start() != 0) {
+    if (call_times.is_fruitless || poll.repeats_answer(poll.call())) return poll.leave_fruitless_poll();
+    poll.write_enter();
+  }
   append_edge(end_of_call(), RecordKind::call_leave, 0);
 }
 
@@ -102,7 +105,8 @@ void read_end_of_call_again() noexcept { call_times.end = 0; }
 
 void record(const spool::MpiEvent& event) noexcept {
   if (call_times.start == 0 || !hooks_are_on()) return;
-  if (!call_times.poll.is_written()) call_times.poll.write_enter();
+  if (call_times.poll.start() != 0 && !call_times.is_fruitless)
+    call_times.poll.write_enter(), forget_answers();
   const uint64_t time = event.starts() ? call_times.start : end_of_call();
   const auto fill = [&](const auto& add) {
     const uint64_t operand =

@@ -11,8 +11,8 @@ namespace gpuprof::runtime::rank {
 void name_call(uint32_t id, const char* name, events::RegionRole role) noexcept;
 // Call leave_call() only if this returns true.
 bool enter_call(uint32_t id) noexcept;
-// The same for a call that only tests for something. If that has found nothing, it joins the polls before it,
-// and then the second is false and its events are not wanted.
+// The same for a call that only asks for something. If that has found nothing, it joins the polls before it,
+// and then the second is false and its events are not wanted. So does one that succeeds again with no event.
 bool enter_poll(uint32_t id) noexcept;
 bool note_fruitless_poll() noexcept;
 void leave_call() noexcept;
