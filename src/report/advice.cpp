@@ -116,10 +116,22 @@ Row row_of(const analysis::advice::Missing& missing) {
   return Row().add("what", missing.what).add("command", missing.command);
 }
 
+bool tracing_adds(const Advice& advice, double share) {
+  return advice.run_seconds && advice.tracing_seconds >= share * *advice.run_seconds;
+}
+
+std::string title_with_length(const Advice& advice) {
+  const double seconds = advice.run_seconds.value_or(0);
+  return "Findings, by what they would save of a run of " +
+         readable_seconds(seconds - advice.tracing_seconds.value_or(0)) +
+         (tracing_adds(advice, 0.005) ? ", which took " + readable_seconds(seconds) + " with tracing" : "");
+}
+
 }  // namespace
 
 void write_findings(const Advice& advice, double least_gain, size_t most, Detail detail,
                     const Terminal& terminal) {
+  constexpr double kLargeShareOfTracing = 0.05;
   const SubjectNames names(advice, detail, terminal);
   size_t shown = 0;
   double most_hidden = 0;
@@ -133,7 +145,9 @@ void write_findings(const Advice& advice, double least_gain, size_t most, Detail
     }
     const std::string headline = fmt::format("{}. {}: {}", ++shown, finding.rule, place_of(finding, names));
     if (detail != Detail::full) {
-      if (shown == 1) terminal.title("Findings");
+      // Their shares would not fit the length at the top of the summary.
+      if (shown == 1)
+        terminal.title(tracing_adds(advice, kLargeShareOfTracing) ? title_with_length(advice) : "Findings");
       terminal.say(headline + ". It would save " + gain_of(finding) + ".");
       if (detail == Detail::brief) say_indented(terminal, finding.evidence + " " + finding.change);
       continue;
@@ -159,14 +173,7 @@ void write_findings(const Advice& advice, double least_gain, size_t most, Detail
 }
 
 void write_advice(const Advice& advice, const Table& gains, double least_gain, const Terminal& terminal) {
-  if (advice.run_seconds) {
-    const double added = advice.tracing_seconds.value_or(0);
-    terminal.say("Findings, by what they would save of a run of " +
-                 readable_seconds(*advice.run_seconds - added) +
-                 (added >= *advice.run_seconds / 200
-                      ? ", which took " + readable_seconds(*advice.run_seconds) + " with tracing."
-                      : "."));
-  }
+  if (advice.run_seconds) terminal.say(title_with_length(advice) + ".");
   if (!advice.run_seconds && !advice.findings.empty())
     terminal.say("Findings, by what they would save of the kernels' time in a counted run.");
   if (!advice.findings.empty())

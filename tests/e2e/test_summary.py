@@ -85,6 +85,26 @@ class Summary(ReportCase):
                 collective(run, thread, "Allreduce", work, 101, run.world)
         self.assertEqual(self.findings(), [("load-imbalance", "relax", 60)])
         self.assertIn("rank 2 causes 100% of that", self.summary())
+        self.assertNotIn("above the mean", self.summary("--width", 0))
+
+    def test_a_gain_that_needs_more_than_the_named_function_evened_out_says_so(self):
+        with self.made() as run:
+            for thread, (first, second) in zip(run.ranks(2), ((20, 20), (80, 60)), strict=True):
+                run.visit(thread, "assemble", 0, first)
+                run.visit(thread, "sort", first, first + second)
+                collective(run, thread, "Allreduce", first + second, 141, run.world)
+        self.assertEqual(self.findings(), [("load-imbalance", "assemble", 50)])
+        self.assertIn("That is 60% of what it has above the mean", self.summary("--width", 0))
+
+    def test_it_says_what_the_shares_are_of_if_tracing_took_much_of_the_run(self):
+        # A traced call is taken to cost 25 ns.
+        with self.made(ticks_per_second=10**9) as run:
+            run.archive.creator = "gpuprof"
+            for thread, calls in zip(run.ranks(2), (1, 2000), strict=True):
+                for call in range(calls):
+                    run.visit(thread, "tiny", 100 * call, 100 * call + 100)
+                collective(run, thread, "Barrier", 100 * calls, 200_000, run.world)
+        self.assertIn("of a run of 150 us, which took 200 us with tracing", self.summary("--width", 0))
 
     def test_ranks_that_do_equal_work_under_different_names_are_even(self):
         with self.made() as run:

@@ -58,6 +58,15 @@ class Loads {
     return has > due ? due / has : 1;
   }
 
+  double excess(uint32_t process, PathId path) const {
+    return own(process, path) * (1 - evening_factor(process, path));
+  }
+  double whole_excess(uint32_t process) const {
+    double sum = 0;
+    for (const auto& [path, ticks] : ticks_[process]) sum += excess(process, path);
+    return sum;
+  }
+
   // The path in which a rank is furthest above the mean.
   PathId heaviest_of(uint32_t process) const {
     if (ticks_[process].empty()) return profile::kRoot;
@@ -113,8 +122,7 @@ Findings load_imbalance(const Timeline& run, const Kernels& /*kernels*/) {
     const double least = kMinShareOfRun / 2 * run.length();
     const bool are_totals_uneven = excess_seconds(run, work) >= least;
     const auto first = std::ranges::find_if(causes, [&](const profile::Cause& cause) {
-      const double excess =
-          loads->own(cause.process, cause.path) * (1 - loads->evening_factor(cause.process, cause.path));
+      const double excess = loads->excess(cause.process, cause.path);
       return is_work(run.site(cause.path).bound) && excess > 0 &&
              (are_totals_uneven || profile.seconds(excess) >= least);
     });
@@ -127,11 +135,16 @@ Findings load_imbalance(const Timeline& run, const Kernels& /*kernels*/) {
                            percent(seconds / run.length()), profile.processes[process].rank.value_or(0),
                            percent(profile.seconds(caused) / static_cast<double>(run.ranks()) / seconds));
   }
+  evidence += fmt::format(" It spends {} here, and the mean rank {}.",
+                          milliseconds(profile.seconds(loads->own(process, path))),
+                          milliseconds(profile.seconds(loads->mean(path))));
+  constexpr double kNearlyAll = 0.8;
+  if (const double here = loads->excess(process, path), all = loads->whole_excess(process);
+      here < kNearlyAll * all)
+    evidence += " That is " + percent(here / all) +
+                " of what it has above the mean, and the gain needs all of that evened out.";
   Finding finding = bounded_finding(
-      run.site(path), seconds,
-      evidence + fmt::format(" It spends {} here, and the mean rank {}.",
-                             milliseconds(profile.seconds(loads->own(process, path))),
-                             milliseconds(profile.seconds(loads->mean(path)))),
+      run.site(path), seconds, evidence,
       "Give that rank less of this work. If its share is even, look for a slower or shared core or GPU.");
   finding.scenario = [loads](uint32_t its_process, PathId its_path) {
     return loads->evening_factor(its_process, its_path);
