@@ -16,8 +16,20 @@ namespace {
 
 using CodeKind = symbols::CodePlace::Kind;
 
+// Only an installed module's path tells which of its folders are packages.
 std::string module_name_of(const std::filesystem::path& file) {
-  return (file.stem() == "__init__" ? file.parent_path().filename() : file.stem()).string();
+  const std::filesystem::path module = file.parent_path() / (file.stem() == "__init__" ? "" : file.stem());
+  std::string name;
+  bool is_installed = false;
+  for (const std::filesystem::path& part : module) {
+    if (part == "site-packages" || part == "dist-packages") {
+      is_installed = true;
+      name.clear();
+    } else if (!part.empty()) {
+      name = is_installed && !name.empty() ? name + '.' + part.string() : part.string();
+    }
+  }
+  return name;
 }
 
 // Whatever such a function does besides waiting for another thread, it does by calling others.

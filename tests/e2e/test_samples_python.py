@@ -132,14 +132,15 @@ class Python(SampledCase):
         self.assertIn("<module> script (script.py:1);main (script.py:", self.report("--format", "folded"))
 
     def test_an_import_is_named_and_the_summary_points_past_it_to_the_scripts_function(self):
-        (self.folder / "site-packages").mkdir()
+        (self.folder / "site-packages" / "package").mkdir(parents=True)
         spend = SCRIPT[: SCRIPT.index("def called_back")]
-        self.write("site-packages/package.py", spend + "spend(0.5)\n")
+        self.write("site-packages/package/__init__.py", "from .part import spend\n")
+        self.write("site-packages/package/part.py", spend + "spend(0.5)\n")
         self.write("script.py", "import package\ndef solve():\n    package.spend(0.3)\nsolve()\n")
         for python in PYTHONS:
             with self.subTest(python=python):
                 report = self.sample(python, "-m", "script", PYTHONPATH="site-packages")
-                self.assert_spent(report, 0.5, "<module> script", "import package")
+                self.assert_spent(report, 0.5, "<module> script", "import package", "import package.part")
                 self.assertIn("--faster solve=2", self.call("gpuprof", "report", self.output).stdout)
 
     def test_frames_that_change_under_a_sample(self):
