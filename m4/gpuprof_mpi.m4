@@ -65,4 +65,8 @@ AS_IF([test "$with_mpi" = yes && test -z "$OPENMPI_MPICC$MPICH_MPICC"],
   [AC_MSG_ERROR([--with-mpi: no usable mpicc is on PATH (Debian: libopenmpi-dev or libmpich-dev)])])
 AM_CONDITIONAL([OPENMPI], [test -n "$OPENMPI_MPICC"])
 AM_CONDITIONAL([MPICH], [test -n "$MPICH_MPICC"])
+# Debian renames MPICH's library. Other builds of its binary interface, such as conda's, keep the name.
+AS_CASE([$MPI_WRAPPERS], [*mpich:libmpich.so.12*],
+  [gpuprof_mpich_is_renamed=yes MPI_WRAPPERS="$MPI_WRAPPERS mpich-abi:libmpi.so.12"], [gpuprof_mpich_is_renamed=])
+AM_CONDITIONAL([MPICH_ABI], [test -n "$gpuprof_mpich_is_renamed"])
 ])

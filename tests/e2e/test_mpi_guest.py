@@ -4,6 +4,7 @@ import os
 import signal
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from harness import SOURCE, main, spoolers_of
 from mpi_cases import SETTINGS, Message, MpiCase, calls_by_rank
@@ -120,6 +121,35 @@ class BothMpis:
 
 class Mpich(BothMpis, MpiCase):
     kind = "mpich"
+
+    def renamed(self, soname):
+        """The words that link a copy of Debian's MPICH under another name."""
+        old = "libmpich.so.12"
+        library = Path(self.call(self.mpi.mpicc, f"-print-file-name={old}").stdout.strip())
+        if not library.is_absolute():
+            self.skipTest(f"this MPICH is not called {old}")
+        copy = self.folder / soname
+        copy.write_bytes(library.read_bytes().replace(old.encode(), soname.encode().ljust(len(old), b"\0")))
+        includes = [
+            word for word in self.call(self.mpi.mpicc, "-show").stdout.split() if word.startswith("-I")
+        ]
+        return ["gcc", "-O2", "-D_GNU_SOURCE", *includes, GUESTS, copy, f"-Wl,-rpath,{self.folder}", "-ldl"]
+
+    def test_another_build_of_its_binary_interface_is_recorded_and_no_second_mpi_is_loaded(self):
+        build = self.renamed("libmpi.so.12")
+        for wrapper, starter in (([], ["gpuprof", "run"]), (["gpucc"], [])):
+            self.call(*wrapper, *build, "-o", "app")
+            loads = self.launch(2, *starter, "env", "LD_DEBUG=files", "./app").stderr
+            self.assertEqual(self.barriers(), {0: 1, 1: 1})
+            self.assertIn("file=libmpi.so.12", loads)
+            self.assertNotIn("file=libmpich.so", loads)
+            self.next_output()
+
+    def test_the_calls_of_an_mpi_without_wrappers_are_a_declared_gap(self):
+        self.call(*self.renamed("libmpi.so.99"), "-o", "app")
+        self.assertEqual(self.call("gpuprof", "run", "--output", self.output, "./app").stdout, "sum 0\n")
+        report = self.call("gpuprof", "report", self.output, "--width", 0).stdout
+        self.assertIn("MPI libraries that gpuprof was not built for, whose calls are missing: 1", report)
 
 
 class OpenMpi(BothMpis, MpiCase):

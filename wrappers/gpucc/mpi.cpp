@@ -63,7 +63,8 @@ std::optional<Mpi> mpi_of(const Compiler& compiler, const Request& request) {
                                                         : "lib" + library + ".";
     if (!listed("libmpi.* libmpi_* libmpich* libmpifort.* libmpicxx.*", name)) continue;
     const fs::path file = is_path ? fs::path(library) : find_library(library, folders, compiler);
-    const Mpi mpi{kind_of(file), is_path ? library : "-l" + library, file.extension() == ".a"};
+    const Mpi mpi{kind_of(file), is_path ? library : "-l" + library, file.extension() == ".a",
+                  MappedFile(file).holds("libmpi.so.12", kSymbolBytes)};
     if (!mpi.kind.empty()) return mpi;
     // Under another name it may be a project's own stubs.
     if (listed("libmpi.* libmpich.*", name)) unknown = mpi;

@@ -13,6 +13,8 @@ struct Mpi {
   // The MPI's library, as the command names it.
   std::string library;
   bool is_static = false;
+  // It is libmpi.so.12, as MPICH is unless a distribution has renamed it.
+  bool has_name_of_mpich_abi = false;
 };
 
 std::optional<Mpi> mpi_of(const Compiler& compiler, const Request& request);

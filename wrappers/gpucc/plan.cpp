@@ -53,6 +53,10 @@ bool can_be_compiled_again(const Request& request) {
 fs::path mpi_library_for(const Mpi& mpi, const Installation& installation, Words& notices) {
   fs::path library = installation.libraries / ("libgpuprof-" + mpi.kind + ".so");
   std::error_code error;
+  // The other would load the distribution's MPICH beside the program's.
+  if (const fs::path of_abi = installation.libraries / ("libgpuprof-" + mpi.kind + "-abi.so");
+      mpi.has_name_of_mpich_abi && fs::exists(of_abi, error))
+    library = of_abi;
   if (!mpi.is_static && fs::exists(library, error)) return library;
   notices.push_back("MPI calls will not be traced: " +
                     (mpi.kind.empty() ? mpi.library + " is neither Open MPI nor MPICH"

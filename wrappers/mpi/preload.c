@@ -20,6 +20,8 @@ bool gpuprof_is_preloading;
 
 // The runtime sets it, to hear of each module too.
 void (*gpuprof_module_listener)(void);
+// The runtime clears it once it has declared the gap.
+bool gpuprof_misses_mpi;
 
 struct search {
   // In the module to look at, or null for all.
@@ -44,7 +46,7 @@ static int look_at(struct dl_phdr_info* module, size_t size, void* data) {
   struct search* const search = data;
   const char* const soname = elf_soname(module);
   search->has_wrappers |=
-      starts_with(soname, "libgpuprof-openmpi.") || starts_with(soname, "libgpuprof-mpich.");
+      starts_with(soname, "libgpuprof-openmpi.") || starts_with(soname, "libgpuprof-mpich");
   char path[PATH_MAX];
   const bool is_mpi = starts_with(soname, "libmpi.so") || starts_with(soname, "libmpich.so") ||
                       (starts_with(soname, "libmpi") && find_own(kWrappersFor, soname, path));
@@ -52,8 +54,10 @@ static int look_at(struct dl_phdr_info* module, size_t size, void* data) {
   return 0;
 }
 
-static void load(const char* path, const char* failure) {
-  if (dlopen(path, RTLD_NOW) == NULL) fprintf(stderr, "gpuprof: %s: %s\n", failure, dlerror());
+static bool load(const char* path, const char* failure) {
+  if (dlopen(path, RTLD_NOW) != NULL) return true;
+  fprintf(stderr, "gpuprof: %s: %s\n", failure, dlerror());
+  return false;
 }
 
 static int is_runtime(struct dl_phdr_info* module, size_t size, void* data) {
@@ -88,11 +92,13 @@ static void look_for_mpi(const void* address) {
   has_found_mpi = search.soname != NULL;
   if (!has_found_mpi || search.has_wrappers) return;
   char path[PATH_MAX];
-  if (find_own(kWrappersFor, search.soname, path)) return load(path, "MPI calls are not recorded");
-  fprintf(
-      stderr,
-      "gpuprof: MPI calls are not recorded, as gpuprof was not built for %s; add it with bootstrap add-mpi\n",
-      search.soname);
+  const bool is_built = find_own(kWrappersFor, search.soname, path);
+  gpuprof_misses_mpi = !is_built || !load(path, "MPI calls are not recorded");
+  if (!is_built)
+    fprintf(stderr,
+            "gpuprof: MPI calls are not recorded, as gpuprof was not built for %s; add it with bootstrap "
+            "add-mpi\n",
+            search.soname);
 }
 
 // The C library's start-up code calls this, if it is defined, for each module: after those that the module
@@ -111,5 +117,6 @@ __attribute__((constructor)) static void look_at_first_modules(void) {
   const int saved_errno = errno;
   load_runtime();
   look_for_mpi(NULL);
+  if (gpuprof_misses_mpi && gpuprof_module_listener != NULL) gpuprof_module_listener();
   errno = saved_errno;
 }
