@@ -146,7 +146,7 @@ class Mpich(BothMpis, MpiCase):
             self.next_output()
 
     def test_the_calls_of_an_mpi_without_wrappers_are_a_declared_gap(self):
-        self.call(*self.renamed("libmpi.so.99"), "-o", "app")
+        self.call(*self.renamed("libmpi_abi.so"), "-o", "app")
         self.assertEqual(self.call("gpuprof", "run", "--output", self.output, "./app").stdout, "sum 0\n")
         report = self.call("gpuprof", "report", self.output, "--width", 0).stdout
         self.assertIn("MPI libraries that gpuprof was not built for, whose calls are missing: 1", report)

@@ -41,16 +41,27 @@ static bool find_own(const char* folder, const char* file, char real[PATH_MAX]) 
          realpath(path, real) != NULL;
 }
 
+static bool is_mpi(const char* soname) {
+  // Open MPI's and MPICH's, the standard binary interface, IBM's, and Cray's for each compiler.
+  static const char* const kPrefixes[] = {"libmpi.so",    "libmpich.so",  "libmpi_abi.", "libmpi_ibm.",
+                                          "libmpi_amd",   "libmpi_aocc",  "libmpi_cray", "libmpi_gnu",
+                                          "libmpi_intel", "libmpi_nvidia"};
+  if (!starts_with(soname, "libmpi")) return false;
+  for (size_t i = 0; i < sizeof kPrefixes / sizeof *kPrefixes; ++i) {
+    if (starts_with(soname, kPrefixes[i])) return true;
+  }
+  char path[PATH_MAX];
+  return find_own(kWrappersFor, soname, path);
+}
+
 static int look_at(struct dl_phdr_info* module, size_t size, void* data) {
   (void)size;
   struct search* const search = data;
   const char* const soname = elf_soname(module);
   search->has_wrappers |=
       starts_with(soname, "libgpuprof-openmpi.") || starts_with(soname, "libgpuprof-mpich");
-  char path[PATH_MAX];
-  const bool is_mpi = starts_with(soname, "libmpi.so") || starts_with(soname, "libmpich.so") ||
-                      (starts_with(soname, "libmpi") && find_own(kWrappersFor, soname, path));
-  if (is_mpi && (search->address == NULL || elf_holds(module, search->address))) search->soname = soname;
+  if (is_mpi(soname) && (search->address == NULL || elf_holds(module, search->address)))
+    search->soname = soname;
   return 0;
 }
 
