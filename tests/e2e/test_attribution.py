@@ -7,7 +7,7 @@ from itertools import product
 
 from harness import BUILT, PROGRAMS, SANITIZE, main, needs
 from made_runs import ReportCase
-from mpi_cases import MpiCase
+from mpi_cases import SETTINGS, MpiCase
 from traces import TracingCase
 
 NAP = 0.02
@@ -198,6 +198,15 @@ class Polls(MpiCase):
         paths = rows_of(self, self.output, "paths", "path")
         polls = {path: row["calls"] for path, row in paths.items() if path.endswith(("_Test", "_Iprobe"))}
         self.assertEqual(polls, {"main => MPI_Test": turns, "main => look_for_mail => MPI_Iprobe": turns})
+
+    def test_the_critical_path_leads_past_a_progress_thread_to_the_worker(self):
+        build = (self.mpi.mpicc, "-O1", "-g", "-pthread", PROGRAMS / "progress_thread.c", "-o", "tasks")
+        for run, wrapper, starter in (("sampled", [], ["gpuprof", "run"]), ("hooked", ["gpucc"], [])):
+            with self.subTest(run):
+                self.call(*wrapper, *build)
+                self.call(*starter, "./tasks", GPUPROF_OUTPUT=run, **SETTINGS)
+                work = rows_of(self, run, "regions", "name")["work"]
+                self.assertGreater(work["critical_s"], 0.7 * work["exclusive_s"])
 
     def test_work_that_samples_find_between_polls_is_no_wait(self):
         self.poll("work", "gpuprof", "run", "--")

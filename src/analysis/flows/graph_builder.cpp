@@ -143,6 +143,7 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
     note_sleeps(index, time, event.attributes.find(events::kTimesBlocked).value_or(0));
   if (kind <= CallKind::sampled) return true;
   if (entered != nullptr) {
+    end_spinning_polls(index, false);
     state.blocked_since = time;
     state.holder = event.attributes.find(events::kHolder);
     return true;
@@ -181,6 +182,25 @@ void GraphBuilder::Process::end_series_of_sleeps(uint32_t index) {
   Silence series = silence_of(index, std::max(state.series_since, state.born), state.series_until);
   series.period = std::max<Ticks>((series.end - series.start) / sleeps, 1);
   builder_.threads_.add_polls(series);
+}
+
+// A progress thread polls MPI until another thread gives it a message to send, so it is spinning and not
+// working.
+void GraphBuilder::Process::note_spinning_polls(uint32_t index) {
+  State& state = states_[index];
+  if (index == 0 || teams_.is_in_team(index)) return;
+  if (state.spun && state.called > state.spun->end + poll_limits_.longest_sleep)
+    end_spinning_polls(index, false);
+  if (!state.spun) state.spun = silence_of(index, state.called, state.now);
+  state.spun->end = state.now;
+}
+
+void GraphBuilder::Process::end_spinning_polls(uint32_t index, bool has_found) {
+  std::optional<Silence> spun = std::exchange(states_[index].spun, std::nullopt);
+  if (!spun || spun->end - spun->start < least_silence_) return;
+  spun->is_spinning = true;
+  spun->is_explained = has_found;
+  builder_.threads_.add(*spun);
 }
 
 void GraphBuilder::Process::note_id(uint32_t index, const events::Event& event) {
@@ -345,8 +365,10 @@ void GraphBuilder::Process::leave_call(uint32_t index, const events::Event& even
     }
   }
   if (is_poll(left)) state.polls.leave_poll(state.now);
-  if (const auto count = event.attributes.find(events::kCalls); count && depth == 1)
+  if (const auto count = event.attributes.find(events::kCalls); count && depth == 1) {
     state.polls.note_calls(*count, state.called, state.now, poll_limits_);
+    if (is_poll(left) && is_mpi(left)) note_spinning_polls(index);
+  }
   if (state.in_gpu.depth == depth) {
     gpu_.leave(index, state.now, event.attributes);
     if (event.attributes.find(events::kWaitedFor)) state.polls.end();
@@ -378,8 +400,10 @@ void GraphBuilder::Process::add_to_messages(uint32_t index, const events::Event&
   if (message != nullptr && !message->is_send) state.probed = {};
   // A test that has found something ends its series.
   if (message != nullptr || std::holds_alternative<events::Collective>(event.what) ||
-      (request != nullptr && request->step == events::Request::Step::send_completed))
+      (request != nullptr && request->step == events::Request::Step::send_completed)) {
     state.polls.end();
+    end_spinning_polls(index, call.asked_until != 0);
+  }
   messages_.add(location(index).id, event, [&] { return call; });
   // Without a call around it, no Leave will end its posting.
   if (!is_in_call) messages_.add(location(index).id, {event.time, events::Leave{}}, [&] { return call; });
@@ -422,6 +446,7 @@ void GraphBuilder::Process::end_location(uint32_t index) {
         silence_of(index, graph_.begin, state.born),
         (index != 0 || state.sleeps >= kLeastTicks) && 2 * state.slept > state.now - state.born);
   end_series_of_sleeps(index);
+  end_spinning_polls(index, false);
   add_silence(index, state.now, UINT64_MAX);
   if (index == 0 && !is_rank_) builder_.threads_.add_process(first_location_, begin_);
   state.position = {};

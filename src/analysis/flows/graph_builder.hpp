@@ -109,6 +109,7 @@ class GraphBuilder {
       GpuEdges::Call gpu{};
       Ticks left_mpi = 0;
       PollSeries polls{};
+      std::optional<Silence> spun{};
       // The last probe's series, until the next receive.
       std::optional<std::pair<Ticks, Ticks>> probed{};
     };
@@ -125,6 +126,8 @@ class GraphBuilder {
       state.now = time;
     }
     bool add_frame(uint32_t index, const events::Event& event, Position position);
+    void note_spinning_polls(uint32_t index);
+    void end_spinning_polls(uint32_t index, bool has_found);
     void note_id(uint32_t index, const events::Event& event);
     void end_wait_for_signal(uint32_t index, CallKind kind, events::Attributes attributes);
     void note_sleeps(uint32_t index, Ticks end, uint64_t count);

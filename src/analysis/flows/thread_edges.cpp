@@ -111,11 +111,16 @@ void ThreadEdges::follow_running(const Silence& woken) {
   if (woken.is_timed && !is_ticking(woken.location)) return;
   const bool is_reported = woken.location == woken.main_thread && !woken.is_timed;
   std::optional<Moment> waker = running_.waker_of(woken.thread(), woken.start, woken.end);
-  if (!waker && woken.is_spinning && woken.location != woken.main_thread)
+  if (!waker && woken.is_spinning && woken.location != woken.main_thread && !is_main_thread_blocked(woken))
     waker = {woken.main_thread, std::min(woken.end, graph_.locations[woken.main_thread].end)};
   if (waker)
     log_.add({before_join(*waker, woken), woken.location, woken.start, woken.end,
               is_reported ? WaitKind::thread : WaitKind::wake_up});
+}
+
+bool ThreadEdges::is_main_thread_blocked(const Silence& throughout) const {
+  const auto main = of_main_threads_.find(throughout.main_thread);
+  return main != of_main_threads_.end() && main->second.is_blocked && main->second.start <= throughout.start;
 }
 
 // A thread that stops sleeping in a loop once others have finished was polling for them.

@@ -83,6 +83,7 @@ class ThreadEdges {
   bool hands_over(const Silence& sleeper, const Silence& woken) const;
   bool take_over(const Silence& woken);
   void follow_running(const Silence& woken);
+  bool is_main_thread_blocked(const Silence& throughout) const;
   void end_polls(const Silence& series);
   bool is_ticking(uint32_t location) const {
     return is_ticking_.contains(location) && is_ticking_.at(location);
