@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <span>
 
 namespace gpuprof::runtime {
 
@@ -13,16 +12,16 @@ class PollAnswers {
  public:
   // `question` is what the poll asks about. Returns whether the answer is new.
   bool add(uintptr_t question) {
-    if (std::ranges::count(known(), question) != 0) return false;
+    if (std::count(questions_.begin(), questions_.begin() + size_, question) != 0) return false;
     if (size_ < questions_.size()) questions_[size_++] = question;
     return true;
   }
-  void remove(uintptr_t question) { size_ -= std::ranges::remove(known(), question).size(); }
+  void remove(uintptr_t question) {
+    size_ = std::remove(questions_.begin(), questions_.begin() + size_, question) - questions_.begin();
+  }
   void clear() { size_ = 0; }
 
  private:
-  std::span<uintptr_t> known() { return std::span(questions_).first(size_); }
-
   // It lies in zeroed memory.
   size_t size_;
   std::array<uintptr_t, 64> questions_;
