@@ -131,6 +131,15 @@ class Ranks(WaitCase):
             send(run, first, 70, 1)
         self.assertEqual(self.waits(), {("late_sender", "MPI_Probe"): 30, ("late_sender", "MPI_Test"): 20})
 
+    def test_a_wait_that_begins_with_our_set_up_is_its_calls(self):
+        with self.made() as run:
+            first, second = run.ranks(2)
+            send(run, first, 30, 1)
+            with run.inside(second, "MPI_Recv", 0, 31):
+                run.visit(second, "gpuprof set-up", 0, 2)
+                second.mpi_recv(31, 0, run.world, 0, 8)
+        self.assertEqual(self.waits(), {("late_sender", "MPI_Recv"): 30})
+
     def polled_wait(self, case, between):
         """In microseconds, of a loop of 100 us a turn for a message that is sent after 10 ms."""
         with self.made(case, MICROSECONDS) as run:

@@ -30,9 +30,11 @@ extern std::atomic<bool> calls_may_overlap;
 
 class Function {
  public:
+  using Enter = bool (*)(uint32_t id) noexcept;
+
   // `name` is that of the PMPI_ function.
-  constexpr Function(uint32_t number, const char* name, events::RegionRole role, bool polls)
-      : name_(name), id_(spool::kFirstMpiCall + number), role_(role), polls_(polls) {}
+  constexpr Function(uint32_t number, const char* name, events::RegionRole role, Enter enter)
+      : name_(name), id_(spool::kFirstMpiCall + number), role_(role), enter_(enter) {}
 
   const char* name() const { return name_; }
 
@@ -55,7 +57,7 @@ class Function {
   // As rank::enter_call().
   bool enter() noexcept {
     if (!is_named_.load(std::memory_order_relaxed)) describe();
-    return polls_ ? rank::enter_poll(id_) : rank::enter_call(id_);
+    return enter_(id_);
   }
 
  private:
@@ -74,7 +76,7 @@ class Function {
   std::atomic<bool> follows_tool_ = false;
   uint32_t id_;
   events::RegionRole role_;
-  bool polls_;
+  Enter enter_;
   std::atomic<bool> is_named_ = false;
 };
 

@@ -45,7 +45,8 @@ function read_entry(text, halves) {
 
 function read_table_line(i, name) {
   if ($1 == "skip") skipped[++skips] = $2
-  else if ($1 == "polls") polls = polls (polls != "" ? "|" : "") $2
+  else if ($1 == "polls") polls = $2
+  else if ($1 == "looks_up") looks_up = $2
   else if ($1 == "role") role_of_pattern[$3] = $2
   else if ($0 !~ /^ /) read_entry()
   else for (i = 1; i <= entry_size; ++i) {
@@ -116,7 +117,7 @@ function write_wrapper(name, id, entry, self, type, comma, condition) {
   type = "decltype(PMPI_" name ")"
   comma = passed != "" ? ", " : ""
   print "\nstatic constinit Function " self "(" id ", \"PMPI_" name "\", events::RegionRole::" role(name, entry) ", " \
-    (name ~ polls ? "true" : "false") ");"
+    "rank::enter_" (name ~ polls ? "poll" : name ~ looks_up ? "look_up" : "call") ");"
   print "static int record_" name "(" type "* real" comma declared ") {"
   write_body(name, entry, self)
   print "}\nGPUPROF_EXPORT int MPI_" name "(" declared ") {"

@@ -26,7 +26,8 @@ Ticks Measures::*measure_of(WaitKind kind) {
 }
 
 // A wait belongs to the call in which it began, which may be the first of many polls.
-PathWaits waits_of(uint32_t index, flows::Graph::Location& location, const PiecePaths& paths) {
+PathWaits waits_of(uint32_t index, flows::Graph::Location& location, const PiecePaths& paths,
+                   const profile::Profile& profile) {
   PathWaits sums;
   for (size_t i = 0; i < location.waits.size(); ++i) {
     const flows::Wait wait = location.waits[i];
@@ -40,6 +41,10 @@ PathWaits waits_of(uint32_t index, flows::Graph::Location& location, const Piece
                      return true;
                    });
     if (!first) continue;
+    // A call may begin with the first unwinding of its stack.
+    if (*first != profile::kRoot && profile.region_of(*first).name == events::kSetUpRegion &&
+        profile.paths[*first].parent != profile::kRoot)
+      first = profile.paths[*first].parent;
     profile::PathWait& sum =
         sums.try_emplace({*first, wait.kind}, profile::PathWait{*first, wait.kind}).first->second;
     ++sum.count;
@@ -57,7 +62,7 @@ void add_causality(const std::shared_ptr<flows::Graph>& graph, profile::Profile&
   const PiecePaths paths(profile, *graph);
   PathWaits all;
   for (uint32_t index = 0; index < graph->locations.size(); ++index) {
-    const PathWaits sums = waits_of(index, graph->locations[index], paths);
+    const PathWaits sums = waits_of(index, graph->locations[index], paths, profile);
     if (sums.empty()) continue;
     std::unordered_map<PathId, Measures*> measures;
     for (auto& [path, each] : profile.locations[index].paths) measures.emplace(path, &each);

@@ -54,6 +54,16 @@ template <size_t kRoom>
 
 uint64_t end_of_call() noexcept { return call_times.end != 0 ? call_times.end : call_times.end = ticks(); }
 
+[[gnu::always_inline]] inline bool enter_at_once(uint32_t id) noexcept {
+  // An event of a call that began during a pause would have no call around it.
+  call_times = {hooks_are_on() ? ticks() : 0, 0};
+  if (call_times.start == 0) return false;
+  const bool has_waited = record_call_path(call_times.start);
+  append_edge(call_times.start, RecordKind::call_enter, id);
+  if (has_waited) call_times.start = note_wait_for_rules(call_times.start);
+  return true;
+}
+
 template <class Make>
 void add_packet(Make make) noexcept {
   try {
@@ -72,20 +82,19 @@ void name_call(uint32_t id, const char* name, events::RegionRole role) noexcept 
 }
 
 bool enter_call(uint32_t id) noexcept {
-  // An event of a call that began during a pause would have no call around it.
-  call_times = {hooks_are_on() ? ticks() : 0, 0};
-  if (call_times.start == 0) return false;
   forget_answers();
-  const bool has_waited = record_call_path(call_times.start);
-  append_edge(call_times.start, RecordKind::call_enter, id);
-  if (has_waited) call_times.start = note_wait_for_rules(call_times.start);
-  return true;
+  return enter_at_once(id);
 }
 
 bool enter_poll(uint32_t id) noexcept {
   const OpenCall poll = hooks_are_on() ? OpenCall::enter(id) : OpenCall();
   call_times = {poll.start(), 0, poll};
   return call_times.start != 0;
+}
+
+bool enter_look_up(uint32_t id) noexcept {
+  if (!is_run_open()) return enter_at_once(id);
+  return call_times.is_fruitless = enter_poll(id);
 }
 
 bool note_fruitless_poll() noexcept {

@@ -15,6 +15,8 @@ bool enter_call(uint32_t id) noexcept;
 // and then the second is false and its events are not wanted. So does one that succeeds again with no event.
 bool enter_poll(uint32_t id) noexcept;
 bool note_fruitless_poll() noexcept;
+// The same for a call that only looks something up, as loops of polls often do.
+bool enter_look_up(uint32_t id) noexcept;
 void leave_call() noexcept;
 void record(const spool::MpiEvent& event) noexcept;
 // For the end of the call.
