@@ -35,6 +35,30 @@ call solver(2000000)
 end
 """
 
+POLLER = """
+#include <mpi.h>
+#include <stdio.h>
+#include <unistd.h>
+int main(void) {
+  int rank, value = 0, done = 0;
+  long probes = 0, tests = 0;
+  MPI_Request request;
+  MPI_Init(0, 0);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (rank == 0) {
+    for (int tag = 0; tag < 2; ++tag) usleep(200000), MPI_Send(&value, 1, MPI_INT, 1, tag, MPI_COMM_WORLD);
+  } else {
+    for (; !done; ++probes) MPI_Iprobe(0, 0, MPI_COMM_WORLD, &done, MPI_STATUS_IGNORE);
+    MPI_Recv(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Irecv(&value, 1, MPI_INT, 0, 1, MPI_COMM_WORLD, &request);
+    for (done = 0; !done; ++tests) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    printf("%ld %ld\\n", probes, tests);
+  }
+  return MPI_Finalize();
+}
+"""
+
 
 def rows_of(case, run, table, key):
     report = case.call("gpuprof", "report", run, "--format", "json", "--table", table).stdout
@@ -165,12 +189,22 @@ class CallingContexts(ReportCase):
 class Polls(MpiCase):
     def poll(self, loop, *starter):
         """Runs a loop of polling_loops.c, and gives how often it turned."""
-        compiler = [self.mpi.mpicc] if starter else ["gpucc", self.mpi.mpicc]
-        self.call(*compiler, "-O2", "-g", PROGRAMS / "polling_loops.c", "-o", "loops")
+        self.call(self.mpi.mpicc, "-O2", "-g", PROGRAMS / "polling_loops.c", "-o", "loops")
         self.output = self.folder / loop
         return int(self.launch(2, *starter, "./loops", loop).stdout)
 
     def test_fruitless_polls_are_one_wait_with_their_count(self):
+        self.write("poller.c", POLLER)
+        self.call("gpucc", self.mpi.mpicc, "-O2", "poller.c", "-o", "poller")
+        probes, tests = map(int, self.launch(2, "./poller").stdout.split())
+        trace = self.sound_trace(self.output)
+        regions = rows_of(self, self.output, "regions", "name")
+        for name, calls in (("MPI_Iprobe", probes), ("MPI_Test", tests)):
+            self.assertEqual(regions[name]["calls"], calls)
+            self.assertLess(len(trace.named(name)), 10 + calls / 20)
+        self.assertEqual(len(trace.events("MpiIrecv")), 1)
+
+    def test_so_are_those_of_a_loop_that_asks_for_other_things_too(self):
         for loop, name in (
             ("no_message", "MPI_Iprobe"),
             ("unwanted_message", "MPI_Iprobe"),
@@ -187,11 +221,6 @@ class Polls(MpiCase):
                 self.assertEqual(regions[name]["calls"], turns + (2 if loop == "rank" else 0))
                 self.assertLess(len(trace.named(name) + trace.named("MPI_Test")), 20 + turns / 20)
                 self.assertEqual(len(trace.events("MpiIrecv")), 2)
-
-    def test_those_of_a_program_with_hooks_are_too(self):
-        turns = self.poll("no_message")
-        self.assertEqual(rows_of(self, self.output, "regions", "name")["MPI_Test"]["calls"], turns)
-        self.assertLess(len(self.sound_trace(self.output).named("MPI_Test")), 20 + turns / 20)
 
     def test_polls_that_share_a_run_lie_under_their_own_callers(self):
         turns = self.poll("wrapped", "gpuprof", "run", "--")
