@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "analysis/flows/call_kinds.hpp"
+
 namespace gpuprof::analysis {
 namespace {
 
@@ -42,34 +44,64 @@ std::vector<TimesOverRanks> times_over_ranks(const Profile& profile, std::span<c
   return result;
 }
 
+struct ThreadTime {
+  Ticks in_mpi = 0;
+  Ticks in_polls = 0;
+  // Outside MPI and every wait for other threads.
+  Ticks running = 0;
+
+  void add(flows::CallKind kind, bool is_in_mpi, Ticks time) {
+    using enum flows::CallKind;
+    const bool waits = (flows::is_frame(kind) && kind != sampled) || flows::is_signalled(kind) ||
+                       (flows::is_of_threads(kind) && kind != task);
+    in_mpi += is_in_mpi ? time : 0;
+    in_polls += is_in_mpi && flows::is_poll(kind) ? time : 0;
+    running += is_in_mpi || waits ? 0 : time;
+  }
+};
+
+// A progress thread polls while others work, which costs its rank nothing.
+Ticks lost_to_mpi(std::span<const ThreadTime> threads, Ticks length) {
+  const auto most = std::ranges::max_element(threads, {}, &ThreadTime::in_mpi);
+  Ticks lost = most->in_mpi;
+  for (const ThreadTime& other : threads) {
+    if (&other != &*most) lost = std::min(lost, profile::elapsed(other.running, length));
+  }
+  return std::max(lost, most->in_mpi - most->in_polls);
+}
+
 }  // namespace
 
 std::vector<ProcessTotal> process_totals(const Profile& profile) {
   const std::vector<bool> in_mpi = paths_in_mpi(profile);
   std::vector<ProcessTotal> totals(profile.processes.size());
+  std::vector<flows::CallKind> kinds(profile.regions.size());
+  std::ranges::transform(profile.regions, kinds.begin(), flows::kind_of_call);
+  std::vector<std::vector<ThreadTime>> threads(totals.size(), {ThreadTime()});
   for (const LocationProfile& location : profile.locations) {
     ProcessTotal& total = totals[location.process];
     total.is_recorded_rank |= location.events > 0 && profile.processes[location.process].rank;
-    Ticks location_in_mpi = 0;
+    ThreadTime& thread = threads[location.process].emplace_back();
     for (const auto& [path, measures] : location.paths) {
       total.late_sender += measures.late_sender;
       total.late_receiver += measures.late_receiver;
       total.collective_wait += measures.collective_wait;
       total.gpu_idle += measures.gpu_idle;
-      if (!profile.paths[path].on_gpu && in_mpi[path]) {
-        location_in_mpi += measures.exclusive;
-        total.gpu_idle_in_mpi += measures.gpu_idle;
+      if (path != profile::kRoot && !profile.paths[path].on_gpu) {
+        thread.add(kinds[profile.paths[path].region], in_mpi[path], measures.exclusive);
+        total.gpu_idle_in_mpi += in_mpi[path] ? measures.gpu_idle : 0;
       }
       if (path == profile::kRoot || !is_kernel(profile.region_of(path), profile.paths[path].on_gpu)) continue;
       const bool communicates = profile::is_communication_kernel(profile.region_of(path));
       (communicates ? total.in_nccl : total.in_kernels) += measures.exclusive;
       total.waited_for_nccl += communicates ? measures.host_waited : 0;
     }
-    total.in_mpi = std::max(total.in_mpi, location_in_mpi);
+    total.in_mpi = std::max(total.in_mpi, thread.in_mpi);
   }
-  for (size_t i = 0; i < totals.size(); ++i)
-    totals[i].work =
-        profile::elapsed(totals[i].in_mpi + totals[i].waited_for_nccl, profile.processes[i].length);
+  for (size_t i = 0; i < totals.size(); ++i) {
+    const Ticks length = profile.processes[i].length;
+    totals[i].work = profile::elapsed(lost_to_mpi(threads[i], length) + totals[i].waited_for_nccl, length);
+  }
   return totals;
 }
 

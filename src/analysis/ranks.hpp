@@ -13,7 +13,7 @@ struct ProcessTotal {
   // NCCL's kernels, and how long the host waited for them.
   events::Ticks in_nccl = 0;
   events::Ticks waited_for_nccl = 0;
-  // Its length, less the time in MPI and waiting for NCCL.
+  // Its length, less the time in MPI and waiting for NCCL. Polls beside another thread's work do not count.
   events::Ticks work = 0;
   // Without NCCL's.
   events::Ticks in_kernels = 0;

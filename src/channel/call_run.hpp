@@ -11,9 +11,10 @@
 namespace gpuprof::channel {
 
 // Short calls that follow each other closely, such as fruitless polls, are recorded as one visit of each
-// function, with a count. The first has its call_enter, and the rest of their records wait here.
+// function and call path, with a count. The first has its call_enter, and the rest of their records wait
+// here.
 //
-// Only a call that begins a run has its stack recorded. So each function must begin one, and keeps its part,
+// Only a call that begins a run has its stack recorded. So each part must begin one, and is kept,
 // with a count of 0, in the runs that follow at once.
 struct CallRun {
   struct Part {
@@ -23,6 +24,8 @@ struct CallRun {
     events::AttributeValue sum{};
     uint64_t count = 1;
     uint64_t ticks = 0;
+    // A hash of the stack, if that is recorded.
+    uint64_t path = 0;
   };
 
   std::array<Part, spool::kPartsOfRun> parts;
@@ -36,7 +39,7 @@ struct CallRun {
 
   Part* find(const Part& part) {
     const auto same = std::find_if(parts.begin(), parts.begin() + size, [&](const Part& each) {
-      return each.call == part.call && each.text.value == part.text.value;
+      return each.call == part.call && each.text.value == part.text.value && each.path == part.path;
     });
     return same != parts.begin() + size ? &*same : nullptr;
   }
@@ -53,12 +56,12 @@ struct CallRun {
     skipped = 0;
   }
 
-  // The parts follow each other from the start.
+  // The first `kept` parts follow each other from the start.
   template <class Add>
-  void for_each_record(Add add) const {
+  void for_each_record(size_t kept, Add add) const {
     using spool::Record, spool::RecordKind;
     uint64_t time = start;
-    const size_t known = std::min<size_t>(size, parts.size());
+    const size_t known = std::min(kept, parts.size());
     for (size_t turn = 0; turn < known; ++turn) {
       const size_t place = (first + turn) % known;
       const Part& part = parts[place];

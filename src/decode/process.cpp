@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "decode/host_regions.hpp"
+#include "decode/unrecorded_mpi.hpp"
 #include "decode/work_regions.hpp"
 
 namespace gpuprof::decode {
@@ -45,6 +46,7 @@ Remarks Process::finish(const Tally& tally) {
       tables.throttled.push_back(id);
   }
   Remarks remarks = remarks_on(info, tally, tables.throttled.size());
+  if (const auto gap = gap_of_unrecorded_mpi(info)) remarks.gaps.push_back({*gap});
   for (const std::string& problem : symboliser.problems()) remarks.notes.push_back({problem});
   return remarks;
 }

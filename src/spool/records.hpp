@@ -20,7 +20,7 @@ namespace gpuprof::spool {
 inline constexpr uint64_t kLargestFiberFrame = 32 << 10;
 
 // How many functions a run of calls may have.
-inline constexpr size_t kPartsOfRun = 8;
+inline constexpr size_t kPartsOfRun = 24;
 
 enum class RecordKind : uint8_t {
   function_enter = 0,  // subject: an address in the function; detail: the address of its stack frame

@@ -168,7 +168,8 @@ void Receiver::end_quick_skips() const {
 void Receiver::drain_held_back(spool::Writer& spool) const {
   for (const Ring* const ring : all_rings()) {
     std::vector<spool::Record> run;
-    ring->shared.run.for_each_record([&](const spool::Record& record) { run.push_back(record); });
+    ring->shared.run.for_each_record(ring->shared.run.size,
+                                     [&](const spool::Record& record) { run.push_back(record); });
     if (const uint64_t time = ring->shared.team_joined; time != 0 && ring->shared.state == RingState::filling)
       run.push_back(
           {time, spool::Record::pack(spool::RecordKind::team_end, spool::TeamRecord::kOfWorker), 0});

@@ -1,6 +1,7 @@
 #include "symbols/names.hpp"
 
 #include <cstring>
+#include <filesystem>
 #include <optional>
 
 #include "common/function_names.hpp"
@@ -143,6 +144,13 @@ bool is_plumbing(std::string_view mangled) {
                          {"St17_Function_handler", "St8function", "St6thread11_State_impl", "8pybind11",
                           "3c104impl", "3c1010Dispatcher", "3c1012function_ref", "3c1014KernelFunction"}) ||
          (scope.starts_with("2at") && contains_any(scope, {"10redispatch", "wrapper_C"}));
+}
+
+bool is_tool_or_vendor(const std::string& path) {
+  return starts_with_any(
+      std::filesystem::path(path).filename().native(),
+      {"libgpuprof", "libcupti.", "libcuda.", "libcudart.", "libcublas", "libcudnn", "libcufft.",
+       "libcusparse.", "libcusolver.", "libnccl.", "libtorch", "libc10", "libc.", "libstdc++."});
 }
 
 }  // namespace gpuprof::symbols

@@ -33,4 +33,7 @@ bool is_foreign_function(std::string_view mangled);
 // It only passes a call on, for the C++ library, pybind11 or PyTorch's dispatcher.
 bool is_plumbing(std::string_view mangled);
 
+// Such a module never holds the programmer's code, and some are too large to open for nothing.
+bool is_tool_or_vendor(const std::string& path);
+
 }  // namespace gpuprof::symbols

@@ -16,13 +16,6 @@ constexpr uint64_t kDirectCallBytes = 5;
 
 std::string file_name(const std::string& path) { return std::filesystem::path(path).filename(); }
 
-// They never hold the programmer's code, and some are too large to open for nothing.
-bool is_tool_or_vendor(const std::string& path) {
-  return starts_with_any(file_name(path), {"libgpuprof", "libcupti.", "libcuda.", "libcudart.", "libcublas",
-                                           "libcudnn", "libcufft.", "libcusparse.", "libcusolver.",
-                                           "libnccl.", "libtorch", "libc10", "libc.", "libstdc++."});
-}
-
 // Forked processes have their modules at the same addresses, and are converted one after another.
 std::shared_ptr<ModuleSymbols> read_or_reuse(const spool::Module& module) {
   static std::mutex mutex;

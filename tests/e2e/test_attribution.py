@@ -212,13 +212,15 @@ class Polls(MpiCase):
             ("inactive_request", "MPI_Testall"),
             ("done_request", "MPI_Request_get_status"),
             ("rank", "MPI_Comm_rank"),
+            ("null_wait", "MPI_Wait"),
+            ("inactive_wait", "MPI_Waitall"),
         ):
             with self.subTest(loop):
                 turns = self.poll(loop, "gpuprof", "run", "--stacks", "off", "--")
                 trace = self.sound_trace(self.output)
                 regions = rows_of(self, self.output, "regions", "name")
                 self.assertEqual(regions["MPI_Test"]["calls"], turns)
-                self.assertEqual(regions[name]["calls"], turns + (2 if loop == "rank" else 0))
+                self.assertEqual(regions[name]["calls"], turns + {"rank": 2, "null_wait": 1}.get(loop, 0))
                 self.assertLess(len(trace.named(name) + trace.named("MPI_Test")), 20 + turns / 20)
                 self.assertEqual(len(trace.events("MpiIrecv")), 2)
 
@@ -228,6 +230,15 @@ class Polls(MpiCase):
         polls = {path: row["calls"] for path, row in paths.items() if path.endswith(("_Test", "_Iprobe"))}
         self.assertEqual(polls, {"main => MPI_Test": turns, "main => look_for_mail => MPI_Iprobe": turns})
 
+    def test_so_do_the_polls_of_one_function_from_several_places(self):
+        turns = self.poll("two_places", "gpuprof", "run", "--")
+        paths = rows_of(self, self.output, "paths", "path")
+        polls = {path: row["calls"] for path, row in paths.items() if path.endswith("_Iprobe")}
+        left = (turns + 2) // 3
+        path = "main => ask_{} => look_for_mail => MPI_Iprobe"
+        self.assertEqual(polls, {path.format("left"): left, path.format("right"): turns - left})
+        self.assertLess(len(self.sound_trace(self.output).named("MPI_Iprobe")), 20 + turns / 20)
+
     def test_the_critical_path_leads_past_a_progress_thread_to_the_worker(self):
         build = (self.mpi.mpicc, "-O1", "-g", "-pthread", PROGRAMS / "progress_thread.c", "-o", "tasks")
         for run, wrapper, starter in (("sampled", [], ["gpuprof", "run"]), ("hooked", ["gpucc"], [])):
@@ -236,11 +247,21 @@ class Polls(MpiCase):
                 self.call(*starter, "./tasks", GPUPROF_OUTPUT=run, **SETTINGS)
                 work = rows_of(self, run, "regions", "name")["work"]
                 self.assertGreater(work["critical_s"], 0.7 * work["exclusive_s"])
+                (rank,) = rows_of(self, run, "processes", "process").values()
+                self.assertGreaterEqual(rank["work_s"], 0.95 * work["exclusive_s"])
 
     def test_work_that_samples_find_between_polls_is_no_wait(self):
         self.poll("work", "gpuprof", "run", "--")
         waits = rows_of(self, self.output, "regions", "name")["MPI_Test"]["late_sender_s"]
         self.assertLess(waits, 0.05)
+
+    def test_without_samples_the_cpu_time_tells_work_between_polls_from_sleep(self):
+        waits = {}
+        for loop in ("work", "sleep"):
+            self.poll(loop, "gpuprof", "run", "--stacks", "off", "--")
+            waits[loop] = rows_of(self, self.output, "regions", "name")["MPI_Test"]["late_sender_s"]
+        self.assertLess(waits["work"], 0.05)
+        self.assertGreater(waits["sleep"], 0.15)
 
 
 main()

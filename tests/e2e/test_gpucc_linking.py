@@ -185,10 +185,21 @@ class MpiCases:
             self.record("./app", OMPI_MCA_ess_singleton_isolated=1).paths["main", "MPI_Barrier"], 1
         )
 
+    @unittest.skipIf(SANITIZE, "a sanitizer's library cannot be loaded late")
+    def test_mpi_calls_are_traced_behind_a_library_that_gpucc_did_not_build(self):
+        self.quietly(self.wrapper, "-Dmain=solve", "-shared", "-fPIC", "app.c", "-o", "libsolver.so")
+        self.write("user.c", "int solve(int, char**);\nint main(int n, char** v) { return solve(n, v); }")
+        self.quietly("gpucc", "gcc", "user.c", self.folder / "libsolver.so", "-o", "app")
+        self.assertEqual(
+            self.record("./app", OMPI_MCA_ess_singleton_isolated=1).paths["main", "MPI_Barrier"], 1
+        )
+
     def test_without_our_library_there_is_one_notice(self):
         gpucc = self.copy_installation("copy")
-        (self.folder / "copy" / LIBDIR.name / self.library).unlink()
-        self.assert_one_notice(self.call(gpucc, self.wrapper, "app.c", "-o", "app"), f"{self.library} is not")
+        (self.folder / "copy" / LIBDIR.name / f"{self.library}.0").unlink()
+        self.assert_one_notice(
+            self.call(gpucc, self.wrapper, "app.c", "-o", "app"), "is not an MPI that gpuprof was built for"
+        )
         self.assertNotIn(self.library, self.mpi_libraries())
 
     @needs("clang")

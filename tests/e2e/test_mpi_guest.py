@@ -137,19 +137,34 @@ class Mpich(BothMpis, MpiCase):
 
     def test_another_build_of_its_binary_interface_is_recorded_and_no_second_mpi_is_loaded(self):
         build = self.renamed("libmpi.so.12")
-        for wrapper, starter in (([], ["gpuprof", "run"]), (["gpucc"], [])):
-            self.call(*wrapper, *build, "-o", "app")
+        self.call("gpucc", *[word for word in build if "libmpi.so" not in str(word)], "-c", "-o", "app.o")
+        bare_link = ["app.o" if word == GUESTS else word for word in build]
+        for command, starter in ((build, ["gpuprof", "run"]), (["gpucc", *build], []), (bare_link, [])):
+            self.call(*command, "-o", "app")
             loads = self.launch(2, *starter, "env", "LD_DEBUG=files", "./app").stderr
             self.assertEqual(self.barriers(), {0: 1, 1: 1})
             self.assertIn("file=libmpi.so.12", loads)
             self.assertNotIn("file=libmpich.so", loads)
             self.next_output()
 
-    def test_the_calls_of_an_mpi_without_wrappers_are_a_declared_gap(self):
-        self.call(*self.renamed("libmpi_abi.so"), "-o", "app")
-        self.assertEqual(self.call("gpuprof", "run", "--output", self.output, "./app").stdout, "sum 0\n")
+    def gaps_of(self, *command):
+        self.assertEqual(self.call(*command, GPUPROF_OUTPUT=self.output).stdout, "sum 0\n")
         report = self.call("gpuprof", "report", self.output, "--width", 0).stdout
-        self.assertIn("MPI libraries that gpuprof was not built for, whose calls are missing: 1", report)
+        self.next_output()
+        return report
+
+    def test_the_calls_of_an_mpi_without_wrappers_are_a_declared_gap(self):
+        for wrapper, starter in (([], ["gpuprof", "run"]), (["gpucc"], [])):
+            self.call(*wrapper, *self.renamed("libsite.so.1"), "-o", "app")
+            self.assertIn("the MPI calls of libsite.so.1 are missing", self.gaps_of(*starter, "./app"))
+
+    def test_the_calls_of_a_static_mpi_are_a_declared_gap(self):
+        self.write("mpi.c", "int PMPI_Init(void) { return 0; }")
+        self.write("app.c", 'int PMPI_Init(void);\nint main(void) { printf("sum %d\\n", PMPI_Init()); }')
+        self.call("gcc", "-include", "stdio.h", "app.c", "mpi.c", "-o", "app")
+        self.assertIn("has its MPI linked in statically", self.gaps_of("gpuprof", "run", "./app"))
+        self.call("gcc", "-include", "stdio.h", "-DPMPI_Init=MPI_Init", "app.c", "mpi.c", "-o", "app")
+        self.assertNotIn("MPI calls", self.gaps_of("gpuprof", "run", "./app"))
 
 
 class OpenMpi(BothMpis, MpiCase):

@@ -13,6 +13,10 @@ __attribute__((noinline)) static int look_for_mail(void) {
   return found;
 }
 
+// These two differ only in their addresses.
+__attribute__((noipa)) static int ask_left(void) { return look_for_mail() + 1; }
+__attribute__((noipa)) static int ask_right(void) { return look_for_mail() + 2; }
+
 int main(int count, char** arguments) {
   int rank = 0;
   int values[4] = {0};
@@ -44,6 +48,10 @@ int main(int count, char** arguments) {
     if (strcmp(loop, "done_request") == 0) MPI_Request_get_status(early, &found, MPI_STATUS_IGNORE);
     if (strcmp(loop, "rank") == 0) MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (strcmp(loop, "wrapped") == 0) found = look_for_mail();
+    if (strcmp(loop, "two_places") == 0) found = turns % 3 == 0 ? ask_left() : ask_right();
+    if (strcmp(loop, "null_wait") == 0) MPI_Wait(&none, MPI_STATUS_IGNORE);
+    if (strcmp(loop, "inactive_wait") == 0) MPI_Waitall(1, &inactive, MPI_STATUSES_IGNORE);
+    if (strcmp(loop, "sleep") == 0) usleep(300);
     if (strcmp(loop, "work") == 0) {
       for (const double end = MPI_Wtime() + 3e-4; MPI_Wtime() < end;) ++index;
     }

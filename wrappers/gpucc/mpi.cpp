@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "common/mpi_wrappers.h"
 #include "common/text.hpp"
 #include "gpucc/mapped_file.hpp"
 #include "gpucc/process.hpp"
@@ -14,11 +15,14 @@ namespace fs = std::filesystem;
 // Shared libraries and archives both begin with their symbols' names.
 constexpr size_t kSymbolBytes = 4'000'000;
 
-// Both MPIs may call theirs libmpi.
-std::string kind_of(const fs::path& library) {
-  const MappedFile file(library);
-  if (file.holds("ompi_", kSymbolBytes)) return "openmpi";
-  return file.holds("MPIR_", kSymbolBytes) ? "mpich" : "";
+// A library of an MPI has or needs the soname for which its wrappers were built.
+fs::path wrappers_for(const MappedFile& library, const Installation& installation) {
+  std::error_code error;
+  for (const fs::path& link : fs::directory_iterator(installation.libraries / GPUPROF_WRAPPERS_FOR, error)) {
+    if (library.holds('\0' + link.filename().string() + '\0', kSymbolBytes))
+      return fs::exists(link, error) ? installation.libraries / fs::read_symlink(link).filename() : "";
+  }
+  return {};
 }
 
 // As the linker would find it for -lNAME, or "".
@@ -40,7 +44,8 @@ fs::path find_library(const std::string& name, const Words& folders, const Compi
 
 }  // namespace
 
-std::optional<Mpi> mpi_of(const Compiler& compiler, const Request& request) {
+fs::path mpi_wrappers_for(const Compiler& compiler, const Request& request, const Installation& installation,
+                          Words& notices) {
   Words libraries;
   Words folders;
   for (const Request& part : {request, read_request(Dialect::gnu, compiler.implied_arguments)}) {
@@ -55,7 +60,7 @@ std::optional<Mpi> mpi_of(const Compiler& compiler, const Request& request) {
     if (!folder.empty()) folders.emplace_back(folder);
   }
 
-  std::optional<Mpi> unknown;
+  std::string obstacle;
   for (const std::string& library : libraries) {
     const bool is_path = contains(library, "/");
     const std::string name = is_path                    ? fs::path(library).filename().string()
@@ -63,13 +68,17 @@ std::optional<Mpi> mpi_of(const Compiler& compiler, const Request& request) {
                                                         : "lib" + library + ".";
     if (!listed("libmpi.* libmpi_* libmpich* libmpifort.* libmpicxx.*", name)) continue;
     const fs::path file = is_path ? fs::path(library) : find_library(library, folders, compiler);
-    const Mpi mpi{kind_of(file), is_path ? library : "-l" + library, file.extension() == ".a",
-                  MappedFile(file).holds("libmpi.so.12", kSymbolBytes)};
-    if (!mpi.kind.empty()) return mpi;
+    const MappedFile bytes(file);
+    const bool is_static = file.extension() == ".a";
+    if (fs::path wrappers = is_static ? "" : wrappers_for(bytes, installation); !wrappers.empty())
+      return wrappers;
     // Under another name it may be a project's own stubs.
-    if (listed("libmpi.* libmpich.*", name)) unknown = mpi;
+    if (listed("libmpi.* libmpich.*", name) || bytes.holds("PMPI_Init", kSymbolBytes))
+      obstacle = (is_path ? library : "-l" + library) +
+                 (is_static ? " is a static library" : " is not an MPI that gpuprof was built for");
   }
-  return unknown;
+  if (!obstacle.empty()) notices.push_back("MPI calls will not be traced: " + obstacle);
+  return {};
 }
 
 }  // namespace gpuprof::gpucc

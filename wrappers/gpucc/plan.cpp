@@ -50,21 +50,6 @@ bool can_be_compiled_again(const Request& request) {
          });
 }
 
-fs::path mpi_library_for(const Mpi& mpi, const Installation& installation, Words& notices) {
-  fs::path library = installation.libraries / ("libgpuprof-" + mpi.kind + ".so");
-  std::error_code error;
-  // The other would load the distribution's MPICH beside the program's.
-  if (const fs::path of_abi = installation.libraries / ("libgpuprof-" + mpi.kind + "-abi.so");
-      mpi.has_name_of_mpich_abi && fs::exists(of_abi, error))
-    library = of_abi;
-  if (!mpi.is_static && fs::exists(library, error)) return library;
-  notices.push_back("MPI calls will not be traced: " +
-                    (mpi.kind.empty() ? mpi.library + " is neither Open MPI nor MPICH"
-                     : mpi.is_static  ? mpi.library + " is a static library"
-                                      : library.string() + " is not installed"));
-  return {};
-}
-
 void add_probes(Invocation& invocation, const Compiler& compiler, const Request& request,
                 const Options& options, const Installation& installation, Words& notices) {
   append(invocation.arguments, device_link_arguments(compiler, request));
@@ -132,8 +117,8 @@ Plan plan_for(Invocation invocation, const Options& options, const Installation&
       plan.program = fs::path(request.output_folder) / (request.output.empty() ? "a.out" : request.output);
     if (!filtering.shortfall.empty())
       plan.notices.push_back(filter_shortfall(options.filter, filtering.shortfall));
-    if (const std::optional<Mpi> mpi = request.goal == Goal::link ? mpi_of(compiler, request) : std::nullopt)
-      instrumentation.mpi_library = mpi_library_for(*mpi, installation, plan.notices);
+    if (request.goal == Goal::link)
+      instrumentation.mpi_library = mpi_wrappers_for(compiler, request, installation, plan.notices);
     if (options.probes && request.goal == Goal::link)
       append(instrumentation.libraries, flags_to_wrap_cuda_calls(request, installation));
   }

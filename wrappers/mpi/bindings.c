@@ -6,8 +6,6 @@
 #include <string.h>
 #include <strings.h>
 
-const bool gpuprof_wraps_mpi = true;
-
 enum { SLOTS = 4096, MAX_PROBES = 16 };
 
 // Each is a return address shifted left, and the answer for it. dladdr takes microseconds.

@@ -15,9 +15,6 @@ extern "C" {
 // is another tool's MPI_Send, and the MPI_Comm_size that mpi_gatherv_ needs for itself is not.
 bool gpuprof_is_binding(const void* return_address, const char* name);
 
-// The runtime looks for this, and if it is there waits for MPI_Init before it makes a folder.
-GPUPROF_EXPORT extern const bool gpuprof_wraps_mpi;
-
 #ifdef __cplusplus
 }
 #endif

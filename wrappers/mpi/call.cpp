@@ -61,8 +61,9 @@ void Function::describe() noexcept {
   if (!is_named_.exchange(true)) rank::name_call(id_, name_ + 1, role_);
 }
 
-Call::Call(Function& function) noexcept
-    : is_outermost_(!std::exchange(is_inside_call, true)), is_timed_(is_outermost_ && function.enter()) {}
+Call::Call(Function& function, bool is_idle) noexcept
+    : is_outermost_(!std::exchange(is_inside_call, true)),
+      is_timed_(is_outermost_ && function.enter(is_idle)) {}
 
 Call::~Call() {
   if (is_outermost_) is_inside_call = false;

@@ -55,9 +55,9 @@ class Function {
     return !is_inside_call && (follows_tool_ || gpuprof_is_binding(return_address, name_));
   }
   // As rank::enter_call().
-  bool enter() noexcept {
+  bool enter(bool is_idle) noexcept {
     if (!is_named_.load(std::memory_order_relaxed)) describe();
-    return enter_(id_);
+    return is_idle ? rank::enter_look_up(id_) : enter_(id_);
   }
 
  private:
@@ -82,7 +82,8 @@ class Function {
 
 class Call {
  public:
-  explicit Call(Function& function) noexcept;
+  // An idle call has nothing to do this time.
+  explicit Call(Function& function, bool is_idle = false) noexcept;
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();

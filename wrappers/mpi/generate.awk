@@ -53,6 +53,7 @@ function read_table_line(i, name) {
     name = entry_names[i]
     if ($1 == "before") define(name, entry_parameters, "  " rest_of_line() ";\n", "")
     else if ($1 == "after") define(name, entry_parameters, "", "  " rest_of_line() ";\n")
+    else if ($1 == "idle") idle[name] = ", rank::is_polling() && " rest_of_line()
     else if ($1 == "collective") define_collective(name, rest_of_line())
     else if ($1 == "exchange") define_exchange(name, rest_of_line())
     else if ($1 == "instead") { define(name, entry_parameters, "", ""); instead[name] = $2 }
@@ -97,7 +98,7 @@ function write_body(name, entry, self) {
   if (entry in instead) {
     print "  return " instead[entry] "(" self ", real" (passed != "" ? ", " : "") passed ");"
   } else if (entry in role_of) {
-    print "  const Call call(" self ");"
+    print "  const Call call(" self idle[entry] ");"
     print "  if (!call.is_followed()) return real(" passed ");"
     printf "%s", before[entry]
     print "  if (const int error = real(" passed ")) return note_failure(error);"

@@ -7,14 +7,13 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <cstring>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
 #include "common/floating_point.hpp"
 #include "common/imports.h"
-#include "common/message.hpp"
+#include "runtime/sources/mpi/rank.hpp"
 
 namespace gpuprof::mpi {
 namespace {
@@ -88,12 +87,13 @@ int interpose_in(dl_phdr_info* module, size_t /*size*/, void* data) {
 [[gnu::constructor]] void interpose() {
   const FloatingPointHeld held;
   int is_initialised = 0;
-  // A job cannot be joined half-way.
-  if (!is_ours(dlsym(dlopen(nullptr, RTLD_LAZY), "PMPI_Init")) &&
-      PMPI_Initialized(&is_initialised) == MPI_SUCCESS && is_initialised == 0) {
+  if (PMPI_Initialized(&is_initialised) != MPI_SUCCESS || is_initialised != 0) {
+    // A job cannot be joined half-way.
+    rank::count_loss("MPI libraries whose calls are missing, as gpuprof was loaded after MPI_Init");
+  } else if (!is_ours(dlsym(dlopen(nullptr, RTLD_LAZY), "PMPI_Init"))) {
     Replacements replacements = find_replacements();
-    if (const int error = dl_iterate_phdr(interpose_in, &replacements))
-      tell_user(std::string("MPI calls are not recorded: ") + std::strerror(error));
+    if (dl_iterate_phdr(interpose_in, &replacements) != 0)
+      rank::count_loss("MPI libraries whose calls are missing, as their symbols could not be changed");
   }
   // The program must not find an error of ours there.
   dlerror();

@@ -135,6 +135,16 @@ void forget(MPI_Request request) noexcept {
   if (operation && is_bundle(*operation)) make_persistent(*operation, false);
 }
 
+bool are_inactive(int count, const MPI_Request* requests) noexcept {
+  if (requests == nullptr) return count == 0;
+  const auto lock = lock_if_needed(table.mutex);
+  return std::all_of(requests, requests + std::max(count, 0), [](MPI_Request request) {
+    if (request == MPI_REQUEST_NULL) return true;
+    const Handle* const handle = table.find(request);
+    return handle != nullptr && handle->persistent && handle->started.empty();
+  });
+}
+
 uint64_t current_moment() noexcept { return table.moment.load(std::memory_order_relaxed); }
 
 Operation find_operation(MPI_Request request, uint64_t moment) noexcept {

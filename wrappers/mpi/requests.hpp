@@ -19,6 +19,8 @@ void start_and_track(MPI_Request request, Operation operation) noexcept;
 void remember(MPI_Request request, const Operation& operation) noexcept;
 void restart(int count, const MPI_Request* requests) noexcept;
 void forget(MPI_Request request) noexcept;
+// Whether each is null, or persistent and not started.
+bool are_inactive(int count, const MPI_Request* requests) noexcept;
 
 // Once MPI has completed a request, another thread may be given its handle before we hear of it. So read the
 // moment before the call, to name the operation that the handle stood for then.

@@ -121,9 +121,8 @@ Findings slow_imports(const Timeline& run, const Kernels& /*kernels*/) {
       fmt::format(
           "For {} of the run the GPU is idle while Python imports packages, and for {} in this import.",
           percent(idle / run.length()), percent(seconds / run.length())),
-      "A process pays this once, so a longer run hides it, and --window leaves it out. To shorten it, import "
-      "only "
-      "what is used, and keep the packages with their .pyc files on a local disk.",
+      "A process pays this once, so a longer run hides it, and --window leaves it out. To shorten it, "
+      "import only what is used, and keep the packages with their .pyc files on a local disk.",
       std::move(cuts))};
 }
 

@@ -270,9 +270,7 @@ Findings costly_communication(const Timeline& run, const Kernels& /*kernels*/) {
             "work that does not need it before waiting."
           : moved.remedy_for_latency);
   constexpr uint64_t kMinPollsPerMessage = 10;
-  const flows::CallKind kind = flows::kind_of_call(*site.region);
-  if ((kind == flows::CallKind::mpi_test || kind == flows::CallKind::mpi_probe) &&
-      most.calls > kMinPollsPerMessage * moved.count) {
+  if (flows::is_poll(flows::kind_of_call(*site.region)) && most.calls > kMinPollsPerMessage * moved.count) {
     finding.evidence += " It is called " + counted(most.calls, "time") + ".";
     finding.change = "Most of these tests find nothing, so do more work between two of them.";
   }

@@ -310,6 +310,8 @@ void GraphBuilder::Process::enter_call(uint32_t index, CallKind kind, const even
   if (kind == CallKind::join) state.joining_since = time;
   if (state.calls == 1) state.called = time, state.is_waiting = kind == CallKind::join || is_signalled(kind);
   const bool is_programs = state.in_mpi.kind == CallKind::none && state.in_gpu.kind == CallKind::none;
+  if (const auto used = event.attributes.find(events::kCpuTime))
+    state.polls.note_cpu_time(time, graph_.microseconds(1e-3 * static_cast<double>(*used)));
   const Ticks asked_from =
       is_programs && is_poll(kind) ? state.polls.enter_poll(time, state.is_sampled, poll_limits_) : time;
   if (is_programs && !is_poll(kind))

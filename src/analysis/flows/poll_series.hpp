@@ -42,6 +42,11 @@ class PollSeries {
   void leave_poll(Ticks time) { until_ = time; }
 
   void note_detour() { has_detour_ = true; }
+  // With the thread's CPU time so far. It has worked in this gap unless it was off its core for half as long.
+  void note_cpu_time(Ticks time, Ticks cpu_time) {
+    const auto now = static_cast<int64_t>(time - cpu_time);
+    has_detour_ |= 2 * (now - std::exchange(off_core_, now)) < static_cast<int64_t>(time - until_);
+  }
   void note_blocked(Ticks time) { blocked_ += time; }
   // For a visit that stands for many calls, polls or not. The gaps between them lie after it.
   void note_calls(uint64_t count, Ticks start, Ticks end, const Limits& limits) {
@@ -68,6 +73,8 @@ class PollSeries {
   Stretch with_sleeps_;
   Stretch without_sleeps_;
   Ticks blocked_ = 0;
+  // The time less the CPU time, at the last reading.
+  int64_t off_core_ = 0;
   // The rest are of the gap since the last poll.
   Ticks until_ = 0;
   bool has_detour_ = false;

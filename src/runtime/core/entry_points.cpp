@@ -20,6 +20,7 @@
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/output/spooler_link.hpp"
+#include "runtime/sources/mpi/wrappers.hpp"
 #include "runtime/sources/probes/call.hpp"
 
 namespace gpuprof::runtime {
@@ -134,8 +135,10 @@ void gpuprof_note_kernel_stub(const void* function) {
 }
 
 void gpuprof_note_module_loaded() {
-  while_recording(
-      [](Session& current) { current.modules().record_new_modules(ModuleWatcher::Moment::loading); });
+  while_recording([](Session& current) {
+    load_mpi_wrappers();
+    current.modules().record_new_modules(ModuleWatcher::Moment::loading);
+  });
 }
 
 void gpuprof_note_missing_hooks() {

@@ -14,17 +14,12 @@
 namespace gpuprof::runtime {
 namespace {
 
-// The preloaded library's, if there is one.
-bool* misses_mpi = nullptr;
-
 void watch_new_modules(ModuleWatcher::Moment moment) noexcept {
   const int saved_errno = errno;
   const FloatingPointHeld held;
   if (Session* const session = is_recording() ? session_of_this_process() : nullptr) {
     session->modules().record_new_modules(moment);
     session->tell_sources(&Source::library_loaded);
-    if (misses_mpi != nullptr && std::exchange(*misses_mpi, false))
-      session->spool().count_loss("MPI libraries that gpuprof was not built for, whose calls are missing");
   }
   errno = saved_errno;
 }
@@ -40,7 +35,6 @@ extern "C" void __gmon_start__() { watch_initialising_modules(); }
 void follow_preloaded_library() noexcept {
   if (void* const listener = dlsym(RTLD_DEFAULT, "gpuprof_module_listener"))
     *static_cast<void (**)()>(listener) = watch_initialising_modules;
-  misses_mpi = static_cast<bool*>(dlsym(RTLD_DEFAULT, "gpuprof_misses_mpi"));
   // The program must not find an error of ours there.
   dlerror();
 }

@@ -17,6 +17,7 @@
 #include "runtime/hooks/hook_removal.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/sites.hpp"
+#include "runtime/sources/mpi/wrappers.hpp"
 #include "runtime/sources/stacks/source.hpp"
 
 namespace gpuprof::runtime {
@@ -48,7 +49,7 @@ Session::Session(const Settings& settings, channel::FamilyBlock& family)
       clock_is_tsc_(family.clock_is_tsc),
       settings_(settings),
       is_preloaded_(is_set("gpuprof_is_preloading")),
-      spool_(family, {.may_become_rank = is_preloaded_ || is_set("gpuprof_wraps_mpi"),
+      spool_(family, {.may_become_rank = is_preloaded_ || has_known_mpi(),
                       .is_bystander = is_preloaded_,
                       .is_sampled = stack_rate_of(settings, is_preloaded_) > 0}),
       cpu_counters_(spool_, settings.metrics),

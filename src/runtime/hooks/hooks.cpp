@@ -43,9 +43,9 @@ void store_deferred(Recorder& recorder, ThreadBuffer& buffer) {
 }
 
 void store_run(Recorder& recorder, ThreadBuffer& buffer) {
-  const channel::CallRun run = buffer.ring.run;
-  buffer.ring.run.size = 0;
-  run.for_each_record([&](const spool::Record& record) { store(recorder, buffer, record); });
+  channel::CallRun& run = buffer.ring.run;
+  run.for_each_record(std::exchange(run.size, 0),
+                      [&](const spool::Record& record) { store(recorder, buffer, record); });
 }
 
 // `next` is the record that has led to this, with the frame of its hook. A thread must begin first, and

@@ -113,11 +113,33 @@ OpenCall OpenCall::enter_later(uint32_t call) noexcept {
 
 OpenCall OpenCall::enter(uint32_t call) noexcept {
   OpenCall open = enter_later(call);
+  open.write_unless_in_run();
+  return open;
+}
+
+OpenCall OpenCall::enter_poll(uint32_t call) noexcept {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local uint64_t last_reading = 0;
+  OpenCall open = enter_later(call);
+  const ThreadBuffer* const buffer = idle_buffer();
+  timespec used{};
+  // Samples tell it too.
+  if (buffer != nullptr && stack_block.load(std::memory_order_relaxed) == nullptr &&
+      events::elapsed(std::max(buffer->ring.run.last_end, last_reading), open.start_) >
+          ticks_in(kLongestPauseMicroseconds) &&
+      clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used) == 0) {
+    last_reading = open.start_;
+    append(RecordKind::attribute, events::kCpuTime.id, uint64_t{1'000'000'000} * used.tv_sec + used.tv_nsec,
+           open.start_);
+  }
+  open.write_unless_in_run();
+  return open;
+}
+
+void OpenCall::write_unless_in_run() noexcept {
   if (is_run_open())
     is_in_call_of_run.store(true, std::memory_order_relaxed);
-  else if (open.write_enter())
-    open.start_ = note_wait_for_rules(open.start_);
-  return open;
+  else if (write_enter())
+    start_ = note_wait_for_rules(start_);
 }
 
 bool OpenCall::write_enter() noexcept {
@@ -150,6 +172,7 @@ void OpenCall::leave_in_run(Part part, bool is_poll) noexcept {
   const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   channel::CallRun& run = buffer->ring.run;
   part.ticks = events::elapsed(start_, ticks());
+  part.path = hash_of_call_path();
   mark_busy(*buffer, frame);
   const uint32_t known_parts = !is_written_ && follows_closely(run, start_) ? run.size : 0;
   const bool has_joined = known_parts != 0 && join(run, part, start_, is_poll);
@@ -164,9 +187,10 @@ void OpenCall::leave_in_run(Part part, bool is_poll) noexcept {
   mark_busy(*buffer, 0);
 }
 
-bool OpenCall::count_in_run(const Part& part) noexcept {
+bool OpenCall::count_in_run(Part part) noexcept {
   ThreadBuffer* const buffer = idle_buffer();
-  if (buffer == nullptr) return false;
+  if (buffer == nullptr || buffer->ring.run.size == 0) return false;
+  part.path = hash_of_call_path();
   mark_busy(*buffer, reinterpret_cast<uintptr_t>(__builtin_frame_address(0)));
   Part* const same = buffer->ring.run.find(part);
   if (same != nullptr) ++same->count, same->sum.value += part.sum.value;

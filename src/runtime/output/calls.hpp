@@ -35,6 +35,8 @@ class OpenCall {
   OpenCall() = default;
   // The hooks must be on. While a run is open, nothing is written yet.
   static OpenCall enter(uint32_t call) noexcept;
+  // After a pause it also has the thread's CPU time, which tells work between polls from sleep.
+  static OpenCall enter_poll(uint32_t call) noexcept;
   // For a call of which only the end will tell whether it is recorded at all.
   static OpenCall enter_later(uint32_t call) noexcept;
 
@@ -52,9 +54,10 @@ class OpenCall {
   void leave_in_run(const Part& part) noexcept { leave_in_run(part, false); }
 
   // For a call that is too short to time. False unless the open run has such a part.
-  static bool count_in_run(const Part& part) noexcept;
+  static bool count_in_run(Part part) noexcept;
 
  private:
+  void write_unless_in_run() noexcept;
   void leave_in_run(Part part, bool is_poll) noexcept;
 
   uint32_t call_ = 0;

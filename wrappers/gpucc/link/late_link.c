@@ -23,8 +23,7 @@ static void complain(const char* loss, const char* reason) {
   dprintf(STDERR_FILENO, "gpuprof: %s: %s\n", loss, reason);
 }
 
-// Opens the library `name` of this installation.
-static void* load(const char* name, const char* loss) {
+static void* load_own_runtime(void) {
   static const char kInThisLibrary = 0;
   Dl_info own;
   char real[PATH_MAX];
@@ -33,12 +32,12 @@ static void* load(const char* name, const char* loss) {
   const bool is_found = dladdr(&kInThisLibrary, &own) != 0 && realpath(own.dli_fname, real) != NULL;
   const char* const slash = is_found ? strrchr(real, '/') : NULL;
   if (slash == NULL ||
-      snprintf(path, sizeof path, "%.*s/../%s", (int)(slash - real), real, name) >= (int)sizeof path) {
-    complain(loss, "cannot find the folder of gpuprof's libraries");
+      snprintf(path, sizeof path, "%.*s/../libgpuprof.so", (int)(slash - real), real) >= (int)sizeof path) {
+    complain("not recording", "cannot find the folder of gpuprof's libraries");
     return NULL;
   }
   void* const library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
-  if (library == NULL) complain(loss, dlerror());
+  if (library == NULL) complain("not recording", dlerror());
   return library;
 }
 
@@ -47,31 +46,7 @@ static void* load_runtime(void) {
   const void* const function = dlsym(RTLD_DEFAULT, "gpuprof_note_module_loaded");
   Dl_info loaded;
   if (function != NULL && dladdr(function, &loaded) != 0) return dlopen(loaded.dli_fname, RTLD_NOW);
-  return load("libgpuprof.so", "not recording");
-}
-
-// False if there is no MPI, or if linking or preloading has put wrappers of ours before it.
-static bool has_unwrapped_mpi(void) {
-  const void* const function = dlsym(RTLD_DEFAULT, "PMPI_Init");
-  Dl_info place;
-  return function != NULL && dladdr(function, &place) != 0 && strstr(place.dli_fname, "/libgpuprof-") == NULL;
-}
-
-static void link_mpi(void) {
-  static const char* const kLoss = "MPI calls are not recorded";
-  static bool has_tried = false;
-  if (has_tried || !has_unwrapped_mpi()) return;
-  has_tried = true;
-  int (*const ask_if_initialised)(int*) = dlsym(RTLD_DEFAULT, "PMPI_Initialized");
-  int is_initialised = 0;
-  if (ask_if_initialised == NULL || ask_if_initialised(&is_initialised) != 0 || is_initialised)
-    return complain(kLoss, "gpuprof was loaded after MPI_Init");
-  const char* const name = dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world") != NULL ? "libgpuprof-openmpi.so"
-                           : dlsym(RTLD_DEFAULT, "MPIR_Dup_fn") != NULL       ? "libgpuprof-mpich.so"
-                                                                              : NULL;
-  if (name == NULL) return complain(kLoss, "the MPI is neither Open MPI nor MPICH");
-  // They put themselves in MPI's place.
-  load(name, kLoss);
+  return load_own_runtime();
 }
 
 struct rebinding {
@@ -102,8 +77,6 @@ static void take(void** slot, void* library, const char* name) {
 }
 
 __attribute__((visibility("default"))) void gpuprof_link_late(struct gpuprof_module* module) {
-  // First, as the runtime starts differently in an MPI program.
-  link_mpi();
   void* const runtime = load_runtime();
   if (runtime == NULL) return;
   void (*const note_module_loaded)(void) = dlsym(runtime, "gpuprof_note_module_loaded");

@@ -270,7 +270,7 @@ void GpuTracer::call_entered(const cuda::ApiCall& call) {
   if (!outermost_is_recorded) return skipped_.skip(call.correlation);
   skipped_.note_recorded_call();
   const bool may_join_polls = function.polls || (function.selects_context && is_run_open());
-  open_poll = may_join_polls ? OpenCall::enter(function.id) : OpenCall();
+  open_poll = may_join_polls ? OpenCall::enter_poll(function.id) : OpenCall();
   if (may_join_polls) return;
   if (!function.selects_context) forget_answers();
   call_stacks_.enter(function, call.correlation);

@@ -87,7 +87,7 @@ bool enter_call(uint32_t id) noexcept {
 }
 
 bool enter_poll(uint32_t id) noexcept {
-  const OpenCall poll = hooks_are_on() ? OpenCall::enter(id) : OpenCall();
+  const OpenCall poll = hooks_are_on() ? OpenCall::enter_poll(id) : OpenCall();
   call_times = {poll.start(), 0, poll};
   return call_times.start != 0;
 }
@@ -96,6 +96,8 @@ bool enter_look_up(uint32_t id) noexcept {
   if (!is_run_open()) return enter_at_once(id);
   return call_times.is_fruitless = enter_poll(id);
 }
+
+bool is_polling() noexcept { return is_run_open(); }
 
 bool note_fruitless_poll() noexcept {
   call_times.is_fruitless = call_times.poll.start() != 0;

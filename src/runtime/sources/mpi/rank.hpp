@@ -11,12 +11,14 @@ namespace gpuprof::runtime::rank {
 void name_call(uint32_t id, const char* name, events::RegionRole role) noexcept;
 // Call leave_call() only if this returns true.
 bool enter_call(uint32_t id) noexcept;
-// The same for a call that only asks for something. If that has found nothing, it joins the polls before it,
-// and then the second is false and its events are not wanted. So does one that succeeds again with no event.
+// The same for a poll. It joins the run of polls before it if it is fruitless, or succeeds again with no
+// event.
 bool enter_poll(uint32_t id) noexcept;
-bool note_fruitless_poll() noexcept;
-// The same for a call that only looks something up, as loops of polls often do.
+// The same for a call that returns at once and changes nothing. It joins a run of polls that is open.
 bool enter_look_up(uint32_t id) noexcept;
+bool is_polling() noexcept;
+// Returns whether the poll begins a run. Otherwise its events are not wanted.
+bool note_fruitless_poll() noexcept;
 void leave_call() noexcept;
 void record(const spool::MpiEvent& event) noexcept;
 // For the end of the call.

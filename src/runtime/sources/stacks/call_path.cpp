@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "common/hash.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/output/thread_buffer.hpp"
 #include "runtime/sources/cuda/start_up.hpp"
@@ -21,14 +22,19 @@ struct CallPaths {
   size_t last;
   std::array<channel::Stack, 2> stacks;
   RecentRules rules;
+  // Those of calls that may join a run, and how many of them have been walked.
+  size_t walks;
+  std::array<KnownPath, spool::kPartsOfRun> known;
 };
 
 namespace {
 
 CallPaths* call_paths_of(ThreadBuffer& buffer) {
   if (buffer.call_paths != nullptr) return buffer.call_paths;
+  const int saved_errno = errno;
   void* const memory =
       mmap(nullptr, sizeof(CallPaths), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  errno = saved_errno;
   return buffer.call_paths = memory != MAP_FAILED ? static_cast<CallPaths*>(memory) : nullptr;
 }
 
@@ -44,35 +50,67 @@ void record_difference(const channel::Stack& last, const channel::Stack& now, ui
     append_even_if_paused(RecordKind::stack_frame, now.frames[left - 1], 0, time);
 }
 
-}  // namespace
-
-bool record_sampled_call_path(uint64_t time) noexcept {
+// Calls `walk` with the thread's paths, unless they are in use. It is given the frame that it runs in.
+[[gnu::always_inline]] inline void with_call_paths(auto walk) {
   auto* const buffer =
       static_cast<ThreadBuffer*>(gpuprof_hook_state != nullptr ? gpuprof_hook_state : register_this_thread());
   channel::StackBlock* const block = stack_block;
-  if (buffer == nullptr || block == nullptr) return false;
-  const uint32_t waits = waits_for_rules();
-  const int saved_errno = errno;
-  keep_sample_signal_if_threaded();
+  CallPaths* const paths = buffer != nullptr && block != nullptr ? call_paths_of(*buffer) : nullptr;
+  if (paths == nullptr) return;
   const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   const spool::Thread& thread = buffer->ring.thread;
   // As in append_slowly(), a walk further up was interrupted by our handler, and any other was abandoned.
-  if (CallPaths* const paths = call_paths_of(*buffer);
-      paths != nullptr && (paths->busy == 0 || thread.stack_top - frame <= thread.stack_top - paths->busy)) {
-    channel::Stack& last = paths->stacks[paths->last];
-    if (std::exchange(paths->busy, frame) != 0 || std::exchange(paths->tid, thread.tid) != thread.tid) {
-      last.size = 0;
-      ThreadSampler::note_call();
-    }
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    channel::Stack& now = paths->stacks[paths->last ^= 1U];
-    walk_own_stack(*block, thread, paths->rules, now);
-    record_difference(last, now, time);
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    paths->busy = 0;
+  if (paths->busy != 0 && thread.stack_top - frame > thread.stack_top - paths->busy) return;
+  if (std::exchange(paths->busy, frame) != 0 || std::exchange(paths->tid, thread.tid) != thread.tid) {
+    paths->stacks[paths->last].size = 0;
+    paths->walks = 0;
+    ThreadSampler::note_call();
   }
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  walk(*paths, *block, thread, frame);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  paths->busy = 0;
+}
+
+[[gnu::noinline]] uint64_t learn_path(CallPaths& paths, channel::StackBlock& block,
+                                      const spool::Thread& thread, uintptr_t frame) {
+  const int saved_errno = errno;
+  KnownPath& path = paths.known[paths.walks++ % paths.known.size()];
+  path.start = frame;
+  path.size = 0;
+  channel::Stack& stack = paths.stacks[paths.last ^ 1U];
+  walk_own_stack(block, thread, paths.rules, stack, path);
+  errno = saved_errno;
+  return path.hash = hash_of(std::as_bytes(std::span(stack.frames).first(stack.size)), 0);
+}
+
+}  // namespace
+
+bool record_sampled_call_path(uint64_t time) noexcept {
+  const uint32_t waits = waits_for_rules();
+  const int saved_errno = errno;
+  keep_sample_signal_if_threaded();
+  with_call_paths(
+      [time](CallPaths& paths, channel::StackBlock& block, const spool::Thread& thread, uintptr_t /*frame*/) {
+        const channel::Stack& last = paths.stacks[paths.last];
+        channel::Stack& now = paths.stacks[paths.last ^= 1U];
+        walk_own_stack(block, thread, paths.rules, now);
+        record_difference(last, now, time);
+      });
   errno = saved_errno;
   return waits_for_rules() != waits;
+}
+
+[[gnu::noinline]] uint64_t hash_sampled_call_path() noexcept {
+  uint64_t hash = 0;
+  with_call_paths(
+      [&](CallPaths& paths, channel::StackBlock& block, const spool::Thread& thread, uintptr_t frame) {
+        const std::span known = std::span(paths.known).first(std::min(paths.walks, paths.known.size()));
+        const auto same =
+            std::ranges::find_if(known, [frame](const KnownPath& each) { return each.is_current(frame); });
+        hash = same != known.end() ? same->hash : learn_path(paths, block, thread, frame);
+      });
+  return hash;
 }
 
 uint64_t note_wait_for_rules(uint64_t since) noexcept {

@@ -160,9 +160,10 @@ class OwnProcess {
     return id;
   }
 
- private:
+ protected:
   static constexpr Address kPage = 4096;
 
+ private:
   [[gnu::no_sanitize("address", "thread")]] static uint64_t word_at(Address address) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): registers and stacks hold numbers.
     return *reinterpret_cast<const volatile uint64_t*>(address);
@@ -187,6 +188,60 @@ class OwnProcess {
   std::array<Address, 61> readable_{};
   Address unreadable_ = 0;
 };
+
+class NotingProcess : public OwnProcess {
+ public:
+  NotingProcess(StackBlock& block, const channel::StackStart& start, RecentRules* recent, KnownPath& path)
+      : OwnProcess(block, start, recent),
+        block_(block),
+        stack_(start.stack),
+        lowest_(path.start),
+        path_(path) {}
+
+  // The others are saved registers, which may hold anything.
+  uint64_t read_stack(Address address) {
+    const uint64_t word = OwnProcess::read_stack(address);
+    const bool is_safe = address > lowest_ && (stack_.holds(address) || !has_searched_);
+    return is_safe && block_.is_in_module(word) ? note(address, word) : word;
+  }
+  uint64_t read_python(Address address) {
+    const uint64_t word = OwnProcess::read_python(address);
+    return address >= kPage ? note(address, word) : word;
+  }
+  // What a search finds on a fiber may be another's memory, and gone by the next time.
+  uint64_t read(Address address) { return has_searched_ = true, OwnProcess::read(address); }
+
+ private:
+  uint64_t note(Address address, uint64_t word) {
+    if (path_.size < path_.words.size())
+      path_.words[path_.size++] = {address, word};
+    else
+      path_.start = 0;
+    return word;
+  }
+
+  const StackBlock& block_;
+  const channel::AddressRange stack_;
+  // The frames below it are those of this walk.
+  const Address lowest_;
+  KnownPath& path_;
+  bool has_searched_ = false;
+};
+
+template <class Process, class... More>
+[[gnu::always_inline]] inline void walk_from_here(StackBlock& block, const spool::Thread& thread,
+                                                  RecentRules& recent, channel::Stack& stack, More&... more) {
+  if (const uint32_t generation = block.generation;
+      std::exchange(recent.generation, generation) != generation)
+    recent.entries.fill({});
+  channel::StackStart start{0, 0, 0, frames_of(thread), python_thread(block)};
+#if defined(__x86_64__)
+  __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0"
+                   : "=a"(start.instruction), "=c"(start.stack_pointer), "=d"(start.frame_pointer));
+#endif
+  Process process(block, start, &recent, more...);
+  channel::StackWalk(process, block, start, stack).run();
+}
 
 template <class Function>
 Function* global_function(const char* name) {
@@ -234,16 +289,12 @@ channel::StackCopy* walk_interrupted_stack(StackBlock& block, channel::StackStar
 
 [[gnu::noinline]] void walk_own_stack(StackBlock& block, const spool::Thread& thread, RecentRules& recent,
                                       channel::Stack& stack) noexcept {
-  if (const uint32_t generation = block.generation;
-      std::exchange(recent.generation, generation) != generation)
-    recent.entries.fill({});
-  channel::StackStart start{0, 0, 0, frames_of(thread), python_thread(block)};
-#if defined(__x86_64__)
-  __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0"
-                   : "=a"(start.instruction), "=c"(start.stack_pointer), "=d"(start.frame_pointer));
-#endif
-  OwnProcess process(block, start, &recent);
-  channel::StackWalk(process, block, start, stack).run();
+  walk_from_here<OwnProcess>(block, thread, recent, stack);
+}
+
+[[gnu::noinline]] void walk_own_stack(StackBlock& block, const spool::Thread& thread, RecentRules& recent,
+                                      channel::Stack& stack, KnownPath& path) noexcept {
+  walk_from_here<NotingProcess>(block, thread, recent, stack, path);
 }
 
 channel::AddressRange frames_of(const spool::Thread& thread) noexcept {

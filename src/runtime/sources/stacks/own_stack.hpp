@@ -7,6 +7,7 @@
 
 #include "channel/stacks/block.hpp"
 #include "channel/stacks/walk.hpp"
+#include "runtime/sources/stacks/known_path.hpp"
 
 namespace gpuprof::runtime {
 
@@ -30,6 +31,9 @@ channel::StackCopy* walk_interrupted_stack(channel::StackBlock& block, channel::
 // From the caller outwards.
 void walk_own_stack(channel::StackBlock& block, const spool::Thread& thread, RecentRules& recent,
                     channel::Stack& stack) noexcept;
+// The same, and notes the words that it goes by.
+void walk_own_stack(channel::StackBlock& block, const spool::Thread& thread, RecentRules& recent,
+                    channel::Stack& stack, KnownPath& path) noexcept;
 
 // The part of a thread's stack that has frames.
 channel::AddressRange frames_of(const spool::Thread& thread) noexcept;
