@@ -9,6 +9,9 @@ AM_CXXFLAGS = $(WARNINGS) -pthread -fno-semantic-interposition
 bin_to_lib = $(shell realpath -sm --relative-to='$(bindir)' '$(libdir)')
 RUN_PATH_FLAGS = -Wl,-rpath,'$$ORIGIN/$(bin_to_lib)'
 GUEST_LDFLAGS = -no-undefined -Wl,-z,defs -Wl,-z,nodelete -Wl,--gc-sections -Wl,-rpath,'$$ORIGIN'
+# See src/common/own_sockets.cpp.
+OWN_SOCKETS = -Wl,--wrap=fcntl,--wrap=socket,--wrap=socketpair,--wrap=connect,--wrap=shutdown,--wrap=setsockopt \
+  -Wl,--wrap=getsockopt,--wrap=send,--wrap=recv,--wrap=sendmsg,--wrap=recvmsg
 
 bin_PROGRAMS = gpuprof gpucc
 lib_LTLIBRARIES = libgpuprof-gpu.la libgpuprof.la libgpuprof-tune.la
@@ -57,11 +60,12 @@ include src/cli/sources.am
 
 # The one library in a process that talks to CUDA. The runtime and the PAPI component share it.
 libgpuprof_gpu_la_LIBADD = libcommon.la -ldl
-libgpuprof_gpu_la_LDFLAGS = $(GUEST_LDFLAGS) -Wl,--version-script=$(srcdir)/src/counters/exports.map
+libgpuprof_gpu_la_LDFLAGS = $(GUEST_LDFLAGS) $(OWN_SOCKETS) -Wl,--version-script=$(srcdir)/src/counters/exports.map
 
 # The runtime. It binds at load time, as the resolver would not keep a hooked function's registers.
 libgpuprof_la_LIBADD = libspool.la libcommon.la libgpuprof-gpu.la
-libgpuprof_la_LDFLAGS = $(GUEST_LDFLAGS) -Wl,-z,now -Wl,--version-script=$(srcdir)/src/runtime/exports.map
+libgpuprof_la_LDFLAGS = $(GUEST_LDFLAGS) $(OWN_SOCKETS) -Wl,-z,now \
+  -Wl,--version-script=$(srcdir)/src/runtime/exports.map
 if X86_64
 libgpuprof_la_SOURCES += src/runtime/hooks/hooks_x86_64.S
 else

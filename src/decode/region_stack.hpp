@@ -65,6 +65,10 @@ class RegionStack {
     std::unordered_map<uint64_t, RegionStack*> running;
     // The outermost return addresses with which fibers have begun.
     std::unordered_set<uint64_t> roots;
+    // Coroutines may be copied in and out of one stack. These are the context whose frames each stack has,
+    // and by their contexts the frames of the others.
+    std::unordered_map<uint64_t, uint64_t> contexts;
+    std::unordered_map<uint64_t, std::vector<Frame>> displaced;
   };
 
   RegionStack(const spool::Thread& thread, Fibers& fibers, events::LocationSink& output,
@@ -94,6 +98,8 @@ class RegionStack {
 
   // The thread goes on in the function that has this stack pointer, after an exception, longjmp or switch.
   void resume(uint64_t stack_pointer, uint64_t time);
+  // Before the resume() of a switch, with the addresses of the two contexts.
+  void note_switch(uint64_t from, uint64_t to) { noted_switch_ = {from, to}; }
   void declare_stack(const Stacks::Stretch& stack);
   // After a pause: these are the functions that were found on the stack, the outermost first.
   void catch_up(std::span<const OpenFunction> functions, uint64_t time);
@@ -202,7 +208,9 @@ class RegionStack {
 
   void enter_function_slowly(Region region, uint64_t depth, bool continues_caller, uint64_t time);
   void leave_function_slowly(uint64_t depth, uint64_t time);
+  // These five are in fiber_switches.cpp.
   void switch_stack(uint64_t address, uint64_t time);
+  void bring_in_context(uint64_t from, uint64_t to, uint64_t stack_pointer);
   // Returns whether it has open calls.
   bool suspend_fiber(uint64_t time);
   void begin_fiber_if_first(uint64_t depth, uint64_t time);
@@ -241,6 +249,8 @@ class RegionStack {
   uint64_t fiber_ = 0;
   // See note_root().
   std::pair<uint64_t, uint64_t> noted_root_;
+  // See note_switch().
+  std::pair<uint64_t, uint64_t> noted_switch_;
   // Of a function on a fiber, with the top of its stack.
   struct {
     uint64_t frame = 0;

@@ -49,7 +49,10 @@ uint64_t Stacks::split(uint64_t top, uint64_t last, uint64_t first) {
 // A stack that was a function's array has gone with its frame. Without a bottom, those cannot be told.
 Stacks::Stretch Stacks::own_stretch_at(uint64_t address, Fibers::iterator above) {
   const bool has_bottom = own_.bottom != 0;
-  const auto below = has_bottom ? fibers_.erase(fibers_.upper_bound(own_.bottom), above) : above;
+  auto first_inside = fibers_.upper_bound(own_.bottom);
+  // A stack that is mapped just below reaches in only with its headroom.
+  if (first_inside != above && first_inside->second.stretch.bottom < own_.bottom) ++first_inside;
+  const auto below = has_bottom ? fibers_.erase(first_inside, above) : above;
   if (has_bottom && signal_.top > own_.bottom && signal_.top <= address) signal_ = {};
   Stretch stretch = own_;
   if (below != fibers_.begin()) stretch.bottom = std::max(stretch.bottom, std::prev(below)->first);

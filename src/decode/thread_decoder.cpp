@@ -61,6 +61,8 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
       return note_open_function(record, time);
     case RecordKind::fiber_root:
       return stack_.note_root(subject, record.detail);
+    case RecordKind::context_switch:
+      return stack_.note_switch(record.detail, subject);
     case RecordKind::resume:
       return stack_.resume(record.detail, time);
     case RecordKind::signal_stack:

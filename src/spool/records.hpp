@@ -60,6 +60,8 @@ enum class RecordKind : uint8_t {
   // Before the entry of a function that may be a fiber's first. subject: the outermost return address on its
   // stack; detail: where the frames end
   fiber_root = 27,
+  // Before a resume. subject: the address of the context that goes on; detail: that of the one left, or 0
+  context_switch = 28,
 
   // It enters the region's call too. The master's has the time of the fork. See TeamRecord.
   team_begin = 57,

@@ -35,6 +35,22 @@ call solver(2000000)
 end
 """
 
+ACOSW = """
+.globl acosw, aco_funcp_protector_asm
+acosw: pop 32(%rdi)
+.set at, 0
+.irp register, rbx, rbp, r12, r13, rax, rsp, r14, r15
+.if at != 32
+  mov %\\register, at(%rdi)
+  mov at(%rsi), %\\register
+.endif
+.set at, at + 8
+.endr
+# Other libraries call it coctx_swap.
+aco_funcp_protector_asm: jmp *32(%rsi)
+.section .note.GNU-stack, "", @progbits
+"""
+
 POLLER = """
 #include <mpi.h>
 #include <stdio.h>
@@ -124,6 +140,26 @@ class Stacks(TracingCase):
     def test_so_are_those_that_use_one_stack_in_turn(self):
         self.scenario("reused_stack")
         self.assertEqual(self.callers_of("nap"), {"producer": 1, "reuse_stack": 3})
+
+    @unittest.skipIf(SANITIZE, "the sanitizers do not follow swapcontext")
+    def test_and_those_that_are_copied_through_one_stack(self):
+        self.write("switch.s", ACOSW)
+        self.call("gcc", "-c", "switch.s")
+        self.call("ar", "rcs", "libswitch.a", "switch.o")
+        for flags in [], ["--gpucc-functions=all"]:
+            for library in [], ["-DACOSW", "switch.s"], ["-DACOSW", "-L.", "-lswitch"]:
+                with self.subTest(flags=flags, library=library):
+                    self.call("gpucc", *flags, "gcc", "-O2", PROGRAMS / "shared_stack.c", *library)
+                    calls = self.scenario("", "./a.out")
+                    self.assertEqual(
+                        Counter(visit.path for visit in self.trace.named("leaf")),
+                        {
+                            ("reads", "step", "leaf"): 8,
+                            ("writes", "step", "leaf"): 8,
+                            ("nests", "deeper", "step", "leaf"): 8,
+                        },
+                    )
+                    self.assertEqual([calls[name]["calls"] for name in ("reads", "step")], [2, 30])
 
     @unittest.skipIf(SANITIZE, "the sanitizers do not follow swapcontext")
     def test_a_stack_that_begins_with_no_return_address_is_walked_after_a_pause(self):

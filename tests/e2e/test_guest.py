@@ -168,6 +168,18 @@ class Libraries(GuestCase):
                 own = rf"(?i)([\w ]+ for )?gpuprof|tau_|P?MPI_|Initialize|{hooks}"
                 self.assertEqual([name for name in symbols if not re.match(own, name)], [])
 
+    def test_a_program_may_stand_in_for_the_functions_of_sockets(self):
+        names = "fcntl socket socketpair connect shutdown setsockopt getsockopt send recv sendmsg recvmsg"
+        self.write(
+            "app.c",
+            "static volatile int calls;\n"
+            + "".join(f"int {name}(void) {{ return ++calls, -1; }}\n" for name in names.split())
+            + "__attribute__((noipa)) int work(void) { return calls; }\nint main(void) { return work(); }",
+        )
+        self.call("gpucc", "gcc", "-rdynamic", "app.c", "-o", "app")
+        self.call("./app", GPUPROF_OUTPUT="run")
+        self.assertEqual(self.calls("run"), 1)
+
     def test_a_cxx_library_on_the_search_path_is_the_programs_own_affair(self):
         self.write("old/libstdc++.so.6", "not one that gpuprof could use")
         self.assertEqual(len(self.record(GUEST, "reap", LD_LIBRARY_PATH="old").named("work")), 1)

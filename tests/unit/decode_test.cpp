@@ -78,6 +78,16 @@ TEST_F(Decoding, AFibersCallGoesOnWhenItIsResumedAndCountsOnce) {
   EXPECT_EQ(calls['f'], 1);
 }
 
+TEST_F(Decoding, AFiberWhoseStackLiesJustBelowTheThreadsKeepsItsCalls) {
+  call('f', kTop / 2 - 16, 0);
+  stack.resume(kTop - 100, 1);
+  call('s', 1000, 2);
+  stack.leave_function(1000, 2);
+  stack.resume(kTop - 100, 2);
+  call('a', kTop / 2 - 64, 3);
+  EXPECT_EQ(text, "f0 /f1 s2 /s2 f3 a3");
+}
+
 TEST_F(Decoding, AfterAPauseTheOpenCallsAreThoseOnTheStack) {
   call('m', kTop - 100, 0);
   call('a', kTop - 200, 1);

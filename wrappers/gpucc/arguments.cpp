@@ -200,4 +200,18 @@ Request read_request(Dialect dialect, std::span<const std::string> arguments) {
   return std::move(reader).request();
 }
 
+Words files_of_library(const std::string& name) {
+  return name.starts_with(':') ? Words{name.substr(1)} : Words{"lib" + name + ".so", "lib" + name + ".a"};
+}
+
+std::filesystem::path library_in(const Words& folders, const std::string& name) {
+  std::error_code error;
+  for (const std::string& folder : folders) {
+    for (const std::string& file : files_of_library(name)) {
+      if (auto path = std::filesystem::path(folder) / file; std::filesystem::exists(path, error)) return path;
+    }
+  }
+  return {};
+}
+
 }  // namespace gpuprof::gpucc

@@ -1,6 +1,7 @@
 // Reads a compiler's arguments far enough to know what it is asked to do. They are passed on unchanged.
 #pragma once
 
+#include <filesystem>
 #include <span>
 
 #include "gpucc/grammar.hpp"
@@ -50,6 +51,10 @@ struct Request {
   bool optimises() const;
   bool optimises_at_link_time() const;
 };
+
+// What -lNAME may stand for, and the first of those in these folders, or "".
+Words files_of_library(const std::string& name);
+std::filesystem::path library_in(const Words& folders, const std::string& name);
 
 // Follows @file and --options-file. Throws if they nest more than 32 deep or number more than 2000.
 Request read_request(Dialect dialect, std::span<const std::string> arguments);

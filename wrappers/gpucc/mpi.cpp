@@ -27,18 +27,11 @@ fs::path wrappers_for(const MappedFile& library, const Installation& installatio
 
 // As the linker would find it for -lNAME, or "".
 fs::path find_library(const std::string& name, const Words& folders, const Compiler& compiler) {
-  const Words files =
-      name.starts_with(':') ? Words{name.substr(1)} : Words{"lib" + name + ".so", "lib" + name + ".a"};
-  std::error_code error;
-  for (const std::string& folder : folders) {
-    for (const std::string& file : files) {
-      if (fs::exists(fs::path(folder) / file, error)) return fs::path(folder) / file;
-    }
-  }
+  if (fs::path found = library_in(folders, name); !found.empty()) return found;
   const std::string asked = compiler.host.family == Family::clang || compiler.host.family == Family::gcc
                                 ? compiler.host_program
                                 : "gcc";
-  const fs::path found = trimmed(output_of({asked, "-print-file-name=" + files.front()}));
+  const fs::path found = trimmed(output_of({asked, "-print-file-name=" + files_of_library(name).front()}));
   return found.is_absolute() ? found : "";
 }
 

@@ -7,6 +7,7 @@
 #include "common/hash.hpp"
 #include "common/text.hpp"
 #include "gpucc/build_checks.hpp"
+#include "gpucc/context_switches.hpp"
 #include "gpucc/mpi.hpp"
 #include "gpucc/prelude.hpp"
 #include "gpucc/process.hpp"
@@ -119,6 +120,8 @@ Plan plan_for(Invocation invocation, const Options& options, const Installation&
       plan.notices.push_back(filter_shortfall(options.filter, filtering.shortfall));
     if (request.goal == Goal::link)
       instrumentation.mpi_library = mpi_wrappers_for(compiler, request, installation, plan.notices);
+    if (request.goal == Goal::link && installation.machine == "x86_64")
+      append(instrumentation.libraries, flags_to_wrap_context_switches(request));
     if (options.probes && request.goal == Goal::link)
       append(instrumentation.libraries, flags_to_wrap_cuda_calls(request, installation));
   }

@@ -13,6 +13,9 @@ void gpuprof_note_kernel_stub(const void* function);
 // A library may be unloaded, and its addresses used again, before the runtime would notice it by itself.
 void gpuprof_note_module_loaded(void);
 
+// The thread is about to leave its registers in one context, and go on with another's.
+void gpuprof_note_context_switch(const void* from, const void* to, uintptr_t stack_pointer);
+
 // A file calls it if its hooks were left to a link that gpucc did not make.
 void gpuprof_note_missing_hooks(void);
 

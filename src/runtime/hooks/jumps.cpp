@@ -9,6 +9,7 @@
 #include <csignal>
 #include <string_view>
 
+#include "runtime/core/link_api.h"
 #include "runtime/hooks/hooks.hpp"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): for _FORTIFY_SOURCE.
@@ -70,13 +71,13 @@ void jump(jmp_buf place, int value) {
 
 // Only a context that makecontext has made has a stack, and that of any other may be anything.
 extern "C" [[gnu::visibility("hidden"), gnu::used]] void gpuprof_before_swapcontext(
-    ucontext_t* /*from*/, const ucontext_t* context) noexcept {
+    ucontext_t* from, const ucontext_t* context) noexcept {
   constexpr size_t kLargestStack = size_t{1} << 30U;
   const auto pointer = static_cast<uint64_t>(context->uc_mcontext.gregs[REG_RSP]);
   const auto bottom = reinterpret_cast<uintptr_t>(context->uc_stack.ss_sp);
   if (const size_t bytes = context->uc_stack.ss_size; pointer - bottom < bytes && bytes <= kLargestStack)
     note(RecordKind::fiber_stack, bytes, bottom);
-  note(RecordKind::resume, 0, pointer);
+  gpuprof_note_context_switch(from, context, pointer);
 }
 
 // In hooks_x86_64.S.
@@ -90,6 +91,11 @@ int set_context(const ucontext_t* context) {
 #endif
 
 }  // namespace
+
+extern "C" void gpuprof_note_context_switch(const void* from, const void* to, uintptr_t stack_pointer) {
+  note(RecordKind::context_switch, reinterpret_cast<uintptr_t>(to), reinterpret_cast<uintptr_t>(from));
+  note(RecordKind::resume, 0, stack_pointer);
+}
 
 int set_signal_stack(const stack_t* stack, stack_t* old) {
   const int result = sigaltstack(stack, old);

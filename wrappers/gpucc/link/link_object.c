@@ -65,6 +65,19 @@ __asm__(
   }
 WRAP_HOOK(__cyg_profile_func_enter)
 WRAP_HOOK(__cyg_profile_func_exit)
+
+// The switches of libaco and libco. A context begins with its registers, and `word` has its stack pointer,
+// from which the switch pops some bytes.
+#define WRAP_SWITCH(name, word, popped)                                                            \
+  __attribute__((weak)) void __real_##name(uintptr_t* from, uintptr_t* to);                        \
+  __attribute__((weak, visibility("hidden"))) void __wrap_##name(uintptr_t* from, uintptr_t* to) { \
+    gpuprof_note_context_switch(from, to, to[word] + (popped));                                    \
+    __real_##name(from, to);                                                                       \
+  }
+#if defined(__x86_64__)
+WRAP_SWITCH(acosw, 5, 0)
+WRAP_SWITCH(coctx_swap, 13, 8)
+#endif
 // NOLINTEND(bugprone-reserved-identifier)
 
 // NVTX's static injection. It must be strong to replace NVTX's own null one, and in a group so that it may be
