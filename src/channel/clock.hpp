@@ -12,6 +12,8 @@ bool has_invariant_tsc();
 void use_clock(bool is_tsc);
 bool clock_is_tsc() noexcept;
 uint64_t ticks() noexcept;
+// Near enough for a limit.
+inline uint64_t ticks_in(uint64_t microseconds) { return microseconds * (clock_is_tsc() ? 3000 : 1000); }
 spool::ClockSample sample_clock();
 uint64_t monotonic_nanoseconds() noexcept;
 uint64_t realtime_nanoseconds();

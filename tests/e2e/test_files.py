@@ -60,6 +60,21 @@ int main(void) {
 }
 """
 
+PLACES = """
+#include <stdio.h>
+#define APART __attribute__((noipa))
+static FILE* file;
+APART int put(void) { return putc('x', file) + fwrite("yz", 1, 2, file); }
+APART int key(void) { return put() + 1; }
+APART int value(void) { return put() + 2; }
+APART int tree(int depth) { return depth == 0 ? put() : tree(depth - 1) + tree(depth - 1); }
+int main(void) {
+  file = fopen("out", "w");
+  for (int i = 0; i < 100000; ++i) key(), value(), value();
+  tree(20);
+}
+"""
+
 
 @unittest.skipIf(SANITIZE, "a sanitizer stands in for the same functions")
 class Files(ProfileCase, TracingCase):
@@ -115,6 +130,17 @@ class Files(ProfileCase, TracingCase):
         self.assertRegex(
             self.call("gpuprof", "report", self.output, "--all").stdout, r"5\.03 kB +5\.10? kB .*/plain\.bin"
         )
+
+    def test_samples_give_close_calls_their_own_paths_and_a_recursive_writer_a_small_trace(self):
+        self.call("gcc", "-O1", self.write("places.c", PLACES))
+        self.call("gpuprof", "run", "--output", self.output, "./a.out")
+        rows = self.table("file_calls")
+        calls = {row["path"]: row["calls"] for row in rows}
+        for name in "putc", "fwrite":
+            self.assertEqual(calls[f"main => key => put => {name}"], 100_000)
+            self.assertEqual(calls[f"main => value => put => {name}"], 200_000)
+        self.assertEqual(sum(row["bytes_written"] for row in rows), 3 * (300_000 + 2**20))
+        self.assertLess(sum(file.stat().st_size for file in self.output.rglob("*.evt")), 20 * 2**20)
 
     def test_the_trace_has_otf2s_own_records(self):
         self.build()

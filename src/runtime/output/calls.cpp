@@ -10,6 +10,7 @@
 namespace gpuprof::runtime {
 namespace {
 
+using channel::ticks_in;
 using spool::Record;
 using spool::RecordKind;
 
@@ -25,9 +26,6 @@ constexpr uint64_t kMostSkippedMicroseconds = 1000;
 // A text's place gives its id.
 std::array<std::atomic<uint64_t>, 65'536> hashes_of_texts{};
 size_t text_count = 0;
-
-// Near enough for these limits.
-uint64_t ticks_in(uint64_t microseconds) { return microseconds * (channel::clock_is_tsc() ? 3000 : 1000); }
 
 // Null while a signal handler has interrupted a hook.
 ThreadBuffer* idle_buffer() {

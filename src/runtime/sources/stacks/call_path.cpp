@@ -24,6 +24,9 @@ struct CallPaths {
   RecentRules rules;
   // Those of calls that may join a run, and how many of them have been walked.
   size_t walks;
+  size_t last_known;
+  // See may_walk().
+  uint64_t walks_paid_until;
   std::array<KnownPath, spool::kPartsOfRun> known;
 };
 
@@ -72,16 +75,31 @@ void record_difference(const channel::Stack& last, const channel::Stack& now, ui
   paths->busy = 0;
 }
 
-[[gnu::noinline]] uint64_t learn_path(CallPaths& paths, channel::StackBlock& block,
-                                      const spool::Thread& thread, uintptr_t frame) {
+// A recursive writer or parser may come from another place at every call. So after a first 10,000, walks are
+// held to one in 20 us, which is a twentieth of the time.
+bool may_walk(CallPaths& paths) {
+  const uint64_t period = channel::ticks_in(20);
+  const uint64_t now = ticks();
+  if (paths.walks_paid_until > now) return false;
+  paths.walks_paid_until = std::max(paths.walks_paid_until, events::elapsed(10'000 * period, now)) + period;
+  return true;
+}
+
+[[gnu::noinline]] void find_path(CallPaths& paths, channel::StackBlock& block, const spool::Thread& thread,
+                                 uintptr_t frame) {
+  const std::span known = std::span(paths.known).first(std::min(paths.walks, paths.known.size()));
+  const auto same =
+      std::ranges::find_if(known, [frame](const KnownPath& each) { return each.is_current(frame); });
+  if (same != known.end()) return void(paths.last_known = same - known.begin());
+  if (!may_walk(paths)) return;
   const int saved_errno = errno;
-  KnownPath& path = paths.known[paths.walks++ % paths.known.size()];
+  KnownPath& path = paths.known[paths.last_known = paths.walks++ % paths.known.size()];
   path.start = frame;
   path.size = 0;
   channel::Stack& stack = paths.stacks[paths.last ^ 1U];
   walk_own_stack(block, thread, paths.rules, stack, path);
+  path.hash = hash_of(std::as_bytes(std::span(stack.frames).first(stack.size)), 0);
   errno = saved_errno;
-  return path.hash = hash_of(std::as_bytes(std::span(stack.frames).first(stack.size)), 0);
 }
 
 }  // namespace
@@ -105,10 +123,9 @@ bool record_sampled_call_path(uint64_t time) noexcept {
   uint64_t hash = 0;
   with_call_paths(
       [&](CallPaths& paths, channel::StackBlock& block, const spool::Thread& thread, uintptr_t frame) {
-        const std::span known = std::span(paths.known).first(std::min(paths.walks, paths.known.size()));
-        const auto same =
-            std::ranges::find_if(known, [frame](const KnownPath& each) { return each.is_current(frame); });
-        hash = same != known.end() ? same->hash : learn_path(paths, block, thread, frame);
+        if (paths.walks == 0 || !paths.known[paths.last_known].is_current(frame))
+          find_path(paths, block, thread, frame);
+        hash = paths.known[paths.last_known].hash;
       });
   return hash;
 }
