@@ -133,6 +133,7 @@ class Files(ProfileCase, TracingCase):
 
     def test_samples_give_close_calls_their_own_paths_and_a_recursive_writer_a_small_trace(self):
         self.call("gcc", "-O1", self.write("places.c", PLACES))
+        self.output = self.folder / "run"
         self.call("gpuprof", "run", "--output", self.output, "./a.out")
         rows = self.table("file_calls")
         calls = {row["path"]: row["calls"] for row in rows}
