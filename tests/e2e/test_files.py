@@ -60,6 +60,28 @@ int main(void) {
 }
 """
 
+# The bad pointers must fail as they do unwatched.
+NAMES = """
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+int main(void) {
+  struct stat status;
+  char* volatile nowhere = (char*)8;
+  mkdir("d", 0700);
+  mkdir("./d/e/", 0700);
+  for (int i = 0; i < 3; ++i) stat("d/e", &status);
+  fopen("d/missing", "r");
+  const int folder = open("d", O_RDONLY);
+  renameat(folder, "e", folder, "f");
+  access("/proc/self/maps", F_OK);
+  rmdir("d/f");
+  return !(unlink(nowhere) < 0 && open(nowhere, O_RDONLY) < 0 && errno == EFAULT);
+}
+"""
+
 PLACES = """
 #include <stdio.h>
 #define APART __attribute__((noipa))
@@ -88,7 +110,8 @@ class Files(ProfileCase, TracingCase):
         self.assertEqual(self.result.stdout, f"5100 5030 100015 100015 {errno.ENOENT}\n")
         self.assertEqual(
             {row["file"]: (row["bytes_read"], row["bytes_written"]) for row in self.table("files")},
-            {str(self.folder / name): amounts for name, amounts in BYTES.items()},
+            {f"{self.folder}/": (0, 0)}
+            | {str(self.folder / name): amounts for name, amounts in BYTES.items()},
         )
 
     def test_bytes_by_file_however_the_calls_are_spelled(self):
@@ -112,6 +135,27 @@ class Files(ProfileCase, TracingCase):
     def test_a_copy_inside_the_kernel_counts_for_both_files(self):
         self.write("from", "x" * 100)
         self.assertCountEqual(self.bytes_of(COPIES), [(1 + 2 + 4, 0), (0, 1 + 2 + 3)])
+
+    def test_calls_on_names_count_for_their_folders(self):
+        self.bytes_of(NAMES)
+        outer, inner = f"{self.folder}/", f"{self.folder}/d/"
+        self.assertCountEqual(
+            [(row["path"].split()[-1], row["file"], row["calls"]) for row in self.table("file_calls")],
+            [
+                ("mkdir", outer, 1),
+                ("mkdir", inner, 1),
+                ("stat", inner, 3),
+                ("fopen", inner, 1),
+                ("renameat", inner, 1),
+                ("rmdir", inner, 1),
+            ],
+        )
+
+    def test_a_librarys_own_function_of_such_a_name_is_left_alone(self):
+        self.write("list.c", "long link(long a, long b, long c, long d) { return a + b + c + d; }")
+        self.call("gcc", "-shared", "-fPIC", "list.c", "-o", "liblist.so")
+        source = "long link(long, long, long, long);\nint main(void) { return link(8, 1, 2, 3) != 14; }"
+        self.assertEqual(self.bytes_of(source, "-Wl,--no-as-needed", self.folder / "liblist.so"), [])
 
     def test_a_pipe_is_not_taken_for_the_file_that_had_its_descriptor(self):
         self.assertEqual(self.bytes_of(CLOSES_UNSEEN), [(0, 6)])

@@ -101,7 +101,8 @@ function write_body(name, entry, self) {
     print "  const Call call(" self idle[entry] ");"
     print "  if (!call.is_followed()) return real(" passed ");"
     printf "%s", before[entry]
-    print "  if (const int error = real(" passed ")) return note_failure(error);"
+    # Programs look for a file by trying to open it, and no message is lost with that.
+    print "  if (const int error = real(" passed ")) return " (role_of[entry] == "file_io" ? "error" : "note_failure(error)") ";"
     print after[entry] "  return MPI_SUCCESS;"
   } else {
     print "  const Call call(" self ");"

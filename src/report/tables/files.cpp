@@ -61,7 +61,7 @@ Table file_calls(const RunTotals& run) {
                     [&](Row& row, const FileUse& use) {
                       run.name_path(show_use(row, run, use).add("file", use.file), "Call, file < callers",
                                     use.path);
-                      row.label.after = " " + use.file.substr(use.file.rfind('/') + 1);
+                      row.label.after = " " + use.file.substr(use.file.rfind('/', use.file.size() - 2) + 1);
                     })
       .titled("File I/O by call path");
 }

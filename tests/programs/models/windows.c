@@ -92,6 +92,8 @@ static void locks(void) {
 static void files(void) {
   MPI_File file;
   MPI_Request request;
+  if (MPI_File_open(MPI_COMM_SELF, "missing.bin", MPI_MODE_RDONLY, MPI_INFO_NULL, &file) == MPI_SUCCESS)
+    MPI_Abort(MPI_COMM_WORLD, 1);
   MPI_File_open(MPI_COMM_WORLD, "field.bin", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
   MPI_File_write_at_all(file, rank * sizeof own, own, kLength, MPI_DOUBLE, MPI_STATUS_IGNORE);
   MPI_File_sync(file);

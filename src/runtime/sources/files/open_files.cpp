@@ -17,24 +17,51 @@ namespace {
 // One more than the file, or 0 if that is not known yet. Higher descriptors are looked up each time.
 std::array<std::atomic<uint32_t>, 65'536> known_files{};
 
-uint32_t look_up(int descriptor) {
-  struct stat status {};
-  if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) return 0;
+// A signal handler's stack may be small.
+using PathBuffer = std::array<char, Labels::kMaxNameBytes>;
+
+// Empty if it is not known.
+std::string_view path_of(int descriptor, PathBuffer& buffer) {
+  if (descriptor == AT_FDCWD) return getcwd(buffer.data(), buffer.size()) != nullptr ? buffer.data() : "";
   std::array<char, 32> link = {"/proc/self/fd/"};
   std::to_chars(link.data() + std::strlen(link.data()), &link.back(), descriptor);
-  // A signal handler's stack may be small.
-  std::array<char, Labels::kMaxNameBytes> buffer;
   const ssize_t length = readlink(link.data(), buffer.data(), buffer.size());
-  std::string_view path =
-      length > 0 ? std::string_view(buffer.data(), length) : "(a file whose name is not known)";
-  if (constexpr std::string_view kGone = " (deleted)"; path.ends_with(kGone))
-    path.remove_suffix(kGone.size());
+  return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(length, 0))};
+}
+
+uint32_t id_of_path(std::string_view path) {
   return starts_with_any(path, {"/proc/", "/sys/", "/dev/", "/memfd:"})
              ? 0
              : id_of_text(current_session()->spool(), path);
 }
 
+uint32_t look_up(int descriptor) {
+  struct stat status {};
+  if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) return 0;
+  PathBuffer buffer;
+  std::string_view path = path_of(descriptor, buffer);
+  if (constexpr std::string_view kGone = " (deleted)"; path.ends_with(kGone))
+    path.remove_suffix(kGone.size());
+  return id_of_path(path.empty() ? "(a file whose name is not known)" : path);
+}
+
 }  // namespace
+
+// By its spelling alone, as a look-up would cost as much as the call.
+uint32_t folder_of(int start, const char* path) noexcept {
+  if (path == nullptr || path[0] == '\0' || session_of_this_process() == nullptr) return 0;
+  const int saved_errno = errno;
+  std::string_view rest = path;
+  while (rest.starts_with("./")) rest.remove_prefix(2);
+  rest = rest.substr(0, rest.rfind('/', rest.find_last_not_of('/')) + 1);
+  PathBuffer buffer;
+  size_t size = path[0] == '/' ? 0 : path_of(start, buffer).size();
+  if (size > 1 && size < buffer.size()) buffer[size++] = '/';
+  size += rest.copy(buffer.data() + size, buffer.size() - size);
+  const uint32_t folder = size > 0 ? id_of_path({buffer.data(), size}) : 0;
+  errno = saved_errno;
+  return folder;
+}
 
 uint32_t file_of(int descriptor) noexcept {
   if (descriptor <= STDERR_FILENO) return 0;

@@ -1,15 +1,18 @@
-// Records the program's POSIX and stdio calls on regular files, through each module's imports.
+// Records the program's POSIX and stdio calls on regular files and folders, through each module's imports.
 
 #include "runtime/core/source.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 
 #include <climits>
 #include <cstdarg>
 #include <cstdlib>
 
+#include "common/imports.h"
 #include "runtime/sources/files/wrappers.hpp"
 
 // What a program calls in place of the plain functions if it is built with _FORTIFY_SOURCE, or as C99.
@@ -56,6 +59,12 @@ int renamed(Arguments... arguments, const char* format, va_list list) {
   return kFunction(arguments..., format, list);
 }
 
+// Before glibc 2.33, a program passes the version of its structure first. A 64-bit machine has only one.
+template <auto kFunction, class... Arguments>
+int with_version(int /*version*/, Arguments... arguments) {
+  return kWrapper<kFunction, Does::look_up>(arguments...);
+}
+
 int close_several(unsigned first, unsigned last, int flags) {
   forget(first, last);
   return close_range(first, last, flags);
@@ -80,11 +89,13 @@ struct Function {
   const char* shown;
   uint32_t* id;
   void* wrapper;
+  bool is_on_name = false;
 };
 
 template <auto kFunction, Does kDoes>
 Function wrapped(const char* name, const char* shown) {
-  return {name, shown, &call_id<kFunction>, reinterpret_cast<void*>(kWrapper<kFunction, kDoes>)};
+  return {name, shown, &call_id<kFunction>, reinterpret_cast<void*>(kWrapper<kFunction, kDoes>),
+          kDoes == Does::look_up};
 }
 
 template <auto kFunction, Does kDoes, class... Arguments>
@@ -92,6 +103,14 @@ Function wrapped_with_list(const char* name, const char* shown) {
   constexpr int (*kRenamed)(Arguments..., const char*, va_list) = renamed<kFunction, Arguments...>;
   int (*const wrapper)(Arguments..., const char*, ...) = with_list<kWrapper<kRenamed, kDoes>, Arguments...>;
   return {name, shown, &call_id<kRenamed>, reinterpret_cast<void*>(wrapper)};
+}
+
+template <auto kFunction>
+Function wrapped_with_version(const char* name, const char* shown) {
+  const auto like = []<class... Arguments>(int (* /*function*/)(Arguments...)) {
+    return reinterpret_cast<void*>(with_version<kFunction, Arguments...>);
+  };
+  return {name, shown, &call_id<kFunction>, like(kFunction)};
 }
 
 template <auto kFunction, size_t kFrom, size_t kTo>
@@ -162,6 +181,37 @@ std::vector<Function> functions() {
           PLAIN(ftruncate, other),
           AS(ftruncate64, ftruncate, other),
 
+          PLAIN(stat, look_up),
+          AS(stat64, stat, look_up),
+          PLAIN(lstat, look_up),
+          AS(lstat64, lstat, look_up),
+          PLAIN(fstatat, look_up),
+          AS(fstatat64, fstatat, look_up),
+          wrapped_with_version<stat>("__xstat", "stat"),
+          wrapped_with_version<stat64>("__xstat64", "stat"),
+          wrapped_with_version<lstat>("__lxstat", "lstat"),
+          wrapped_with_version<lstat64>("__lxstat64", "lstat"),
+          wrapped_with_version<fstatat>("__fxstatat", "fstatat"),
+          wrapped_with_version<fstatat64>("__fxstatat64", "fstatat"),
+          PLAIN(statx, look_up),
+          PLAIN(access, look_up),
+          PLAIN(faccessat, look_up),
+          PLAIN(opendir, look_up),
+          PLAIN(mkdir, look_up),
+          PLAIN(mkdirat, look_up),
+          PLAIN(rmdir, look_up),
+          PLAIN(unlink, look_up),
+          PLAIN(unlinkat, look_up),
+          PLAIN(remove, look_up),
+          PLAIN(rename, look_up),
+          PLAIN(renameat, look_up),
+          PLAIN(renameat2, look_up),
+          PLAIN(link, look_up),
+          PLAIN(linkat, look_up),
+          PLAIN(chmod, look_up),
+          PLAIN(truncate, look_up),
+          AS(truncate64, truncate, look_up),
+
           PLAIN(fopen, open),
           AS(fopen64, fopen, open),
           PLAIN(tmpfile, open),
@@ -228,7 +278,12 @@ class FileSource final : public Source {
       return reinterpret_cast<void*>(close_several);
     if (import.name == "closefrom" && &closefrom != nullptr) return reinterpret_cast<void*>(close_all_from);
     const auto found = std::ranges::lower_bound(functions_, import.name, {}, &Function::name);
-    return found != functions_.end() && found->name == import.name ? found->wrapper : nullptr;
+    if (found == functions_.end() || found->name != import.name) return nullptr;
+    // A program's own library may well have a `link` or a `remove`.
+    const bool is_another =
+        found->is_on_name && import.module != nullptr &&
+        !std::string_view(elf_version_of_import(import.module, import.slot)).starts_with("GLIBC_");
+    return is_another ? nullptr : found->wrapper;
   }
 
   void before_close(unsigned first, unsigned last) noexcept override { forget(first, last); }

@@ -1,8 +1,10 @@
 // What stands in for the C library's functions on files.
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <tuple>
@@ -15,6 +17,8 @@ namespace gpuprof::runtime::files {
 
 // What a function does, and how many bytes it has moved then.
 enum class Does {
+  // It works on a name in a folder, as stat and rename do.
+  look_up,
   open,
   close,
   // These two are not recorded: they only give a descriptor another meaning.
@@ -47,6 +51,13 @@ auto file_argument(Arguments... arguments) {
     return std::get<0>(all);
 }
 
+// A path comes first, or after the descriptor at which it begins.
+inline uint32_t folder_argument() { return 0; }
+inline uint32_t folder_argument(const char* path, auto... /*rest*/) { return folder_of(AT_FDCWD, path); }
+inline uint32_t folder_argument(int start, const char* path, auto... /*rest*/) {
+  return folder_of(start, path);
+}
+
 // A thread that has made this many calls goes on in runs, as a file may be written a number at a time.
 inline constexpr uint32_t kSingleCalls = 10'000;
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local uint32_t single_calls = 0;
@@ -75,7 +86,9 @@ template <auto kFunction, Does kDoes, class Result, class... Arguments>
 class Wrapper {
  public:
   static Result call(Arguments... arguments) {
-    if constexpr (kDoes == Does::open || kDoes == Does::duplicate)
+    if constexpr (kDoes == Does::look_up)
+      return look_up(arguments...);
+    else if constexpr (kDoes == Does::open || kDoes == Does::duplicate)
       return open(arguments...);
     else
       return use(arguments...);
@@ -89,12 +102,36 @@ class Wrapper {
                                                 : kReads             ? events::kBytesRead.id
                                                                      : events::kBytesWritten.id;
 
-  static Result open(Arguments... arguments) {
-    const OpenCall open = OpenCall::enter_later(call_id<kFunction>);
+  static void record(const OpenCall& call, uint32_t file) {
+    if (file != 0) const FileCall recorded(call, {call_id<kFunction>, events::kFile(file)});
+  }
+
+  // Then a path may not be read. The kernel may also have refused the call before it looked.
+  static bool has_faulted(Result result) {
+    bool has_failed = false;
+    if constexpr (std::is_pointer_v<Result>)
+      has_failed = result == nullptr;
+    else
+      has_failed = result < 0;
+    return has_failed && (errno == EFAULT || errno == EINVAL || errno == ENOSYS || errno == ENAMETOOLONG);
+  }
+
+  static Result look_up(Arguments... arguments) {
+    const OpenCall call = OpenCall::enter_later(call_id<kFunction>);
     const Result result = kFunction(arguments...);
-    forget(descriptor_of(result));
-    if (const uint32_t file = kDoes == Does::open && hooks_are_on() ? file_of(descriptor_of(result)) : 0)
-      const FileCall recorded(open, {call_id<kFunction>, events::kFile(file)});
+    if (hooks_are_on() && !has_faulted(result)) record(call, folder_argument(arguments...));
+    return result;
+  }
+
+  static Result open(Arguments... arguments) {
+    const OpenCall call = OpenCall::enter_later(call_id<kFunction>);
+    const Result result = kFunction(arguments...);
+    const int descriptor = descriptor_of(result);
+    forget(descriptor);
+    if constexpr (kDoes == Does::open) {
+      if (hooks_are_on() && !has_faulted(result))
+        record(call, descriptor >= 0 ? file_of(descriptor) : folder_argument(arguments...));
+    }
     return result;
   }
 
