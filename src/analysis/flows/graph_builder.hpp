@@ -125,6 +125,16 @@ class GraphBuilder {
       sums_[position.node] += time - state.now;
       state.now = time;
     }
+    void pass_exactly(uint32_t index, Ticks time);
+    void write_sums(uint32_t index);
+    void fork(uint32_t index);
+    void enter_call(uint32_t index, CallKind kind, const events::Event& event);
+    void leave_call(uint32_t index, const events::Event& event, events::RegionId region);
+    void add_to_teams(uint32_t index, const events::Event& event, Position position);
+    void add_to_messages(uint32_t index, const events::Event& event);
+    void add_to_stream(uint32_t index, const events::Event& event, uint32_t path);
+
+    // These are in silences.cpp.
     bool add_frame(uint32_t index, const events::Event& event, Position position);
     void note_spinning_polls(uint32_t index);
     void end_spinning_polls(uint32_t index, bool has_found);
@@ -133,17 +143,12 @@ class GraphBuilder {
     void note_sleeps(uint32_t index, Ticks end, uint64_t count);
     void end_series_of_sleeps(uint32_t index);
     bool wait_for_holder(uint32_t index, Ticks time);
-    void pass_exactly(uint32_t index, Ticks time);
-    void write_sums(uint32_t index);
-    void fork(uint32_t index);
     Silence silence_of(uint32_t index, Ticks start, Ticks end) const;
     void add_silence(uint32_t index, Ticks start, Ticks end);
     void add_join(uint32_t index);
-    void enter_call(uint32_t index, CallKind kind, const events::Event& event);
-    void leave_call(uint32_t index, const events::Event& event, events::RegionId region);
-    void add_to_teams(uint32_t index, const events::Event& event, Position position);
-    void add_to_messages(uint32_t index, const events::Event& event);
-    void add_to_stream(uint32_t index, const events::Event& event, uint32_t path);
+    void note_usage(uint32_t index, const events::Event& end);
+    void end_silences(uint32_t index);
+
     Graph::Location& location(uint32_t index) { return graph_.locations[first_location_ + index]; }
 
     GraphBuilder& builder_;
