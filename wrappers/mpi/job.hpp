@@ -12,8 +12,9 @@ void join_job() noexcept;
 template <class... Arguments>
 int initialise(Function& function, int (*real)(Arguments...), Arguments... arguments) {
   const Call call(function);
-  if (call.is_outermost()) rank::expect_job();
+  if (call.is_outermost()) rank::enter_init();
   const int error = real(arguments...);
+  rank::leave_init();
   if (error == MPI_SUCCESS) join_job();
   return error;
 }

@@ -18,7 +18,7 @@ constexpr std::string_view kToolsAndSystem[] = {
     "libmpi", "libmpi_cxx", "libmpi_mpifh", "libmpi_usempif08", "libmpi_usempi_ignore_tkr", "libmpi_cray",
     "libmpi_ibm", "libmpich", "libmpichcxx", "libmpichfort", "libmpicxx", "libmpifort", "libopen-pal",
     "libopen-rte", "libpmi", "libpmi2", "libpmix", "libucm", "libucp", "libucs", "libuct", "libfabric",
-    "libhwloc", "libibverbs", "librdmacm", "libnl-3", "libnl-route-3", "libpciaccess", "libudev"};
+    "libhwloc"};
 // clang-format on
 
 std::string_view last_part(std::string_view path) { return path.substr(path.rfind('/') + 1); }

@@ -26,5 +26,7 @@ bool is_own_code(const void* address) noexcept;
 
 // What gpuprof, CUDA, PAPI, MPI and the sanitizers do for themselves is not the program's.
 bool is_tool_or_system(std::string_view path) noexcept;
+// Nor is what this thread does inside MPI_Init, which probes the machine through libraries of any name.
+[[gnu::tls_model("initial-exec")]] inline constinit thread_local bool is_in_mpi_init = false;
 
 }  // namespace gpuprof::runtime

@@ -30,7 +30,7 @@ std::string_view path_of(int descriptor, PathBuffer& buffer) {
 }
 
 uint32_t id_of_path(std::string_view path) {
-  return starts_with_any(path, {"/proc/", "/sys/", "/dev/", "/memfd:"})
+  return is_in_mpi_init || starts_with_any(path, {"/proc/", "/sys/", "/dev/", "/memfd:"})
              ? 0
              : id_of_text(current_session()->spool(), path);
 }

@@ -19,7 +19,10 @@ channel::JobMembership join_without_spooler(const channel::JobMarks& marks, uint
 
 }  // namespace
 
-void expect_job() noexcept {
+void leave_init() noexcept { is_in_mpi_init = false; }
+
+void enter_init() noexcept {
+  is_in_mpi_init = true;
   Session* const session = session_of_this_process();
   if (session == nullptr) return;
   session->take_part();

@@ -39,8 +39,9 @@ spool::ClockOffset read_clock();
 // Processes of one host that give the same answer read the same ticks.
 std::string clock_identity();
 
-// Before the real MPI_Init, which may take long.
-void expect_job() noexcept;
+// Around the real MPI_Init, which may take long.
+void enter_init() noexcept;
+void leave_init() noexcept;
 
 // After it.
 channel::JobMembership join_job(const channel::JobRank& rank);
