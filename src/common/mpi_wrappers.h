@@ -7,7 +7,7 @@
 
 #include "common/imports.h"
 
-// NOLINTBEGIN(modernize-*): this is C.
+// NOLINTBEGIN(modernize-*,readability-identifier-naming): this is C.
 
 // Below the folder of our libraries. In it, a link with the soname of each MPI leads to its wrappers.
 #define GPUPROF_WRAPPERS_FOR "gpuprof/wrappers-for"
@@ -46,4 +46,4 @@ static inline void mpi_find_wrappers(struct mpi_search* search) {
   dl_iterate_phdr(mpi_look_at_module, search);
 }
 
-// NOLINTEND(modernize-*)
+// NOLINTEND(modernize-*,readability-identifier-naming)

@@ -93,7 +93,7 @@ class Cray(StandIn):
     def test_the_mpi_module_brings_our_library_for_mpich(self):
         gpucc = self.copy_installation("copy")
         ours = self.write(f"copy/{LIBDIR.name}/libgpuprof-mpich.so", "")
-        self.write("mpich/lib/libmpich.so", "MPIR_Dup_fn")
+        self.write("mpich/lib/libmpich.so", "MPIR_Dup_fn\0libmpi_cray.so.12\0")
         link = (gpucc, self.driver("CC"), "app.o")
         self.assertIn(str(ours), " ".join(self.shown(*link, PE_ENV="CRAY", CRAY_MPICH_DIR="mpich")))
         self.assertNotIn("mpich", " ".join(self.shown(*link, PE_ENV="CRAY", CRAY_MPICH_DIR="")))

@@ -196,7 +196,8 @@ class MpiCases:
 
     def test_without_our_library_there_is_one_notice(self):
         gpucc = self.copy_installation("copy")
-        (self.folder / "copy" / LIBDIR.name / f"{self.library}.0").unlink()
+        for file in (self.folder / "copy" / LIBDIR.name).glob(f"{self.library}*"):
+            file.unlink()
         self.assert_one_notice(
             self.call(gpucc, self.wrapper, "app.c", "-o", "app"), "is not an MPI that gpuprof was built for"
         )

@@ -613,7 +613,7 @@ class Stacks(SampledCase):
         # The C library takes the signal at one that is not seen. A recorded call gets it back.
         self.assertGreater(self.sample("./a.out", "unseen.c").seconds("work"), 0.2)
         self.assertNotIn("signal 33", self.result.stderr)
-        self.assertIn("took signal 33", self.call("gpuprof", "run", "--", "./a.out", "missing").stderr)
+        self.assertIn("took signal 33", self.call("gpuprof", "run", "--", "./a.out", "/dev/null").stderr)
 
     def test_a_wait_for_a_mutex_leads_to_its_holder(self):
         for compiler in (["gcc"], ["gpucc", "gcc"]):

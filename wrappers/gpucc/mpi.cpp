@@ -22,7 +22,11 @@ fs::path wrappers_for(const MappedFile& library, const Installation& installatio
     if (library.holds('\0' + link.filename().string() + '\0', kSymbolBytes))
       return fs::exists(link, error) ? installation.libraries / fs::read_symlink(link).filename() : "";
   }
-  return {};
+  // This version marks MPICH's binary interface, which Cray's MPI has under a name for each compiler.
+  const fs::path of_mpich = installation.libraries / "libgpuprof-mpich.so";
+  const bool is_mpich =
+      library.holds(std::string(".so.12") + '\0', kSymbolBytes) && library.holds("MPIR_", kSymbolBytes);
+  return is_mpich && fs::exists(of_mpich, error) ? of_mpich : "";
 }
 
 // As the linker would find it for -lNAME, or "".
