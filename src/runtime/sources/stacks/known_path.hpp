@@ -24,12 +24,13 @@ struct KnownPath {
     return true;
   }
 
-  // The frame from which it was walked, or 0 if there were too many words.
+  // The frame from which it was walked.
   channel::Address start;
   // Of its frames.
   uint64_t hash;
   size_t size;
-  std::array<Word, 512> words;
+  // The innermost. Calls that follow each other within microseconds do not differ further out.
+  std::array<Word, 192> words;
 };
 
 }  // namespace gpuprof::runtime
