@@ -154,8 +154,9 @@ class Wrapper {
     const off_t before = position_of(subject);
     const Result result = kFunction(arguments...);
     const int saved_errno = errno;
-    recorded.part.sum.value =
-        kDoes == Does::scan ? position_of(subject) - before : bytes_of(result, std::tuple(arguments...));
+    if constexpr (kBytes != 0)
+      recorded.part.sum.value =
+          kDoes == Does::scan ? position_of(subject) - before : bytes_of(result, std::tuple(arguments...));
     errno = saved_errno;
     return result;
   }
