@@ -101,7 +101,7 @@ Efficiencies efficiencies_of(const Profile& profile) {
     // Such as a launcher, or a shell around the program.
     if (!totals[i].is_recorded_rank && process.gpus.empty()) continue;
     const Ticks own_length = elapsed(uses[i][kLeftOut], process.length);
-    const Ticks outside_mpi = elapsed(uses[i][kInMpi], own_length);
+    const Ticks outside_mpi = elapsed(elapsed(totals[i].polled_beside_work, uses[i][kInMpi]), own_length);
     length = std::max(length, own_length);
     if (totals[i].is_recorded_rank)
       useful.include(elapsed(totals[i].waited_for_nccl, outside_mpi), *process.rank);

@@ -60,14 +60,16 @@ struct ThreadTime {
   }
 };
 
-// A progress thread polls while others work, which costs its rank nothing.
-Ticks lost_to_mpi(std::span<const ThreadTime> threads, Ticks length) {
+// A progress thread polls while others work, which costs its rank nothing. The main thread, which comes
+// first, is taken for none, as a helper that sleeps unseen would seem to work beside it.
+Ticks polled_beside_work(std::span<const ThreadTime> threads, Ticks length) {
   const auto most = std::ranges::max_element(threads, {}, &ThreadTime::in_mpi);
-  Ticks lost = most->in_mpi;
+  if (most == threads.begin()) return 0;
+  Ticks overlap = 0;
   for (const ThreadTime& other : threads) {
-    if (&other != &*most) lost = std::min(lost, profile::elapsed(other.running, length));
+    if (&other != &*most) overlap = std::max(overlap, profile::elapsed(length, most->in_mpi + other.running));
   }
-  return std::max(lost, most->in_mpi - most->in_polls);
+  return std::min(overlap, most->in_polls);
 }
 
 }  // namespace
@@ -77,7 +79,7 @@ std::vector<ProcessTotal> process_totals(const Profile& profile) {
   std::vector<ProcessTotal> totals(profile.processes.size());
   std::vector<flows::CallKind> kinds(profile.regions.size());
   std::ranges::transform(profile.regions, kinds.begin(), flows::kind_of_call);
-  std::vector<std::vector<ThreadTime>> threads(totals.size(), {ThreadTime()});
+  std::vector<std::vector<ThreadTime>> threads(totals.size());
   for (const LocationProfile& location : profile.locations) {
     ProcessTotal& total = totals[location.process];
     total.is_recorded_rank |= location.events > 0 && profile.processes[location.process].rank;
@@ -99,8 +101,10 @@ std::vector<ProcessTotal> process_totals(const Profile& profile) {
     total.in_mpi = std::max(total.in_mpi, thread.in_mpi);
   }
   for (size_t i = 0; i < totals.size(); ++i) {
+    ProcessTotal& total = totals[i];
     const Ticks length = profile.processes[i].length;
-    totals[i].work = profile::elapsed(lost_to_mpi(threads[i], length) + totals[i].waited_for_nccl, length);
+    total.polled_beside_work = polled_beside_work(threads[i], length);
+    total.work = profile::elapsed(total.in_mpi - total.polled_beside_work + total.waited_for_nccl, length);
   }
   return totals;
 }

@@ -285,6 +285,8 @@ class Polls(MpiCase):
                 self.assertGreater(work["critical_s"], 0.7 * work["exclusive_s"])
                 (rank,) = rows_of(self, run, "processes", "process").values()
                 self.assertGreaterEqual(rank["work_s"], 0.95 * work["exclusive_s"])
+                efficiency = rows_of(self, run, "efficiencies", "name")["mpi_parallel_efficiency"]
+                self.assertGreater(efficiency["value"], 0.7)
 
     def test_work_that_samples_find_between_polls_is_no_wait(self):
         self.poll("work", "gpuprof", "run", "--")
