@@ -46,6 +46,7 @@ std::vector<TimesOverRanks> times_over_ranks(const Profile& profile, std::span<c
 
 struct ThreadTime {
   Ticks in_mpi = 0;
+  Ticks in_init_and_finalize = 0;
   Ticks in_polls = 0;
   // Outside MPI and every wait for other threads.
   Ticks running = 0;
@@ -55,6 +56,7 @@ struct ThreadTime {
     const bool waits = (flows::is_frame(kind) && kind != sampled) || flows::is_signalled(kind) ||
                        (flows::is_of_threads(kind) && kind != task);
     in_mpi += is_in_mpi ? time : 0;
+    in_init_and_finalize += is_in_mpi && (kind == mpi_init || kind == mpi_finalize) ? time : 0;
     in_polls += is_in_mpi && flows::is_poll(kind) ? time : 0;
     running += is_in_mpi || waits ? 0 : time;
   }
@@ -62,14 +64,18 @@ struct ThreadTime {
 
 // A progress thread polls while others work, which costs its rank nothing. The main thread, which comes
 // first, is taken for none, as a helper that sleeps unseen would seem to work beside it.
-Ticks polled_beside_work(std::span<const ThreadTime> threads, Ticks length) {
-  const auto most = std::ranges::max_element(threads, {}, &ThreadTime::in_mpi);
+Ticks take_polls_beside_work(std::span<ThreadTime> threads, Ticks length) {
+  const auto most = std::ranges::max_element(
+      threads, {}, [](const ThreadTime& each) { return each.in_mpi - each.in_init_and_finalize; });
   if (most == threads.begin()) return 0;
+  const Ticks in_job = profile::elapsed(threads.front().in_init_and_finalize, length);
   Ticks overlap = 0;
   for (const ThreadTime& other : threads) {
-    if (&other != &*most) overlap = std::max(overlap, profile::elapsed(length, most->in_mpi + other.running));
+    if (&other != &*most) overlap = std::max(overlap, profile::elapsed(in_job, most->in_mpi + other.running));
   }
-  return std::min(overlap, most->in_polls);
+  overlap = std::min(overlap, most->in_polls);
+  most->in_mpi -= overlap;
+  return overlap;
 }
 
 }  // namespace
@@ -103,8 +109,10 @@ std::vector<ProcessTotal> process_totals(const Profile& profile) {
   for (size_t i = 0; i < totals.size(); ++i) {
     ProcessTotal& total = totals[i];
     const Ticks length = profile.processes[i].length;
-    total.polled_beside_work = polled_beside_work(threads[i], length);
-    total.work = profile::elapsed(total.in_mpi - total.polled_beside_work + total.waited_for_nccl, length);
+    total.polled_beside_work = take_polls_beside_work(threads[i], length);
+    Ticks lost = 0;
+    for (const ThreadTime& thread : threads[i]) lost = std::max(lost, thread.in_mpi);
+    total.work = profile::elapsed(lost + total.waited_for_nccl, length);
   }
   return totals;
 }

@@ -10,12 +10,12 @@ struct ProcessTotal {
   bool is_recorded_rank = false;
   // On the thread that has the most.
   events::Ticks in_mpi = 0;
-  // The part of it in which that thread polled while another worked.
+  // In which a progress thread polled while another worked.
   events::Ticks polled_beside_work = 0;
   // NCCL's kernels, and how long the host waited for them.
   events::Ticks in_nccl = 0;
   events::Ticks waited_for_nccl = 0;
-  // Its length, less the rest of the time in MPI, and that of waiting for NCCL.
+  // Its length, less the time in MPI, apart from those polls, and that of waiting for NCCL.
   events::Ticks work = 0;
   // Without NCCL's.
   events::Ticks in_kernels = 0;

@@ -3,6 +3,7 @@
 import errno
 import json
 import platform
+import sys
 import unittest
 from collections import Counter
 
@@ -80,6 +81,17 @@ int main(void) {
   rmdir("d/f");
   return !(unlink(nowhere) < 0 && open(nowhere, O_RDONLY) < 0 && errno == EFAULT);
 }
+"""
+
+DEEP_PYTHON = """
+import os
+file = os.open("out", os.O_CREAT | os.O_WRONLY)
+def key(): os.pwrite(file, b"k", 0)
+def value(): os.pwrite(file, b"v", 0)
+def descend(depth):
+    if depth: return descend(depth - 1)
+    for _ in range(30000): key(), value(), value()
+descend(150)
 """
 
 PLACES = """
@@ -186,6 +198,15 @@ class Files(ProfileCase, TracingCase):
             self.assertEqual(calls[f"main => value => put => {name}"], 200_000)
         self.assertEqual(sum(row["bytes_written"] for row in rows), 3 * (300_000 + 2**20))
         self.assertLess(sum(file.stat().st_size for file in self.output.rglob("*.evt")), 20 * 2**20)
+
+    def test_also_under_a_deep_stack_of_python(self):
+        self.output = self.folder / "run"
+        self.call("gpuprof", "run", "--output", self.output, sys.executable, self.write("w.py", DEEP_PYTHON))
+        calls = Counter()
+        for row in self.table("file_calls"):
+            if row["name"] == "pwrite":
+                calls["=> key" in row["path"]] += row["calls"]
+        self.assertEqual(calls, {True: 30_000, False: 60_000})
 
     def test_the_trace_has_otf2s_own_records(self):
         self.build()

@@ -27,18 +27,21 @@ struct CallPaths {
   size_t last_known;
   // See may_walk().
   uint64_t walks_paid_until;
-  std::array<KnownPath, spool::kPartsOfRun> known;
+  // Null until it is needed, as few threads have runs.
+  std::array<KnownPath, spool::kPartsOfRun>* known;
 };
 
 namespace {
 
-CallPaths* call_paths_of(ThreadBuffer& buffer) {
-  if (buffer.call_paths != nullptr) return buffer.call_paths;
+// Maps zeroed memory for it at the first time. Null if there is none.
+template <class Item>
+Item* mapped(Item*& item) {
+  if (item != nullptr) return item;
   const int saved_errno = errno;
   void* const memory =
-      mmap(nullptr, sizeof(CallPaths), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      mmap(nullptr, sizeof(Item), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   errno = saved_errno;
-  return buffer.call_paths = memory != MAP_FAILED ? static_cast<CallPaths*>(memory) : nullptr;
+  return item = memory != MAP_FAILED ? static_cast<Item*>(memory) : nullptr;
 }
 
 void record_difference(const channel::Stack& last, const channel::Stack& now, uint64_t time) {
@@ -58,7 +61,7 @@ void record_difference(const channel::Stack& last, const channel::Stack& now, ui
   auto* const buffer =
       static_cast<ThreadBuffer*>(gpuprof_hook_state != nullptr ? gpuprof_hook_state : register_this_thread());
   channel::StackBlock* const block = stack_block;
-  CallPaths* const paths = buffer != nullptr && block != nullptr ? call_paths_of(*buffer) : nullptr;
+  CallPaths* const paths = buffer != nullptr && block != nullptr ? mapped(buffer->call_paths) : nullptr;
   if (paths == nullptr) return;
   const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   const spool::Thread& thread = buffer->ring.thread;
@@ -87,13 +90,13 @@ bool may_walk(CallPaths& paths) {
 
 [[gnu::noinline]] void find_path(CallPaths& paths, channel::StackBlock& block, const spool::Thread& thread,
                                  uintptr_t frame) {
-  const std::span known = std::span(paths.known).first(std::min(paths.walks, paths.known.size()));
+  const std::span known = std::span(*paths.known).first(std::min(paths.walks, paths.known->size()));
   const auto same =
       std::ranges::find_if(known, [frame](const KnownPath& each) { return each.is_current(frame); });
   if (same != known.end()) return void(paths.last_known = same - known.begin());
   if (!may_walk(paths)) return;
   const int saved_errno = errno;
-  KnownPath& path = paths.known[paths.last_known = paths.walks++ % paths.known.size()];
+  KnownPath& path = (*paths.known)[paths.last_known = paths.walks++ % paths.known->size()];
   path.start = frame;
   path.size = 0;
   channel::Stack& stack = paths.stacks[paths.last ^ 1U];
@@ -123,9 +126,10 @@ bool record_sampled_call_path(uint64_t time) noexcept {
   uint64_t hash = 0;
   with_call_paths(
       [&](CallPaths& paths, channel::StackBlock& block, const spool::Thread& thread, uintptr_t frame) {
-        if (paths.walks == 0 || !paths.known[paths.last_known].is_current(frame))
+        if (mapped(paths.known) == nullptr) return;
+        if (paths.walks == 0 || !(*paths.known)[paths.last_known].is_current(frame))
           find_path(paths, block, thread, frame);
-        hash = paths.known[paths.last_known].hash;
+        hash = (*paths.known)[paths.last_known].hash;
       });
   return hash;
 }

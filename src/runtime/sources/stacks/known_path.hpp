@@ -24,13 +24,13 @@ struct KnownPath {
     return true;
   }
 
-  // The frame from which it was walked.
+  // The frame from which it was walked, or 0 if there were too many words.
   channel::Address start;
   // Of its frames.
   uint64_t hash;
   size_t size;
-  // The innermost. Calls that follow each other within microseconds do not differ further out.
-  std::array<Word, 192> words;
+  // A frame of Python takes about eight.
+  std::array<Word, 2048> words;
 };
 
 }  // namespace gpuprof::runtime

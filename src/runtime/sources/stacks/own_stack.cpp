@@ -213,7 +213,10 @@ class NotingProcess : public OwnProcess {
 
  private:
   uint64_t note(Address address, uint64_t word) {
-    if (path_.size < path_.words.size()) path_.words[path_.size++] = {address, word};
+    if (path_.size < path_.words.size())
+      path_.words[path_.size++] = {address, word};
+    else
+      path_.start = 0;
     return word;
   }
 
