@@ -1,6 +1,10 @@
 #include "runtime/output/calls.hpp"
 
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <ctime>
 
 #include "common/file.hpp"
 #include "common/hash.hpp"
@@ -92,6 +96,12 @@ uint32_t id_of_text(channel::Sender& spool, std::string_view text) noexcept {
   return id;
 }
 
+uint64_t cpu_nanoseconds_of_thread() noexcept {
+  timespec time{};
+  syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
+  return uint64_t{1'000'000'000} * time.tv_sec + time.tv_nsec;
+}
+
 bool is_run_open() noexcept {
   const ThreadBuffer* const buffer = idle_buffer();
   return buffer != nullptr && buffer->ring.run.size != 0;
@@ -119,15 +129,13 @@ OpenCall OpenCall::enter_poll(uint32_t call) noexcept {
   [[gnu::tls_model("initial-exec")]] static constinit thread_local uint64_t last_reading = 0;
   OpenCall open = enter_later(call);
   const ThreadBuffer* const buffer = idle_buffer();
-  timespec used{};
   // Samples tell it too.
-  if (buffer != nullptr && stack_block.load(std::memory_order_relaxed) == nullptr &&
-      events::elapsed(std::max(buffer->ring.run.last_end, last_reading), open.start_) >
-          ticks_in(kLongestPauseMicroseconds) &&
-      clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used) == 0) {
+  const bool is_due = buffer != nullptr && stack_block.load(std::memory_order_relaxed) == nullptr &&
+                      events::elapsed(std::max(buffer->ring.run.last_end, last_reading), open.start_) >
+                          ticks_in(kLongestPauseMicroseconds);
+  if (const uint64_t used = is_due ? cpu_nanoseconds_of_thread() : 0) {
     last_reading = open.start_;
-    append(RecordKind::attribute, events::kCpuTime.id, uint64_t{1'000'000'000} * used.tv_sec + used.tv_nsec,
-           open.start_);
+    append(RecordKind::attribute, events::kCpuTime.id, used, open.start_);
   }
   open.write_unless_in_run();
   return open;

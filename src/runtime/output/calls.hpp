@@ -20,6 +20,9 @@ uint32_t id_of_text(channel::Sender& spool, std::string_view text) noexcept;
 // A run's calls are moved together, so a sample inside one would count for the time between them.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local std::atomic<bool> is_in_call_of_run = false;
 
+// 0 if it cannot be read.
+uint64_t cpu_nanoseconds_of_thread() noexcept;
+
 bool is_run_open() noexcept;
 // For a poll that has failed, and for a call that is no poll.
 void forget_answer(uintptr_t question) noexcept;

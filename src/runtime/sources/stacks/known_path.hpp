@@ -7,7 +7,7 @@
 namespace gpuprof::runtime {
 
 // The words that decided a walk of a thread's own stack: return addresses, and what was read of Python's
-// frames. Checking them takes a tenth of the time of another walk. It must lie in zeroed memory.
+// frames. Checking them needs no unwind rules. It must lie in zeroed memory.
 struct KnownPath {
   struct Word {
     channel::Address address;

@@ -25,12 +25,6 @@ using SamplerState = channel::SampledThread::State;
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadSampler* this_sampler = nullptr;
 
-uint64_t cpu_nanoseconds_of_thread() {
-  timespec time{};
-  syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
-  return uint64_t{1'000'000'000} * time.tv_sec + time.tv_nsec;
-}
-
 // How often it has given up its processor of its own accord.
 long blocks_of_thread() {
   rusage usage;
