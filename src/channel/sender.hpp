@@ -37,7 +37,7 @@ class Sender {
   // Both, under the lock.
   bool ask(MessageKind kind, std::span<const std::byte> payload = {}) noexcept;
 
-  // These two take no lock. `what` must be a literal.
+  // These two take no lock. `what` is known by its address, so it must be static.
   void count_loss(const char* what) noexcept;
   void report_throttled(size_t index, const spool::Throttled& function) noexcept;
 

@@ -14,8 +14,21 @@ void RegionStack::declare_stack(const Stacks::Stretch& stack) {
 
 void RegionStack::switch_stack(uint64_t address, uint64_t time) {
   stretch_ = stacks_.find(address);
-  const uint64_t fiber = stretch_.kind == Stacks::Kind::fiber ? stretch_.top : 0;
-  if (stretch_.kind == Stacks::Kind::signal || fiber == fiber_) return;
+  if (stretch_.kind == Stacks::Kind::signal) return;
+  const uint64_t fiber = stretch_.kind == Stacks::Kind::fiber ? stretch_.top : greenlet_.number;
+  if (fiber != 0) stretch_.kind = Stacks::Kind::fiber;
+  switch_fiber(fiber, time);
+}
+
+// It is a fiber that has the thread's own stack, and its number is too small to be the top of another.
+void RegionStack::switch_greenlet(uint64_t number, uint64_t top, uint64_t time) {
+  greenlet_ = {number, top};
+  stretch_ = {};
+  switch_fiber(number, time);
+}
+
+void RegionStack::switch_fiber(uint64_t fiber, uint64_t time) {
+  if (fiber == fiber_) return;
   // Memory that is no longer a stack may become another.
   if (const uint64_t earlier = fiber_; !suspend_fiber(time)) fibers_.stacks.erase(earlier);
   if (fiber == 0) return;

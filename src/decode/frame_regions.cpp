@@ -132,6 +132,8 @@ const FrameRegions::Place& FrameRegions::place_of(uint64_t frame) {
 }
 
 FrameRegions::Place FrameRegions::native_place(uint64_t address) {
+  if (address == spool::StackFrame::kSeveralPaths)
+    return {{frame_in(std::string(events::kSeveralPathsRegion), "", {})}};
   const symbols::CodePlace code = process_.symboliser.place_at(address, ticks_);
   Place place{.kind = code.kind,
               .may_repeat = code.may_repeat,

@@ -108,6 +108,7 @@ void RegionStack::resume(uint64_t stack_pointer, uint64_t time) {
 void RegionStack::catch_up(std::span<const OpenFunction> functions, uint64_t time) {
   flush();
   for (const auto& [region, frame, activation] : functions) {
+    if (greenlet_.top != 0 && frame > greenlet_.top) continue;
     const uint64_t depth = depth_of(frame, time);
     if (fiber_ != 0) begin_fiber_if_first(depth, time);
     const size_t first = first_from_depth(depth);

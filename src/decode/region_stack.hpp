@@ -100,6 +100,7 @@ class RegionStack {
   void resume(uint64_t stack_pointer, uint64_t time);
   // Before the resume() of a switch, with the addresses of the two contexts.
   void note_switch(uint64_t from, uint64_t to) { noted_switch_ = {from, to}; }
+  void switch_greenlet(uint64_t number, uint64_t top, uint64_t time);
   void declare_stack(const Stacks::Stretch& stack);
   // After a pause: these are the functions that were found on the stack, the outermost first.
   void catch_up(std::span<const OpenFunction> functions, uint64_t time);
@@ -210,6 +211,7 @@ class RegionStack {
   void leave_function_slowly(uint64_t depth, uint64_t time);
   // These five are in fiber_switches.cpp.
   void switch_stack(uint64_t address, uint64_t time);
+  void switch_fiber(uint64_t fiber, uint64_t time);
   void bring_in_context(uint64_t from, uint64_t to, uint64_t stack_pointer);
   // Returns whether it has open calls.
   bool suspend_fiber(uint64_t time);
@@ -247,6 +249,12 @@ class RegionStack {
   Stacks::Stretch stretch_{};
   // The top of its stack, or 0.
   uint64_t fiber_ = 0;
+  // The one that has the thread's own stack, if not its first. What lies above its top is left over from
+  // others.
+  struct {
+    uint64_t number = 0;
+    uint64_t top = 0;
+  } greenlet_;
   // See note_root().
   std::pair<uint64_t, uint64_t> noted_root_;
   // See note_switch().

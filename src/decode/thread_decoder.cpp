@@ -63,6 +63,8 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
       return stack_.note_root(subject, record.detail);
     case RecordKind::context_switch:
       return stack_.note_switch(record.detail, subject);
+    case RecordKind::greenlet:
+      return stack_.switch_greenlet(subject, record.detail, time);
     case RecordKind::resume:
       return stack_.resume(record.detail, time);
     case RecordKind::signal_stack:

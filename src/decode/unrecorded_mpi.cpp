@@ -15,7 +15,16 @@ std::string file_name_of(const spool::Module& module) {
   return std::filesystem::path(module.path).filename();
 }
 
-// Tools and serial stubs define MPI_Init too. The processes of a run have mostly the same modules.
+// Tools and serial stubs define MPI_Init too. A stripped program still has a name that MPI must give to a
+// type, and the text of MPI_SUCCESS from MPICH or Open MPI. Compilers cut such texts after 16 bytes.
+bool has_mpi(const std::string& path, bool is_program) {
+  using symbols::holds_text;
+  return symbols::defines(path, is_program ? SHT_SYMTAB : SHT_DYNSYM, "PMPI_Init") ||
+         (is_program && holds_text(path, "MPI_LONG_DOUBLE_") &&
+          (holds_text(path, "No MPI error") || holds_text(path, "MPI_SUCCESS: no ")));
+}
+
+// The processes of a run have mostly the same modules.
 bool is_mpi(const spool::Module& module, bool is_program) {
   static std::mutex mutex;
   static std::map<std::pair<std::string, std::string>, bool> known;
@@ -23,8 +32,8 @@ bool is_mpi(const spool::Module& module, bool is_program) {
   const auto [place, is_new] = known.try_emplace({module.path, module.build_id});
   std::error_code error;
   if (is_new)
-    place->second = symbols::defines(std::filesystem::exists(module.copy, error) ? module.copy : module.path,
-                                     is_program ? SHT_SYMTAB : SHT_DYNSYM, "PMPI_Init");
+    place->second =
+        has_mpi(std::filesystem::exists(module.copy, error) ? module.copy : module.path, is_program);
   return place->second;
 }
 

@@ -294,6 +294,7 @@ inline bool is_spinning(const Region& region) {
 // Before the name of a Python module whose statements run because it is being imported.
 inline constexpr std::string_view kImportPrefix = "import ";
 inline constexpr std::string_view kIncompleteRegion = "(incomplete stack)";
+inline constexpr std::string_view kSeveralPathsRegion = "(several paths)";
 // The recorded calls in which a thread blocks until another signals it.
 inline constexpr std::array<std::string_view, 9> kThreadWaitRegions = {"pthread_cond_wait",
                                                                        "pthread_cond_timedwait",

@@ -62,6 +62,9 @@ enum class RecordKind : uint8_t {
   fiber_root = 27,
   // Before a resume. subject: the address of the context that goes on; detail: that of the one left, or 0
   context_switch = 28,
+  // subject: the number of the greenlet that runs from now on, or 0 for the thread's first; detail: where its
+  // frames end, or 0
+  greenlet = 29,
 
   // It enters the region's call too. The master's has the time of the fork. See TeamRecord.
   team_begin = 57,
@@ -101,6 +104,8 @@ struct Sample {
 struct StackFrame {
   static constexpr uint64_t kBits = (uint64_t{1} << 56U) - 1;
   static constexpr uint64_t kPython = uint64_t{1} << 55U;
+  // In place of the inner frames of calls that come from too many paths.
+  static constexpr uint64_t kSeveralPaths = 1;
   static constexpr uint32_t kInstructions = 1U << 24U;
 
   static constexpr uint64_t of_python(uint32_t code, uint64_t instruction) {

@@ -1,8 +1,10 @@
 """Time goes to the function that spent it, whatever the program does to its stack."""
 
 import json
+import sys
 import unittest
 from collections import Counter
+from importlib.util import find_spec
 from itertools import product
 
 from harness import BUILT, PROGRAMS, SANITIZE, main, needs
@@ -33,6 +35,21 @@ subroutine leaf()
 end subroutine
 call solver(2000000)
 end
+"""
+
+CALLS_BACK = """
+#define APART __attribute__((noipa))
+typedef void Callback(void);
+#define TASK(name) \\
+  APART void leaf_##name(void) {} \\
+  APART void task_##name(int depth, Callback* back) { \\
+    volatile char room[3000]; \\
+    depth > 0 ? task_##name(depth - 1, back) : back(); \\
+    if (depth == 0) leaf_##name(); \\
+    room[0] = 0; \\
+  }
+TASK(a) TASK(b) TASK(c)
+APART void drive(Callback* back) { back(); }
 """
 
 ACOSW = """
@@ -161,6 +178,20 @@ class Stacks(TracingCase):
                     )
                     self.assertEqual([calls[name]["calls"] for name in ("reads", "step")], [2, 30])
 
+    @unittest.skipIf(SANITIZE or not find_spec("greenlet"), "it needs greenlet, and no sanitizer")
+    def test_and_pythons_greenlets(self):
+        self.call(
+            "gpucc", "gcc", "-O0", "-shared", "-fPIC", self.write("tasks.c", CALLS_BACK), "-o", "tasks.so"
+        )
+        for starter in [], ["gpuprof", "run", "--stacks", "off", "--"]:
+            with self.subTest(starter):
+                trace = self.record(*starter, sys.executable, PROGRAMS / "greenlets.py", "./tasks.so")
+                regions = rows_of(self, self.output, "regions", "name")
+                for name, calls in json.loads(self.result.stdout).items():
+                    callers = Counter(frozenset(visit.path[:-1]) for visit in trace.named(f"leaf_{name}"))
+                    self.assertEqual(callers, {frozenset({"drive", f"task_{name}"}): calls})
+                self.assertEqual(regions["drive"]["calls"], 1)
+
     @unittest.skipIf(SANITIZE, "the sanitizers do not follow swapcontext")
     def test_a_stack_that_begins_with_no_return_address_is_walked_after_a_pause(self):
         for scenario in "pausing_fibers", "hooked_roots":
@@ -248,6 +279,7 @@ class Polls(MpiCase):
             ("inactive_request", "MPI_Testall"),
             ("done_request", "MPI_Request_get_status"),
             ("rank", "MPI_Comm_rank"),
+            ("fiber", "MPI_Iprobe"),
             ("null_wait", "MPI_Wait"),
             ("inactive_wait", "MPI_Waitall"),
         ):

@@ -102,10 +102,14 @@ APART int put(void) { return putc('x', file) + fwrite("yz", 1, 2, file); }
 APART int key(void) { return put() + 1; }
 APART int value(void) { return put() + 2; }
 APART int tree(int depth) { return depth == 0 ? put() : tree(depth - 1) + tree(depth - 1); }
+APART int heading(void) { return tree(3) + 1; }
+APART int body(void) { return tree(6) + 2; }
+APART int book(void) { return tree(20) + 3; }
 int main(void) {
   file = fopen("out", "w");
   for (int i = 0; i < 100000; ++i) key(), value(), value();
-  tree(20);
+  book();
+  for (int i = 0; i < 5000; ++i) heading(), body();
 }
 """
 
@@ -196,7 +200,16 @@ class Files(ProfileCase, TracingCase):
         for name in "putc", "fwrite":
             self.assertEqual(calls[f"main => key => put => {name}"], 100_000)
             self.assertEqual(calls[f"main => value => put => {name}"], 200_000)
-        self.assertEqual(sum(row["bytes_written"] for row in rows), 3 * (300_000 + 2**20))
+        self.assertEqual(sum(row["bytes_written"] for row in rows), 3 * (300_000 + 2**20 + 5000 * 72))
+        below = Counter()
+        for row in rows:
+            if row["name"] == "putc":
+                below[row["path"].removeprefix("main => ").split(" => ")[0]] += row["calls"]
+        # No call is under a function that did not make it, and few are too high up.
+        for caller, made in ("book", 2**20), ("heading", 5000 * 8), ("body", 5000 * 64):
+            self.assertLessEqual(below[caller], made)
+        self.assertGreater(below["book"], 2**19)
+        self.assertEqual(set(below) - {"heading", "body"}, {"key", "value", "book", "(several paths)"})
         self.assertLess(sum(file.stat().st_size for file in self.output.rglob("*.evt")), 20 * 2**20)
 
     def test_also_under_a_deep_stack_of_python(self):

@@ -166,6 +166,16 @@ class Mpich(BothMpis, MpiCase):
         self.call("gcc", "-include", "stdio.h", "-DPMPI_Init=MPI_Init", "app.c", "mpi.c", "-o", "app")
         self.assertNotIn("MPI calls", self.gaps_of("gpuprof", "run", "./app"))
 
+    def test_also_in_a_stripped_program(self):
+        archive = Path(self.call(self.mpi.mpicc, "-print-file-name=libmpich.a").stdout.strip())
+        if not archive.is_absolute():
+            self.skipTest("this MPICH has no static library")
+        words = self.call("pkg-config", "--static", "--cflags", "--libs", "mpich").stdout.split()
+        self.call(
+            "gcc", "-D_GNU_SOURCE", "-s", GUESTS, *[archive if word == "-lmpich" else word for word in words]
+        )
+        self.assertIn("has its MPI linked in statically", self.gaps_of("gpuprof", "run", "./a.out"))
+
 
 class OpenMpi(BothMpis, MpiCase):
     pass

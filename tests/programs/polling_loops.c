@@ -3,6 +3,7 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <string.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 enum { kLate, kEarly, kUnwanted, kNever };
@@ -16,6 +17,21 @@ __attribute__((noinline)) static int look_for_mail(void) {
 // These two differ only in their addresses.
 __attribute__((noipa)) static int ask_left(void) { return look_for_mail() + 1; }
 __attribute__((noipa)) static int ask_right(void) { return look_for_mail() + 2; }
+
+static ucontext_t scheduler;
+static ucontext_t fiber;
+
+static void look_and_yield(void) {
+  do look_for_mail();
+  while (swapcontext(&fiber, &scheduler) == 0);
+}
+
+static void make_fiber(void) {
+  static char stack[1 << 18];
+  getcontext(&fiber);
+  fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+  makecontext(&fiber, look_and_yield, 0);
+}
 
 int main(int count, char** arguments) {
   int rank = 0;
@@ -38,6 +54,7 @@ int main(int count, char** arguments) {
   MPI_Irecv(&values[kEarly], 1, MPI_INT, 0, kEarly, MPI_COMM_WORLD, &early);
   MPI_Recv_init(&values[kNever], 1, MPI_INT, 0, kNever, MPI_COMM_WORLD, &inactive);
   const char* const loop = arguments[1];
+  make_fiber();
   long turns = 0;
   for (int done = 0, found = 0, index = 0; !done; ++turns) {
     if (strcmp(loop, "no_message") == 0) MPI_Iprobe(0, kNever, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
@@ -49,6 +66,7 @@ int main(int count, char** arguments) {
     if (strcmp(loop, "rank") == 0) MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (strcmp(loop, "wrapped") == 0) found = look_for_mail();
     if (strcmp(loop, "two_places") == 0) found = turns % 3 == 0 ? ask_left() : ask_right();
+    if (strcmp(loop, "fiber") == 0) swapcontext(&scheduler, &fiber);
     if (strcmp(loop, "null_wait") == 0) MPI_Wait(&none, MPI_STATUS_IGNORE);
     if (strcmp(loop, "inactive_wait") == 0) MPI_Waitall(1, &inactive, MPI_STATUSES_IGNORE);
     if (strcmp(loop, "sleep") == 0) usleep(300);

@@ -7,6 +7,8 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <cstring>
+#include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -92,8 +94,12 @@ int interpose_in(dl_phdr_info* module, size_t /*size*/, void* data) {
     rank::count_loss("MPI libraries whose calls are missing, as gpuprof was loaded after MPI_Init");
   } else if (!is_ours(dlsym(dlopen(nullptr, RTLD_LAZY), "PMPI_Init"))) {
     Replacements replacements = find_replacements();
-    if (dl_iterate_phdr(interpose_in, &replacements) != 0)
-      rank::count_loss("MPI libraries whose calls are missing, as their symbols could not be changed");
+    if (const int error = dl_iterate_phdr(interpose_in, &replacements)) {
+      static const std::string kLoss =
+          std::string("MPI libraries whose calls are missing, as their symbols could not be changed: ") +
+          std::strerror(error);
+      rank::count_loss(kLoss.c_str());
+    }
   }
   // The program must not find an error of ours there.
   dlerror();

@@ -12,6 +12,7 @@
 #include "runtime/core/late_modules.hpp"
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/function_filter.hpp"
+#include "runtime/hooks/greenlets.hpp"
 #include "runtime/hooks/jumps.hpp"
 #include "runtime/hooks/sites.hpp"
 #include "runtime/hooks/tail_calls.hpp"
@@ -86,6 +87,7 @@ Imports intercept_imports(const dl_phdr_info& module, bool may_change) {
     if (!may_change) return nullptr;
     if (function == nullptr) function = replacement_for_ending(import.name);
     if (function == nullptr) function = replacement_for_jump(import);
+    if (function == nullptr) function = replacement_for_greenlets(import);
     return function != nullptr ? function : replacement_for_loader(import);
   };
   auto choose = [&](const char* name, void* const* slot) {

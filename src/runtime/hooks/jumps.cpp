@@ -10,7 +10,9 @@
 #include <string_view>
 
 #include "runtime/core/link_api.h"
+#include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
+#include "runtime/output/calls.hpp"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): for _FORTIFY_SOURCE.
 extern "C" [[gnu::noreturn]] void __longjmp_chk(jmp_buf place, int value) noexcept;
@@ -72,6 +74,7 @@ void jump(jmp_buf place, int value) {
 // Only a context that makecontext has made has a stack, and that of any other may be anything.
 extern "C" [[gnu::visibility("hidden"), gnu::used]] void gpuprof_before_swapcontext(
     ucontext_t* from, const ucontext_t* context) noexcept {
+  if (!is_switch_worth_a_record()) return;
   constexpr size_t kLargestStack = size_t{1} << 30U;
   const auto pointer = static_cast<uint64_t>(context->uc_mcontext.gregs[REG_RSP]);
   const auto bottom = reinterpret_cast<uintptr_t>(context->uc_stack.ss_sp);
@@ -91,6 +94,11 @@ int set_context(const ucontext_t* context) {
 #endif
 
 }  // namespace
+
+bool is_switch_worth_a_record() noexcept {
+  return gpuprof_hook_state != nullptr && is_recording() &&
+         (current_session()->modules().has_hooks() || !is_run_open());
+}
 
 extern "C" void gpuprof_note_context_switch(const void* from, const void* to, uintptr_t stack_pointer) {
   note(RecordKind::context_switch, reinterpret_cast<uintptr_t>(to), reinterpret_cast<uintptr_t>(from));

@@ -148,10 +148,10 @@ void OpenCall::write_unless_in_run() noexcept {
     start_ = note_wait_for_rules(start_);
 }
 
-bool OpenCall::write_enter() noexcept {
+bool OpenCall::write_enter(bool shares_path) noexcept {
   if (std::exchange(is_written_, true)) return false;
   is_in_call_of_run.store(false, std::memory_order_relaxed);
-  const bool has_waited = record_call_path(start_);
+  const bool has_waited = record_call_path(start_, shares_path);
   append_even_if_paused(RecordKind::call_enter, call_, 0, start_);
   return has_waited;
 }
@@ -178,13 +178,15 @@ void OpenCall::leave_in_run(Part part, bool is_poll) noexcept {
   const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   channel::CallRun& run = buffer->ring.run;
   part.ticks = events::elapsed(start_, ticks());
-  part.path = hash_of_call_path();
+  const PathHash path = hash_of_call_path();
+  // If its whole stack has been recorded, those that only share some callers must not join it.
+  part.path = path.is_shared && is_written_ ? 0 : path.value;
   mark_busy(*buffer, frame);
   const uint32_t known_parts = !is_written_ && follows_closely(run, start_) ? run.size : 0;
   const bool has_joined = known_parts != 0 && join(run, part, start_, is_poll);
   mark_busy(*buffer, 0);
   if (has_joined) return is_in_call_of_run.store(false, std::memory_order_relaxed);
-  write_enter();
+  write_enter(path.is_shared);
   // A callback or a signal handler inside this call may have left one of its own.
   if (run.size > 0) return leave(std::array{part.text, part.sum});
   mark_busy(*buffer, frame);
@@ -196,7 +198,7 @@ void OpenCall::leave_in_run(Part part, bool is_poll) noexcept {
 bool OpenCall::count_in_run(Part part) noexcept {
   ThreadBuffer* const buffer = idle_buffer();
   if (buffer == nullptr || buffer->ring.run.size == 0) return false;
-  part.path = hash_of_call_path();
+  part.path = hash_of_call_path().value;
   mark_busy(*buffer, reinterpret_cast<uintptr_t>(__builtin_frame_address(0)));
   Part* const same = buffer->ring.run.find(part);
   if (same != nullptr) ++same->count, same->sum.value += part.sum.value;

@@ -47,7 +47,7 @@ class OpenCall {
   uint64_t start() const { return start_; }
   bool is_written() const { return is_written_; }
   // For a call that is to have records inside it. Returns whether it has waited for unwind rules.
-  bool write_enter() noexcept;
+  bool write_enter(bool shares_path = false) noexcept;
 
   void leave(std::span<const events::AttributeValue> attributes = {}) noexcept;
   // The time since the last poll is part of the wait too, if it is under a microsecond.

@@ -5,10 +5,10 @@
 #include <cerrno>
 #include <utility>
 
-#include "common/hash.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/output/thread_buffer.hpp"
 #include "runtime/sources/cuda/start_up.hpp"
+#include "runtime/sources/stacks/shared_path.hpp"
 #include "runtime/sources/stacks/signal.hpp"
 #include "runtime/sources/stacks/thread_sampler.hpp"
 
@@ -27,8 +27,12 @@ struct CallPaths {
   size_t last_known;
   // See may_walk().
   uint64_t walks_paid_until;
+  struct OfRuns {
+    std::array<KnownPath, spool::kPartsOfRun> known;
+    SharedPath shared;
+  };
   // Null until it is needed, as few threads have runs.
-  std::array<KnownPath, spool::kPartsOfRun>* known;
+  OfRuns* of_runs;
 };
 
 namespace {
@@ -70,6 +74,7 @@ void record_difference(const channel::Stack& last, const channel::Stack& now, ui
   if (std::exchange(paths->busy, frame) != 0 || std::exchange(paths->tid, thread.tid) != thread.tid) {
     paths->stacks[paths->last].size = 0;
     paths->walks = 0;
+    if (paths->of_runs != nullptr) paths->of_runs->shared.end();
     ThreadSampler::note_call();
   }
   std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -78,58 +83,67 @@ void record_difference(const channel::Stack& last, const channel::Stack& now, ui
   paths->busy = 0;
 }
 
-// A recursive writer or parser may come from another place at every call. So after a first 10,000, walks are
-// held to one in 20 us, which is a twentieth of the time.
-bool may_walk(CallPaths& paths) {
+// A recursive writer or parser may come from another place at every call. So after a first 10,000, new paths
+// are held to one in 20 us, in which a walk is a twentieth of the time.
+bool may_add_path(CallPaths& paths, uint64_t now) {
   const uint64_t period = channel::ticks_in(20);
-  const uint64_t now = ticks();
   if (paths.walks_paid_until > now) return false;
   paths.walks_paid_until = std::max(paths.walks_paid_until, events::elapsed(10'000 * period, now)) + period;
   return true;
 }
 
-[[gnu::noinline]] void find_path(CallPaths& paths, channel::StackBlock& block, const spool::Thread& thread,
-                                 uintptr_t frame) {
-  const std::span known = std::span(*paths.known).first(std::min(paths.walks, paths.known->size()));
+[[gnu::noinline]] PathHash find_path(CallPaths& paths, channel::StackBlock& block,
+                                     const spool::Thread& thread, uintptr_t frame) {
+  auto& [all_known, shared] = *paths.of_runs;
+  const std::span known = std::span(all_known).first(std::min(paths.walks, all_known.size()));
   const auto same =
       std::ranges::find_if(known, [frame](const KnownPath& each) { return each.is_current(frame); });
-  if (same != known.end()) return void(paths.last_known = same - known.begin());
-  if (!may_walk(paths)) return;
+  if (same != known.end()) return paths.last_known = same - known.begin(), PathHash{same->hash};
+  const uint64_t now = ticks();
+  const bool may_add = may_add_path(paths, now);
+  const bool is_shared = shared.is_above(frame, frames_of(thread), now);
+  if (is_shared && !may_add) return {shared.hash(), true};
   const int saved_errno = errno;
-  KnownPath& path = (*paths.known)[paths.last_known = paths.walks++ % paths.known->size()];
+  KnownPath& path = all_known[paths.last_known = paths.walks++ % all_known.size()];
   path.start = frame;
   path.size = 0;
   channel::Stack& stack = paths.stacks[paths.last ^ 1U];
   walk_own_stack(block, thread, paths.rules, stack, path);
-  path.hash = hash_of(std::as_bytes(std::span(stack.frames).first(stack.size)), 0);
+  path.hash = hash_of_path(stack);
   errno = saved_errno;
+  if (may_add && !is_shared) return {path.hash};
+  if (!may_add) shared.narrow(path, stack, now, channel::ticks_in(10'000));
+  return {shared.hash(), true};
 }
 
 }  // namespace
 
-bool record_sampled_call_path(uint64_t time) noexcept {
+bool record_sampled_call_path(uint64_t time, bool is_shared) noexcept {
   const uint32_t waits = waits_for_rules();
   const int saved_errno = errno;
   keep_sample_signal_if_threaded();
   with_call_paths(
-      [time](CallPaths& paths, channel::StackBlock& block, const spool::Thread& thread, uintptr_t /*frame*/) {
+      [&](CallPaths& paths, channel::StackBlock& block, const spool::Thread& thread, uintptr_t /*frame*/) {
         const channel::Stack& last = paths.stacks[paths.last];
         channel::Stack& now = paths.stacks[paths.last ^= 1U];
-        walk_own_stack(block, thread, paths.rules, now);
+        if (is_shared)
+          now = paths.of_runs->shared.stack();
+        else
+          walk_own_stack(block, thread, paths.rules, now);
         record_difference(last, now, time);
       });
   errno = saved_errno;
   return waits_for_rules() != waits;
 }
 
-[[gnu::noinline]] uint64_t hash_sampled_call_path() noexcept {
-  uint64_t hash = 0;
+[[gnu::noinline]] PathHash hash_sampled_call_path() noexcept {
+  PathHash hash;
   with_call_paths(
       [&](CallPaths& paths, channel::StackBlock& block, const spool::Thread& thread, uintptr_t frame) {
-        if (mapped(paths.known) == nullptr) return;
-        if (paths.walks == 0 || !(*paths.known)[paths.last_known].is_current(frame))
-          find_path(paths, block, thread, frame);
-        hash = (*paths.known)[paths.last_known].hash;
+        if (mapped(paths.of_runs) == nullptr) return;
+        const KnownPath& last = paths.of_runs->known[paths.last_known];
+        hash = paths.walks > 0 && last.is_current(frame) ? PathHash{last.hash}
+                                                         : find_path(paths, block, thread, frame);
       });
   return hash;
 }

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <array>
+#include <span>
 
-#include "channel/stacks/block.hpp"
+#include "channel/stacks/walk.hpp"
+#include "common/hash.hpp"
 
 namespace gpuprof::runtime {
 
@@ -30,7 +32,16 @@ struct KnownPath {
   uint64_t hash;
   size_t size;
   // A frame of Python takes about eight.
-  std::array<Word, 2048> words;
+  static constexpr size_t kMaxWords = 2048;
+  std::array<Word, kMaxWords> words;
+  // How many frames the walk had found when it read each. Python's lead to each other, so none can be left
+  // out.
+  static constexpr uint16_t kOfPython = UINT16_MAX;
+  std::array<uint16_t, kMaxWords> inner_frames;
 };
+
+inline uint64_t hash_of_path(const channel::Stack& stack) {
+  return hash_of(std::as_bytes(std::span(stack.frames).first(stack.size)), 0);
+}
 
 }  // namespace gpuprof::runtime

@@ -191,32 +191,33 @@ class OwnProcess {
 
 class NotingProcess : public OwnProcess {
  public:
-  NotingProcess(StackBlock& block, const channel::StackStart& start, RecentRules* recent, KnownPath& path)
+  NotingProcess(StackBlock& block, const channel::StackStart& start, RecentRules* recent,
+                const channel::Stack& found, KnownPath& path)
       : OwnProcess(block, start, recent),
         block_(block),
         stack_(start.stack),
         lowest_(path.start),
+        found_(found),
         path_(path) {}
 
   // The others are saved registers, which may hold anything.
   uint64_t read_stack(Address address) {
     const uint64_t word = OwnProcess::read_stack(address);
     const bool is_safe = address > lowest_ && (stack_.holds(address) || !has_searched_);
-    return is_safe && block_.is_in_module(word) ? note(address, word) : word;
+    return is_safe && block_.is_in_module(word) ? note(address, word, found_.size) : word;
   }
   uint64_t read_python(Address address) {
     const uint64_t word = OwnProcess::read_python(address);
-    return address >= kPage ? note(address, word) : word;
+    return address >= kPage ? note(address, word, KnownPath::kOfPython) : word;
   }
   // What a search finds on a fiber may be another's memory, and gone by the next time.
   uint64_t read(Address address) { return has_searched_ = true, OwnProcess::read(address); }
 
  private:
-  uint64_t note(Address address, uint64_t word) {
-    if (path_.size < path_.words.size())
-      path_.words[path_.size++] = {address, word};
-    else
-      path_.start = 0;
+  uint64_t note(Address address, uint64_t word, uint16_t inner_frames) {
+    if (path_.size == KnownPath::kMaxWords) return path_.start = 0, word;
+    path_.inner_frames[path_.size] = inner_frames;
+    path_.words[path_.size++] = {address, word};
     return word;
   }
 
@@ -224,6 +225,7 @@ class NotingProcess : public OwnProcess {
   const channel::AddressRange stack_;
   // The frames below it are those of this walk.
   const Address lowest_;
+  const channel::Stack& found_;
   KnownPath& path_;
   bool has_searched_ = false;
 };
@@ -294,7 +296,7 @@ channel::StackCopy* walk_interrupted_stack(StackBlock& block, channel::StackStar
 
 [[gnu::noinline]] void walk_own_stack(StackBlock& block, const spool::Thread& thread, RecentRules& recent,
                                       channel::Stack& stack, KnownPath& path) noexcept {
-  walk_from_here<NotingProcess>(block, thread, recent, stack, path);
+  walk_from_here<NotingProcess>(block, thread, recent, stack, stack, path);
 }
 
 channel::AddressRange frames_of(const spool::Thread& thread) noexcept {

@@ -1,0 +1,116 @@
+#include "runtime/hooks/greenlets.hpp"
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cstring>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+#include <utility>
+
+#include "runtime/hooks/hooks.hpp"
+#include "runtime/hooks/jumps.hpp"
+
+namespace gpuprof::runtime {
+namespace {
+
+struct Greenlet {
+  // The one in which the thread began has 0.
+  uint64_t number = 0;
+  // Where its frames end, or 0 if it began before we were loaded.
+  uintptr_t top = 0;
+  Greenlet* outer = nullptr;
+};
+
+std::atomic<uint64_t> last_number = 0;
+
+// Those that lie wholly on the stack, of which the innermost runs. The thread's first is left out.
+[[gnu::tls_model("initial-exec")]] constinit thread_local Greenlet* running = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local const void* last_copied = nullptr;
+
+// The others, by the addresses of their copies. Python may free those after our destructors have run.
+struct Saved {
+  std::mutex mutex;
+  std::unordered_map<const void*, Greenlet> greenlets;
+};
+Saved& saved() {
+  static auto* const kSaved = new Saved;
+  return *kSaved;
+}
+
+void* (*real_call)(void*, void*, void*);
+void* (*real_realloc)(void*, size_t);
+void (*real_free)(void*);
+
+void note_running() {
+  const Greenlet now = running != nullptr ? *running : Greenlet();
+  if (is_switch_worth_a_record()) append_even_if_paused(spool::RecordKind::greenlet, now.number, now.top);
+}
+
+void push(Greenlet greenlet) {
+  if (greenlet.number != 0 || running != nullptr)
+    running = new Greenlet{greenlet.number, greenlet.top, running};
+  note_running();
+}
+
+Greenlet pop() {
+  if (running == nullptr) return {};
+  const std::unique_ptr<Greenlet> innermost(std::exchange(running, running->outer));
+  note_running();
+  return *innermost;
+}
+
+void* run_greenlet(void* function, void* arguments, void* keywords) {
+  push({++last_number, reinterpret_cast<uintptr_t>(__builtin_frame_address(0))});
+  void* const result = real_call(function, arguments, keywords);
+  pop();
+  return result;
+}
+
+// Greenlets are saved from the innermost outwards, and a copy grows as more of the stack is needed.
+void* grow_copy(void* old, size_t bytes) {
+  const std::lock_guard lock(saved().mutex);
+  void* const copy = real_realloc(old, bytes);
+  if (copy == nullptr) return nullptr;
+  if (old == nullptr) {
+    saved().greenlets[copy] = pop();
+  } else if (auto known = saved().greenlets.extract(old)) {
+    saved().greenlets[copy] = known.mapped();
+  }
+  return copy;
+}
+
+void* copy_bytes(void* to, const void* from, size_t bytes) {
+  return std::memcpy(to, last_copied = from, bytes);
+}
+
+// That of a greenlet which is abandoned is freed unread.
+void free_copy(void* copy) {
+  const std::lock_guard lock(saved().mutex);
+  const auto known = saved().greenlets.extract(copy);
+  if (copy != nullptr && std::exchange(last_copied, nullptr) == copy)
+    push(known ? known.mapped() : Greenlet{++last_number});
+  real_free(copy);
+}
+
+template <class Function>
+bool find(Function*& function, const char* name) {
+  function = reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+  return function != nullptr;
+}
+
+}  // namespace
+
+void* replacement_for_greenlets(const Import& import) noexcept {
+  if (import.library != "_greenlet") return nullptr;
+  static const bool kHasPython = find(real_call, "PyObject_Call") && find(real_realloc, "PyMem_Realloc") &&
+                                 find(real_free, "PyMem_Free");
+  if (!kHasPython) return nullptr;
+  if (import.name == "PyObject_Call") return reinterpret_cast<void*>(run_greenlet);
+  if (import.name == "PyMem_Realloc") return reinterpret_cast<void*>(grow_copy);
+  if (import.name == "PyMem_Free") return reinterpret_cast<void*>(free_copy);
+  return import.name == "memcpy" ? reinterpret_cast<void*>(copy_bytes) : nullptr;
+}
+
+}  // namespace gpuprof::runtime

@@ -1,0 +1,12 @@
+// Python's greenlets take turns on their thread's own stack, and tell nobody. The library's imports show
+// which one runs: it calls a greenlet's function, allocates when it first moves one off the stack, and frees
+// the copy once it has moved that back.
+#pragma once
+
+#include "runtime/core/libraries.hpp"
+
+namespace gpuprof::runtime {
+
+void* replacement_for_greenlets(const Import& import) noexcept;
+
+}  // namespace gpuprof::runtime
