@@ -2,12 +2,25 @@
 
 import os
 import sys
+import unittest
+from importlib.util import find_spec
 
 from harness import main
 from sampled_runs import SampledCase, needs_samples
 from traces import line_of
 
 PYTHONS = [sys.executable, *filter(None, os.environ.get("TEST_PYTHONS", "").split(":"))]
+GREENLET = """
+import ctypes, time, greenlet
+def guest():
+    first.switch()
+    end = time.process_time() + 0.2
+    while time.process_time() < end: pass
+    time.sleep(0.1)
+first, second = greenlet.getcurrent(), greenlet.greenlet(guest)
+ctypes.PyDLL("./library.so").native_work(ctypes.CFUNCTYPE(None)(lambda: second.switch() and None))
+second.switch()
+"""
 LIBRARY = """
 #include <time.h>
 void native_work(void (*call)(void)) {
@@ -130,6 +143,13 @@ class Python(SampledCase):
             (write["launch_file"], write["launch_line"]), (str(script), line_of(script, "it saves")[1])
         )
         self.assertIn("<module> script (script.py:1);main (script.py:", self.report("--format", "folded"))
+
+    @unittest.skipUnless(find_spec("greenlet"), "there is no greenlet")
+    def test_a_greenlet_has_none_of_the_callers_that_began_it(self):
+        self.call("gcc", "-O2", "-shared", "-fPIC", self.write("library.c", LIBRARY), "-o", "library.so")
+        report = self.sample(sys.executable, self.write("script.py", GREENLET))
+        self.assertEqual([row["names"] for row in report.ending("guest")], [("guest",)])
+        self.assert_spent(report, 0.3, "guest")
 
     def test_an_import_is_named_and_the_summary_points_past_it_to_the_scripts_function(self):
         (self.folder / "site-packages" / "package").mkdir(parents=True)

@@ -87,7 +87,7 @@ class StackWalk {
 
   // The loader's entry, which runs the libraries' constructors, has no rule.
   bool is_root(const UnwindRule& rule, const Frame& frame) const {
-    return rule.top == UnwindRule::Top::none ||
+    return rule.top == UnwindRule::Top::none || frame.code == block_.greenlet_root ||
            (rule.top == UnwindRule::Top::unknown && own_stack_.end - frame.stack_pointer <= 64);
   }
 

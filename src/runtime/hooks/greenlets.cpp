@@ -61,9 +61,16 @@ Greenlet pop() {
   return *innermost;
 }
 
+// Volatile twice, so that its call is neither copied into a caller nor made a jump.
+auto* const volatile kCallAsRoot =
+    +[](decltype(real_call) call, void* function, void* arguments, void* keywords) -> void* {
+  void* const volatile result = call(function, arguments, keywords);
+  return result;
+};
+
 void* run_greenlet(void* function, void* arguments, void* keywords) {
   push({++last_number, reinterpret_cast<uintptr_t>(__builtin_frame_address(0))});
-  void* const result = real_call(function, arguments, keywords);
+  void* const result = kCallAsRoot(real_call, function, arguments, keywords);
   pop();
   return result;
 }
@@ -101,6 +108,11 @@ bool find(Function*& function, const char* name) {
 }
 
 }  // namespace
+
+uintptr_t greenlet_root() noexcept {
+  const auto tell_return_address = [](void*, void*, void*) { return __builtin_return_address(0); };
+  return reinterpret_cast<uintptr_t>(kCallAsRoot(tell_return_address, nullptr, nullptr, nullptr)) - 1;
+}
 
 void* replacement_for_greenlets(const Import& import) noexcept {
   if (import.library != "_greenlet") return nullptr;

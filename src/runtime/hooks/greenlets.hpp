@@ -9,4 +9,7 @@ namespace gpuprof::runtime {
 
 void* replacement_for_greenlets(const Import& import) noexcept;
 
+// An address inside the call that begins each greenlet. What lies above that on the stack is another's.
+uintptr_t greenlet_root() noexcept;
+
 }  // namespace gpuprof::runtime

@@ -14,6 +14,7 @@
 
 #include "common/file.hpp"
 #include "common/signals.hpp"
+#include "runtime/hooks/greenlets.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/tail_calls.hpp"
 #include "runtime/sources/stacks/own_stack.hpp"
@@ -157,6 +158,7 @@ class StackSource final : public Source {
     const TailCallTables tables = tail_call_tables();
     block->trampolines = {tables.trampolines, tables.trampolines + tables.bytes};
     block->tail_calls = tables.entries;
+    block->greenlet_root = greenlet_root();
     describe_python(*block);
     // Where Yama lets only an ancestor look at a process. Elsewhere it fails, and is not needed.
     prctl(PR_SET_PTRACER, spool_.spooler().pid);
