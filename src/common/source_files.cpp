@@ -18,7 +18,7 @@ bool is_foreign_file(std::string_view path) {
 }
 
 bool is_library_file(std::string_view path) {
-  return is_foreign_file(path) || path.starts_with("<frozen ") ||
+  return is_foreign_file(path) || starts_with_any(path, {"<frozen ", "<__array_function__"}) ||
          contains_any(path, {"/site-packages/", "/dist-packages/", "/lib/python3.", "/lib64/python3.",
                              "/Python-3.", "/usr/local/src/conda/", "/usr/src/debug/"});
 }

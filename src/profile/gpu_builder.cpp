@@ -82,6 +82,7 @@ void GpuBuilder::enter_region(LocationIndex index, const Event& event, RegionId 
       measures.dynamic_shared_bytes.include(value), geometry.shared_bytes += value;
     if (attribute == kBytes.id) measures.bytes += value;
   }
+  if (geometry.blocks > 0 && work.predecessor != 0) measures.predecessor.include({work.predecessor, 1});
   if (geometry.blocks == 0 || work.is_in_graph) return;
   if (region >= kernel_launches_.size()) kernel_launches_.resize(region + 1);
   work.number = ++kernel_launches_[region];
@@ -143,6 +144,10 @@ GpuBuilder::Work GpuBuilder::start_work(LocationIndex index, const Event& event,
   const Role role = draft_.nodes[work.visit.node].role;
   if (role == Role::other) return work;
 
+  if (region >= hashes_of_names_.size()) hashes_of_names_.resize(region + 1);
+  uint32_t& hash = hashes_of_names_[region];
+  if (hash == 0) hash = Predecessor::hash_for(draft_.table.profile().regions[region].name);
+  work.predecessor = std::exchange(streams_[index].last_work, hash);
   const auto [correlation, launch] = launches_.launch_of_work(event.attributes);
   work.visit.correlation = correlation;
   work.is_in_graph = launch && launch->is_graph;

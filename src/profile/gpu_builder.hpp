@@ -47,6 +47,7 @@ class GpuBuilder {
     Ticks in_children = 0;
     // Kernels. One in a graph has no number.
     Geometry geometry{};
+    uint32_t predecessor = 0;
     bool is_in_graph = false;
     uint64_t number = 0;
     // Copies.
@@ -59,6 +60,8 @@ class GpuBuilder {
     uint32_t stream = kNone;
     uint32_t gpu = kNone;
     NodeId last_started = 0;
+    // Predecessor::hash of its last kernel, copy or memset.
+    uint32_t last_work = 0;
     std::vector<Work> running{};
     std::map<std::pair<uint32_t, uint64_t>, Work> copies{};
   };
@@ -79,6 +82,7 @@ class GpuBuilder {
   std::unordered_map<uint64_t, PathId> paths_of_callsites_;
   // By the profile's region.
   std::vector<uint64_t> kernel_launches_;
+  std::vector<uint32_t> hashes_of_names_;
   flows::LaunchWindow launches_;
   flows::GpuWaits waits_;
   std::vector<GpuTimeline> gpus_;

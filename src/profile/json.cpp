@@ -33,7 +33,9 @@ void for_each_field(Field field) {
     FIELD(gpu_idle), FIELD(blocks), FIELD(threads_per_block), FIELD(registers), FIELD(host_waited);
     FIELD(launch_delay), FIELD(notice_delay), FIELD(serialised), FIELD(overlapped), FIELD(pageable_bytes);
     FIELD(kernel_counts), FIELD(energy), FIELD(static_shared_bytes), FIELD(dynamic_shared_bytes);
-    FIELD(sums), FIELD(parts), FIELD(forks), FIELD(geometries);
+    FIELD(sums), FIELD(parts), FIELD(forks), FIELD(geometries), FIELD(predecessor);
+  } else if constexpr (std::is_same_v<T, Predecessor>) {
+    FIELD(hash), FIELD(lead);
   } else if constexpr (std::is_same_v<T, LaunchGroup>) {
     FIELD(geometry), FIELD(calls), FIELD(ticks), FIELD(kernel_counts), FIELD(samples);
   } else if constexpr (std::is_same_v<T, Geometry>) {

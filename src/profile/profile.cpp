@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "common/hash.hpp"
+
 namespace gpuprof::profile {
 
 void Measures::include(const Measures& other) {
@@ -33,6 +35,7 @@ void Measures::include(const Measures& other) {
   dynamic_shared_bytes.include(other.dynamic_shared_bytes);
   for (const auto& [name, count] : other.kernel_counts) kernel_counts[name].include(count);
   for (const LaunchGroup& group : other.geometries) group_of(group.geometry)->include(group);
+  predecessor.include(other.predecessor);
   energy.joules += other.energy.joules;
   energy.ticks += other.energy.ticks;
   host_waited += other.host_waited;
@@ -54,6 +57,17 @@ void LaunchGroup::include(const LaunchGroup& other) {
   ticks += other.ticks;
   for (const auto& [name, count] : other.kernel_counts) kernel_counts[name].include(count);
   if (samples.size() < kMaxSamples) samples.insert(samples.end(), other.samples.begin(), other.samples.end());
+}
+
+uint32_t Predecessor::hash_for(std::string_view name) { return hash_of(name) | 1U; }
+
+void Predecessor::include(const Predecessor& other) {
+  if (hash == other.hash)
+    lead += other.lead;
+  else if (other.lead > lead)
+    *this = {other.hash, other.lead - lead};
+  else
+    lead -= other.lead;
 }
 
 void Part::include(const Part& other) {

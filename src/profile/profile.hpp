@@ -96,6 +96,17 @@ struct LaunchGroup {
   void include(const LaunchGroup& other);
 };
 
+// The work that comes before a kernel on its stream, by a majority vote of its launches.
+struct Predecessor {
+  // Of its name. A profile of an earlier release has 0.
+  uint32_t hash = 0;
+  // At least this many more launches follow it than follow any other work.
+  uint64_t lead = 0;
+
+  static uint32_t hash_for(std::string_view name);
+  void include(const Predecessor& other);
+};
+
 struct Energy {
   double joules = 0;
   // The time for which it is known.
@@ -147,6 +158,7 @@ struct Measures {
   std::map<std::string, KernelCount> kernel_counts{};
   // In order. A path with very many has only those that came first, and a profile of an earlier release none.
   std::vector<LaunchGroup> geometries{};
+  Predecessor predecessor{};
   // Kernels and annotations.
   Energy energy{};
 

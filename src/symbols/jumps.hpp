@@ -25,13 +25,14 @@ class Jumps {
 
   // None if there is no jump, or if it goes through a pointer of the program's.
   std::optional<Target> target_of(uint64_t jump) const;
+  // Only of a jump through a slot that the loader fills, as in the PLT.
+  std::optional<Target> import_of(uint64_t jump) const;
   // Whether a `pause` lies here or a few instructions before, as in the loop of a busy wait.
   bool follows_pause(uint64_t address) const;
 
  private:
   void read_imports(Elf_Scn* relocations, const GElf_Shdr& header);
   std::string_view code_at(uint64_t address) const;
-  std::optional<Target> import_of(uint64_t jump) const;
 
   Elf* elf_;
   // By the address of the slot that the loader fills.

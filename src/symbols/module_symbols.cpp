@@ -92,6 +92,11 @@ void ModuleSymbols::read_jumps() {
   if (!jumps_) jumps_.emplace(dwfl_module_getelf(module_, &bias_));
 }
 
+bool ModuleSymbols::jumps_to_import(uint64_t address) {
+  read_jumps();
+  return jumps_->import_of(address - bias_).has_value();
+}
+
 bool ModuleSymbols::follows_pause(uint64_t address) {
   read_jumps();
   return jumps_->follows_pause(address - bias_);

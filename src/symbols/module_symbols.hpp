@@ -32,6 +32,7 @@ class ModuleSymbols {
   DebugInfo& debug_info();
   // Only for a module with no problem.
   std::optional<Jumps::Target> target_of(uint64_t jump);
+  bool jumps_to_import(uint64_t address);
   bool follows_pause(uint64_t address);
 
  private:

@@ -145,6 +145,8 @@ CodePlace Symboliser::look_up_place(Module& module, uint64_t address) {
                                                 "libpthread-2", "linux-vdso"});
   ModuleSymbols& symbols = symbols_of(module);
   const Symbol* const symbol = symbols.symbol_at(address);
+  // An entry of the PLT is part of the call.
+  if (symbol == nullptr && symbols.problem().empty() && symbols.jumps_to_import(address)) return {};
   if (symbol == nullptr)
     return {is_system ? system_internal : program, {{{"[" + file + "]", "[" + file + "]"}}}, true};
 

@@ -211,6 +211,11 @@ class CopyRules(AdviceCase):
             run.creator = "Score-P"
             self.assertEqual(self.savings(run).count(("pageable-copies", 30000)), is_found)
 
+    def test_pageable_copies_of_middling_size_also_cost_their_calls(self):
+        run, size = one_kernel(), 1000 * 200_000
+        run.copy(run.call("cudaMemcpy", 1000, 30000, idle=20000), DOWNLOAD, 1000, 10000, size, 0, size)
+        self.assertEqual(self.savings(run), [("pageable-copies", 10000 + 20000 - 30)])
+
     def test_small_copies(self):
         run = one_kernel()
         run.copy(run.call("cudaMemcpy", 1000, 10000, idle=8000), DOWNLOAD, 1000, 2000, 4000)

@@ -454,6 +454,16 @@ class Stacks(SampledCase):
         self.assert_spent(report, 0.1, *SCENE, "calls_assembly", "without_tables")
         self.assert_spent(report, 0.1, *SCENE, "interrupted", "raise", "in_handler")
 
+    def test_the_jump_to_a_librarys_function_is_its_callers_time(self):
+        self.call(
+            "gcc", "-O2", "-shared", "-fPIC", self.write("tiny.c", "void tiny(void) {}"), "-o", "tiny.so"
+        )
+        source = "void tiny(void);\nint main(void) { for (int i = 0; i < 200000000; ++i) tiny(); }"
+        self.call("gcc", "-O2", self.write("caller.c", source), self.folder / "tiny.so")
+        report = self.sample("./a.out")
+        self.assertGreater(report.seconds("main"), 0.05)
+        self.assertEqual(report.ending("main", "[a.out]"), [])
+
     def test_behind_a_jump_under_generated_code_and_on_a_fiber(self):
         self.call("gcc", "-O1", self.write("odd.c", ODD_CALLERS))
         report = self.sample("./a.out")

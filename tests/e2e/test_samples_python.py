@@ -10,6 +10,13 @@ from sampled_runs import SampledCase, needs_samples
 from traces import line_of
 
 PYTHONS = [sys.executable, *filter(None, os.environ.get("TEST_PYTHONS", "").split(":"))]
+SOLVER = """
+def multiply():
+    for _ in range(3_000_000): pass
+def assemble(): multiply()
+def factor(): multiply()
+def solve(): assemble(), factor()
+"""
 GREENLET = """
 import ctypes, time, greenlet
 def guest():
@@ -150,6 +157,15 @@ class Python(SampledCase):
         report = self.sample(sys.executable, self.write("script.py", GREENLET))
         self.assertEqual([row["names"] for row in report.ending("guest")], [("guest",)])
         self.assert_spent(report, 0.3, "guest")
+
+    def test_rows_name_a_librarys_caller_if_only_that_tells_them_apart(self):
+        (self.folder / "site-packages").mkdir()
+        self.write("site-packages/solver.py", SOLVER)
+        script = self.write("script.py", "import solver\nsolver.solve()")
+        self.sample(sys.executable, script, PYTHONPATH=self.folder / "site-packages")
+        rows = self.report("--table", "critical_path", "--width", 0)
+        for caller in "assemble", "factor":
+            self.assertIn(f"multiply  < {caller} < ... < <module> script", rows)
 
     def test_an_import_is_named_and_the_summary_points_past_it_to_the_scripts_function(self):
         (self.folder / "site-packages" / "package").mkdir(parents=True)

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 
 import otf2
 from harness import SOURCE, main, sample_trace
@@ -63,6 +64,27 @@ class Summary(ReportCase):
         self.assertAlmostEqual(saved, 200 * 8, delta=200)
         self.assertIn("200 launches from 20 call paths", self.summary("--width", 0))
 
+    def test_only_kernels_that_take_turns_could_be_fused(self):
+        for order, pairs in (
+            ("ab" * 200, ["a and b"]),
+            ("a" * 200 + "b" * 200, []),
+            ("ab" * 200 + "cd" * 200, ["a and b", "c and d"]),
+        ):
+            shutil.rmtree(self.folder / "run", ignore_errors=True)
+            with self.made(ticks_per_second=10**6) as run:
+                thread = run.thread()
+                stream = run.stream(thread)
+                grid = {
+                    run.define.attribute(name, type=otf2.Type.UINT64): 256
+                    for name in ("blocks per grid", "threads per block")
+                }
+                for link, name in enumerate(order, 1):
+                    run.linked(thread, run.region("cudaLaunchKernel"), 10 * link, 10 * link + 8, link)
+                    kernel = run.region(name, source_file="CUDA_KERNEL")
+                    stream.enter(10 * link + 8, kernel, attributes={run.correlation: link} | grid)
+                    stream.leave(10 * link + 9, kernel)
+            self.assertEqual([each[1] for each in self.findings() if each[0] == "fusible-kernels"], pairs)
+
     def test_a_gpu_that_idles_while_its_thread_waits_for_another(self):
         with self.made() as run:
             thread = run.thread()
@@ -95,6 +117,19 @@ class Summary(ReportCase):
                 collective(run, thread, "Allreduce", first + second, 141, run.world)
         self.assertEqual(self.findings(), [("load-imbalance", "assemble", 50)])
         self.assertIn("That is 60% of what it has above the mean", self.summary("--width", 0))
+
+    def test_an_excess_in_many_small_functions_is_laid_on_their_caller(self):
+        with self.made() as run:
+            for thread, each in zip(run.ranks(2), (1, 10), strict=True):
+                end = 100 + 20 * each
+                with run.inside(thread, "main", 0, 301):
+                    run.visit(thread, "solve", 0, 100)
+                    with run.inside(thread, "load", 100, end):
+                        for part in range(20):
+                            run.visit(thread, f"part{part}", 100 + part * each, 100 + (part + 1) * each)
+                    collective(run, thread, "Allreduce", end, 301, run.world)
+        self.assertEqual(self.findings(), [("load-imbalance", "load", 90)])
+        self.assertIn("200 ms here and in the callees, and the mean rank 110 ms.", self.summary("--width", 0))
 
     def test_it_says_what_the_shares_are_of_if_tracing_took_much_of_the_run(self):
         # A traced call is taken to cost 25 ns.

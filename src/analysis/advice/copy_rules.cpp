@@ -10,6 +10,7 @@ namespace {
 
 using Findings = std::vector<Finding>;
 
+constexpr uint64_t kSmallCopyBytes = 64'000;
 constexpr uint64_t kLargeCopyBytes = 1'000'000;
 
 bool crosses_the_bus(const Site& copy) {
@@ -21,6 +22,15 @@ uint64_t mean_bytes(const Site& copy) { return copy.measures.bytes / copy.measur
 // The part in which no kernel ran.
 double exposed_seconds(const Timeline& run, const Site& copy) {
   return run.gpu_seconds(profile::elapsed(copy.measures.overlapped, copy.measures.inclusive));
+}
+
+// The GPU's idle time in the calls that issue a copy, which it adds to `cuts`. Copies of both directions and
+// of several lines may share one call path.
+double cut_calls_of(const Timeline& run, const Site& copy, Cuts& cuts) {
+  if (copy.call == nullptr) return 0;
+  const double share = std::min(1.0, copy.calls() / copy.call->calls());
+  cuts[copy.call->path] += share * run.steady_share(*copy.call);
+  return share * run.steady_idle(*copy.call);
 }
 
 struct Copies {
@@ -59,23 +69,29 @@ Findings pageable_copies(const Timeline& run, const Kernels& /*kernels*/) {
   constexpr double kMinBlockedShare = 0.8;
   const bool knows_memory = run.profile().creator.starts_with("gpuprof");
   const Copies copies = copies_of(run, [&](const Site& copy) {
-    if (!crosses_the_bus(copy) || mean_bytes(copy) < kLargeCopyBytes) return false;
+    if (!crosses_the_bus(copy) || mean_bytes(copy) <= kSmallCopyBytes) return false;
     if (knows_memory) return 2 * copy.measures.pageable_bytes > copy.measures.bytes;
-    return copy.call != nullptr && copy.call->is_named({"Async"}) &&
+    return mean_bytes(copy) >= kLargeCopyBytes && copy.call != nullptr && copy.call->is_named({"Async"}) &&
            run.blocked(*copy.call) >= kMinBlockedShare * run.gpu_seconds(copy.measures.inclusive);
   });
   if (copies.exposed == 0) return {};
   const double gb_per_s = static_cast<double>(copies.bytes) / run.profile().seconds(copies.ticks) / 1e9;
   const double share = run.machine() ? 1 - gb_per_s / run.machine()->pinned_copy_gb_per_s : 1;
+  Cuts cuts = copies.cut_by(std::max(share, 0.0));
+  // The driver passes the bytes through a buffer of its own, and only a large copy is under way meanwhile.
+  double staging = 0;
+  for (const Site* copy : copies.sites)
+    staging += mean_bytes(*copy) < kLargeCopyBytes ? cut_calls_of(run, *copy, cuts) : 0;
   return {bounded_finding(
-      *copies.longest, share * copies.exposed,
+      *copies.longest, std::max(share, 0.0) * copies.exposed + staging,
       fmt::format("Copies of {} take {} of the run, at {:.3g} GB/s. {} pageable.",
-                  readable_bytes(copies.bytes), percent(copies.seconds / run.length()), gb_per_s,
+                  readable_bytes(copies.bytes), percent((copies.seconds + staging) / run.length()),
+                  gb_per_s * copies.seconds / (copies.seconds + staging),
                   knows_memory ? "The host's memory is" : "Their Async calls block, so the memory is"),
       "Allocate the host's buffers with cudaMallocHost, or pin them with cudaHostRegister. Pinning takes "
       "time too, so "
       "it pays for buffers that are copied more than once.",
-      copies.cut_by(std::max(share, 0.0)))};
+      cuts)};
 }
 
 Findings missing_overlap(const Timeline& run, const Kernels& /*kernels*/) {
@@ -98,18 +114,12 @@ Findings missing_overlap(const Timeline& run, const Kernels& /*kernels*/) {
 
 Findings small_copies(const Timeline& run, const Kernels& /*kernels*/) {
   constexpr double kMinCopies = 100;
-  constexpr uint64_t kMaxBytes = 64'000;
   Findings findings;
   for (const Site* copy : run.all(&Caller::copies)) {
-    if (!crosses_the_bus(*copy) || copy->calls_each() < kMinCopies || mean_bytes(*copy) > kMaxBytes) continue;
-    double cost = exposed_seconds(run, *copy);
-    // Copies of both directions and of several lines may share one call path.
+    if (!crosses_the_bus(*copy) || copy->calls_each() < kMinCopies || mean_bytes(*copy) > kSmallCopyBytes)
+      continue;
     Cuts cuts = {{copy->path, 1}};
-    if (copy->call != nullptr) {
-      const double share = std::min(1.0, copy->calls() / copy->call->calls());
-      cost += share * run.steady_idle(*copy->call);
-      cuts[copy->call->path] = share * run.steady_share(*copy->call);
-    }
+    const double cost = exposed_seconds(run, *copy) + cut_calls_of(run, *copy, cuts);
     findings.push_back(
         bounded_finding(*copy, cost,
                         fmt::format("{} copies of {} on average cost {} of the run.", copy->measures.calls,

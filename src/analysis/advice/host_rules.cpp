@@ -101,12 +101,20 @@ Findings launch_bound(const Timeline& run, const Kernels& /*kernels*/) {
   return findings;
 }
 
+// Two loops of one function, each with its own kernel, have the same counts as one loop with both.
+bool follows_directly(const Site& first, const Site& second) {
+  const auto [hash, lead] = second.measures.predecessor;
+  return hash == 0 ||
+         (hash == profile::Predecessor::hash_for(first.region->name) && 2 * lead >= second.measures.calls);
+}
+
 bool could_fuse(const Site& first, const Site& second) {
   const auto same = [](const profile::Spread& a, const profile::Spread& b) {
     return !a.empty() && a.least == b.least && a.greatest == b.greatest;
   };
   return first.region->name != second.region->name && first.measures.calls == second.measures.calls &&
-         first.streams == second.streams && same(first.measures.blocks, second.measures.blocks) &&
+         first.streams == second.streams && follows_directly(first, second) &&
+         same(first.measures.blocks, second.measures.blocks) &&
          same(first.measures.threads_per_block, second.measures.threads_per_block);
 }
 

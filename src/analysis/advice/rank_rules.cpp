@@ -67,6 +67,18 @@ class Loads {
     return sum;
   }
 
+  // Adds the work of its callees to a path's.
+  template <class Value>
+  double with_callees(PathId top, Value value_of) const {
+    std::vector<bool> is_inside(sums_.size());
+    double sum = 0;
+    for (PathId path = top; path < sums_.size(); ++path) {
+      is_inside[path] = path == top || is_inside[profile_.paths[path].parent];
+      sum += is_inside[path] ? value_of(path) : 0;
+    }
+    return sum;
+  }
+
   // The path in which a rank is furthest above the mean.
   PathId heaviest_of(uint32_t process) const {
     if (ticks_[process].empty()) return profile::kRoot;
@@ -102,6 +114,19 @@ double excess_seconds(const Timeline& run, const OverRanks& work) {
   return run.profile().seconds(static_cast<double>(work.greatest) - work.mean());
 }
 
+// The innermost path that causes most of the waiting for a process, with its callees. It may be the root.
+PathId common_cause(const Timeline& run, uint32_t process) {
+  const Profile& profile = run.profile();
+  std::vector<double> ticks(profile.paths.size());
+  for (const profile::Cause& cause : profile.causality->causes)
+    ticks[cause.path] += cause.process == process && is_work(run.site(cause.path).bound) ? cause.ticks() : 0;
+  for (PathId path = ticks.size() - 1; path > profile::kRoot; --path)
+    ticks[profile.paths[path].parent] += ticks[path];
+  PathId path = ticks.size() - 1;
+  while (path > profile::kRoot && 2 * ticks[path] <= ticks[profile::kRoot]) --path;
+  return path;
+}
+
 Findings load_imbalance(const Timeline& run, const Kernels& /*kernels*/) {
   constexpr double kMinShareOfRun = 0.03;
   const Profile& profile = run.profile();
@@ -114,6 +139,7 @@ Findings load_imbalance(const Timeline& run, const Kernels& /*kernels*/) {
       std::ranges::find(profile.processes, work.greatest_rank, &profile::Process::rank) -
       profile.processes.begin());
   PathId path = loads->heaviest_of(process);
+  bool has_callees = false;
   std::string evidence =
       fmt::format("The work of rank {} is {} above the mean.", work.greatest_rank, percent(work.imbalance()));
   if (profile.causality) {
@@ -131,15 +157,26 @@ Findings load_imbalance(const Timeline& run, const Kernels& /*kernels*/) {
     double caused = 0;
     for (const profile::Cause& cause : causes)
       caused += cause.process == process && is_programs_own(run.site(cause.path).bound) ? cause.ticks() : 0;
+    // No single function matters if the excess is spread over hundreds, as that of Python's imports is.
+    constexpr double kLeastOwnShare = 0.2;
+    if (const PathId common = common_cause(run, process);
+        first->ticks() < kLeastOwnShare * caused && common != profile::kRoot)
+      path = common, has_callees = true;
     evidence = fmt::format("Ranks wait for {} of the run, and rank {} causes {} of that.",
                            percent(seconds / run.length()), profile.processes[process].rank.value_or(0),
                            percent(profile.seconds(caused) / static_cast<double>(run.ranks()) / seconds));
   }
-  evidence += fmt::format(" It spends {} here, and the mean rank {}.",
-                          milliseconds(profile.seconds(loads->own(process, path))),
-                          milliseconds(profile.seconds(loads->mean(path))));
+  const auto total = [&](auto value_of) {
+    return has_callees ? loads->with_callees(path, value_of) : value_of(path);
+  };
+  evidence += fmt::format(
+      " It spends {} here{}, and the mean rank {}.",
+      milliseconds(profile.seconds(total([&](PathId each) { return loads->own(process, each); }))),
+      has_callees ? " and in the callees" : "",
+      milliseconds(profile.seconds(total([&](PathId each) { return loads->mean(each); }))));
   constexpr double kNearlyAll = 0.8;
-  if (const double here = loads->excess(process, path), all = loads->whole_excess(process);
+  if (const double here = total([&](PathId each) { return loads->excess(process, each); }),
+      all = loads->whole_excess(process);
       here < kNearlyAll * all)
     evidence += " That is " + percent(here / all) +
                 " of what it has above the mean, and the gain needs all of that evened out.";

@@ -23,7 +23,7 @@ std::vector<std::string_view> names_from(const profile::Profile& profile, PathId
 
 // A library may put dozens of sampled frames between the programmer's functions and a region.
 std::vector<std::string_view> callers_worth_naming(const profile::Profile& profile, PathId path,
-                                                   bool keeps_first) {
+                                                   std::span<const PathId> kept) {
   const auto is_librarys = [&](PathId each) {
     const events::Region& region = profile.region_of(each);
     return is_sampled(region) && (region.source.line == 0 || is_library_file(region.source.file));
@@ -34,13 +34,42 @@ std::vector<std::string_view> callers_worth_naming(const profile::Profile& profi
        each = profile.paths[each].parent) {
     const bool is_own = !is_librarys(each);
     has_own |= is_own && profile.region_of(each).kind == events::RegionKind::function;
-    if (is_own || (each == path && keeps_first)) {
+    if (is_own || std::ranges::count(kept, each) > 0) {
       names.push_back(profile.region_of(each).name);
     } else if (names.empty() || names.back() != "...") {
       names.emplace_back("...");
     }
   }
   return has_own ? names : names_from(profile, path);
+}
+
+// The innermost caller on `path` that `other` lacks, if possible one with source lines.
+PathId caller_apart_from(const profile::Profile& profile, PathId path, PathId other) {
+  const std::vector<std::string_view> others = names_from(profile, other);
+  PathId innermost = kRoot;
+  for (size_t depth = 0; path != kRoot && depth < others.size(); path = profile.paths[path].parent, ++depth) {
+    const events::Region& region = profile.region_of(path);
+    if (std::ranges::count(others, region.name) > 0) continue;
+    if (region.source.line != 0) return path;
+    if (innermost == kRoot) innermost = path;
+  }
+  return innermost;
+}
+
+std::vector<std::vector<PathId>> longest_paths_by_region(const profile::Profile& profile,
+                                                         std::span<const analysis::PathTotal> paths) {
+  constexpr size_t kMostPaths = 4;
+  std::vector<const analysis::PathTotal*> longest;
+  for (const analysis::PathTotal& total : paths) longest.push_back(&total);
+  std::ranges::stable_sort(longest, std::greater(),
+                           [](const auto* total) { return total->measures.exclusive; });
+  std::vector<std::vector<PathId>> by_region(profile.regions.size());
+  for (const analysis::PathTotal* total : longest) {
+    if (total->path == kRoot) continue;
+    std::vector<PathId>& known = by_region[profile.paths[total->path].region];
+    if (known.size() < kMostPaths) known.push_back(total->path);
+  }
+  return by_region;
 }
 
 std::vector<analysis::RegionTotal> with_outside(std::vector<analysis::RegionTotal> regions,
@@ -62,7 +91,8 @@ RunTotals::RunTotals(const profile::Profile& its_profile)
       outside(analysis::outside_regions(profile)),
       flattener(profile),
       regions(with_outside(flattener.flatten(profile.locations), profile, outside)),
-      processes(analysis::process_totals(profile)) {}
+      processes(analysis::process_totals(profile)),
+      longest_paths_(longest_paths_by_region(profile, paths)) {}
 
 const events::Region& RunTotals::region(uint32_t index) const {
   return index < profile.regions.size() ? profile.regions[index] : region_of(kRoot);
@@ -96,7 +126,17 @@ void RunTotals::name_path(Row& row, const char* heading, PathId id) const {
   if (caller != kRoot && region_of(id).kind == events::RegionKind::construct &&
       region_of(id).name.starts_with(region_of(caller).name + " ["))
     caller = profile.paths[caller].parent;
-  last.context = callers_text(callers_worth_naming(profile, caller, is_blocked(region_of(id))));
+  std::vector<PathId> kept = {is_blocked(region_of(id)) ? caller : kRoot};
+  // Rows must not read the same because the callers in which they differ are a library's.
+  if (id != kRoot && std::ranges::count(longest_paths_[path.region], id) > 0) {
+    const std::vector<std::string_view> plain = callers_worth_naming(profile, path.parent, {});
+    for (const PathId other : longest_paths_[path.region]) {
+      if (other != id && std::ranges::count(plain, "...") > 0 &&
+          callers_worth_naming(profile, profile.paths[other].parent, {}) == plain)
+        kept.push_back(caller_apart_from(profile, id, other));
+    }
+  }
+  last.context = callers_text(callers_worth_naming(profile, caller, kept));
   row.add("path", path_name(id)).name({"name", heading}, std::move(last));
 }
 

@@ -34,6 +34,10 @@ class RunTotals {
   Row& add_process(Row& row, uint64_t index) const {
     return row.add("process", index).show({"rank", "Rank"}, cell_of(item_at(profile.processes, index).rank));
   }
+
+ private:
+  // By region, the few that are likely to meet in one table.
+  const std::vector<std::vector<profile::PathId>> longest_paths_;
 };
 
 std::string place_text(const events::SourceLine& source);

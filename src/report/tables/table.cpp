@@ -89,9 +89,9 @@ std::string path_text(std::span<const std::string_view> names, bool has_more) {
 std::string callers_text(std::span<const std::string_view> names) {
   constexpr size_t kMaxCallers = 6;
   std::string text;
-  for (size_t i = 0; i < std::min(names.size(), kMaxCallers + 1); ++i)
-    text += (i == 0 ? "< " : " < ") + (i < kMaxCallers ? bare_name(printable(names[i])) : "...");
-  return text;
+  for (size_t i = 0; i < std::min(names.size(), kMaxCallers); ++i)
+    text += (i == 0 ? "< " : " < ") + bare_name(printable(names[i]));
+  return names.size() > kMaxCallers && !text.ends_with("< ...") ? text + " < ..." : text;
 }
 
 }  // namespace gpuprof::report
