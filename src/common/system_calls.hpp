@@ -6,11 +6,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <charconv>
 #include <cstdint>
 #include <cstring>
+#include <string_view>
 
 namespace gpuprof {
 
@@ -20,6 +22,22 @@ inline pid_t kernel_thread_id() { return static_cast<pid_t>(syscall(SYS_gettid))
 inline int open_pidfd(pid_t process) {
   constexpr long kPidfdOpen = 434;
   return static_cast<int>(syscall(kPidfdOpen, process, 0));
+}
+
+// 0 if it has ended, or is in another namespace.
+inline pid_t process_of_pidfd(int pidfd) {
+  constexpr std::string_view kField = "\nPid:\t";
+  std::array<char, 512> text = {"/proc/self/fdinfo/"};
+  std::to_chars(text.data() + std::strlen(text.data()), &text.back(), pidfd);
+  const int saved_errno = errno;
+  const long file = syscall(SYS_openat, AT_FDCWD, text.data(), O_RDONLY | O_CLOEXEC);
+  const std::string_view info(text.data(), std::max(syscall(SYS_read, file, text.data(), text.size()), 0L));
+  syscall(SYS_close, file);
+  errno = saved_errno;
+  pid_t process = 0;
+  if (const size_t place = info.find(kField); place != std::string_view::npos)
+    std::from_chars(info.data() + place + kField.size(), info.data() + info.size(), process);
+  return std::max(process, 0);
 }
 
 // The kernel reads a new mask before it finds that it has not been told what to do with it.

@@ -36,13 +36,13 @@ bool has_section(const std::string& path, std::string_view name) {
   return section_of(map_elf(path).get(), name).has_value();
 }
 
-bool holds_text(const std::string& path, std::string_view text) {
+bool holds_text(const std::string& path, std::string_view section, std::string_view text) {
   const auto elf = map_elf(path);
-  const std::optional<GElf_Shdr> constants = section_of(elf.get(), ".rodata");
-  const Elf_Data* const bytes =
-      constants ? elf_getdata_rawchunk(elf.get(), static_cast<int64_t>(constants->sh_offset),
-                                       constants->sh_size, ELF_T_BYTE)
-                : nullptr;
+  const std::optional<GElf_Shdr> header = section_of(elf.get(), section);
+  const Elf_Data* const bytes = header
+                                    ? elf_getdata_rawchunk(elf.get(), static_cast<int64_t>(header->sh_offset),
+                                                           header->sh_size, ELF_T_BYTE)
+                                    : nullptr;
   return bytes != nullptr && memmem(bytes->d_buf, bytes->d_size, text.data(), text.size()) != nullptr;
 }
 

@@ -1,6 +1,8 @@
 """Tracing cases that hold both on a GPU and on its recording. A subclass provides `steps`."""
 
+import os
 import signal
+import sys
 from collections import Counter
 
 import otf2
@@ -10,6 +12,16 @@ from traces import Trace, line_of
 COPY_BYTES = 1 << 20
 WARPS = 1024 * 256 // 32
 MISSING = "launches whose kernels or copies were not recorded"
+BY_PIDFD = f'{sys.executable} -c "import os, signal; signal.pidfd_send_signal(os.pidfd_open($!), 15)"'
+
+
+def has_pidfds():
+    try:
+        with open(os.pidfd_open(os.getpid())) as own:
+            signal.pidfd_send_signal(own.fileno(), 0)
+    except (AttributeError, OSError):
+        return False
+    return True
 
 
 def signalled(command, sender, told=2000):
@@ -183,6 +195,7 @@ class CudaCases:
         for name, command, number in (
             ("term", run + signalled([plain, steps], "kill $!"), signal.SIGTERM),
             ("kill", run + signalled([plain, steps], "kill -KILL $!"), signal.SIGKILL),
+            ("pidfd", run + signalled([plain, steps], BY_PIDFD), signal.SIGTERM),
             ("group", run + signalled(["setsid", plain, steps], "kill -ALRM -- -$!"), signal.SIGALRM),
             ("busy GPU", run + signalled([plain, "launch", "aside", steps], "kill $!"), signal.SIGTERM),
             ("passed on", signalled([*run, plain, steps], "kill $!"), signal.SIGTERM),
@@ -190,6 +203,8 @@ class CudaCases:
             with self.subTest(name):
                 if SANITIZE and name != "passed on":
                     self.skipTest("a sanitized runtime cannot be loaded into the shell")
+                if name == "pidfd" and not has_pidfds():
+                    self.skipTest("the kernel has no pidfds")
                 trace = self.after_death(*command, status=128 + number)
                 told = (self.folder / "told").stat().st_size
                 self.assertIn(len(trace.copies), (told, told + 1))

@@ -94,6 +94,18 @@ def descend(depth):
 descend(150)
 """
 
+LISTS = """
+#include <dirent.h>
+#include <errno.h>
+#include <unistd.h>
+int main(void) {
+  int ends[2];
+  DIR* folder = opendir("d");
+  for (errno = 0; readdir(folder);) {}
+  return errno || fsync(dirfd(folder)) || closedir(folder) || pipe(ends) || close(ends[0]);
+}
+"""
+
 PLACES = """
 #include <stdio.h>
 #define APART __attribute__((noipa))
@@ -162,10 +174,23 @@ class Files(ProfileCase, TracingCase):
                 ("mkdir", inner, 1),
                 ("stat", inner, 3),
                 ("fopen", inner, 1),
+                ("open", inner, 1),
                 ("renameat", inner, 1),
                 ("rmdir", inner, 1),
             ],
         )
+
+    def test_a_folder_has_the_calls_that_list_it(self):
+        (self.folder / "d").mkdir()
+        for name in range(3000):
+            self.write(f"d/{name}", "")
+        self.bytes_of(LISTS)
+        rows = self.table("file_calls")
+        # With its two dots, and the call that finds the end.
+        calls = {"opendir": 1, "readdir": 3003, "fsync": 1, "closedir": 1}
+        self.assertEqual({row["name"]: row["calls"] for row in rows}, calls)
+        self.assertEqual({row["file"] for row in rows}, {f"{self.folder}/d/"})
+        self.assertLess(len(self.sound_trace(self.output).named("readdir")), 300)
 
     def test_a_librarys_own_function_of_such_a_name_is_left_alone(self):
         self.write("list.c", "long link(long a, long b, long c, long d) { return a + b + c + d; }")

@@ -171,10 +171,24 @@ class Mpich(BothMpis, MpiCase):
         if not archive.is_absolute():
             self.skipTest("this MPICH has no static library")
         words = self.call("pkg-config", "--static", "--cflags", "--libs", "mpich").stdout.split()
-        self.call(
-            "gcc", "-D_GNU_SOURCE", "-s", GUESTS, *[archive if word == "-lmpich" else word for word in words]
+        build = [
+            "gcc",
+            "-D_GNU_SOURCE",
+            "-s",
+            GUESTS,
+            *[archive if word == "-lmpich" else word for word in words],
+        ]
+        self.call(*build)
+        self.assertIn(
+            "the program has its MPI linked in statically", self.gaps_of("gpuprof", "run", "./a.out")
         )
-        self.assertIn("has its MPI linked in statically", self.gaps_of("gpuprof", "run", "./a.out"))
+
+    def test_and_in_a_library_that_does_not_export_it(self):
+        build = self.renamed("libsite.so.1")
+        library = self.folder / "libsite.so.1"
+        library.write_bytes(library.read_bytes().replace(b"PMPI_Init\0", b"_MPI_Init\0"))
+        self.call(*build)
+        self.assertIn("libsite.so.1 has its MPI linked in", self.gaps_of("gpuprof", "run", "./a.out"))
 
 
 class OpenMpi(BothMpis, MpiCase):

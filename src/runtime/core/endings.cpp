@@ -17,6 +17,7 @@
 #include "channel/signal_notice.hpp"
 #include "channel/stacks/block.hpp"
 #include "common/signals.hpp"
+#include "common/system_calls.hpp"
 #include "runtime/core/family_mark.hpp"
 #include "runtime/core/sandbox.hpp"
 #include "runtime/core/session.hpp"
@@ -90,6 +91,14 @@ int kill_group(pid_t group, int signal) {
   return killpg(group, signal);
 }
 
+// Headers before Linux 5.1 lack it, and glibc before 2.36 the function.
+constexpr long kPidfdSendSignal = 424;
+
+int signal_by_pidfd(int pidfd, int signal, siginfo_t* details, unsigned flags) {
+  return static_cast<int>(
+      system_call(kPidfdSendSignal, pidfd, signal, reinterpret_cast<long>(details), flags, 0, 0));
+}
+
 // After vfork the session is still the parent's, and serves as well.
 template <auto kFunction, class... Arguments>
 auto starting_program(Arguments... arguments) {
@@ -156,6 +165,9 @@ long system_call(long number, long first, long second, long third, long fourth, 
   if (number == SYS_execve || number == SYS_execveat)
     return exec<syscall>(number, first, second, third, fourth, fifth);
   if (number == SYS_kill) before_signal(static_cast<pid_t>(first), static_cast<int>(second));
+  if (const pid_t process =
+          number == kPidfdSendSignal && !is_sandboxed ? process_of_pidfd(static_cast<int>(first)) : 0)
+    before_signal(process, static_cast<int>(second));
   if (Session* const session = current_session(); number == SYS_close || number == kCloseRange)
     session->tell_sources(&Source::before_close, first, number == SYS_close ? first : second);
   if (number == SYS_prctl) before_prctl(first, second, third);
@@ -176,6 +188,7 @@ void* replacement_for_ending(std::string_view name) noexcept {
   if (name == "killpg") return address_of(kill_group);
   if (name == "kill") return address_of(kill_process<kill>);
   if (name == "sigqueue") return address_of(kill_process<sigqueue, sigval>);
+  if (name == "pidfd_send_signal") return address_of(signal_by_pidfd);
   if (name == "prctl") return address_of(control_process);
   if (name == "syscall") return address_of(system_call);
   if (name == "system") return address_of(starting_program<system, const char*>);

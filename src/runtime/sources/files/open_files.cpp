@@ -37,7 +37,8 @@ uint32_t id_of_path(std::string_view path) {
 
 uint32_t look_up(int descriptor) {
   struct stat status {};
-  if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) return 0;
+  if (fstat(descriptor, &status) != 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) return 0;
+  if (S_ISDIR(status.st_mode)) return folder_of(descriptor, ".");
   PathBuffer buffer;
   std::string_view path = path_of(descriptor, buffer);
   if (constexpr std::string_view kGone = " (deleted)"; path.ends_with(kGone))

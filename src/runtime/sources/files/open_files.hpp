@@ -5,8 +5,8 @@
 
 namespace gpuprof::runtime::files {
 
-// The id of its path as a text, or 0 if it is not followed. Only regular files are, apart from the standard
-// streams and what lies in /proc, /sys and /dev.
+// The id of its path as a text, or 0 if it is not followed. Only regular files and folders are, apart from
+// the standard streams and what lies in /proc, /sys and /dev.
 uint32_t file_of(int descriptor) noexcept;
 // The same for the folder that holds `path`, with a slash at its end. A relative path begins at the
 // descriptor `start`, which may be AT_FDCWD.

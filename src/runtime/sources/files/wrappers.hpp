@@ -1,6 +1,7 @@
 // What stands in for the C library's functions on files.
 #pragma once
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -24,6 +25,8 @@ enum class Does {
   // These two are not recorded: they only give a descriptor another meaning.
   duplicate,
   reopen,
+  // It reads one entry of a folder.
+  list,
   other,
   // As many as it returns.
   read,
@@ -40,6 +43,7 @@ enum class Does {
 
 inline int descriptor_of(int descriptor) { return descriptor; }
 inline int descriptor_of(FILE* stream) { return stream != nullptr ? stream->_fileno : -1; }
+inline int descriptor_of(DIR* folder) { return folder != nullptr ? dirfd(folder) : -1; }
 
 // The stream, wherever it stands, or else the first.
 template <class... Arguments>
@@ -65,18 +69,21 @@ inline constexpr uint32_t kSingleCalls = 10'000;
 // It ends the call also if the thread is cancelled in it.
 class FileCall {
  public:
-  FileCall(OpenCall open, const OpenCall::Part& what) : part(what), open_(open) {}
+  FileCall(OpenCall open, const OpenCall::Part& what, bool is_one_of_many = false)
+      : part(what), open_(open), is_one_of_many_(is_one_of_many) {}
   FileCall(const FileCall&) = delete;
   FileCall& operator=(const FileCall&) = delete;
   ~FileCall() {
-    single_calls += single_calls <= kSingleCalls ? 1 : 0;
-    single_calls > kSingleCalls ? open_.leave_in_run(part) : open_.leave(std::array{part.text, part.sum});
+    single_calls += single_calls <= kSingleCalls && !is_one_of_many_ ? 1 : 0;
+    single_calls > kSingleCalls || is_one_of_many_ ? open_.leave_in_run(part)
+                                                   : open_.leave(std::array{part.text, part.sum});
   }
 
   OpenCall::Part part;
 
  private:
   OpenCall open_;
+  const bool is_one_of_many_;
 };
 
 template <auto kFunction>
@@ -150,7 +157,7 @@ class Wrapper {
       if (is_buffered && OpenCall::count_in_run({part.call, part.text, {kBytes, 1}}))
         return kFunction(arguments...);
     }
-    FileCall recorded(OpenCall::enter(part.call), part);
+    FileCall recorded(OpenCall::enter(part.call), part, kDoes == Does::list);
     const off_t before = position_of(subject);
     const Result result = kFunction(arguments...);
     const int saved_errno = errno;
