@@ -35,10 +35,22 @@ uint32_t id_of_path(std::string_view path) {
              : id_of_text(current_session()->spool(), path);
 }
 
+// `rest` is empty, or ends with a slash.
+uint32_t id_of_folder(int start, std::string_view rest) {
+  const int saved_errno = errno;
+  PathBuffer buffer;
+  size_t size = rest.starts_with('/') ? 0 : path_of(start, buffer).size();
+  if (size > 1 && size < buffer.size()) buffer[size++] = '/';
+  size += rest.copy(buffer.data() + size, buffer.size() - size);
+  const uint32_t folder = size > 0 ? id_of_path({buffer.data(), size}) : 0;
+  errno = saved_errno;
+  return folder;
+}
+
 uint32_t look_up(int descriptor) {
   struct stat status {};
   if (fstat(descriptor, &status) != 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) return 0;
-  if (S_ISDIR(status.st_mode)) return folder_of(descriptor, ".");
+  if (S_ISDIR(status.st_mode)) return id_of_folder(descriptor, "");
   PathBuffer buffer;
   std::string_view path = path_of(descriptor, buffer);
   if (constexpr std::string_view kGone = " (deleted)"; path.ends_with(kGone))
@@ -51,17 +63,10 @@ uint32_t look_up(int descriptor) {
 // By its spelling alone, as a look-up would cost as much as the call.
 uint32_t folder_of(int start, const char* path) noexcept {
   if (path == nullptr || path[0] == '\0' || session_of_this_process() == nullptr) return 0;
-  const int saved_errno = errno;
   std::string_view rest = path;
   while (rest.starts_with("./")) rest.remove_prefix(2);
   rest = rest.substr(0, rest.rfind('/', rest.find_last_not_of('/')) + 1);
-  PathBuffer buffer;
-  size_t size = path[0] == '/' ? 0 : path_of(start, buffer).size();
-  if (size > 1 && size < buffer.size()) buffer[size++] = '/';
-  size += rest.copy(buffer.data() + size, buffer.size() - size);
-  const uint32_t folder = size > 0 ? id_of_path({buffer.data(), size}) : 0;
-  errno = saved_errno;
-  return folder;
+  return rest.empty() && start != AT_FDCWD ? file_of(start) : id_of_folder(start, rest);
 }
 
 uint32_t file_of(int descriptor) noexcept {
@@ -76,6 +81,11 @@ uint32_t file_of(int descriptor) noexcept {
   if (is_listed && fcntl(descriptor, F_GETFD) >= 0) known_files[descriptor] = file + 1;
   errno = saved_errno;
   return file;
+}
+
+bool is_unused(int descriptor) noexcept {
+  return descriptor >= 0 && descriptor < std::ssize(known_files) &&
+         known_files[descriptor].load(std::memory_order_relaxed) == 0;
 }
 
 void forget(unsigned first, unsigned last) noexcept {

@@ -11,6 +11,8 @@ uint32_t file_of(int descriptor) noexcept;
 // The same for the folder that holds `path`, with a slash at its end. A relative path begins at the
 // descriptor `start`, which may be AT_FDCWD.
 uint32_t folder_of(int start, const char* path) noexcept;
+// Nobody has asked for its file since it was last forgotten.
+bool is_unused(int descriptor) noexcept;
 // For descriptors that have been closed, or given to another file.
 void forget(unsigned first, unsigned last) noexcept;
 inline void forget(int descriptor) noexcept { forget(descriptor, descriptor); }

@@ -145,7 +145,12 @@ class Wrapper {
   static Result use(Arguments... arguments) {
     const auto subject = file_argument(arguments...);
     const int descriptor = descriptor_of(subject);
-    const uint32_t file = kDoes != Does::reopen && hooks_are_on() ? file_of(descriptor) : 0;
+    // A duplicate that is only closed says nothing, and its look-up would take longer than that. A stream may
+    // still have bytes to write.
+    const bool says_nothing =
+        kDoes == Does::reopen ||
+        (kDoes == Does::close && std::is_integral_v<decltype(subject)> && is_unused(descriptor));
+    const uint32_t file = !says_nothing && hooks_are_on() ? file_of(descriptor) : 0;
     if (kDoes == Does::close || kDoes == Does::reopen) forget(descriptor);
     if (file == 0) return kFunction(arguments...);
 
