@@ -192,6 +192,14 @@ class Stacks(TracingCase):
                     self.assertEqual(callers, {frozenset({"drive", f"task_{name}"}): calls})
                 self.assertEqual(regions["drive"]["calls"], 1)
 
+    def test_the_functions_of_greenlets_own_library_are_left_out(self):
+        self.write("switch.c", "int switches(void) { return 0; }")
+        self.write("main.c", "int switches(void);\nint main(void) { return switches(); }")
+        for library, calls in ("_greenlet.so", 0), ("_other.so", 1):
+            self.call("gpucc", "gcc", "-shared", "-fPIC", "switch.c", "-o", library)
+            self.call("gpucc", "gcc", "main.c", self.folder / library)
+            self.assertEqual(len(self.record("./a.out").named("switches")), calls)
+
     @unittest.skipIf(SANITIZE, "the sanitizers do not follow swapcontext")
     def test_a_stack_that_begins_with_no_return_address_is_walked_after_a_pause(self):
         for scenario in "pausing_fibers", "hooked_roots":

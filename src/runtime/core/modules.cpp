@@ -143,7 +143,11 @@ bool ModuleWatcher::record(const dl_phdr_info& object, Moment moment) {
   if (const auto lock = moment == Moment::exiting ? std::unique_lock(spool_.mutex(), std::try_to_lock)
                                                   : std::unique_lock(spool_.mutex()))
     last_message_ = spool_.post(channel::MessageKind::module, object_bytes(module), name);
-  if (module.is_hooked && !select_file_.empty() && moment != Moment::exiting)
+  const bool may_exclude = module.is_hooked && moment != Moment::exiting;
+  // Its functions begin in one greenlet and end in another.
+  if (may_exclude && name_of_library(object.dlpi_name) == kGreenletLibrary)
+    set_excluded_functions({module.begin, module.end}, {{module.begin, module.end}});
+  else if (may_exclude && !select_file_.empty())
     apply_select_file(select_file_, object.dlpi_name[0] != '\0' ? object.dlpi_name : executable_, module,
                       spool_);
   known_[known_count_++] = entry;

@@ -115,7 +115,7 @@ uintptr_t greenlet_root() noexcept {
 }
 
 void* replacement_for_greenlets(const Import& import) noexcept {
-  if (import.library != "_greenlet") return nullptr;
+  if (import.library != kGreenletLibrary) return nullptr;
   static const bool kHasPython = find(real_call, "PyObject_Call") && find(real_realloc, "PyMem_Realloc") &&
                                  find(real_free, "PyMem_Free");
   if (!kHasPython) return nullptr;

@@ -7,6 +7,8 @@
 
 namespace gpuprof::runtime {
 
+inline constexpr std::string_view kGreenletLibrary = "_greenlet";
+
 void* replacement_for_greenlets(const Import& import) noexcept;
 
 // An address inside the call that begins each greenlet. What lies above that on the stack is another's.
