@@ -38,6 +38,9 @@ end
 """
 
 CALLS_BACK = """
+#include <gpuprof.h>
+__attribute__((no_instrument_function)) void pauses(void) { gpuprof_pause(); }
+__attribute__((no_instrument_function)) void resumes(void) { gpuprof_resume(); }
 #define APART __attribute__((noipa))
 typedef void Callback(void);
 #define TASK(name) \\
@@ -191,6 +194,10 @@ class Stacks(TracingCase):
                     callers = Counter(frozenset(visit.path[:-1]) for visit in trace.named(f"leaf_{name}"))
                     self.assertEqual(callers, {frozenset({"drive", f"task_{name}"}): calls})
                 self.assertEqual(regions["drive"]["calls"], 1)
+        trace = self.record(sys.executable, PROGRAMS / "greenlets.py", "./tasks.so", "pauses")
+        for name in "abc":
+            callers = {frozenset(visit.path[:-1]) for visit in trace.named(f"leaf_{name}")}
+            self.assertEqual(callers, {frozenset({"drive", f"task_{name}"})})
 
     def test_the_functions_of_greenlets_own_library_are_left_out(self):
         self.write("switch.c", "int switches(void) { return 0; }")

@@ -237,6 +237,19 @@ class Files(ProfileCase, TracingCase):
         self.assertEqual(set(below) - {"heading", "body"}, {"key", "value", "book", "(several paths)"})
         self.assertLess(sum(file.stat().st_size for file in self.output.rglob("*.evt")), 20 * 2**20)
 
+    def test_calls_between_hooks_keep_their_paths_however_many_there_are(self):
+        self.call(
+            "gpucc",
+            "gcc",
+            "-O1",
+            self.write("places.c", PLACES.replace("tree(20)", "tree(16)").replace("000;", "0;")),
+        )
+        self.output = self.folder / "run"
+        self.call("./a.out", GPUPROF_OUTPUT=self.output, GPUPROF_STACKS=1000, GPUPROF_THROTTLE="off")
+        calls = {row["path"]: row["calls"] for row in self.table("file_calls")}
+        for name in "putc", "fwrite":
+            self.assertEqual(calls[f"main => book => {'tree => ' * 17}put => {name}"], 2**16)
+
     def test_also_under_a_deep_stack_of_python(self):
         self.output = self.folder / "run"
         self.call("gpuprof", "run", "--output", self.output, sys.executable, self.write("w.py", DEEP_PYTHON))

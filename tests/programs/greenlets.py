@@ -16,6 +16,8 @@ counts = Counter()
 
 
 def take_turns():
+    if "pauses" in sys.argv and choose.random() < 0.2:
+        choose.choice([LIBRARY.pauses, LIBRARY.resumes])()
     waiting.append(greenlet.getcurrent())
     if counts.total() < 300 and choose.random() < 0.3:
         greenlet.greenlet(task, FIRST).switch(choose.choice("abc"))

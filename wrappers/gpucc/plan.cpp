@@ -118,12 +118,12 @@ Plan plan_for(Invocation invocation, const Options& options, const Installation&
       plan.program = fs::path(request.output_folder) / (request.output.empty() ? "a.out" : request.output);
     if (!filtering.shortfall.empty())
       plan.notices.push_back(filter_shortfall(options.filter, filtering.shortfall));
-    if (request.goal == Goal::link)
+    if (request.goal == Goal::link) {
       instrumentation.mpi_library = mpi_wrappers_for(compiler, request, installation, plan.notices);
-    if (request.goal == Goal::link && installation.machine == "x86_64")
-      append(instrumentation.libraries, flags_to_wrap_context_switches(request));
-    if (options.probes && request.goal == Goal::link)
-      append(instrumentation.libraries, flags_to_wrap_cuda_calls(request, installation));
+      if (installation.machine == "x86_64")
+        append(instrumentation.libraries, flags_to_wrap_context_switches(request));
+      if (options.probes) append(instrumentation.libraries, flags_to_wrap_cuda_calls(request, installation));
+    }
   }
   const bool ends_with_options = request.end_of_options == invocation.arguments.size();
   invocation.arguments =

@@ -32,7 +32,7 @@ bool skips_enter(uint64_t site, uintptr_t mark) {
 }
 
 void note_missed_call() {
-  if (HookState* const state = gpuprof_hook_state) state->has_missed_calls = true, state->limit = nullptr;
+  if (HookState* const state = gpuprof_hook_state) state->note_missed_calls();
 }
 
 // Any fiber may have begun or gone on in a pause. It is looked at again if this table forgets it.

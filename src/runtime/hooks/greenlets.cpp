@@ -11,6 +11,7 @@
 
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/jumps.hpp"
+#include "runtime/hooks/sites.hpp"
 
 namespace gpuprof::runtime {
 namespace {
@@ -20,6 +21,8 @@ struct Greenlet {
   uint64_t number = 0;
   // Where its frames end, or 0 if it began before we were loaded.
   uintptr_t top = 0;
+  // The calls that it had open after this many pauses have been recorded.
+  uint64_t pauses = 0;
   Greenlet* outer = nullptr;
 };
 
@@ -27,6 +30,7 @@ std::atomic<uint64_t> last_number = 0;
 
 // Those that lie wholly on the stack, of which the innermost runs. The thread's first is left out.
 [[gnu::tls_model("initial-exec")]] constinit thread_local Greenlet* running = nullptr;
+[[gnu::tls_model("initial-exec")]] constinit thread_local Greenlet first_of_thread;
 [[gnu::tls_model("initial-exec")]] constinit thread_local const void* last_copied = nullptr;
 
 // The others, by the addresses of their copies. Python may free those after our destructors have run.
@@ -43,21 +47,28 @@ void* (*real_call)(void*, void*, void*);
 void* (*real_realloc)(void*, size_t);
 void (*real_free)(void*);
 
-void note_running() {
-  const Greenlet now = running != nullptr ? *running : Greenlet();
-  if (is_switch_worth_a_record()) append_even_if_paused(spool::RecordKind::greenlet, now.number, now.top);
+void switch_to(Greenlet* next) {
+  HookState* const state = gpuprof_hook_state;
+  Greenlet& left = running != nullptr ? *running : first_of_thread;
+  const Greenlet& now = (running = next) != nullptr ? *next : first_of_thread;
+  if (state == nullptr) return;
+  if (hooks_are_on() && !state->has_missed_calls) left.pauses = count_of_pauses();
+  // The next may have a recorded call open at the address of one that was skipped.
+  if (gpuprof_skips_sites.load(std::memory_order_relaxed)) state->skipped.fill(0);
+  if (!is_switch_worth_a_record()) return;
+  append_even_if_paused(spool::RecordKind::greenlet, now.number, now.top);
+  if (now.pauses != count_of_pauses()) state->note_missed_calls();
 }
 
 void push(Greenlet greenlet) {
-  if (greenlet.number != 0 || running != nullptr)
-    running = new Greenlet{greenlet.number, greenlet.top, running};
-  note_running();
+  greenlet.outer = running;
+  switch_to(greenlet.number != 0 || running != nullptr ? new Greenlet(greenlet) : nullptr);
 }
 
 Greenlet pop() {
   if (running == nullptr) return {};
-  const std::unique_ptr<Greenlet> innermost(std::exchange(running, running->outer));
-  note_running();
+  const std::unique_ptr<Greenlet> innermost(running);
+  switch_to(innermost->outer);
   return *innermost;
 }
 

@@ -48,10 +48,11 @@ void store_run(Recorder& recorder, ThreadBuffer& buffer) {
                       [&](const spool::Record& record) { store(recorder, buffer, record); });
 }
 
-// `next` is the record that has led to this, with the frame of its hook. A thread must begin first, and
-// an entry follows the record of its fiber.
+// `next` is the record that has led to this, with the frame of its hook. A thread must begin first, an
+// entry follows the record of its fiber, and the stack is in pieces while greenlets switch.
 void store_stack(ThreadBuffer& buffer, const spool::Record& next) {
-  if (next.kind() == spool::RecordKind::thread_begin || next.kind() == spool::RecordKind::fiber_root) return;
+  using enum spool::RecordKind;
+  if (next.kind() == thread_begin || next.kind() == fiber_root || next.kind() == greenlet) return;
   buffer.has_missed_calls = false;
   walk_hooked_functions(
       next,

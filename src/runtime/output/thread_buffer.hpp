@@ -36,6 +36,9 @@ struct HookState {
   // Marks the open calls whose entry was skipped. One that loses its slot only leaves a stray record.
   std::array<uintptr_t, 1U << GPUPROF_SKIPPED_BITS> skipped;
 
+  // Its next record then takes the slow path, which walks the stack.
+  void note_missed_calls() { has_missed_calls = true, limit = nullptr; }
+
   uintptr_t& skipped_slot(uintptr_t mark) { return skipped[mark / 16 % skipped.size()]; }
   // For a frame that is being entered.
   bool may_begin_fiber(uintptr_t frame) {
