@@ -47,7 +47,8 @@ struct Activity {
   std::mutex queue_mutex;
   std::deque<Completed> completed;
   std::mutex delivery_mutex;
-  std::shared_mutex flush_mutex;
+  // A flush writes to the buffer that CUPTI keeps, which another flush may be reading.
+  std::mutex flush_mutex;
   std::atomic<int> flush_bars = 0;
   std::array<std::atomic<ActivitySink*>, 2> sinks{};
 };
@@ -121,7 +122,7 @@ void deliver_finished_part(ActivityBuffers::Loan& loan) {
   auto* record = static_cast<CUpti_Activity*>(loan.last_read);
   while (cupti().cuptiActivityGetNextRecord(loan.buffer.data(), loan.buffer.size(), &record) ==
          CUPTI_SUCCESS) {
-    // Another thread may be writing the record. Only those of work show by their times that they are whole.
+    // CUPTI's thread may be writing the record. Only those of work show by their times that they are whole.
     const std::optional<events::GpuWork> work = work_of(*record);
     if (work &&
         (!work->has_valid_times() || work->start < activity().first_ticks || work->end > activity_ticks()))
@@ -354,7 +355,7 @@ void forget_activity_settings() {
 
 bool flush_activity(Flush what) {
   if (!activity().registered) return false;
-  const std::shared_lock flushing(activity().flush_mutex);
+  const std::lock_guard flushing(activity().flush_mutex);
   if (activity().flush_bars > 0 && what == Flush::finished_work) return true;
   const ToolCall ours;
   GPUPROF_CALL(cupti(), cuptiActivityFlushAll,
@@ -371,7 +372,7 @@ bool flush_activity(Flush what) {
 }
 
 FlushBar::FlushBar() {
-  const std::unique_lock lock(activity().flush_mutex);
+  const std::lock_guard lock(activity().flush_mutex);
   ++activity().flush_bars;
 }
 

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <mutex>
-#include <shared_mutex>
 
 #include "cuda/callbacks.hpp"
 #include "events/gpu_work.hpp"

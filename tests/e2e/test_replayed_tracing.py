@@ -23,6 +23,10 @@ class Replayed(CudaCases, ProfileCase, TracingCase):
     def steps(self, *steps, **options):
         return self.record(self.program, *steps, **on_replay(), **options)
 
+    def test_a_clients_flush_and_ours_take_turns(self):
+        _, trace = self.own_profiler("linked", REPLAY_SLOW_FLUSHES=1)
+        self.assert_tied(trace, 500)
+
     def test_start_up_has_its_own_regions(self):
         plain = "gpuprof", "run", "--", BUILT / "plain_steps_replay"
         variables = on_replay() | {

@@ -304,6 +304,11 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   if (std::getenv("REPLAY_SLOW_PATCHING") != nullptr && flags == 0 &&
       machine().devices.front().primary.counts_instructions)
     std::abort();
+  if (static std::atomic<bool> is_flushing = false; std::getenv("REPLAY_SLOW_FLUSHES") != nullptr) {
+    if (is_flushing.exchange(true)) std::abort();
+    usleep(50'000);
+    is_flushing = false;
+  }
   const std::lock_guard one_at_a_time(delivery().mutex);
   auto lock = lock_machine();
   std::deque<PendingRecord>& pending = machine().pending;

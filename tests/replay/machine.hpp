@@ -7,6 +7,7 @@
 //   REPLAY_CUPTI_12=1           CUPTI has the version of CUDA 12.9's, and like it takes no base metric's name
 //   REPLAY_TELL_PERIOD=1        the period of PM sampling is printed, in nanoseconds
 //   REPLAY_SLOW_PATCHING=1      a launch under SASS metrics takes 0.6 s, and a flush is fatal until they end
+//   REPLAY_SLOW_FLUSHES=1       a flush takes 50 ms, and another that begins meanwhile is fatal
 //   REPLAY_KERNEL_MS=N          each piece of GPU work takes this long
 //   REPLAY_LAZY_LOADING=1       the driver runs a kernel of its own as it loads the module
 //   REPLAY_TIMING_IS_SAMPLED=1  concurrent records double what is sampled
