@@ -159,9 +159,10 @@ Findings load_imbalance(const Timeline& run, const Kernels& /*kernels*/) {
       caused += cause.process == process && is_programs_own(run.site(cause.path).bound) ? cause.ticks() : 0;
     // No single function matters if the excess is spread over hundreds, as that of Python's imports is.
     constexpr double kLeastOwnShare = 0.2;
-    if (const PathId common = common_cause(run, process);
-        first->ticks() < kLeastOwnShare * caused && common != profile::kRoot)
-      path = common, has_callees = true;
+    const PathId common =
+        first->ticks() < kLeastOwnShare * caused ? common_cause(run, process) : profile::kRoot;
+    has_callees = common != profile::kRoot;
+    if (has_callees) path = common;
     evidence = fmt::format("Ranks wait for {} of the run, and rank {} causes {} of that.",
                            percent(seconds / run.length()), profile.processes[process].rank.value_or(0),
                            percent(profile.seconds(caused) / static_cast<double>(run.ranks()) / seconds));

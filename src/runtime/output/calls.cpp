@@ -184,15 +184,14 @@ void OpenCall::leave_in_run(Part part, bool is_poll) noexcept {
   constexpr uint64_t kLeastCallsToShare = 8;
   [[gnu::tls_model("initial-exec")]] static constinit thread_local uint64_t calls_in_a_row = 0;
   calls_in_a_row = is_written_ ? 0 : calls_in_a_row + 1;
-  const bool shares_path = path.is_shared && calls_in_a_row >= kLeastCallsToShare;
-  part.path = path.is_shared && !shares_path ? 0 : path.value;
+  const bool stands_alone = path.is_shared && calls_in_a_row < kLeastCallsToShare;
+  part.path = stands_alone ? 0 : path.value;
   mark_busy(*buffer, frame);
   const uint32_t known_parts = !is_written_ && follows_closely(run, start_) ? run.size : 0;
-  const bool has_joined =
-      known_parts != 0 && path.is_shared == shares_path && join(run, part, start_, is_poll);
+  const bool has_joined = known_parts != 0 && !stands_alone && join(run, part, start_, is_poll);
   mark_busy(*buffer, 0);
   if (has_joined) return is_in_call_of_run.store(false, std::memory_order_relaxed);
-  write_enter(shares_path);
+  write_enter(path.is_shared && !stands_alone);
   // A callback or a signal handler inside this call may have left one of its own.
   if (run.size > 0) return leave(std::array{part.text, part.sum});
   mark_busy(*buffer, frame);

@@ -49,8 +49,9 @@ uint32_t id_of_folder(int start, std::string_view rest) {
 
 uint32_t look_up(int descriptor) {
   struct stat status {};
-  if (fstat(descriptor, &status) != 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))) return 0;
+  if (fstat(descriptor, &status) != 0) return 0;
   if (S_ISDIR(status.st_mode)) return id_of_folder(descriptor, "");
+  if (!S_ISREG(status.st_mode)) return 0;
   PathBuffer buffer;
   std::string_view path = path_of(descriptor, buffer);
   if (constexpr std::string_view kGone = " (deleted)"; path.ends_with(kGone))

@@ -25,7 +25,7 @@ struct CallPaths {
   // Those of calls that may join a run, and how many of them have been walked.
   size_t walks;
   size_t last_known;
-  // See may_walk().
+  // See may_add_path().
   uint64_t walks_paid_until;
   struct OfRuns {
     std::array<KnownPath, spool::kPartsOfRun> known;
