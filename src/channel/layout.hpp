@@ -19,7 +19,7 @@
 namespace gpuprof::channel {
 
 // Change it with anything below: processes of two installations must not share a spooler.
-inline constexpr uint32_t kLayoutVersion = 8;
+inline constexpr uint32_t kLayoutVersion = 9;
 
 struct FamilyBlock {
   // Tells the family's segments from others of the same id, in another IPC namespace.

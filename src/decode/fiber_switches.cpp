@@ -7,9 +7,30 @@
 
 namespace gpuprof::decode {
 
-void RegionStack::declare_stack(const Stacks::Stretch& stack) {
-  stacks_.declare(stack);
+// A fiber that went on in a pause was known only by its frames, which it keeps.
+void RegionStack::declare_stack(const Stacks::Stretch& stack, uint64_t time) {
+  for (const uint64_t guessed : stacks_.declare(stack)) {
+    take_from_its_thread(guessed, time);
+    if (auto frames = fibers_.suspended.extract(guessed))
+      fibers_.suspended[find_stack_of(frames.mapped())] = std::move(frames.mapped());
+  }
   stretch_ = {};
+}
+
+// A stack is forgotten while it has no open calls, and grows from the outermost frame down.
+uint64_t RegionStack::find_stack_of(std::span<const Frame> frames) {
+  const uint64_t top = stacks_.find(address_at(frames.back().depth)).top;
+  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) stacks_.find(address_at(frame->depth));
+  return top;
+}
+
+// That need not have had a record since it switched.
+void RegionStack::take_from_its_thread(uint64_t fiber, uint64_t time) {
+  if (const auto last = fibers_.running.find(fiber); last != fibers_.running.end()) {
+    RegionStack& other = *last->second;
+    other.stretch_ = {};
+    other.suspend_fiber(time);
+  }
 }
 
 void RegionStack::switch_stack(uint64_t address, uint64_t time) {
@@ -32,12 +53,7 @@ void RegionStack::switch_fiber(uint64_t fiber, uint64_t time) {
   // Memory that is no longer a stack may become another.
   if (const uint64_t earlier = fiber_; !suspend_fiber(time)) fibers_.stacks.erase(earlier);
   if (fiber == 0) return;
-  // Its last thread need not have had a record since it switched.
-  if (const auto last = fibers_.running.find(fiber); last != fibers_.running.end()) {
-    RegionStack& other = *last->second;
-    other.stretch_ = {};
-    other.suspend_fiber(time);
-  }
+  take_from_its_thread(fiber, time);
   fibers_.running[fiber_ = fiber] = this;
   if (const auto waiting = fibers_.suspended.extract(fiber_)) push_again(waiting.mapped(), time);
   flush();
@@ -99,9 +115,7 @@ void RegionStack::bring_in_context(uint64_t from, uint64_t to, uint64_t stack_po
   if (fiber_ != 0) fibers_.contexts[fiber_] = from;
   auto own = fibers_.displaced.extract(to);
   if (own && begins_anew(own.mapped())) own = {};
-  // Its stack is forgotten while it has no open calls, and grows from the outermost frame down.
-  for (size_t left = own ? own.mapped().size() : 0; left > 0; --left)
-    stacks_.find(address_at(own.mapped()[left - 1].depth));
+  if (own) find_stack_of(own.mapped());
   const Stacks::Stretch stack = stacks_.find(stack_pointer);
   if (stack.kind != Stacks::Kind::fiber || stack.top == fiber_) return;
   const uint64_t last = std::exchange(fibers_.contexts[stack.top], to);

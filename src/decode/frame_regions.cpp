@@ -134,6 +134,7 @@ const FrameRegions::Place& FrameRegions::place_of(uint64_t frame) {
 FrameRegions::Place FrameRegions::native_place(uint64_t address) {
   if (address == spool::StackFrame::kSeveralPaths)
     return {{frame_in(std::string(events::kSeveralPathsRegion), "", {})}};
+  if (address == spool::StackFrame::kSetUp) return {{frame_in(std::string(events::kSetUpRegion), "", {})}};
   const symbols::CodePlace code = process_.symboliser.place_at(address, ticks_);
   Place place{.kind = code.kind,
               .may_repeat = code.may_repeat,
@@ -185,8 +186,6 @@ FrameRegions::Place FrameRegions::python_place(uint64_t frame) {
 
 SampledFrame FrameRegions::frame_in(const std::string& name, const std::string& mangled,
                                     const events::SourceLine& first, const events::SourceLine& at) {
-  // Every library calls it as it is loaded, and the runtime answers.
-  if (name == "__gmon_start__") return frame_in(std::string(events::kSetUpRegion), "", {});
   events::Tables& tables = process_.tables;
   const std::string& key = mangled.empty() ? name : mangled;
   const auto region =

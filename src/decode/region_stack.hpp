@@ -101,7 +101,7 @@ class RegionStack {
   // Before the resume() of a switch, with the addresses of the two contexts.
   void note_switch(uint64_t from, uint64_t to) { noted_switch_ = {from, to}; }
   void switch_greenlet(uint64_t number, uint64_t top, uint64_t time);
-  void declare_stack(const Stacks::Stretch& stack);
+  void declare_stack(const Stacks::Stretch& stack, uint64_t time);
   // After a pause: these are the functions that were found on the stack, the outermost first.
   void catch_up(std::span<const OpenFunction> functions, uint64_t time);
 
@@ -209,7 +209,10 @@ class RegionStack {
 
   void enter_function_slowly(Region region, uint64_t depth, bool continues_caller, uint64_t time);
   void leave_function_slowly(uint64_t depth, uint64_t time);
-  // These five are in fiber_switches.cpp.
+  // The next eight are in fiber_switches.cpp.
+  // Returns the top. The innermost frame is first.
+  uint64_t find_stack_of(std::span<const Frame> frames);
+  void take_from_its_thread(uint64_t fiber, uint64_t time);
   void switch_stack(uint64_t address, uint64_t time);
   void switch_fiber(uint64_t fiber, uint64_t time);
   void bring_in_context(uint64_t from, uint64_t to, uint64_t stack_pointer);

@@ -11,13 +11,16 @@ constexpr uint64_t kHeadroom = 4 << 10;
 
 }  // namespace
 
-void Stacks::declare(const Stretch& stack) {
-  if (stack.kind == Kind::signal) return void(signal_ = stack);
-  if (stack.top <= stack.bottom) return;
+std::vector<uint64_t> Stacks::declare(const Stretch& stack) {
+  if (stack.kind == Kind::signal) signal_ = stack;
+  std::vector<uint64_t> guessed;
+  if (stack.kind == Kind::signal || stack.top <= stack.bottom) return guessed;
   for (auto next = fibers_.upper_bound(stack.bottom);
-       next != fibers_.end() && next->second.stretch.bottom < stack.top;)
-    next = fibers_.erase(next);
+       next != fibers_.end() && next->second.stretch.bottom < stack.top; next = fibers_.erase(next)) {
+    if (!next->second.is_declared) guessed.push_back(next->first);
+  }
   fibers_[stack.top] = {stack, true};
+  return guessed;
 }
 
 Stacks::Stretch Stacks::find(uint64_t address) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <vector>
 
 #include "spool/records.hpp"
 
@@ -35,7 +36,8 @@ class Stacks {
   Stacks(const spool::Thread& thread, Fibers& fibers)
       : own_{Kind::thread, thread.stack_bottom, thread.stack_top}, fibers_(fibers) {}
 
-  void declare(const Stretch& stack);
+  // Returns the tops of the undeclared stacks that it replaces.
+  std::vector<uint64_t> declare(const Stretch& stack);
   Stretch find(uint64_t address);
   // What was taken for the stack with this top is two: one has the frames down to `last`, and the other those
   // from `first` on. Returns the other's top, or 0 if the first was declared.

@@ -67,11 +67,14 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
       return stack_.switch_greenlet(subject, record.detail, time);
     case RecordKind::resume:
       return stack_.resume(record.detail, time);
+    case RecordKind::calls_ended:
+      return stack_.resume(record.detail + 1, end_of_pause_.value_or(time));
     case RecordKind::signal_stack:
     case RecordKind::fiber_stack:
       return stack_.declare_stack(
           {record.kind() == RecordKind::fiber_stack ? Stacks::Kind::fiber : Stacks::Kind::signal,
-           record.detail, record.detail + subject});
+           record.detail, record.detail + subject},
+          time);
     case RecordKind::region_enter:
       return enter_label(record, time);
     case RecordKind::region_leave:
@@ -158,6 +161,7 @@ void ThreadDecoder::note_open_function(const Record& record, uint64_t time) {
 }
 
 void ThreadDecoder::decode_in_pause(const Record& record, uint64_t start, uint64_t time) {
+  end_of_pause_.reset();
   const bool ends = record.kind() == RecordKind::thread_end;
   if (thread_.index == 0 || (!ends && record.kind() != RecordKind::thread_begin))
     return decode(record, start);

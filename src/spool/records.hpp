@@ -65,6 +65,8 @@ enum class RecordKind : uint8_t {
   // subject: the number of the greenlet that runs from now on, or 0 for the thread's first; detail: where its
   // frames end, or 0
   greenlet = 29,
+  // detail: a frame on the thread's own stack. The calls there and below it have ended in a pause
+  calls_ended = 30,
 
   // It enters the region's call too. The master's has the time of the fork. See TeamRecord.
   team_begin = 57,
@@ -106,6 +108,8 @@ struct StackFrame {
   static constexpr uint64_t kPython = uint64_t{1} << 55U;
   // In place of the inner frames of calls that come from too many paths.
   static constexpr uint64_t kSeveralPaths = 1;
+  // In place of those of the runtime's own work.
+  static constexpr uint64_t kSetUp = 2;
   static constexpr uint32_t kInstructions = 1U << 24U;
 
   static constexpr uint64_t of_python(uint32_t code, uint64_t instruction) {

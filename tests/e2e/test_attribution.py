@@ -39,7 +39,7 @@ end
 
 CALLS_BACK = """
 #include <gpuprof.h>
-__attribute__((no_instrument_function)) void pauses(void) { gpuprof_pause(); }
+void pauses(void) { gpuprof_pause(); }
 __attribute__((no_instrument_function)) void resumes(void) { gpuprof_resume(); }
 #define APART __attribute__((noipa))
 typedef void Callback(void);
@@ -225,6 +225,18 @@ class Stacks(TracingCase):
                 self.trace = self.record(program, "pause")
                 self.assertEqual(self.callers_of("nap"), {"entered_in_pause": 1})
                 self.assertEqual(self.callers_of("resumes"), {"entered_in_pause": 1})
+
+    @unittest.skipIf(SANITIZE, "the sanitizers do not follow swapcontext")
+    def test_a_fiber_lies_under_no_call_that_ended_in_a_pause(self):
+        self.call("gpucc", "--gpucc-functions=all", "g++", "-O1", "-pthread", PROGRAMS / "attribution.cpp")
+        scenarios = "pause_into_fiber", "pause_into_unseen_fiber", "pause_and_jump"
+        for program, scenario in product((BUILT / "attribution", "./a.out"), scenarios):
+            with self.subTest(program=program, scenario=scenario):
+                regions = self.scenario(scenario, program)
+                self.assertEqual(regions["wake_in_fiber"]["calls"], 1)
+                self.assertEqual(self.trace.named("resuming_fiber")[0].path[-2], "wake_in_fiber")
+                if scenario != "pause_and_jump":
+                    self.assertEqual(self.callers_of("nap"), {"first_fiber": 2, "began_in_pause": 1})
 
     def test_a_region_that_crosses_functions_counts_once(self):
         regions = self.scenario("crossing")

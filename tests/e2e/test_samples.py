@@ -701,7 +701,16 @@ class Stacks(SampledCase):
         self.assertEqual(rows[False]["calls"], 500000)
         self.assertLess(rows.get(True, {}).get("inclusive_s", 0), 0.03 * report.seconds("computes"))
 
-    @needs("mpicc", "mpirun")
+    def test_looking_at_a_library_that_is_loaded_is_set_up(self):
+        imports = "".join(f".weak f{i}; call f{i}@PLT\n" for i in range(200_000))
+        assembly = self.write("many.s", f'.section .note.GNU-stack,"",@progbits\n.text\n{imports}')
+        self.call("gcc", "-shared", "-Wl,-z,lazy", assembly, "-o", "many.so")
+        loads = '#include <dlfcn.h>\nint main(void) { return !dlopen("./many.so", RTLD_LAZY); }'
+        self.call("gcc", "-O2", self.write("loads.c", loads))
+        report = self.sample("./a.out", GPUPROF_STACKS="10kHz")
+        self.assertGreater(report.seconds("gpuprof set-up"), report.seconds("dlopen") / 2)
+        self.assertEqual(report.ending("dl_iterate_phdr"), [])
+
     def test_reading_unwind_rules_for_a_call_is_set_up(self):
         # So many functions take milliseconds to index.
         functions = "".join(f"f{i}: .cfi_startproc; ret; .cfi_endproc\n" for i in range(300_000))
@@ -710,6 +719,7 @@ class Stacks(SampledCase):
         report = self.sample("./a.out", GPUPROF_STACKS="1")
         self.assertGreater(report.seconds("main", "fopen", "gpuprof set-up"), 0.001)
 
+    @needs("mpicc", "mpirun")
     def test_waits_of_ranks_are_blamed_on_functions_and_lines(self):
         source = self.write("ranks.c", RANKS)
         self.call("mpicc", "-O2", "-g", source)

@@ -197,6 +197,39 @@ OUTLINED void pauses() {
   entered_in_pause();
 }
 
+OUTLINED void ends_in_pause() {
+  gpuprof_pause();
+  calls = calls + 1;
+}
+
+OUTLINED void jumps_in_pause() {
+  gpuprof_pause();
+  std::longjmp(landing, 1);  // NOLINT(cert-err52-cpp)
+}
+
+OUTLINED void resuming_fiber() {
+  gpuprof_resume();
+  first_fiber();
+}
+
+// With `--gpucc-functions=all` it has hooks, and the frame of its caller.
+inline void inlined_in_pause() { calls = calls + 1; }
+
+OUTLINED void began_in_pause() {
+  for (int turn = 0; turn < 2; ++turn) switch_fiber(&scheduler_context, fiber_contexts.data());
+  nap();
+}
+
+// The first event after the pause is a fiber's.
+OUTLINED void wake_in_fiber(bool jumps) {
+  make_fibers();
+  makecontext(fiber_contexts.data(), resuming_fiber, 0);
+  if (setjmp(landing) == 0) jumps ? jumps_in_pause() : ends_in_pause();  // NOLINT(cert-err52-cpp)
+  if (!jumps) inlined_in_pause();
+  jumps ? void(switch_fiber(&scheduler_context, fiber_contexts.data())) : began_in_pause();
+  calls = calls + 1;
+}
+
 OUTLINED void begins() {
   gpuprof_region_begin("crossing");
   usleep(1000);
@@ -266,6 +299,9 @@ int main(int /*count*/, char** arguments) {
       {"unseen_moving_fibers", [] { hide_switches(), move_fibers(); }},
       {"signal_stack", with_signal_stack},
       {"pause", pauses},
+      {"pause_into_fiber", [] { wake_in_fiber(false); }},
+      {"pause_into_unseen_fiber", [] { hide_switches(), wake_in_fiber(false); }},
+      {"pause_and_jump", [] { wake_in_fiber(true); }},
       {"crossing", crosses},
       {"turns_slow", turns_slow}};
   scenarios.at(arguments[1])();

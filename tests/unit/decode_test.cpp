@@ -59,7 +59,7 @@ TEST_F(Decoding, ALeaveWhoseEnterWasNotRecordedEndsNothingAboveIt) {
 
 TEST_F(Decoding, AHandlerOnAStackInsideMainsFrameLiesUnderWhatItInterrupts) {
   call('m', kTop - 100, 0);
-  stack.declare_stack({Stacks::Kind::signal, kTop - 9000, kTop - 1000});
+  stack.declare_stack({Stacks::Kind::signal, kTop - 9000, kTop - 1000}, 0);
   call('a', kTop - 10'000, 1);
   call('h', kTop - 2000, 2);
   stack.leave_function(kTop - 2000, 3);
@@ -69,7 +69,7 @@ TEST_F(Decoding, AHandlerOnAStackInsideMainsFrameLiesUnderWhatItInterrupts) {
 
 TEST_F(Decoding, AFibersCallGoesOnWhenItIsResumedAndCountsOnce) {
   call('m', kTop - 100, 0);
-  stack.declare_stack({Stacks::Kind::fiber, 1000, 9000});
+  stack.declare_stack({Stacks::Kind::fiber, 1000, 9000}, 0);
   call('f', 8000, 1);
   stack.resume(kTop - 192, 2);
   stack.resume(7900, 5);

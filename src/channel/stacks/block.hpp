@@ -178,8 +178,9 @@ struct StackBlock {
   // See runtime/hooks/tail_calls.hpp. A trampoline's return address lies as far into the table.
   AddressRange trampolines;
   Address tail_calls;
-  // See runtime/hooks/greenlets.hpp.
+  // See runtime/hooks/greenlets.hpp and runtime/core/late_modules.hpp.
   Address greenlet_root;
+  Address place_of_set_up;
   // The second number of Python's version, or 0; the address of PyCode_Type; and a PyThreadState.
   std::atomic<uint32_t> python_version;
   Address python_code_type;

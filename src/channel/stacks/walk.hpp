@@ -55,6 +55,8 @@ class StackWalk {
               ? rule.top != UnwindRule::Top::signal
               : rule.owner == UnwindRule::Owner::python && !hides_interpreter_)
         add(frame_.code);
+      else if (frame_.code == block_.place_of_set_up)
+        stack_.size = 0, add(spool::StackFrame::kSetUp);
       if (!step(frame_, rule)) {
         stack_.is_whole = is_first_of_fiber(frame_, rule);
         if (stack_.is_whole || process_.has_given_up() || !(step_into_generated_code(rule) || search(rule)))

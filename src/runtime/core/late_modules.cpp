@@ -10,17 +10,25 @@
 #include "common/floating_point.hpp"
 #include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
+#include "runtime/hooks/marked_call.hpp"
 
 namespace gpuprof::runtime {
 namespace {
 
-void watch_new_modules(ModuleWatcher::Moment moment) noexcept {
-  const int saved_errno = errno;
+using SetUpCall = MarkedCall<ModuleWatcher::Moment>;
+
+void* scan_modules(ModuleWatcher::Moment moment) noexcept {
   const FloatingPointHeld held;
   if (Session* const session = is_recording() ? session_of_this_process() : nullptr) {
     session->modules().record_new_modules(moment);
     session->tell_sources(&Source::library_loaded);
   }
+  return nullptr;
+}
+
+void watch_new_modules(ModuleWatcher::Moment moment) noexcept {
+  const int saved_errno = errno;
+  SetUpCall::make(scan_modules, moment);
   errno = saved_errno;
 }
 
@@ -31,6 +39,8 @@ void watch_initialising_modules() noexcept { watch_new_modules(ModuleWatcher::Mo
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the C library chose it.
 extern "C" void __gmon_start__() { watch_initialising_modules(); }
+
+uintptr_t place_of_set_up() noexcept { return SetUpCall::place(); }
 
 void follow_preloaded_library() noexcept {
   if (void* const listener = dlsym(RTLD_DEFAULT, "gpuprof_module_listener"))

@@ -14,6 +14,9 @@ namespace gpuprof::runtime {
 // The library that `gpuprof run` preloads has that name first, and passes its calls on after this.
 void follow_preloaded_library() noexcept;
 
+// An address inside the call that looks at new libraries. Its time is not the program's.
+uintptr_t place_of_set_up() noexcept;
+
 void* replacement_for_loader(const Import& import) noexcept;
 // False unless it is certain. Any thread may be loading it.
 bool is_relocated(const dl_phdr_info& module) noexcept;

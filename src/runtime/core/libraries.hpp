@@ -1,6 +1,7 @@
 // Tells the program's own libraries from those that work for it behind an interface.
 #pragma once
 
+#include <dlfcn.h>
 #include <link.h>
 
 #include <string_view>
@@ -28,5 +29,12 @@ bool is_own_code(const void* address) noexcept;
 bool is_tool_or_system(std::string_view path) noexcept;
 // Nor is what this thread does inside MPI_Init, which probes the machine through libraries of any name.
 [[gnu::tls_model("initial-exec")]] inline constinit thread_local bool is_in_mpi_init = false;
+
+// Sets `function` to the one that the program would call by this name, and tells whether there is one.
+template <class Function>
+bool find_global(Function*& function, const char* name) noexcept {
+  function = reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+  return function != nullptr;
+}
 
 }  // namespace gpuprof::runtime

@@ -20,8 +20,7 @@ bool can_read_above(uintptr_t stack_pointer, uintptr_t slot) {
   constexpr uintptr_t kLeastPage = 4096;
   if (slot < stack_pointer || slot % sizeof slot != 0) return false;
   const HookState* const state = gpuprof_hook_state;
-  const bool is_on_own_stack =
-      state != nullptr && state->stack_bottom != 0 && slot - state->stack_bottom < state->stack_bytes;
+  const bool is_on_own_stack = state != nullptr && state->stack_bottom != 0 && state->is_on_own_stack(slot);
   return is_on_own_stack || slot / kLeastPage == (stack_pointer - 1) / kLeastPage || can_read_word(slot);
 }
 

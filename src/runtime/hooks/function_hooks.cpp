@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "runtime/hooks/frame_descriptions.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/named_frames.hpp"
 #include "runtime/hooks/sites.hpp"
@@ -31,8 +32,15 @@ bool skips_enter(uint64_t site, uintptr_t mark) {
   return skips;
 }
 
-void note_missed_call() {
-  if (HookState* const state = gpuprof_hook_state) state->note_missed_calls();
+// An inlined function has the frame of one that goes on. `body` is where the hook was called.
+bool is_inlined(uintptr_t function, uintptr_t body) {
+  static std::array<std::atomic<uintptr_t>, 1U << 10U> known{};
+  std::atomic<uintptr_t>& slot = known[body % known.size()];
+  if (slot.load(std::memory_order_relaxed) == body) return true;
+  const std::optional<FrameDescription> around = frame_description_of(body - 1);
+  if (around && around->function == function) return false;
+  slot.store(body, std::memory_order_relaxed);
+  return true;
 }
 
 // Any fiber may have begun or gone on in a pause. It is looked at again if this table forgets it.
@@ -53,12 +61,13 @@ bool is_on_signal_stack() {
 void note_root_of_fiber(uintptr_t return_address, uintptr_t frame) {
   HookState* const state = gpuprof_hook_state != nullptr ? gpuprof_hook_state : register_this_thread();
   if (state == nullptr || !state->may_begin_fiber(frame)) return;
+  if (state->is_back_after_pause(frame)) return state->note_missed_calls();
   const bool has_missed_calls = is_first_entry_since_pause(frame);
   if ((!has_missed_calls && is_in_recorded_function(return_address)) || is_on_signal_stack()) return;
   if (const std::optional<StackRoot> root = near_root_of_stack(return_address, frame))
     append(Record::pack(RecordKind::fiber_root, root->return_address & spool::StackFrame::kBits), root->top,
            frame);
-  if (has_missed_calls) note_missed_call();
+  if (has_missed_calls) state->note_missed_calls();
 }
 
 bool skips_leave(uintptr_t mark) {
@@ -97,13 +106,14 @@ extern "C" {
 // NOLINTBEGIN(bugprone-reserved-identifier): the compilers chose these names.
 void __cyg_profile_func_enter(void* function, void* return_address) {
   const auto given = reinterpret_cast<uintptr_t>(function);
+  const uintptr_t frame = hooked_frame(__builtin_frame_address(0));
   if (!hooks_are_on()) {
     if (count_of_pauses() > 0) add_site(given);
-    return note_missed_call();
+    if (HookState* const state = gpuprof_hook_state) state->note_missed_calls(frame - sizeof frame);
+    return;
   }
   const auto body = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const uintptr_t site = is_stub(given, body) ? body : given;
-  const uintptr_t frame = hooked_frame(__builtin_frame_address(0));
   if (skips_enter(site, frame + given)) return;
   note_root_of_fiber(reinterpret_cast<uintptr_t>(return_address), frame);
   append(Record::pack(RecordKind::named_enter,
@@ -112,10 +122,15 @@ void __cyg_profile_func_enter(void* function, void* return_address) {
 }
 
 void __cyg_profile_func_exit(void* function, void* return_address) {
-  if (!hooks_are_on()) return note_missed_call();
   const auto given = reinterpret_cast<uintptr_t>(function);
   const auto body = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const uintptr_t frame = hooked_frame(__builtin_frame_address(0));
+  if (!hooks_are_on()) {
+    if (HookState* const state = gpuprof_hook_state)
+      state->note_missed_calls(
+          state->is_above_missed(frame) && !is_inlined(given, body) ? frame : frame - sizeof frame);
+    return;
+  }
   if (skips_leave(frame + given)) return;
   append(Record::pack(RecordKind::named_leave,
                       Record::named(is_stub(given, body) ? body : given,

@@ -1,7 +1,5 @@
 #include "runtime/hooks/greenlets.hpp"
 
-#include <dlfcn.h>
-
 #include <atomic>
 #include <cstring>
 #include <memory>
@@ -11,6 +9,7 @@
 
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/jumps.hpp"
+#include "runtime/hooks/marked_call.hpp"
 #include "runtime/hooks/sites.hpp"
 
 namespace gpuprof::runtime {
@@ -32,6 +31,8 @@ std::atomic<uint64_t> last_number = 0;
 [[gnu::tls_model("initial-exec")]] constinit thread_local Greenlet* running = nullptr;
 [[gnu::tls_model("initial-exec")]] constinit thread_local Greenlet first_of_thread;
 [[gnu::tls_model("initial-exec")]] constinit thread_local const void* last_copied = nullptr;
+// Other greenlets then use the addresses of its frames.
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool is_first_saved = false;
 
 // The others, by the addresses of their copies. Python may free those after our destructors have run.
 struct Saved {
@@ -47,7 +48,15 @@ void* (*real_call)(void*, void*, void*);
 void* (*real_realloc)(void*, size_t);
 void (*real_free)(void*);
 
+// The calls of the others lie under those that the first has open.
+void end_missed_calls_of_first() {
+  const uintptr_t frame = gpuprof_hook_state != nullptr ? gpuprof_hook_state->take_missed_frame() : 0;
+  if (frame != 0 && running == nullptr && !is_first_saved)
+    append_even_if_paused(spool::RecordKind::calls_ended, 0, frame);
+}
+
 void switch_to(Greenlet* next) {
+  end_missed_calls_of_first();
   HookState* const state = gpuprof_hook_state;
   Greenlet& left = running != nullptr ? *running : first_of_thread;
   const Greenlet& now = (running = next) != nullptr ? *next : first_of_thread;
@@ -63,25 +72,25 @@ void switch_to(Greenlet* next) {
 void push(Greenlet greenlet) {
   greenlet.outer = running;
   switch_to(greenlet.number != 0 || running != nullptr ? new Greenlet(greenlet) : nullptr);
+  is_first_saved &= greenlet.number != 0;
 }
 
 Greenlet pop() {
-  if (running == nullptr) return {};
+  if (running == nullptr) {
+    end_missed_calls_of_first();
+    is_first_saved = true;
+    return {};
+  }
   const std::unique_ptr<Greenlet> innermost(running);
   switch_to(innermost->outer);
   return *innermost;
 }
 
-// Volatile twice, so that its call is neither copied into a caller nor made a jump.
-auto* const volatile kCallAsRoot =
-    +[](decltype(real_call) call, void* function, void* arguments, void* keywords) -> void* {
-  void* const volatile result = call(function, arguments, keywords);
-  return result;
-};
+using RootCall = MarkedCall<void*, void*, void*>;
 
 void* run_greenlet(void* function, void* arguments, void* keywords) {
   push({++last_number, reinterpret_cast<uintptr_t>(__builtin_frame_address(0))});
-  void* const result = kCallAsRoot(real_call, function, arguments, keywords);
+  void* const result = RootCall::make(real_call, function, arguments, keywords);
   pop();
   return result;
 }
@@ -112,23 +121,15 @@ void free_copy(void* copy) {
   real_free(copy);
 }
 
-template <class Function>
-bool find(Function*& function, const char* name) {
-  function = reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
-  return function != nullptr;
-}
-
 }  // namespace
 
-uintptr_t greenlet_root() noexcept {
-  const auto tell_return_address = [](void*, void*, void*) { return __builtin_return_address(0); };
-  return reinterpret_cast<uintptr_t>(kCallAsRoot(tell_return_address, nullptr, nullptr, nullptr)) - 1;
-}
+uintptr_t greenlet_root() noexcept { return RootCall::place(); }
 
 void* replacement_for_greenlets(const Import& import) noexcept {
   if (import.library != kGreenletLibrary) return nullptr;
-  static const bool kHasPython = find(real_call, "PyObject_Call") && find(real_realloc, "PyMem_Realloc") &&
-                                 find(real_free, "PyMem_Free");
+  static const bool kHasPython = find_global(real_call, "PyObject_Call") &&
+                                 find_global(real_realloc, "PyMem_Realloc") &&
+                                 find_global(real_free, "PyMem_Free");
   if (!kHasPython) return nullptr;
   if (import.name == "PyObject_Call") return reinterpret_cast<void*>(run_greenlet);
   if (import.name == "PyMem_Realloc") return reinterpret_cast<void*>(grow_copy);

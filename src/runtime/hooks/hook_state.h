@@ -19,7 +19,9 @@
 #define GPUPROF_HOOK_STACK_BOTTOM 48
 #define GPUPROF_HOOK_STACK_BYTES 56
 #define GPUPROF_HOOK_FIBER_FRAME 64
-#define GPUPROF_HOOK_SKIPPED 72
+#define GPUPROF_HOOK_STACK_TOP 72
+#define GPUPROF_HOOK_MISSED_FRAME 80
+#define GPUPROF_HOOK_SKIPPED 88
 
 // Frames that lie closer to each other are on one fiber's stack.
 #define GPUPROF_NEAR_FRAME_BYTES 2048

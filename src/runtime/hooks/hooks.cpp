@@ -52,8 +52,16 @@ void store_run(Recorder& recorder, ThreadBuffer& buffer) {
 // entry follows the record of its fiber, and the stack is in pieces while greenlets switch.
 void store_stack(ThreadBuffer& buffer, const spool::Record& next) {
   using enum spool::RecordKind;
-  if (next.kind() == thread_begin || next.kind() == fiber_root || next.kind() == greenlet) return;
+  const spool::RecordKind kind = next.kind();
+  if (kind == thread_begin || kind == fiber_root || kind == greenlet || kind == calls_ended) return;
   buffer.has_missed_calls = false;
+  // A fiber's calls lie under those of the thread's own stack, which cannot be walked from there.
+  const uintptr_t ended = buffer.take_missed_frame();
+  if (buffer.is_on_own_stack(next.detail))
+    buffer.pauses_caught_up = pause_count;
+  else if (ended != 0)
+    store(*the_recorder, buffer, {next.time, spool::Record::pack(calls_ended, 0), ended});
+  buffer.stack_bytes = buffer.pauses_caught_up == pause_count ? buffer.stack_top - buffer.stack_bottom : 0;
   walk_hooked_functions(
       next,
       [](void* into, const spool::Record& record) {

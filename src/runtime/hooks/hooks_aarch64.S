@@ -152,12 +152,20 @@
         .cfi_adjust_cfa_offset -OWN_BYTES
         ret
 .if \kind != AFTER_TAIL_CALLS
-        // The thread's first record after a pause must look at its stack.
+        // HookState::note_missed_calls()
 3:      LOAD_STATE
         cbz     x16, 4f
         mov     w17, 1
         strb    w17, [x16, GPUPROF_HOOK_MISSED_CALLS]
         str     xzr, [x16, GPUPROF_HOOK_LIMIT]
+        ldr     x17, [x16, GPUPROF_HOOK_STACK_TOP]
+        cmp     sp, x17
+        b.hs    4f
+        ldr     x17, [x16, GPUPROF_HOOK_MISSED_FRAME]
+        cmp     sp, x17
+        b.lo    4f
+        add     x17, sp, FRAME - OWN_BYTES
+        str     x17, [x16, GPUPROF_HOOK_MISSED_FRAME]
 4:      ret
 .endif
         END     \name

@@ -239,7 +239,7 @@
         jmp     6b
 .endif
 .if \kind != AFTER_TAIL_CALLS
-        // The thread's first record after a pause must look at its stack.
+        // HookState::note_missed_calls()
         .cfi_def_cfa_offset .Lcfa_offset
 11:     SAVE    %r11
         LOAD_STATE
@@ -247,6 +247,14 @@
         jz      12f
         movb    $1, GPUPROF_HOOK_MISSED_CALLS(%r11)
         movq    $0, GPUPROF_HOOK_LIMIT(%r11)
+        SAVE    %rax
+        lea     24(%rsp), %rax
+        cmp     GPUPROF_HOOK_MISSED_FRAME(%r11), %rax
+        jbe     15f
+        cmp     GPUPROF_HOOK_STACK_TOP(%r11), %rax
+        jae     15f
+        mov     %rax, GPUPROF_HOOK_MISSED_FRAME(%r11)
+15:     RESTORE %rax
 12:     RESTORE %r11
         ret
 .endif

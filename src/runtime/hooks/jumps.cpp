@@ -27,9 +27,15 @@ void note(RecordKind kind, uint64_t subject, uint64_t detail) {
   if (hooks_are_on() && gpuprof_hook_state != nullptr) append(kind, subject, detail);
 }
 
+void note_resume(uintptr_t stack_pointer) {
+  if (gpuprof_hook_state == nullptr) return;
+  if (!hooks_are_on()) return gpuprof_hook_state->note_missed_calls(stack_pointer - sizeof stack_pointer);
+  append(RecordKind::resume, 0, stack_pointer);
+}
+
 // Every language's personality routine calls it to enter a handler or a clean-up.
 void set_landing_pad(_Unwind_Context* context, _Unwind_Ptr address) {
-  note(RecordKind::resume, 0, _Unwind_GetCFA(context));
+  note_resume(_Unwind_GetCFA(context));
   _Unwind_SetIP(context, address);
 }
 
@@ -65,7 +71,7 @@ uint64_t stack_pointer_in(const jmp_buf place) {
 
 template <auto kFunction>
 void jump(jmp_buf place, int value) {
-  note(RecordKind::resume, 0, stack_pointer_in(place));
+  note_resume(stack_pointer_in(place));
   kFunction(place, value);
 }
 
@@ -101,8 +107,11 @@ bool is_switch_worth_a_record() noexcept {
 }
 
 extern "C" void gpuprof_note_context_switch(const void* from, const void* to, uintptr_t stack_pointer) {
+  HookState* const state = gpuprof_hook_state;
+  if (state != nullptr && state->is_back_after_pause(reinterpret_cast<uintptr_t>(__builtin_frame_address(0))))
+    state->note_missed_calls();
   note(RecordKind::context_switch, reinterpret_cast<uintptr_t>(to), reinterpret_cast<uintptr_t>(from));
-  note(RecordKind::resume, 0, stack_pointer);
+  note_resume(stack_pointer);
 }
 
 int set_signal_stack(const stack_t* stack, stack_t* old) {

@@ -17,7 +17,9 @@ void ThreadBuffer::begin(const spool::Thread& thread) noexcept {
   const std::lock_guard lock(throttle_mutex_);
   if (ring.segments_filled > 0 && gpuprof_skips_sites) skipped.fill(0);
   busy = fiber_frame = 0;
-  stack_bottom = thread.stack_bottom;
+  stack_bottom = missed_frame = thread.stack_bottom;
+  stack_top = thread.stack_top;
+  pauses_caught_up = 0;
   stack_bytes = thread.stack_top - thread.stack_bottom;
   ring.team_joined = 0;
   has_missed_calls = count_of_pauses() > 0;

@@ -29,15 +29,30 @@ struct HookState {
   int64_t quick_skips;
   // A hook has run while the recording was paused.
   bool has_missed_calls;
-  // The thread's own stack, and the last frame that was entered off it.
+  // The thread's own stack, and the last frame that was entered off it. It has no bytes while only other
+  // stacks have been walked since a pause, so that its next entry takes the slow path.
   uintptr_t stack_bottom;
   uintptr_t stack_bytes;
   uintptr_t fiber_frame;
+  uintptr_t stack_top;
+  // The highest frame on it whose call has ended in a pause, or its bottom.
+  uintptr_t missed_frame;
   // Marks the open calls whose entry was skipped. One that loses its slot only leaves a stray record.
   std::array<uintptr_t, 1U << GPUPROF_SKIPPED_BITS> skipped;
 
   // Its next record then takes the slow path, which walks the stack.
   void note_missed_calls() { has_missed_calls = true, limit = nullptr; }
+  void note_missed_calls(uintptr_t ended_frame) {
+    note_missed_calls();
+    if (is_above_missed(ended_frame)) missed_frame = ended_frame;
+  }
+  bool is_above_missed(uintptr_t frame) const { return missed_frame < frame && frame < stack_top; }
+  // 0 if there is none.
+  uintptr_t take_missed_frame() {
+    return missed_frame != stack_bottom ? std::exchange(missed_frame, stack_bottom) : 0;
+  }
+  bool is_on_own_stack(uintptr_t frame) const { return stack_bottom <= frame && frame < stack_top; }
+  bool is_back_after_pause(uintptr_t frame) const { return stack_bytes == 0 && is_on_own_stack(frame); }
 
   uintptr_t& skipped_slot(uintptr_t mark) { return skipped[mark / 16 % skipped.size()]; }
   // For a frame that is being entered.
@@ -57,6 +72,8 @@ static_assert(offsetof(HookState, has_missed_calls) == GPUPROF_HOOK_MISSED_CALLS
 static_assert(offsetof(HookState, stack_bottom) == GPUPROF_HOOK_STACK_BOTTOM);
 static_assert(offsetof(HookState, stack_bytes) == GPUPROF_HOOK_STACK_BYTES);
 static_assert(offsetof(HookState, fiber_frame) == GPUPROF_HOOK_FIBER_FRAME);
+static_assert(offsetof(HookState, stack_top) == GPUPROF_HOOK_STACK_TOP);
+static_assert(offsetof(HookState, missed_frame) == GPUPROF_HOOK_MISSED_FRAME);
 static_assert(sizeof(spool::Record) == GPUPROF_RECORD_BYTES);
 static_assert(spool::Record::pack(spool::RecordKind::function_leave, 0) == GPUPROF_PACKED_LEAVE);
 
@@ -95,6 +112,8 @@ class ThreadBuffer : public HookState {
   // Whether the owner may yet record the end of a call of this function.
   bool may_be_inside(uint64_t site) noexcept;
 
+  // The count of pauses when its own stack was last walked.
+  uint64_t pauses_caught_up;
   // Its set of CPU events, or a negative number.
   int cpu_event_set;
   // What quick_skips was last set to.

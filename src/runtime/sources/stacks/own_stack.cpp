@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "common/system_calls.hpp"
+#include "runtime/core/libraries.hpp"
 #include "runtime/hooks/tail_calls.hpp"
 #include "runtime/sources/stacks/signal.hpp"
 
@@ -245,24 +246,18 @@ template <class Process, class... More>
   channel::StackWalk(process, block, start, stack).run();
 }
 
-template <class Function>
-Function* global_function(const char* name) {
-  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
-}
-
 // The builds without a global lock lay their objects out differently.
 bool find_interpreter() {
-  auto* const version_text = global_function<const char*()>("Py_GetVersion");
-  if (version_text == nullptr) return true;
+  const char* (*version_text)() = nullptr;
+  if (!find_global(version_text, "Py_GetVersion")) return true;
   if (dlsym(RTLD_DEFAULT, "_Py_DecRefShared") != nullptr) return false;
   const std::string_view text = version_text();
-  Interpreter found{global_function<int()>("Py_IsInitialized"),
-                    global_function<void*()>("PyGILState_GetThisThreadState"),
-                    reinterpret_cast<Address>(dlsym(RTLD_DEFAULT, "PyCode_Type"))};
+  Interpreter found{.code_type = reinterpret_cast<Address>(dlsym(RTLD_DEFAULT, "PyCode_Type"))};
   if (text.starts_with("3.")) std::from_chars(text.data() + 2, text.data() + text.size(), found.version);
   if (found.version >= channel::PythonLayout::kFirstVersion &&
-      found.version <= channel::PythonLayout::kLastVersion && found.is_initialised != nullptr &&
-      found.this_thread != nullptr)
+      found.version <= channel::PythonLayout::kLastVersion &&
+      find_global(found.is_initialised, "Py_IsInitialized") &&
+      find_global(found.this_thread, "PyGILState_GetThisThreadState"))
     interpreter = found;
   return interpreter.version != 0;
 }

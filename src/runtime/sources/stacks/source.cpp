@@ -14,6 +14,7 @@
 
 #include "common/file.hpp"
 #include "common/signals.hpp"
+#include "runtime/core/late_modules.hpp"
 #include "runtime/hooks/greenlets.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/tail_calls.hpp"
@@ -159,6 +160,7 @@ class StackSource final : public Source {
     block->trampolines = {tables.trampolines, tables.trampolines + tables.bytes};
     block->tail_calls = tables.entries;
     block->greenlet_root = greenlet_root();
+    block->place_of_set_up = place_of_set_up();
     describe_python(*block);
     // Where Yama lets only an ancestor look at a process. Elsewhere it fails, and is not needed.
     prctl(PR_SET_PTRACER, spool_.spooler().pid);
