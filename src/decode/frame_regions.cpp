@@ -54,8 +54,9 @@ void FrameRegions::resolve(std::span<const uint64_t> stack, bool is_whole, uint6
   }
   frames.clear();
   if (!is_whole) frames.push_back(frame_in(std::string(events::kIncompleteRegion), "", {}));
+  bool is_in_system = is_whole && !stack.empty() && place_of(stack.front()).is_in_loader;
+  if (is_in_system) frames.push_back(frame_in(std::string(events::kLibraryStartUpRegion), "", {}));
   last_.resize(stack.size());
-  bool is_in_system = false;
   bool is_in_importer = false;
   for (size_t depth = 0; depth < stack.size(); ++depth) {
     auto& [address, known] = last_[depth];

@@ -36,6 +36,25 @@ int main(void) {
   preadv2(file, &(struct iovec){text, 8}, 1, 0, 0);
 }
 """
+ASYNCHRONOUS = """
+#include <aio.h>
+#include <fcntl.h>
+static long finish(struct aiocb* request) {
+  const struct aiocb* list[] = {0, request};
+  return aio_suspend(list, 2, 0) == 0 ? aio_return(request) : -1;
+}
+int main(void) {
+  static char text[64];
+  const int file = open("file", O_CREAT | O_RDWR, 0600);
+  struct aiocb one = {.aio_fildes = file, .aio_buf = text, .aio_nbytes = 16}, *list[] = {0, &one};
+  long moved = (aio_write(&one), finish(&one));
+  aio_fsync(O_SYNC, &one), finish(&one);
+  one.aio_offset = 15, aio_read(&one), moved += finish(&one);
+  one.aio_offset = 0, one.aio_nbytes = 2, one.aio_lio_opcode = LIO_READ;
+  lio_listio(LIO_WAIT, list, 2, 0), moved += aio_return(&one);
+  return moved != 19;
+}
+"""
 COPIES = """
 #include <fcntl.h>
 #include <sys/sendfile.h>
@@ -159,6 +178,13 @@ class Files(ProfileCase, TracingCase):
         for flags in ([], ["-D_FORTIFY_SOURCE=2", "-D_FILE_OFFSET_BITS=64"]):
             with self.subTest(flags):
                 self.assertEqual(self.bytes_of(RARER_CALLS, *flags), [(1 + 2 + 8, 1 + 2 + 16)])
+
+    def test_asynchronous_requests_have_the_bytes_that_they_moved(self):
+        for flags in [], ["-D_FILE_OFFSET_BITS=64"]:
+            with self.subTest(flags):
+                self.assertEqual(self.bytes_of(ASYNCHRONOUS, *flags), [(1 + 2, 16)])
+                # The open, and four each that submit and fetch, of which three wait in between.
+                self.assertEqual(self.table("files")[0]["calls"], 1 + 4 + 4 + 3)
 
     def test_a_copy_inside_the_kernel_counts_for_both_files(self):
         self.write("from", "x" * 100)

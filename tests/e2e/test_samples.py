@@ -701,6 +701,17 @@ class Stacks(SampledCase):
         self.assertEqual(rows[False]["calls"], 500000)
         self.assertLess(rows.get(True, {}).get("inclusive_s", 0), 0.03 * report.seconds("computes"))
 
+    def test_the_constructors_of_libraries_are_start_up(self):
+        spins = "for (volatile long i = 0; i < 100000000; ++i) {}"
+        library = self.write("library.c", f"__attribute__((constructor)) void prepares(void) {{ {spins} }}")
+        self.call("gcc", "-shared", "-fPIC", library, "-o", "library.so")
+        main = self.write("main.c", f"int main(void) {{ {spins} }}")
+        self.call("gcc", main, "-Wl,--no-as-needed", self.folder / "library.so")
+        report = self.sample("./a.out")
+        self.assertGreater(report.seconds("library start-up", "prepares"), report.seconds("main") / 4)
+        summary = self.call("gpuprof", "report", self.output, "--width", "0").stdout
+        self.assertRegex(summary, r"\b[2-8]\d% start-up and shutdown")
+
     def test_looking_at_a_library_that_is_loaded_is_set_up(self):
         imports = "".join(f".weak f{i}; call f{i}@PLT\n" for i in range(200_000))
         assembly = self.write("many.s", f'.section .note.GNU-stack,"",@progbits\n.text\n{imports}')

@@ -68,8 +68,11 @@ std::vector<HostWork> gather_host_work(const Timeline& run, double least) {
   return work;
 }
 
-const char* remedy_for_idle_gpu(PathId path, bool is_wait) {
-  if (path == kRoot) return "Build with gpucc, or mark regions, to see which host code this is.";
+const char* remedy_for_idle_gpu(const Site& site, bool is_wait) {
+  if (site.path == kRoot) return "Build with gpucc, or mark regions, to see which host code this is.";
+  if (site.region->name == "dlopen")
+    return "It loads a library. Keep that on a local disk, or load it on another thread while the GPU has "
+           "work.";
   if (is_wait)
     return "It waits for another thread or process. Shorten that one's work, which the critical path shows, "
            "or launch "
@@ -95,7 +98,7 @@ Findings idle_gpu(const Timeline& run, const Kernels& /*kernels*/) {
         run.site(path), idle,
         fmt::format("For {} of the run the GPU is idle while the host is here, in no CUDA call.",
                     percent(idle / run.length())),
-        remedy_for_idle_gpu(path, is_wait), is_wait ? Cuts() : std::move(its_cuts)));
+        remedy_for_idle_gpu(run.site(path), is_wait), is_wait ? Cuts() : std::move(its_cuts)));
   }
   return findings;
 }

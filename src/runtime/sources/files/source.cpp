@@ -13,6 +13,7 @@
 #include <cstdlib>
 
 #include "common/imports.h"
+#include "common/text.hpp"
 #include "runtime/sources/files/wrappers.hpp"
 
 // What a program calls in place of the plain functions if it is built with _FORTIFY_SOURCE, or as C99.
@@ -43,6 +44,14 @@ int __isoc99_vfscanf(FILE*, const char*, va_list);
 [[gnu::weak]] void closefrom(int) noexcept;
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming,readability-named-parameter)
+
+// Before glibc 2.34 these are in librt, which the program may not have.
+#pragma weak aio_read
+#pragma weak aio_write
+#pragma weak aio_fsync
+#pragma weak aio_suspend
+#pragma weak aio_return
+#pragma weak lio_listio
 
 namespace gpuprof::runtime {
 namespace files {
@@ -124,6 +133,8 @@ Function wrapped_transfer(const char* name, const char* shown) {
 std::vector<Function> functions() {
 #define AS(function, shown, does) wrapped<function, Does::does>(#function, #shown)
 #define PLAIN(function, does) AS(function, function, does)
+#define ASYNCHRONOUS(function, does) \
+  PLAIN(function, does), wrapped<function, Does::does>(#function "64", #function)
   return {wrapped<open_with_mode, Does::open>("open", "open"),
           wrapped<open_with_mode, Does::open>("open64", "open"),
           wrapped<openat_with_mode, Does::open>("openat", "openat"),
@@ -180,6 +191,13 @@ std::vector<Function> functions() {
           PLAIN(fdatasync, other),
           PLAIN(ftruncate, other),
           AS(ftruncate64, ftruncate, other),
+
+          ASYNCHRONOUS(aio_read, other),
+          ASYNCHRONOUS(aio_write, other),
+          ASYNCHRONOUS(aio_fsync, other),
+          ASYNCHRONOUS(lio_listio, other),
+          ASYNCHRONOUS(aio_suspend, other),
+          ASYNCHRONOUS(aio_return, complete),
 
           PLAIN(stat, look_up),
           AS(stat64, stat, look_up),
@@ -260,6 +278,7 @@ std::vector<Function> functions() {
           wrapped_with_list<scan_as_c89, Does::scan, FILE*>("fscanf", "fscanf"),
           wrapped_with_list<__isoc99_vfscanf, Does::scan, FILE*>("__isoc99_fscanf", "fscanf"),
           wrapped_with_list<__isoc23_vfscanf, Does::scan, FILE*>("__isoc23_fscanf", "fscanf")};
+#undef ASYNCHRONOUS
 #undef PLAIN
 #undef AS
 }
@@ -282,9 +301,11 @@ class FileSource final : public Source {
     if (import.name == "closefrom" && &closefrom != nullptr) return reinterpret_cast<void*>(close_all_from);
     const auto found = std::ranges::lower_bound(functions_, import.name, {}, &Function::name);
     if (found == functions_.end() || found->name != import.name) return nullptr;
-    // A program's own library may well have a `link` or a `remove`.
+    const bool is_asynchronous = starts_with_any(import.name, {"aio_", "lio_"});
+    if (is_asynchronous && &aio_read == nullptr) return nullptr;
+    // A program's own library may well have a `link`, a `remove` or an `aio_read`.
     const bool is_another =
-        found->is_on_name && import.module != nullptr &&
+        (found->is_on_name || is_asynchronous) && import.module != nullptr &&
         !std::string_view(elf_version_of_import(import.module, import.slot)).starts_with("GLIBC_");
     return is_another ? nullptr : found->wrapper;
   }

@@ -1,6 +1,7 @@
 // What stands in for the C library's functions on files.
 #pragma once
 
+#include <aio.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -31,6 +32,8 @@ enum class Does {
   // As many as it returns.
   read,
   write,
+  // Either of those, as an asynchronous request was told to.
+  complete,
   // That times the size of an item, which is its argument before the count.
   read_items,
   write_items,
@@ -44,6 +47,7 @@ enum class Does {
 inline int descriptor_of(int descriptor) { return descriptor; }
 inline int descriptor_of(FILE* stream) { return stream != nullptr ? stream->_fileno : -1; }
 inline int descriptor_of(DIR* folder) { return folder != nullptr ? dirfd(folder) : -1; }
+inline int descriptor_of(const aiocb* request) { return request != nullptr ? request->aio_fildes : -1; }
 
 // The stream, wherever it stands, or else the first.
 template <class... Arguments>
@@ -53,6 +57,19 @@ auto file_argument(Arguments... arguments) {
     return std::get<FILE*>(all);
   else
     return std::get<0>(all);
+}
+
+inline const aiocb* file_argument(int /*operation*/, aiocb* request) { return request; }
+// A call on a list of requests counts for the first one's file.
+inline const aiocb* first_request(const aiocb* const* list, int size) {
+  while (size > 0 && *list == nullptr) ++list, --size;
+  return size > 0 ? *list : nullptr;
+}
+inline const aiocb* file_argument(const aiocb* const* list, int size, const timespec* /*timeout*/) {
+  return first_request(list, size);
+}
+inline const aiocb* file_argument(int /*mode*/, aiocb* const* list, int size, sigevent* /*signal*/) {
+  return first_request(list, size);
 }
 
 // A path comes first, or after the descriptor at which it begins.
@@ -154,7 +171,7 @@ class Wrapper {
     if (kDoes == Does::close || kDoes == Does::reopen) forget(descriptor);
     if (file == 0) return kFunction(arguments...);
 
-    const OpenCall::Part part{call_id<kFunction>, events::kFile(file), {kBytes, 0}};
+    const OpenCall::Part part{call_id<kFunction>, events::kFile(file), {bytes_attribute(subject), 0}};
     if constexpr (kDoes == Does::read_letter || kDoes == Does::write_letter) {
       // Reading the clock would take ten times as long as such a call.
       const bool is_buffered = kReads ? subject->_IO_read_ptr < subject->_IO_read_end
@@ -173,6 +190,13 @@ class Wrapper {
     return result;
   }
 
+  static events::AttributeId bytes_attribute(auto subject) {
+    if constexpr (kDoes == Does::complete)
+      return subject->aio_lio_opcode == LIO_READ ? events::kBytesRead.id : kBytes;
+    else
+      return kBytes;
+  }
+
   // A scan does not say how much it took.
   static off_t position_of(auto subject) {
     if constexpr (kDoes == Does::scan)
@@ -182,7 +206,7 @@ class Wrapper {
   }
 
   static uint64_t bytes_of(Result result, const std::tuple<Arguments...>& arguments) {
-    if constexpr (kDoes == Does::read || kDoes == Does::write)
+    if constexpr (kDoes == Does::read || kDoes == Does::write || kDoes == Does::complete)
       return std::max<ssize_t>(result, 0);
     else if constexpr (kDoes == Does::read_items || kDoes == Does::write_items)
       return result * std::get<sizeof...(Arguments) - 3>(arguments);
