@@ -39,7 +39,8 @@ struct CallRun {
 
   Part* find(const Part& part) {
     const auto same = std::find_if(parts.begin(), parts.begin() + size, [&](const Part& each) {
-      return each.call == part.call && each.text.value == part.text.value && each.path == part.path;
+      return each.call == part.call && each.text.value == part.text.value && each.sum.id == part.sum.id &&
+             each.path == part.path;
     });
     return same != parts.begin() + size ? &*same : nullptr;
   }

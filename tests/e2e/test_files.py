@@ -52,6 +52,12 @@ int main(void) {
   one.aio_offset = 15, aio_read(&one), moved += finish(&one);
   one.aio_offset = 0, one.aio_nbytes = 2, one.aio_lio_opcode = LIO_READ;
   lio_listio(LIO_WAIT, list, 2, 0), moved += aio_return(&one);
+  static struct aiocb many[2 * TURNS + 1];
+  for (int i = 0; i < 2 * TURNS; ++i) {
+    many[i] = one, many[i].aio_lio_opcode = i % 2 ? LIO_READ : LIO_WRITE, list[1] = &many[i];
+    lio_listio(LIO_WAIT, list, 2, 0);
+  }
+  for (int i = 0; i < 2 * TURNS; ++i) aio_return(&many[i]);
   return moved != 19;
 }
 """
@@ -180,11 +186,13 @@ class Files(ProfileCase, TracingCase):
                 self.assertEqual(self.bytes_of(RARER_CALLS, *flags), [(1 + 2 + 8, 1 + 2 + 16)])
 
     def test_asynchronous_requests_have_the_bytes_that_they_moved(self):
-        for flags in [], ["-D_FILE_OFFSET_BITS=64"]:
-            with self.subTest(flags):
-                self.assertEqual(self.bytes_of(ASYNCHRONOUS, *flags), [(1 + 2, 16)])
+        # So many calls share visits.
+        for turns, flags in (0, []), (10_000, ["-D_FILE_OFFSET_BITS=64"]):
+            with self.subTest(turns):
+                moved = self.bytes_of(ASYNCHRONOUS, f"-DTURNS={turns}", *flags)
+                self.assertEqual(moved, [(1 + 2 + 2 * turns, 16 + 2 * turns)])
                 # The open, and four each that submit and fetch, of which three wait in between.
-                self.assertEqual(self.table("files")[0]["calls"], 1 + 4 + 4 + 3)
+                self.assertEqual(self.table("files")[0]["calls"], 1 + 4 + 4 + 3 + 4 * turns)
 
     def test_a_copy_inside_the_kernel_counts_for_both_files(self):
         self.write("from", "x" * 100)
