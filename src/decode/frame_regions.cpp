@@ -63,6 +63,9 @@ void FrameRegions::resolve(std::span<const uint64_t> stack, bool is_whole, uint6
     if (known == nullptr || address != stack[depth]) known = &place_of(address = stack[depth]);
     const Place& place = *known;
     if (place.kind == CodeKind::recorded) return last_.resize(depth + 1);
+    if (static const uint64_t kExit = hash_of("exit");
+        place.is_in_loader && is_in_system && !frames.empty() && frames.back().hash == kExit)
+      frames.push_back(frame_in(std::string(events::kLibraryShutdownRegion), "", {}));
     // Of the C library, only the function that was called says anything, and not how the thread began.
     const bool is_system = place.kind != CodeKind::program;
     const bool is_first = is_whole ? frames.empty() : frames.size() == 1 && depth + 1 < stack.size();

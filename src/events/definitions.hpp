@@ -275,8 +275,9 @@ inline constexpr std::string_view kPauseRegion = "MEASUREMENT OFF";
 inline constexpr std::string_view kCudaStartUpRegion = "CUDA start-up";
 inline constexpr std::string_view kModuleLoadingRegion = "CUDA module loading";
 inline constexpr std::string_view kSetUpRegion = "gpuprof set-up";
-// The outermost frame while the loader runs the constructors of the program's libraries.
+// The loader's frames while it runs the constructors and the destructors of the program's libraries.
 inline constexpr std::string_view kLibraryStartUpRegion = "library start-up";
+inline constexpr std::string_view kLibraryShutdownRegion = "library shutdown";
 
 // A frame of a stack. Its visits are no calls.
 inline bool is_sampled(const Region& region) { return region.paradigm == Paradigm::sampling; }
@@ -318,7 +319,8 @@ inline bool is_blocked(const Region& region) {
 
 inline bool is_start_up(const Region& region) {
   return region.name == kCudaStartUpRegion || region.name == kModuleLoadingRegion ||
-         region.name == kSetUpRegion || region.name == kLibraryStartUpRegion;
+         region.name == kSetUpRegion || region.name == kLibraryStartUpRegion ||
+         region.name == kLibraryShutdownRegion;
 }
 
 }  // namespace gpuprof::events

@@ -393,6 +393,41 @@ int main(void) {
   for (volatile int i = 0; i < 500000;) i = abs(i) + 1;
 }
 """
+# It runs a command whose first perf_event_open lasts until the folder "loaded" is made, and else fails.
+SLOW_PERF_EVENT = """
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+int main(int count, char** words) {
+  struct sock_filter code[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
+      BPF_STMT(BPF_RET, SECCOMP_RET_USER_NOTIF), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+  struct sock_fprog filter = {4, code};
+  prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+  int calls = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &filter);
+  if (fork() == 0) execvp(words[1], words + 1);
+  if (ioctl(calls, SECCOMP_IOCTL_NOTIF_RECV, &(struct seccomp_notif){0}) != 0) return 2;
+  int tries = 1000, status = 1;
+  for (mkdir("opening", 0700); access("loaded", F_OK) != 0 && --tries > 0;) usleep(10000);
+  close(calls), wait(&status);
+  return tries == 0 || status != 0;
+}
+"""
+LOADS_MEANWHILE = """
+#include <dlfcn.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+int main(void) {
+  while (syscall(SYS_faccessat, -100, "opening", F_OK) != 0) if (clock() > 10 * CLOCKS_PER_SEC) return 1;
+  return !dlopen("libresolv.so.2", RTLD_NOW) || syscall(SYS_mkdirat, -100, "loaded", 0700) != 0;
+}
+"""
 WRITES = """
 #include <stdio.h>
 __attribute__((noinline)) void computes(void) {
@@ -701,16 +736,26 @@ class Stacks(SampledCase):
         self.assertEqual(rows[False]["calls"], 500000)
         self.assertLess(rows.get(True, {}).get("inclusive_s", 0), 0.03 * report.seconds("computes"))
 
-    def test_the_constructors_of_libraries_are_start_up(self):
+    def test_the_constructors_and_destructors_of_libraries_are_start_up_and_shutdown(self):
         spins = "for (volatile long i = 0; i < 100000000; ++i) {}"
-        library = self.write("library.c", f"__attribute__((constructor)) void prepares(void) {{ {spins} }}")
-        self.call("gcc", "-shared", "-fPIC", library, "-o", "library.so")
+        kinds = {"constructor": "prepares", "destructor": "tidies"}
+        source = "".join(
+            f"__attribute__(({kind})) void {name}(void) {{ {spins} }}" for kind, name in kinds.items()
+        )
+        self.call("gcc", "-shared", "-fPIC", self.write("library.c", source), "-o", "library.so")
         main = self.write("main.c", f"int main(void) {{ {spins} }}")
         self.call("gcc", main, "-Wl,--no-as-needed", self.folder / "library.so")
         report = self.sample("./a.out")
         self.assertGreater(report.seconds("library start-up", "prepares"), report.seconds("main") / 4)
+        self.assertGreater(report.seconds("exit", "library shutdown", "tidies"), report.seconds("main") / 4)
         summary = self.call("gpuprof", "report", self.output, "--width", "0").stdout
-        self.assertRegex(summary, r"\b[2-8]\d% start-up and shutdown")
+        self.assertRegex(summary, r"\b[3-9]\d% start-up and shutdown")
+
+    def test_a_program_does_not_wait_while_a_perf_event_is_opened(self):
+        self.call("gcc", self.write("slow.c", SLOW_PERF_EVENT), "-o", "slow")
+        self.call("gcc", self.write("loads.c", LOADS_MEANWHILE))
+        self.sample("./a.out", launcher=["./slow"])
+        self.assertTrue((self.folder / "loaded").exists())
 
     def test_looking_at_a_library_that_is_loaded_is_set_up(self):
         imports = "".join(f".weak f{i}; call f{i}@PLT\n" for i in range(200_000))

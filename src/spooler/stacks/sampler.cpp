@@ -113,8 +113,8 @@ void Sampler::serve() {
     const Clock::duration used = start >= due ? own_cpu_time() : Clock::duration();
     bool is_restless = false;
     for (Place& place : places_) {
-      if (start >= due && !is_last) is_restless |= visit(place, start >= all_due);
-      if (is_last && !place.thread) visit(place, false);
+      if (start >= due && !is_last) is_restless |= visit(place, start >= all_due, lock);
+      if (is_last && !place.thread) visit(place, false, lock);
       if (!place.thread) continue;
       collect(place.shared, *place.thread);
       if (is_last || block_.holds != 0) close_perf_event(place.shared, *place.thread);
@@ -159,7 +159,7 @@ void Sampler::take_new_places() {
   }
 }
 
-bool Sampler::visit(Place& place, bool looks_at_all) {
+bool Sampler::visit(Place& place, bool looks_at_all, std::unique_lock<std::mutex>& lock) {
   using State = SampledThread::State;
   SampledThread& shared = place.shared;
   if (!place.thread) {
@@ -170,7 +170,7 @@ bool Sampler::visit(Place& place, bool looks_at_all) {
   Thread& thread = *place.thread;
   if (is_stopping_ || shared.state == State::ended || !thread.watch.exists()) return false;
   if (looks_at_all || Clock::now() < thread.is_restless_until) look_if_blocked(shared, thread);
-  if (looks_at_all) keep_perf_event(shared, thread), check_signal(shared, thread);
+  if (looks_at_all) keep_perf_event(shared, thread, lock), check_signal(shared, thread);
   return Clock::now() < thread.is_restless_until;
 }
 
@@ -263,7 +263,7 @@ void Sampler::check_signal(SampledThread& shared, Thread& thread) {
 }
 
 // If the kernel cannot queue an event's signal it sends SIGIO, which the program may take for its own.
-void Sampler::keep_perf_event(SampledThread& shared, Thread& thread) {
+void Sampler::keep_perf_event(SampledThread& shared, Thread& thread, std::unique_lock<std::mutex>& lock) {
   constexpr auto kLongestSilence = 50ms;
   const Clock::time_point now = Clock::now();
   if (thread.is_refused || thread.block || now < thread.checked_at + kLongestSilence) return;
@@ -274,7 +274,10 @@ void Sampler::keep_perf_event(SampledThread& shared, Thread& thread) {
   if (thread.watch.has_no_room_for_signals()) return close_perf_event(shared, thread);
   if (thread.watch.has_perf_event()) return;
   ++block_.perf_events;
+  // A host's first takes tens of milliseconds, and a program that loads a library waits for add_module().
+  lock.unlock();
   const int error = block_.holds == 0 ? thread.watch.open_perf_event(period_, may_exec_unseen_) : ESRCH;
+  lock.lock();
   shared.has_perf_event = error == 0;
   if (error != 0) --block_.perf_events, block_.answers.wake();
   if (error == ESRCH) return;

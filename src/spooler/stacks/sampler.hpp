@@ -89,11 +89,11 @@ class Sampler {
   void answer_requests();
   void take_new_places();
   // Returns whether to look again soon.
-  bool visit(Place& place, bool looks_at_all);
+  bool visit(Place& place, bool looks_at_all, std::unique_lock<std::mutex>& lock);
   void collect(channel::SampledThread& shared, Thread& thread);
   void look_if_blocked(channel::SampledThread& shared, Thread& thread);
   void check_signal(channel::SampledThread& shared, Thread& thread);
-  void keep_perf_event(channel::SampledThread& shared, Thread& thread);
+  void keep_perf_event(channel::SampledThread& shared, Thread& thread, std::unique_lock<std::mutex>& lock);
   void close_perf_event(channel::SampledThread& shared, Thread& thread);
   void retire(Place& place);
   void tell_of_clock(int refusal);
