@@ -131,6 +131,15 @@ class HostRules(AdviceCase):
             [("slow-imports", "import torch", 32000), ("idle-gpu", "import solve", 25000)],
         )
 
+    def test_nor_is_the_loading_or_unloading_of_libraries(self):
+        run = one_kernel(time=100)
+        for name in "library start-up", "library shutdown":
+            sampled(run, sampled(run, run.main, name, 0, ""), "[libcublasLt.so.13]", 20000, "")
+        sampled(run, run.main, "dlopen", 20000, "")
+        [finding] = self.advice(run)["findings"]
+        self.assertEqual(finding["subject"], "dlopen")
+        self.assertIn("It loads a library", finding["change"])
+
     def test_the_time_of_tracing_many_calls_is_no_idle_gpu(self):
         run = one_kernel(time=100)
         caller = run.add(run.main, "reduce", "function", 1, 30000, gpu_idle=30000)

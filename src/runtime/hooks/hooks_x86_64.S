@@ -247,16 +247,17 @@
         jz      12f
         movb    $1, GPUPROF_HOOK_MISSED_CALLS(%r11)
         movq    $0, GPUPROF_HOOK_LIMIT(%r11)
-        SAVE    %rax
-        lea     24(%rsp), %rax
-        cmp     GPUPROF_HOOK_MISSED_FRAME(%r11), %rax
+        cmp     %rsp, GPUPROF_HOOK_MISSED_FRAME(%r11)
         jbe     15f
-        cmp     GPUPROF_HOOK_STACK_TOP(%r11), %rax
-        jae     15f
-        mov     %rax, GPUPROF_HOOK_MISSED_FRAME(%r11)
-15:     RESTORE %rax
 12:     RESTORE %r11
         ret
+        .cfi_adjust_cfa_offset 8
+15:     cmp     %rsp, GPUPROF_HOOK_STACK_TOP(%r11)
+        jbe     12b
+        // The frame lies above r11 and our return address.
+        mov     %rsp, GPUPROF_HOOK_MISSED_FRAME(%r11)
+        addq    $16, GPUPROF_HOOK_MISSED_FRAME(%r11)
+        jmp     12b
 .endif
         .cfi_endproc
         .size   \name, . - \name
