@@ -107,6 +107,16 @@ void RegionStack::resume(uint64_t stack_pointer, uint64_t time) {
 // tail call.
 void RegionStack::catch_up(std::span<const OpenFunction> functions, uint64_t time) {
   flush();
+  const auto has_ended = [&](const Frame& each) {
+    return each.kind == Kind::function && each.activation == 0 && each.tail_call == 0 &&
+           each.depth >= depth_on(stretch_.kind, functions.front().frame) &&
+           std::ranges::none_of(functions, [&](const OpenFunction& open) {
+             return depth_on(stretch_.kind, open.frame) == each.depth;
+           });
+  };
+  const auto leave_ended = [&] {
+    while (has_ended(owner())) unwind_to(frames_.back().owner, time, false);
+  };
   for (const auto& [region, frame, activation] : functions) {
     if (greenlet_.top != 0 && frame > greenlet_.top) continue;
     const uint64_t depth = depth_of(frame, time);
@@ -117,19 +127,12 @@ void RegionStack::catch_up(std::span<const OpenFunction> functions, uint64_t tim
     };
     if (std::any_of(frames_.begin() + static_cast<ptrdiff_t>(first), frames_.end(), is_same)) continue;
     unwind_to(first, time, false);
-    // Those that lay between its caller and it have ended too.
-    const auto has_ended = [&](const Frame& each) {
-      return each.kind == Kind::function && each.activation == 0 && each.tail_call == 0 &&
-             each.depth >= depth_on(stretch_.kind, functions.front().frame) &&
-             std::ranges::none_of(functions, [&](const OpenFunction& open) {
-               return depth_on(stretch_.kind, open.frame) == each.depth;
-             });
-    };
-    while (has_ended(owner())) unwind_to(frames_.back().owner, time, false);
+    leave_ended();
     flush();
     enter(push(region, depth, Kind::function), time);
     frames_.back().activation = activation;
   }
+  if (!functions.empty()) leave_ended();
 }
 
 // A launch may directly follow an exception that was caught unseen, and has no frame of its own to show it.

@@ -67,6 +67,8 @@ void ThreadDecoder::decode_other(const Record& record, uint64_t time) {
       return stack_.switch_greenlet(subject, record.detail, time);
     case RecordKind::resume:
       return stack_.resume(record.detail, time);
+    case RecordKind::stack_in_use:
+      return stack_.use_stack(record.detail, time);
     case RecordKind::calls_ended:
       return stack_.resume(record.detail + 1, end_of_pause_.value_or(time));
     case RecordKind::signal_stack:

@@ -67,6 +67,8 @@ enum class RecordKind : uint8_t {
   greenlet = 29,
   // detail: a frame on the thread's own stack. The calls there and below it have ended in a pause
   calls_ended = 30,
+  // Before an event that is no function's, on a thread that has fibers. detail: an address below its frames
+  stack_in_use = 31,
 
   // It enters the region's call too. The master's has the time of the fork. See TeamRecord.
   team_begin = 57,

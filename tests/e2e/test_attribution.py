@@ -238,6 +238,29 @@ class Stacks(TracingCase):
                 if scenario != "pause_and_jump":
                     self.assertEqual(self.callers_of("nap"), {"first_fiber": 2, "began_in_pause": 1})
 
+    @unittest.skipIf(SANITIZE, "the sanitizers do not follow swapcontext")
+    def test_fibers_that_pause_at_random_have_true_callers(self):
+        for flags in [], ["--gpucc-functions=all"]:
+            self.call("gpucc", *flags, "gcc", "-O2", PROGRAMS / "random_fibers.c")
+            for seed, switches in product("123", ("seen", "unseen")):
+                with self.subTest(flags=flags, seed=seed, switches=switches):
+                    visits = self.record("./a.out", seed, switches, GPUPROF_THROTTLE="off").named("leaf")
+                    lines = self.result.stdout.splitlines()
+                    self.assertGreater(len(lines), 100)
+                    for visit, line in zip(visits, lines, strict=True):
+                        beneath, own = (part.split() for part in line.split("|"))
+                        callers = [name for name in visit.path if name not in ("main", "leaf")]
+                        self.assertEqual(callers[-len(own) :], own)
+                        # Those that began in a pause are known only after an event on their own stack.
+                        self.assertEqual(callers[: -len(own)], beneath[: len(callers) - len(own)])
+
+    def test_a_call_that_ended_in_a_pause_is_no_caller_of_a_region_after_it(self):
+        self.call("gpucc", "--gpucc-functions=all", "g++", "-O1", "-pthread", PROGRAMS / "attribution.cpp")
+        for program in BUILT / "attribution", "./a.out":
+            with self.subTest(program):
+                self.trace = self.record(program, "region_after_pause")
+                self.assertEqual(self.callers_of("after"), {"marks_region": 1})
+
     def test_a_region_that_crosses_functions_counts_once(self):
         regions = self.scenario("crossing")
         self.assertEqual([regions[name]["calls"] for name in ("crossing", "begins", "ends")], [10, 10, 10])

@@ -5,9 +5,10 @@
 
 #include <csignal>
 
-#include "runtime/hooks/frame_descriptions.hpp"
+#include "runtime/core/session.hpp"
 #include "runtime/hooks/hooks.hpp"
 #include "runtime/hooks/named_frames.hpp"
+#include "runtime/hooks/paused_calls.hpp"
 #include "runtime/hooks/sites.hpp"
 #include "runtime/hooks/stack_walk.hpp"
 #include "runtime/hooks/tail_calls.hpp"
@@ -32,15 +33,18 @@ bool skips_enter(uint64_t site, uintptr_t mark) {
   return skips;
 }
 
-// An inlined function has the frame of one that goes on. `body` is where the hook was called.
-bool is_inlined(uintptr_t function, uintptr_t body) {
-  static std::array<std::atomic<uintptr_t>, 1U << 10U> known{};
-  std::atomic<uintptr_t>& slot = known[body % known.size()];
-  if (slot.load(std::memory_order_relaxed) == body) return true;
-  const std::optional<FrameDescription> around = frame_description_of(body - 1);
-  if (around && around->function == function) return false;
-  slot.store(body, std::memory_order_relaxed);
-  return true;
+void enter_in_pause(uintptr_t function, uintptr_t frame) {
+  if (count_of_pauses() == 0) return;
+  add_site(function);
+  if (HookState* const state = gpuprof_hook_state)
+    state->note_missed_calls(), PausedCall(*state, frame + function).begin();
+}
+
+bool skips_leave_in_pause(uintptr_t mark) {
+  HookState* const state = gpuprof_hook_state;
+  if (state == nullptr || count_of_pauses() == 0) return true;
+  state->note_missed_calls();
+  return PausedCall(*state, mark).end();
 }
 
 // Any fiber may have begun or gone on in a pause. It is looked at again if this table forgets it.
@@ -79,6 +83,17 @@ bool skips_leave(uintptr_t mark) {
 bool is_stub(uintptr_t function, uintptr_t body) { return function <= UINT32_MAX && body > UINT32_MAX; }
 
 }  // namespace
+
+void append_stack_in_use(uintptr_t frame, uint64_t since) noexcept {
+  if (!hooks_are_on() || !current_session()->modules().has_hooks()) return;
+  HookState& state = *gpuprof_hook_state;
+  state.fiber_frame = std::max<uintptr_t>(state.fiber_frame, 1);
+  if (state.is_on_own_stack(frame) ? state.is_back_after_pause(frame)
+                                   : is_first_entry_since_pause(frame) && !is_on_signal_stack())
+    state.note_missed_calls();
+  append(Record::pack(RecordKind::stack_in_use, 0), frame, frame, since);
+}
+
 }  // namespace gpuprof::runtime
 
 using namespace gpuprof::runtime;
@@ -107,11 +122,7 @@ extern "C" {
 void __cyg_profile_func_enter(void* function, void* return_address) {
   const auto given = reinterpret_cast<uintptr_t>(function);
   const uintptr_t frame = hooked_frame(__builtin_frame_address(0));
-  if (!hooks_are_on()) {
-    if (count_of_pauses() > 0) add_site(given);
-    if (HookState* const state = gpuprof_hook_state) state->note_missed_calls(frame - sizeof frame);
-    return;
-  }
+  if (!hooks_are_on()) return enter_in_pause(given, frame);
   const auto body = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const uintptr_t site = is_stub(given, body) ? body : given;
   if (skips_enter(site, frame + given)) return;
@@ -125,17 +136,12 @@ void __cyg_profile_func_exit(void* function, void* return_address) {
   const auto given = reinterpret_cast<uintptr_t>(function);
   const auto body = reinterpret_cast<uintptr_t>(__builtin_return_address(0));
   const uintptr_t frame = hooked_frame(__builtin_frame_address(0));
-  if (!hooks_are_on()) {
-    if (HookState* const state = gpuprof_hook_state)
-      state->note_missed_calls(
-          state->is_above_missed(frame) && !is_inlined(given, body) ? frame : frame - sizeof frame);
-    return;
-  }
-  if (skips_leave(frame + given)) return;
-  append(Record::pack(RecordKind::named_leave,
-                      Record::named(is_stub(given, body) ? body : given,
-                                    activation_of(reinterpret_cast<uintptr_t>(return_address)))),
-         frame, frame);
+  const bool is_paused = !hooks_are_on();
+  if (is_paused ? skips_leave_in_pause(frame + given) : skips_leave(frame + given)) return;
+  const uint64_t record = Record::pack(
+      RecordKind::named_leave, Record::named(is_stub(given, body) ? body : given,
+                                             activation_of(reinterpret_cast<uintptr_t>(return_address))));
+  is_paused ? append_slowly(record, frame, frame) : append(record, frame, frame);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 }

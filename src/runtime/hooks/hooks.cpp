@@ -55,6 +55,7 @@ void store_stack(ThreadBuffer& buffer, const spool::Record& next) {
   const spool::RecordKind kind = next.kind();
   if (kind == thread_begin || kind == fiber_root || kind == greenlet || kind == calls_ended) return;
   buffer.has_missed_calls = false;
+  buffer.forget_fiber_frame();
   // A fiber's calls lie under those of the thread's own stack, which cannot be walked from there.
   const uintptr_t ended = buffer.take_missed_frame();
   if (buffer.is_on_own_stack(next.detail))

@@ -86,8 +86,24 @@ inline void append(uint64_t kind_and_subject, uint64_t detail, uintptr_t frame, 
   append_slowly(kind_and_subject, detail, frame, since);
 }
 
+[[gnu::noinline]] void append_stack_in_use(uintptr_t frame, uint64_t since) noexcept;
+
+// Before a record of this kind. Only those of functions tell which stack they are on, and a thread that has
+// fibers may have switched unseen.
+[[gnu::always_inline]] inline void tell_stack_before(spool::RecordKind kind, uint64_t since) noexcept {
+  using enum spool::RecordKind;
+  if (kind != call_enter && kind != call_leave && kind != region_enter && kind != region_leave &&
+      kind != mark && kind != team_begin && kind != construct_leave)
+    return;
+  const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  if (const HookState* const state = gpuprof_hook_state; state != nullptr && state->has_used_fibers(frame))
+      [[unlikely]]
+    append_stack_in_use(frame, since);
+}
+
 [[gnu::always_inline]] inline void append(spool::RecordKind kind, uint64_t subject = 0, uint64_t detail = 0,
                                           uint64_t since = 0) noexcept {
+  tell_stack_before(kind, since);
   append(spool::Record::pack(kind, subject), detail, reinterpret_cast<uintptr_t>(__builtin_frame_address(0)),
          since);
 }

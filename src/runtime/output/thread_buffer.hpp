@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -44,14 +45,16 @@ struct HookState {
   void note_missed_calls() { has_missed_calls = true, limit = nullptr; }
   void note_missed_calls(uintptr_t ended_frame) {
     note_missed_calls();
-    if (is_above_missed(ended_frame)) missed_frame = ended_frame;
+    if (missed_frame < ended_frame && ended_frame < stack_top) missed_frame = ended_frame;
   }
-  bool is_above_missed(uintptr_t frame) const { return missed_frame < frame && frame < stack_top; }
   // 0 if there is none.
   uintptr_t take_missed_frame() {
     return missed_frame != stack_bottom ? std::exchange(missed_frame, stack_bottom) : 0;
   }
   bool is_on_own_stack(uintptr_t frame) const { return stack_bottom <= frame && frame < stack_top; }
+  bool has_used_fibers(uintptr_t frame) const { return fiber_frame != 0 || !is_on_own_stack(frame); }
+  // No frame is then near the last.
+  void forget_fiber_frame() { fiber_frame = std::min<uintptr_t>(fiber_frame, 1); }
   bool is_back_after_pause(uintptr_t frame) const { return stack_bytes == 0 && is_on_own_stack(frame); }
 
   uintptr_t& skipped_slot(uintptr_t mark) { return skipped[mark / 16 % skipped.size()]; }

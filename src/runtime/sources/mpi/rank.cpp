@@ -46,6 +46,7 @@ template <size_t kRoom>
 // The CPU's counters are read on the slow path.
 [[gnu::always_inline]] inline void append_edge(uint64_t time, RecordKind kind, uint64_t subject) noexcept {
   const uint8_t mode = gpuprof_hook_mode.load(std::memory_order_relaxed);
+  if (mode > GPUPROF_HOOKS_OFF && mode != GPUPROF_HOOKS_COUNTING) tell_stack_before(kind, time);
   if (mode == GPUPROF_HOOKS_COUNTING || mode <= GPUPROF_HOOKS_OFF || !append_at_once<1>([&](const auto& add) {
         add({time, Record::pack(kind, subject), 0});
       }))
