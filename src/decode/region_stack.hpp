@@ -99,7 +99,10 @@ class RegionStack {
   // The thread goes on in the function that has this stack pointer, after an exception, longjmp or switch.
   void resume(uint64_t stack_pointer, uint64_t time);
   // The thread may have switched to the stack on which this address lies, below its frames.
-  void use_stack(uint64_t address, uint64_t time) { leave_frames_from_depth(depth_of(address, time), time); }
+  void use_stack(uint64_t address, uint64_t time) {
+    noted_root_ = {};
+    leave_frames_from_depth(depth_of(address, time), time);
+  }
   // Before the resume() of a switch, with the addresses of the two contexts.
   void note_switch(uint64_t from, uint64_t to) { noted_switch_ = {from, to}; }
   void switch_greenlet(uint64_t number, uint64_t top, uint64_t time);

@@ -256,9 +256,10 @@ class Stacks(TracingCase):
 
     def test_a_call_that_ended_in_a_pause_is_no_caller_of_a_region_after_it(self):
         self.call("gpucc", "--gpucc-functions=all", "g++", "-O1", "-pthread", PROGRAMS / "attribution.cpp")
-        for program in BUILT / "attribution", "./a.out":
-            with self.subTest(program):
-                self.trace = self.record(program, "region_after_pause")
+        scenarios = "region_after_pause", "region_after_jump"
+        for program, scenario in product((BUILT / "attribution", "./a.out"), scenarios):
+            with self.subTest(program=program, scenario=scenario):
+                self.trace = self.record(program, scenario)
                 self.assertEqual(self.callers_of("after"), {"marks_region": 1})
 
     def test_a_region_that_crosses_functions_counts_once(self):

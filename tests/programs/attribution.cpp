@@ -202,18 +202,18 @@ OUTLINED void ends_in_pause() {
   calls = calls + 1;
 }
 
-OUTLINED void marks_region() {
-  ends_in_pause();
+OUTLINED void jumps_in_pause() {
+  gpuprof_pause();
+  std::longjmp(landing, 1);  // NOLINT(cert-err52-cpp)
+}
+
+OUTLINED void marks_region(bool jumps) {
+  if (setjmp(landing) == 0) jumps ? jumps_in_pause() : ends_in_pause();  // NOLINT(cert-err52-cpp)
   gpuprof_resume();
   gpuprof_region_begin("after");
   usleep(1000);
   gpuprof_region_end("after");
   usleep(1000);
-}
-
-OUTLINED void jumps_in_pause() {
-  gpuprof_pause();
-  std::longjmp(landing, 1);  // NOLINT(cert-err52-cpp)
 }
 
 OUTLINED void resuming_fiber() {
@@ -310,7 +310,8 @@ int main(int /*count*/, char** arguments) {
       {"pause", pauses},
       {"pause_into_fiber", [] { wake_in_fiber(false); }},
       {"pause_into_unseen_fiber", [] { hide_switches(), wake_in_fiber(false); }},
-      {"region_after_pause", marks_region},
+      {"region_after_pause", [] { marks_region(false); }},
+      {"region_after_jump", [] { marks_region(true); }},
       {"pause_and_jump", [] { wake_in_fiber(true); }},
       {"crossing", crosses},
       {"turns_slow", turns_slow}};

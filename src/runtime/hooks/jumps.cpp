@@ -33,9 +33,18 @@ void note_resume(uintptr_t stack_pointer) {
   append(RecordKind::resume, 0, stack_pointer);
 }
 
+// It passes the exit hooks in C too, so a pause records each that goes further up than those before it.
+void note_jump(uintptr_t stack_pointer) {
+  const HookState* const state = gpuprof_hook_state;
+  const uintptr_t missed = state != nullptr ? state->missed_frame : 0;
+  note_resume(stack_pointer);
+  if (state != nullptr && state->missed_frame > missed)
+    append_even_if_paused(RecordKind::resume, 0, stack_pointer);
+}
+
 // Every language's personality routine calls it to enter a handler or a clean-up.
 void set_landing_pad(_Unwind_Context* context, _Unwind_Ptr address) {
-  note_resume(_Unwind_GetCFA(context));
+  note_jump(_Unwind_GetCFA(context));
   _Unwind_SetIP(context, address);
 }
 
@@ -71,7 +80,7 @@ uint64_t stack_pointer_in(const jmp_buf place) {
 
 template <auto kFunction>
 void jump(jmp_buf place, int value) {
-  note_resume(stack_pointer_in(place));
+  note_jump(stack_pointer_in(place));
   kFunction(place, value);
 }
 
