@@ -117,8 +117,9 @@ void RegionStack::catch_up(std::span<const OpenFunction> functions, uint64_t tim
   const auto leave_ended = [&] {
     while (has_ended(owner())) unwind_to(frames_.back().owner, time, false);
   };
+  while (!functions.empty() && greenlet_.top != 0 && functions.front().frame > greenlet_.top)
+    functions = functions.subspan(1);
   for (const auto& [region, frame, activation] : functions) {
-    if (greenlet_.top != 0 && frame > greenlet_.top) continue;
     const uint64_t depth = depth_of(frame, time);
     if (fiber_ != 0) begin_fiber_if_first(depth, time);
     const size_t first = first_from_depth(depth);

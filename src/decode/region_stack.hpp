@@ -214,8 +214,7 @@ class RegionStack {
 
   void enter_function_slowly(Region region, uint64_t depth, bool continues_caller, uint64_t time);
   void leave_function_slowly(uint64_t depth, uint64_t time);
-  // The next eight are in fiber_switches.cpp.
-  // Returns the top. The innermost frame is first.
+  // These eight are in fiber_switches.cpp. The first takes frames from the innermost on, and returns a top.
   uint64_t find_stack_of(std::span<const Frame> frames);
   void take_from_its_thread(uint64_t fiber, uint64_t time);
   void switch_stack(uint64_t address, uint64_t time);
