@@ -75,7 +75,7 @@ class EveryCompilerCases:
                 report = self.call("gpuprof", "report", f"run{level}", "--format", "json").stdout
                 rows = json.loads(report)["regions"]
                 self.assertEqual(
-                    {row["line"] for row in rows if re.search(r"lambda|operator|\$_", row["name"])},
+                    {row["line"] for row in rows if re.search(r"lambda|operator\(\)|\$_", row["name"])},
                     {line_of(source, text)[1] for text in ("call_twice([", "std::thread([", "}();")},
                 )
 

@@ -387,6 +387,22 @@ int main(void) {
   }
 }
 """
+JOINS_BETWEEN_SLEEPS = """
+#include <pthread.h>
+#include <unistd.h>
+static volatile int turn;
+static void* works(void* last) {
+  while (turn < (long)last) {}
+  return 0;
+}
+__attribute__((noinline)) void rests(void) { usleep(60000); }
+int main(void) {
+  pthread_t lasting, brief;
+  pthread_create(&lasting, 0, works, (void*)7);
+  for (; turn < 8; ++turn) pthread_create(&brief, 0, works, 0), rests(), pthread_join(brief, 0);
+  pthread_join(lasting, 0);
+}
+"""
 BINDS = """
 #include <stdlib.h>
 int main(void) {
@@ -536,6 +552,13 @@ class Stacks(SampledCase):
                 self.assertGreater(report.seconds("rests"), 0.2)
                 waits = [row for row in report.tables["waits"] if "rests" in row["path"]]
                 self.assertLess(sum(row["wait_s"] for row in waits), 0.25, waits)
+
+    def test_nor_are_sleeps_with_joins_between_them_polls(self):
+        self.call("gcc", "-O1", "-pthread", self.write("joins.c", JOINS_BETWEEN_SLEEPS))
+        report = self.sample("./a.out")
+        self.assertGreater(report.seconds("rests"), 0.2)
+        waits = [row for row in report.tables["waits"] if "rests" in row["path"]]
+        self.assertLess(sum(row["wait_s"] for row in waits), 0.25, waits)
 
     def test_an_idle_thread_that_is_joined_at_the_end_is_not_on_the_critical_path(self):
         for turns in 0, 10_000_000:

@@ -2,7 +2,6 @@
 // is recorded, it prints the functions that are open on the thread's own stack, a bar, and those of its own
 // stack.
 
-#define _GNU_SOURCE  // NOLINT(bugprone-reserved-identifier)
 #include <dlfcn.h>
 #include <gpuprof.h>
 #include <stdio.h>

@@ -28,6 +28,8 @@ bool GraphBuilder::Process::add_frame(uint32_t index, const events::Event& event
   const bool is_of_frame = is_frame(kind) || std::holds_alternative<events::SampledLine>(event.what);
   const Ticks time = std::max(event.time, state.now);
   if (!is_of_frame) {
+    // A thread that polls for another has no more to wait for once it joins one.
+    if (kind == CallKind::join) end_series_of_sleeps(index);
     const Ticks since = std::exchange(state.recorded, time);
     if (state.is_sampled && state.is_instrumented && state.calls == 0 && time > since &&
         (state.joins || time - since >= least_silence_)) {
