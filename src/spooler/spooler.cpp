@@ -159,7 +159,8 @@ class Spooler {
     if (process.is_bystander()) return false;
     const std::shared_ptr<spool::Writer> spool = process.spool();
     const size_t wanted_threads = std::min({marks.size(), kMaxThreads, cores_});
-    if (threads_.size() + 1 < wanted_threads && !is_over_)
+    // Once it is over, the main thread takes the list without the lock.
+    if (!is_over_ && threads_.size() + 1 < wanted_threads)
       attempt("warning: ", [&] { threads_.emplace_back([this] { serve(); }); });
     if (marks.size() > 1) block_.work.wake(1);
     lock.unlock();
