@@ -54,18 +54,21 @@ void FrameRegions::resolve(std::span<const uint64_t> stack, bool is_whole, uint6
   }
   frames.clear();
   if (!is_whole) frames.push_back(frame_in(std::string(events::kIncompleteRegion), "", {}));
-  bool is_in_system = is_whole && !stack.empty() && place_of(stack.front()).is_in_loader;
-  if (is_in_system) frames.push_back(frame_in(std::string(events::kLibraryStartUpRegion), "", {}));
   last_.resize(stack.size());
+  bool is_in_system = false;
   bool is_in_importer = false;
   for (size_t depth = 0; depth < stack.size(); ++depth) {
     auto& [address, known] = last_[depth];
     if (known == nullptr || address != stack[depth]) known = &place_of(address = stack[depth]);
     const Place& place = *known;
     if (place.kind == CodeKind::recorded) return last_.resize(depth + 1);
-    if (static const uint64_t kExit = hash_of("exit");
-        place.is_in_loader && is_in_system && !frames.empty() && frames.back().hash == kExit)
+    if (place.is_in_loader && is_whole && depth == 0) {
+      frames.push_back(frame_in(std::string(events::kLibraryStartUpRegion), "", {}));
+      is_in_system = true;
+    } else if (place.is_in_loader && is_in_system && !frames.empty() &&
+               frames.back().hash == hash_of("exit")) {
       frames.push_back(frame_in(std::string(events::kLibraryShutdownRegion), "", {}));
+    }
     // Of the C library, only the function that was called says anything, and not how the thread began.
     const bool is_system = place.kind != CodeKind::program;
     const bool is_first = is_whole ? frames.empty() : frames.size() == 1 && depth + 1 < stack.size();

@@ -70,8 +70,7 @@ void append_root(uintptr_t return_address, uintptr_t frame, uint64_t since = 0) 
 
 void note_root_of_fiber(uintptr_t return_address, uintptr_t frame) {
   HookState* const state = gpuprof_hook_state != nullptr ? gpuprof_hook_state : register_this_thread();
-  if (state == nullptr || !state->may_begin_fiber(frame)) return;
-  if (state->is_back_after_pause(frame)) return state->note_missed_calls();
+  if (state == nullptr || !state->may_begin_fiber(frame) || state->catch_up_if_back(frame)) return;
   const bool has_missed_calls = is_first_entry_since_pause(frame);
   if ((!has_missed_calls && is_in_recorded_function(return_address)) || is_on_signal_stack()) return;
   append_root(return_address, frame);
@@ -92,9 +91,8 @@ void append_stack_in_use(uintptr_t frame, uint64_t since) noexcept {
   if (!hooks_are_on() || !current_session()->modules().has_hooks()) return;
   HookState& state = *gpuprof_hook_state;
   state.fiber_frame = std::max<uintptr_t>(state.fiber_frame, 1);
-  if (state.is_back_after_pause(frame)) {
-    state.note_missed_calls();
-  } else if (!state.is_on_own_stack(frame) && is_first_entry_since_pause(frame) && !is_on_signal_stack()) {
+  state.catch_up_if_back(frame);
+  if (!state.is_on_own_stack(frame) && is_first_entry_since_pause(frame) && !is_on_signal_stack()) {
     append_root(0, frame, since);
     state.note_missed_calls();
   }

@@ -116,9 +116,8 @@ bool is_switch_worth_a_record() noexcept {
 }
 
 extern "C" void gpuprof_note_context_switch(const void* from, const void* to, uintptr_t stack_pointer) {
-  HookState* const state = gpuprof_hook_state;
-  if (state != nullptr && state->is_back_after_pause(reinterpret_cast<uintptr_t>(__builtin_frame_address(0))))
-    state->note_missed_calls();
+  if (HookState* const state = gpuprof_hook_state)
+    state->catch_up_if_back(reinterpret_cast<uintptr_t>(__builtin_frame_address(0)));
   note(RecordKind::context_switch, reinterpret_cast<uintptr_t>(to), reinterpret_cast<uintptr_t>(from));
   note_resume(stack_pointer);
 }

@@ -55,7 +55,12 @@ struct HookState {
   bool has_used_fibers(uintptr_t frame) const { return fiber_frame != 0 || !is_on_own_stack(frame); }
   // No frame is then near the last.
   void forget_fiber_frame() { fiber_frame = std::min<uintptr_t>(fiber_frame, 1); }
-  bool is_back_after_pause(uintptr_t frame) const { return stack_bytes == 0 && is_on_own_stack(frame); }
+  // Has the own stack walked if this is the thread's first return there since a pause, and tells if it is.
+  bool catch_up_if_back(uintptr_t frame) {
+    if (stack_bytes != 0 || !is_on_own_stack(frame)) return false;
+    note_missed_calls();
+    return true;
+  }
 
   uintptr_t& skipped_slot(uintptr_t mark) { return skipped[mark / 16 % skipped.size()]; }
   // For a frame that is being entered.
